@@ -1,0 +1,8 @@
+# frozen_string_literal: true
+
+target :lib do
+  signature "sig"
+  check "lib"
+  library "json", "open3", "optparse"
+  configure_code_diagnostics(Steep::Diagnostic::Ruby.strict)
+end

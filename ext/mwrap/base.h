@@ -1,0 +1,41 @@
+/* Compiler vocabulary shared by every folder. */
+#ifndef MW_BASE_H
+#define MW_BASE_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MW_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define MW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define MW_INLINE static inline __attribute__((always_inline))
+#define MW_NOINLINE __attribute__((noinline))
+#define MW_COLD __attribute__((noinline, cold))
+#define MW_EXPORT __attribute__((visibility("default")))
+#define MW_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+
+/* A global that the hooks read: hidden, so it is reached without the GOT. */
+#define MW_SHARED extern __attribute__((visibility("hidden")))
+
+/* The other TLS models go through __tls_get_addr, which may allocate. */
+#define MW_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+#define MW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define MW_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MW_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define MW_LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
+#define MW_STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
+#define MW_ACQUIRE(object) atomic_load_explicit(&(object), memory_order_acquire)
+#define MW_PUBLISH(object, value) atomic_store_explicit(&(object), value, memory_order_release)
+
+/* A fork can cut another thread off between any two stores. This keeps them in source order. */
+#define MW_IN_ORDER() atomic_signal_fence(memory_order_seq_cst)
+
+static inline size_t mw_round_up(size_t size, size_t power_of_two)
+{
+    return (size + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+#endif

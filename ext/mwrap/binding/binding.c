@@ -1,0 +1,109 @@
+#include "binding/binding.h"
+
+#include <dlfcn.h>
+
+#include "hooks/guard.h"
+#include "hooks/next.h"
+#include "output/location.h"
+#include "output/say.h"
+#include "process/finish.h"
+#include "process/launch.h"
+#include "vm/boot.h"
+#include "vm/scope.h"
+#include "vm/vm.h"
+
+VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument)
+{
+    struct mw_scope scope = mw_scope_current();
+
+    if (scope.quiet)
+        return body(argument);
+    scope.quiet = true;
+    return mw_scope_run(scope, body, argument);
+}
+
+struct mw_tally mw_read_tally(uint32_t site)
+{
+    uint8_t state = mw_suspend_hooks();
+    struct mw_tally tally = mw_tally_site(site);
+
+    mw_resume_hooks(state);
+    return tally;
+}
+
+VALUE mw_location_string(uint32_t site)
+{
+    char buffer[MW_MAX_LINE / 4];
+    struct mw_text text = {.bytes = buffer, .capacity = sizeof(buffer)};
+
+    mw_location_add(&text, site);
+
+    VALUE string = rb_utf8_str_new(text.bytes, (long)text.length);
+    if (rb_enc_str_coderange(string) == RUBY_ENC_CODERANGE_BROKEN)
+        string = rb_str_new(text.bytes, (long)text.length);
+    return rb_obj_freeze(string);
+}
+
+VALUE mw_copy_out(mw_copier *copy, const void *argument, size_t item_size, size_t expected)
+{
+    for (;;) {
+        size_t room = expected + expected / 8 + 64;
+        VALUE items = rb_str_new(NULL, (long)(room * item_size));
+        uint8_t state = mw_suspend_hooks();
+
+        expected = copy(RSTRING_PTR(items), room, argument);
+        mw_resume_hooks(state);
+        if (expected <= room) {
+            rb_str_set_len(items, (long)(expected * item_size));
+            return items;
+        }
+    }
+}
+
+void mw_hash_set(VALUE hash, const char *key, VALUE value)
+{
+    rb_hash_aset(hash, rb_id2sym(rb_intern(key)), value);
+}
+
+static bool can_call_this_ruby(void)
+{
+    if (!mw_has_ruby()) {
+        mw_say("Ruby was loaded after mwrap.so, so its lines and the Mwrap module are out of "
+               "reach. Add libruby to LD_PRELOAD, after mwrap.so.");
+        return false;
+    }
+    mw_launch_say_problem();
+    return ruby_api_version[0] * 100 + ruby_api_version[1] == MW_RUBY_VERSION;
+}
+
+/* `require` may have found another copy of mwrap.so than the preloaded one, which has the ledger. */
+static bool preloaded_copy_defined_it(VALUE mwrap)
+{
+    void (*init)(void) = dlsym(RTLD_DEFAULT, "Init_mwrap");
+
+    if (init && !mw_is_own_address(init))
+        init();
+    return rb_const_defined_at(mwrap, rb_intern("Native"));
+}
+
+MW_EXPORT void Init_mwrap(void);
+
+void Init_mwrap(void)
+{
+    if (!can_call_this_ruby())
+        return;
+
+    VALUE mwrap = rb_define_module("Mwrap");
+    if (preloaded_copy_defined_it(mwrap))
+        return;
+
+    rb_ext_ractor_safe(true);
+    if (mw_is_tracking())
+        mw_boot();
+    mw_finish_without_summary();
+    mw_scope_init();
+    mw_define_ledger_methods(mwrap);
+    mw_define_source_location(mwrap);
+    mw_define_heap_page_body(mwrap);
+    mw_define_native(mwrap);
+}

@@ -1,0 +1,30 @@
+/* What the Ruby methods share. They run with the GVL, and hold no ledger lock while Ruby runs. */
+#ifndef MW_BINDING_BINDING_H
+#define MW_BINDING_BINDING_H
+
+#include "ledger/tally.h"
+#include "vm/ruby_api.h"
+
+void mw_define_ledger_methods(VALUE mwrap);
+void mw_define_source_location(VALUE mwrap);
+void mw_define_heap_page_body(VALUE mwrap);
+void mw_define_native(VALUE mwrap);
+
+/* Runs `body` with the calling fiber's allocations untracked. */
+VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument);
+
+struct mw_tally mw_read_tally(uint32_t site);
+
+/* A frozen String: UTF-8, or binary if it is not valid as that. */
+VALUE mw_location_string(uint32_t site);
+
+/*
+ * Calls `copy` with ever more room until its items fit, and returns them in a String. The GC then
+ * owns the memory, whatever way a block leaves the loop over them.
+ */
+typedef size_t mw_copier(void *items, size_t room, const void *argument);
+VALUE mw_copy_out(mw_copier *copy, const void *argument, size_t item_size, size_t expected);
+
+void mw_hash_set(VALUE hash, const char *key, VALUE value);
+
+#endif

@@ -1,0 +1,90 @@
+/* Mwrap::Native: what the Ruby half of the gem needs from this half. It is not public. */
+#include <dlfcn.h>
+
+#include "binding/binding.h"
+#include "hooks/guard.h"
+#include "hooks/next.h"
+#include "ledger/memory.h"
+#include "ledger/sites.h"
+#include "process/launch.h"
+#include "vm/boot.h"
+#include "vm/vm.h"
+
+static VALUE text_or_nil(const char *text)
+{
+    return text ? rb_filesystem_str_new_cstr(text) : Qnil;
+}
+
+static VALUE object_holding(const void *address)
+{
+    Dl_info object;
+    return text_or_nil(dladdr(address, &object) ? object.dli_fname : NULL);
+}
+
+static VALUE status(VALUE self)
+{
+    VALUE hash = rb_hash_new();
+    enum mw_vm_phase phase = mw_vm.phase;
+    const char *lines = phase == MW_VM_FAST ? "fast" : phase == MW_VM_PORTABLE ? "portable" : NULL;
+
+    (void)self;
+    mw_hash_set(hash, "problem", text_or_nil(mw_launch_problem()));
+    mw_hash_set(hash, "allocator", object_holding(mw_is_tracking() ? mw_next.malloc : NULL));
+    mw_hash_set(hash, "lines", text_or_nil(lines));
+    mw_hash_set(hash, "portable_reason", text_or_nil(mw_boot_portable_reason()));
+    return hash;
+}
+
+static VALUE stats(VALUE self)
+{
+    struct mw_tally sum = {0};
+    size_t sites = 0;
+
+    (void)self;
+    if (!mw_is_tracking())
+        return Qnil;
+    for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++) {
+        struct mw_tally tally = mw_read_tally(site);
+        sum.live_bytes += tally.live_bytes;
+        sum.live_blocks += tally.live_blocks;
+        sites += tally.ever_allocated;
+    }
+
+    VALUE hash = rb_hash_new();
+    mw_hash_set(hash, "live_bytes", ULONG2NUM(sum.live_bytes));
+    mw_hash_set(hash, "live_blocks", ULONG2NUM(sum.live_blocks));
+    mw_hash_set(hash, "locations", ULONG2NUM(sites));
+    mw_hash_set(hash, "dropped_blocks", ULONG2NUM(mw_read_tally(MW_SITE_DROPPED).allocations));
+    mw_hash_set(hash, "bookkeeping_bytes", ULONG2NUM(mw_memory_in_use()));
+    return hash;
+}
+
+static void collect_complaint(const char *entry, size_t length, const char *problem, void *hash)
+{
+    rb_hash_aset(*(VALUE *)hash, rb_filesystem_str_new(entry, (long)length), text_or_nil(problem));
+}
+
+static VALUE parse_options(VALUE self, VALUE text)
+{
+    struct mw_options options;
+    VALUE problems = rb_hash_new();
+    VALUE hash = rb_hash_new();
+
+    (void)self;
+    mw_options_parse(&options, StringValueCStr(text), collect_complaint, &problems);
+    RB_GC_GUARD(text);
+    mw_hash_set(hash, "problems", problems);
+    mw_hash_set(hash, "dump_path", text_or_nil(options.dump_path[0] ? options.dump_path : NULL));
+    mw_hash_set(hash, "dump_fd", options.dump_fd < 0 ? Qnil : INT2NUM(options.dump_fd));
+    return hash;
+}
+
+void mw_define_native(VALUE mwrap)
+{
+    VALUE native = rb_define_module_under(mwrap, "Native");
+
+    rb_define_const(native, "VERSION", rb_obj_freeze(text_or_nil(MW_VERSION)));
+    rb_define_singleton_method(native, "status", status, 0);
+    rb_define_singleton_method(native, "stats", stats, 0);
+    rb_define_singleton_method(native, "parse_options", parse_options, 1);
+}

@@ -1,0 +1,61 @@
+#include "hooks/guard.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "hooks/next.h"
+#include "ledger/ledger.h"
+#include "vm/vm.h"
+
+enum phase { UNSTARTED, STARTING, STARTED };
+
+MW_THREAD_LOCAL uint8_t mw_thread_state;
+
+static _Atomic enum phase phase;
+static _Atomic bool has_ledger;
+static _Atomic bool stood_down;
+
+/* The first call may come from the loader, or from a constructor that runs before ours. */
+static void start(void)
+{
+    enum phase expected = UNSTARTED;
+
+    if (atomic_compare_exchange_strong(&phase, &expected, STARTING)) {
+        int saved_errno = errno;
+        uint8_t state = mw_suspend_hooks();
+
+        mw_next_resolve();
+        if (!stood_down && mw_ledger_init()) {
+            mw_vm_init();
+            has_ledger = true;
+        }
+        mw_resume_hooks(state);
+        errno = saved_errno;
+        phase = STARTED;
+    }
+    while (phase != STARTED)
+        sched_yield();
+}
+
+MW_COLD bool mw_admit_thread(void)
+{
+    if (mw_thread_state != MW_THREAD_UNSEEN)
+        return false;
+    if (phase != STARTED)
+        start();
+    if (!mw_is_tracking())
+        return false;
+    mw_thread_state = MW_THREAD_READY;
+    return true;
+}
+
+bool mw_is_tracking(void)
+{
+    return has_ledger && !stood_down;
+}
+
+void mw_stand_down(void)
+{
+    stood_down = true;
+    mw_thread_state = MW_THREAD_UNSEEN;
+}

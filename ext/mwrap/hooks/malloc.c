@@ -1,0 +1,150 @@
+/* The malloc family. Each returns the allocator's own pointer, untouched. */
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hooks/next.h"
+#include "hooks/track.h"
+
+void free_sized(void *block, size_t size);
+void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+MW_EXPORT void *malloc(size_t size)
+{
+    if (!mw_enter())
+        return mw_pass(mw_next.malloc(size));
+    return mw_track_inline(mw_next.malloc(size), size, MW_CALLER);
+}
+
+MW_EXPORT void free(void *block)
+{
+    if (block && (MW_LIKELY(mw_forget_inline(block)) || !mw_is_early_block(block)))
+        mw_next.free(block);
+}
+
+MW_EXPORT void *calloc(size_t count, size_t size)
+{
+    if (!mw_enter()) {
+        void *lent = mw_intern_claim_memory(count * size);
+        return lent ? lent : mw_pass(mw_next.calloc(count, size));
+    }
+    return mw_track(mw_next.calloc(count, size), count * size, MW_CALLER);
+}
+
+static MW_COLD void *move_early_block(const void *block, size_t size)
+{
+    void *moved = malloc(MW_MAX(size, 1));
+
+    if (moved)
+        memcpy(moved, block, MW_MIN(size, mw_early_block_size(block)));
+    return moved;
+}
+
+static void *reallocate(void *block, size_t size, const void *caller)
+{
+    if (MW_UNLIKELY(mw_is_early_block(block)))
+        return move_early_block(block, size);
+    if (!mw_may_forget())
+        return mw_next.realloc(block, size);
+
+    uint8_t state = mw_suspend_hooks();
+    struct mw_block old;
+    bool known = block && mw_ledger_detach((uintptr_t)block, &old);
+    void *moved = mw_next.realloc(block, size);
+
+    /* NULL for a size of zero means that the block was freed; for any other, that it was kept. */
+    if (known && (moved || size == 0))
+        mw_ledger_settle((uintptr_t)block, old, mw_vm_generation());
+    else if (known)
+        mw_ledger_reattach((uintptr_t)block, old, mw_vm_generation());
+    mw_track(moved, size, caller);
+    mw_resume_hooks(state);
+    return moved;
+}
+
+MW_EXPORT void *realloc(void *block, size_t size)
+{
+    return reallocate(block, size, MW_CALLER);
+}
+
+MW_EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    bool entered = mw_enter();
+    int error = mw_next.posix_memalign(block, alignment, size);
+    void *made = error ? NULL : *block;
+
+    if (entered)
+        mw_track(made, size, MW_CALLER);
+    else
+        mw_pass(made);
+    return error;
+}
+
+MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    if (!mw_enter())
+        return mw_pass(mw_next.aligned_alloc(alignment, size));
+    return mw_track(mw_next.aligned_alloc(alignment, size), size, MW_CALLER);
+}
+
+MW_EXPORT void *memalign(size_t alignment, size_t size)
+{
+    if (!mw_enter())
+        return mw_pass(mw_next.memalign(alignment, size));
+    return mw_track(mw_next.memalign(alignment, size), size, MW_CALLER);
+}
+
+MW_EXPORT void *valloc(size_t size)
+{
+    if (!mw_enter())
+        return mw_pass(mw_next.valloc(size));
+    return mw_track(mw_next.valloc(size), size, MW_CALLER);
+}
+
+/*
+ * Not every allocator has the rest, so they are built from calls that all have. They also get
+ * called when an allocator that lacks them is ahead of mwrap, and must then go to that one.
+ */
+
+MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    size_t bytes;
+
+    if (__builtin_mul_overflow(count, size, &bytes)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    mw_thread_is_ready();
+    if (mw_front.realloc && !mw_is_own_address(mw_front.realloc))
+        return mw_front.realloc(block, bytes);
+    return reallocate(block, bytes, MW_CALLER);
+}
+
+MW_EXPORT void *pvalloc(size_t size)
+{
+    size_t page_size = (size_t)getpagesize();
+    size_t rounded = mw_round_up(size, page_size);
+
+    if (rounded < size) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    if (!mw_enter())
+        return mw_pass(mw_front.memalign(page_size, rounded));
+    return mw_track(mw_front.memalign(page_size, rounded), size, MW_CALLER);
+}
+
+MW_EXPORT void free_sized(void *block, size_t size)
+{
+    (void)size;
+    mw_thread_is_ready();
+    mw_front.free(block);
+}
+
+MW_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+    (void)alignment;
+    free_sized(block, size);
+}

@@ -1,0 +1,151 @@
+#include "hooks/next.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "output/say.h"
+
+enum { EARLY_BYTES = 16384, EARLY_HEADER = 16 };
+
+/* The linker defines these. */
+MW_SHARED const char __ehdr_start[];
+MW_SHARED const char _end[];
+
+/* Used by the one thread that resolves, and never reused, so it is always zero. */
+static _Alignas(EARLY_HEADER) char early_memory[EARLY_BYTES];
+static size_t early_used;
+
+static void *early_malloc(size_t size)
+{
+    if (size >= EARLY_BYTES || early_used + size + 2UL * EARLY_HEADER > EARLY_BYTES) {
+        errno = ENOMEM;
+        return NULL;
+    }
+
+    char *header = early_memory + early_used;
+    *(size_t *)header = size;
+    early_used += EARLY_HEADER + mw_round_up(size, EARLY_HEADER);
+    return header + EARLY_HEADER;
+}
+
+static void *early_calloc(size_t count, size_t size)
+{
+    size_t bytes;
+    return early_malloc(__builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes);
+}
+
+static void *early_realloc(void *block, size_t size)
+{
+    return early_malloc(block ? SIZE_MAX : size);
+}
+
+static void early_free(void *block)
+{
+    (void)block;
+}
+
+static void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd,
+                         off_t offset)
+{
+    return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);
+}
+
+static int kernel_munmap(void *address, size_t size)
+{
+    return (int)syscall(SYS_munmap, address, size);
+}
+
+struct mw_next mw_next = {
+    .malloc = early_malloc,
+    .free = early_free,
+    .calloc = early_calloc,
+    .realloc = early_realloc,
+    .mmap = kernel_mmap,
+    .munmap = kernel_munmap,
+};
+struct mw_front mw_front;
+
+void mw_next_resolve(void)
+{
+    struct mw_next next = {
+        .malloc = dlsym(RTLD_NEXT, "malloc"),
+        .free = dlsym(RTLD_NEXT, "free"),
+        .calloc = dlsym(RTLD_NEXT, "calloc"),
+        .realloc = dlsym(RTLD_NEXT, "realloc"),
+        .posix_memalign = dlsym(RTLD_NEXT, "posix_memalign"),
+        .aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc"),
+        .memalign = dlsym(RTLD_NEXT, "memalign"),
+        .valloc = dlsym(RTLD_NEXT, "valloc"),
+        .mmap = dlsym(RTLD_NEXT, "mmap"),
+        .munmap = dlsym(RTLD_NEXT, "munmap"),
+    };
+
+    mw_front = (struct mw_front){
+        .malloc = dlsym(RTLD_DEFAULT, "malloc"),
+        .free = dlsym(RTLD_DEFAULT, "free"),
+        .realloc = dlsym(RTLD_DEFAULT, "realloc"),
+        .memalign = dlsym(RTLD_DEFAULT, "memalign"),
+    };
+    mw_next = next;
+}
+
+bool mw_is_early_block(const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)early_memory < EARLY_BYTES;
+}
+
+size_t mw_early_block_size(const void *block)
+{
+    return *(const size_t *)((const char *)block - EARLY_HEADER);
+}
+
+bool mw_is_own_address(const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)__ehdr_start < (uintptr_t)_end - (uintptr_t)__ehdr_start;
+}
+
+static void *open_object_at(const void *address)
+{
+    Dl_info object;
+
+    if (!dladdr(address, &object) || !object.dli_fname[0])
+        return NULL;
+    return dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void *mw_next_lookup(const char *name, const void *caller)
+{
+    int saved_errno = errno;
+    void *function = dlsym(RTLD_NEXT, name);
+    void *scope = function || !caller ? NULL : open_object_at(caller);
+
+    if (scope) {
+        function = dlsym(scope, name);
+        dlclose(scope);
+    }
+    if (mw_is_own_address(function))
+        function = NULL;
+    if (function && caller)
+        open_object_at(function);
+    dlerror();
+    errno = saved_errno;
+    return function;
+}
+
+void *mw_next_function(_Atomic(void *) *known, const char *name, const void *caller)
+{
+    enum { UNDEFINED_SYMBOL_STATUS = 127 };
+    void *function = MW_ACQUIRE(*known);
+
+    if (MW_UNLIKELY(!function)) {
+        function = mw_next_lookup(name, caller);
+        if (!function) {
+            mw_say("the program called %s, which no loaded library defines", name);
+            _exit(UNDEFINED_SYMBOL_STATUS);
+        }
+        MW_PUBLISH(*known, function);
+    }
+    return function;
+}

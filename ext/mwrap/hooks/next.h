@@ -1,0 +1,55 @@
+/* The definitions that mwrap's hooks stand in front of. */
+#ifndef MW_HOOKS_NEXT_H
+#define MW_HOOKS_NEXT_H
+
+#include <sys/types.h>
+
+#include "base.h"
+
+#define MW_CALLER __builtin_return_address(0)
+
+struct mw_next {
+    void *(*malloc)(size_t size);
+    void (*free)(void *block);
+    void *(*calloc)(size_t count, size_t size);
+    void *(*realloc)(void *block, size_t size);
+    int (*posix_memalign)(void **block, size_t alignment, size_t size);
+    void *(*aligned_alloc)(size_t alignment, size_t size);
+    void *(*memalign)(size_t alignment, size_t size);
+    void *(*valloc)(size_t size);
+    void *(*mmap)(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+    int (*munmap)(void *address, size_t size);
+};
+
+/* What the program gets when it calls these names: the hooks, unless something is ahead. */
+struct mw_front {
+    void *(*malloc)(size_t size);
+    void (*free)(void *block);
+    void *(*realloc)(void *block, size_t size);
+    void *(*memalign)(size_t alignment, size_t size);
+};
+
+/* Until mw_next_resolve returns, this serves the few calls that dlsym makes. */
+MW_SHARED struct mw_next mw_next;
+MW_SHARED struct mw_front mw_front;
+
+void mw_next_resolve(void);
+
+/* Whether the block came from the stand-in, and so must never reach the allocator. */
+bool mw_is_early_block(const void *block);
+size_t mw_early_block_size(const void *block);
+
+/* Whether the address lies in this copy of mwrap.so. */
+bool mw_is_own_address(const void *address);
+
+/*
+ * For a function whose library may be loaded late: the next definition in the global scope, or
+ * else the one that `caller` would have bound to. NULL if there is none. The library is kept
+ * loaded. It takes the loader's lock, so it must not be called inside malloc.
+ */
+void *mw_next_lookup(const char *name, const void *caller);
+
+/* The same, remembered in `known`. It ends the process as the loader would if there is none. */
+void *mw_next_function(_Atomic(void *) *known, const char *name, const void *caller);
+
+#endif

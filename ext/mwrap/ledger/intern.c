@@ -1,0 +1,151 @@
+#include "ledger/intern.h"
+
+#include <errno.h>
+#include <string.h>
+#include <urcu/flavor.h>
+
+#include "ledger/memory.h"
+
+enum { FIRST_BUCKETS = 64, MAX_BUCKETS = 8192, NODES_PER_BUCKET = 2 };
+
+/* Twice what liburcu's private `struct cds_lfht` takes. */
+enum { TABLE_HEADER_ALLOWANCE = 1536 };
+
+static MW_THREAD_LOCAL struct {
+    char *next;
+    size_t left;
+} loan;
+
+static void do_nothing(void)
+{
+}
+
+static int always(void)
+{
+    return 1;
+}
+
+/*
+ * The bp flavour would abort when its registry cannot be mapped, and has locks to be held across
+ * fork. With nothing to reclaim, neither buys anything.
+ */
+static const struct rcu_flavor_struct append_only_flavor = {
+    .read_lock = do_nothing,
+    .read_unlock = do_nothing,
+    .read_ongoing = always,
+    .read_quiescent_state = do_nothing,
+    .update_synchronize_rcu = do_nothing,
+    .thread_offline = do_nothing,
+    .thread_online = do_nothing,
+    .register_thread = do_nothing,
+    .unregister_thread = do_nothing,
+    .barrier = do_nothing,
+};
+
+static bool lend(size_t size)
+{
+    loan.next = mw_memory_keep(size);
+    loan.left = loan.next ? size : 0;
+    return loan.next != NULL;
+}
+
+void *mw_intern_claim_memory(size_t size)
+{
+    if (size == 0 || size > loan.left)
+        return NULL;
+
+    char *claimed = loan.next;
+    size = mw_round_up(size, 16);
+    loan.next += size;
+    loan.left -= size;
+    return claimed;
+}
+
+static struct mw_intern_part *part_for(struct mw_intern_set *set, uint64_t hash)
+{
+    return &set->parts[(hash >> 48) % set->part_count];
+}
+
+static struct cds_lfht *open_part(struct mw_intern_part *part)
+{
+    int saved_errno = errno;
+    struct cds_lfht *table = NULL;
+
+    if (lend(TABLE_HEADER_ALLOWANCE + FIRST_BUCKETS * sizeof(struct cds_lfht_node)))
+        table = _cds_lfht_new(FIRST_BUCKETS, FIRST_BUCKETS, MAX_BUCKETS, 0, &cds_lfht_mm_order,
+                              &append_only_flavor, NULL);
+    loan.left = 0;
+    part->buckets = FIRST_BUCKETS;
+    MW_PUBLISH(part->table, table);
+    errno = saved_errno;
+    return table;
+}
+
+/* A fork in mid-growth leaves `growing` set, which keeps the child away from liburcu's mutex. */
+static void grow_part(struct mw_intern_part *part)
+{
+    if (part->growing || part->buckets == MAX_BUCKETS ||
+        !lend(part->buckets * sizeof(struct cds_lfht_node)))
+        return;
+    part->growing = true;
+    part->buckets *= 2;
+    cds_lfht_resize(MW_LOAD(part->table), part->buckets);
+    part->growing = false;
+    loan.left = 0;
+}
+
+struct search {
+    struct mw_intern_set *set;
+    const void *key;
+};
+
+static int search_matches(struct cds_lfht_node *link, const void *argument)
+{
+    const struct search *search = argument;
+
+    /* Pairs with mw_intern_add, for tools that cannot see the barriers inside liburcu. */
+    (void)MW_ACQUIRE(search->set->count);
+    return search->set->matches((const struct mw_intern_node *)link, search->key);
+}
+
+struct mw_intern_node *mw_intern_find(struct mw_intern_set *set, uint64_t hash, const void *key)
+{
+    struct cds_lfht *table = MW_ACQUIRE(part_for(set, hash)->table);
+    struct search search = {set, key};
+    struct cds_lfht_iter found;
+
+    if (!table)
+        return NULL;
+    cds_lfht_lookup(table, hash, search_matches, &search, &found);
+    return (struct mw_intern_node *)cds_lfht_iter_get_node(&found);
+}
+
+bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node)
+{
+    struct mw_intern_part *part = part_for(set, hash);
+    struct cds_lfht *table = MW_LOAD(part->table);
+
+    if (!table)
+        table = open_part(part);
+    if (!table)
+        return false;
+    MW_PUBLISH(set->count, MW_LOAD(set->count) + 1);
+    cds_lfht_add(table, hash, &node->link);
+    if (++part->count > NODES_PER_BUCKET * part->buckets)
+        grow_part(part);
+    return true;
+}
+
+uint64_t mw_hash_bytes(const char *bytes, size_t length)
+{
+    uint64_t hash = length;
+    uint64_t word;
+
+    for (; length >= sizeof(word); bytes += sizeof(word), length -= sizeof(word)) {
+        memcpy(&word, bytes, sizeof(word));
+        hash = mw_hash_word(hash, word);
+    }
+    word = 0;
+    memcpy(&word, bytes, length);
+    return mw_hash_word(hash, word);
+}

@@ -1,0 +1,53 @@
+/*
+ * Append-only sets, on liburcu's lock-free hash table. They may be used inside malloc.
+ *
+ * Lookups take no lock. The owner of a set serialises additions. Nothing is ever removed, so no
+ * reader needs a grace period, and threads need not register with an RCU flavour.
+ */
+#ifndef MW_LEDGER_INTERN_H
+#define MW_LEDGER_INTERN_H
+
+#include <urcu/rculfhash.h>
+
+#include "base.h"
+
+/* The first member of whatever is interned. */
+struct mw_intern_node {
+    struct cds_lfht_node link;
+};
+
+/* liburcu starts threads to grow a table past 8,192 buckets, so a large set is many tables. */
+enum { MW_INTERN_MAX_PARTS = 32 };
+
+struct mw_intern_set {
+    unsigned part_count;
+    bool (*matches)(const struct mw_intern_node *node, const void *key);
+    _Atomic size_t count;
+    struct mw_intern_part {
+        _Atomic(struct cds_lfht *) table;
+        unsigned count;
+        unsigned buckets;
+        bool growing;
+    } parts[MW_INTERN_MAX_PARTS];
+};
+
+struct mw_intern_node *mw_intern_find(struct mw_intern_set *set, uint64_t hash, const void *key);
+
+/* Returns false when there is no memory. */
+bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node);
+
+/*
+ * liburcu takes its buckets from calloc and aborts if that fails. The calloc hook asks here first,
+ * and gets private memory that was secured beforehand, or NULL if the call is not liburcu's.
+ */
+void *mw_intern_claim_memory(size_t size);
+
+static inline uint64_t mw_hash_word(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t mw_hash_bytes(const char *bytes, size_t length);
+
+#endif

@@ -1,0 +1,142 @@
+#include "ledger/pool.h"
+
+#include <string.h>
+#include <urcu/list.h>
+
+#include "ledger/lock.h"
+#include "ledger/memory.h"
+
+/* Sizes run 1 to 8 lines, then four to each doubling. */
+enum { SLAB_SIZE = 256 * 1024, SIZE_CLASSES = 41, SPARE_SLABS = 2 };
+
+struct slab {
+    struct cds_list_head link; /* in its class's list while it has room */
+    void *free_pieces;         /* each starts with a pointer to the next */
+    uint32_t carved;           /* bytes cut into pieces so far, this header included */
+    uint32_t touched;          /* the most that was ever carved: the resident part */
+    uint32_t pieces_out;
+    uint32_t lines;
+    uint32_t era;
+};
+_Static_assert(sizeof(struct slab) <= MW_LINE_SIZE, "a slab's header takes one line");
+
+static struct mw_lock pool_lock;
+static struct cds_list_head slabs_with_room[SIZE_CLASSES];
+static struct slab *spares[SPARE_SLABS];
+static unsigned spare_count;
+static uint32_t era;
+static _Atomic size_t bytes_taken;
+
+static unsigned step_shift(unsigned lines)
+{
+    return lines <= 8 ? 0 : 29 - (unsigned)__builtin_clz(lines - 1);
+}
+
+unsigned mw_pool_round(unsigned lines)
+{
+    return (unsigned)mw_round_up(MW_MAX(lines, 1), (size_t)1 << step_shift(lines));
+}
+
+static struct cds_list_head *class_of(unsigned lines)
+{
+    unsigned shift = step_shift(lines);
+    return &slabs_with_room[4 * shift + (lines >> shift)];
+}
+
+/* A fork that cut a thread off in here may have torn the lists, so the child starts new ones. */
+static void lock_pool(void)
+{
+    if (mw_lock(&pool_lock) && era != 0)
+        return;
+    for (unsigned i = 0; i < SIZE_CLASSES; i++)
+        CDS_INIT_LIST_HEAD(&slabs_with_room[i]);
+    spare_count = 0;
+    era++;
+}
+
+static bool has_room(const struct slab *slab)
+{
+    return slab->free_pieces || slab->carved + slab->lines * MW_LINE_SIZE <= SLAB_SIZE;
+}
+
+static struct slab *open_slab(unsigned lines)
+{
+    struct slab *slab = spare_count > 0 ? spares[--spare_count] : mw_memory_map_aligned(SLAB_SIZE);
+    if (!slab)
+        return NULL;
+
+    uint32_t touched = slab->touched;
+    *slab = (struct slab){.carved = MW_LINE_SIZE, .touched = touched, .lines = lines, .era = era};
+    cds_list_add(&slab->link, class_of(lines));
+    return slab;
+}
+
+static void close_slab(struct slab *slab)
+{
+    cds_list_del(&slab->link);
+    if (spare_count < SPARE_SLABS) {
+        spares[spare_count++] = slab;
+    } else {
+        mw_memory_count(-(ptrdiff_t)slab->touched);
+        mw_memory_unmap(slab, SLAB_SIZE);
+    }
+}
+
+static void *cut_piece(struct slab *slab)
+{
+    void *piece = slab->free_pieces;
+
+    if (piece) {
+        slab->free_pieces = *(void **)piece;
+    } else {
+        piece = (char *)slab + slab->carved;
+        slab->carved += slab->lines * MW_LINE_SIZE;
+    }
+    if (slab->carved > slab->touched) {
+        mw_memory_count(slab->carved - slab->touched);
+        slab->touched = slab->carved;
+    }
+    slab->pieces_out++;
+    if (!has_room(slab))
+        cds_list_del(&slab->link);
+    return piece;
+}
+
+void *mw_pool_take(unsigned lines)
+{
+    struct cds_list_head *class = class_of(lines);
+    size_t size = (size_t)lines * MW_LINE_SIZE;
+    void *piece = NULL;
+
+    lock_pool();
+    struct slab *slab =
+        cds_list_empty(class) ? open_slab(lines) : cds_list_entry(class->next, struct slab, link);
+    if (slab) {
+        piece = cut_piece(slab);
+        MW_STORE(bytes_taken, MW_LOAD(bytes_taken) + size);
+    }
+    mw_unlock(&pool_lock);
+    return piece ? memset(piece, 0, size) : NULL;
+}
+
+void mw_pool_give_back(void *piece)
+{
+    struct slab *slab = (struct slab *)((char *)piece - ((uintptr_t)piece & (SLAB_SIZE - 1)));
+
+    lock_pool();
+    MW_STORE(bytes_taken, MW_LOAD(bytes_taken) - (size_t)slab->lines * MW_LINE_SIZE);
+    if (slab->era == era) {
+        if (!has_room(slab))
+            cds_list_add_tail(&slab->link, class_of(slab->lines));
+        *(void **)piece = slab->free_pieces;
+        slab->free_pieces = piece;
+        if (--slab->pieces_out == 0)
+            close_slab(slab);
+    }
+    mw_unlock(&pool_lock);
+}
+
+size_t mw_pool_bytes_taken(void)
+{
+    return MW_LOAD(bytes_taken);
+}

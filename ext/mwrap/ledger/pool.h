@@ -1,0 +1,21 @@
+/*
+ * Memory for the block tables, in whole cache lines, from slabs that go back to the kernel when
+ * they empty. May be called inside malloc and under a shard's lock.
+ */
+#ifndef MW_LEDGER_POOL_H
+#define MW_LEDGER_POOL_H
+
+#include "base.h"
+
+enum { MW_LINE_SIZE = 64, MW_POOL_MAX_LINES = 2048 };
+
+/* The smallest size that the pool hands out and that holds this many lines. */
+unsigned mw_pool_round(unsigned lines);
+
+/* Zeroed memory or NULL. `lines` comes from mw_pool_round. */
+void *mw_pool_take(unsigned lines);
+void mw_pool_give_back(void *piece);
+
+size_t mw_pool_bytes_taken(void);
+
+#endif

@@ -1,0 +1,160 @@
+#include "ledger/region.h"
+
+#include "ledger/pool.h"
+
+_Static_assert(sizeof(struct mw_bucket) == MW_LINE_SIZE, "a bucket is one cache line");
+
+enum { MOST_GROWTH = 4 };
+
+/* Three quarters full: 14.2 bytes for each record. */
+static unsigned capacity_of(unsigned buckets)
+{
+    return (9 * buckets + 3) / 2;
+}
+
+static unsigned buckets_for(unsigned records)
+{
+    return mw_pool_round(MW_MIN((2 * records + 5) / 9, MW_POOL_MAX_LINES));
+}
+
+static struct mw_bucket *next_bucket(struct mw_table table, struct mw_bucket *bucket)
+{
+    return bucket + 1 == table.buckets + table.size ? table.buckets : bucket + 1;
+}
+
+struct mw_place mw_region_find(const struct mw_region *region, uint16_t key)
+{
+    struct mw_table table = mw_region_table(region);
+    struct mw_bucket *bucket = table.size ? mw_home_bucket(table, key) : NULL;
+
+    for (unsigned left = table.size; left > 0; left--) {
+        mw_slots found = mw_bucket_match(bucket, key);
+        if (found)
+            return (struct mw_place){bucket, mw_first_slot(found)};
+        if (!bucket->overflowed)
+            break;
+        bucket = next_bucket(table, bucket);
+    }
+    return (struct mw_place){0};
+}
+
+struct mw_place mw_region_find_big(const struct mw_region *region)
+{
+    struct mw_table table = mw_region_table(region);
+
+    for (unsigned i = 0; i < table.size; i++) {
+        struct mw_bucket *bucket = &table.buckets[i];
+        for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
+            if (bucket->keys[slot] && mw_record_size(bucket->records[slot]) == MW_SIZE_BIG)
+                return (struct mw_place){bucket, slot};
+        }
+    }
+    return (struct mw_place){0};
+}
+
+/* The table must have a free slot. */
+MW_INLINE void put(struct mw_table table, uint16_t key, mw_record record)
+{
+    struct mw_bucket *bucket = mw_home_bucket(table, key);
+    mw_slots free_slots;
+
+    while (!(free_slots = mw_bucket_match(bucket, 0))) {
+        bucket->overflowed++;
+        bucket = next_bucket(table, bucket);
+    }
+    mw_bucket_fill(bucket, mw_first_slot(free_slots), key, record);
+}
+
+static void copy_records(struct mw_table from, struct mw_table to)
+{
+    for (unsigned i = 0; i < from.size; i++) {
+        const struct mw_bucket *bucket = &from.buckets[i];
+        for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
+            if (bucket->keys[slot])
+                put(to, bucket->keys[slot], bucket->records[slot]);
+        }
+    }
+}
+
+static bool resize(struct mw_region *region, unsigned size)
+{
+    struct mw_table old = mw_region_table(region);
+    struct mw_table new = {NULL, size};
+
+    if (size > 0) {
+        new.buckets = mw_pool_take(size);
+        if (!new.buckets)
+            return false;
+        copy_records(old, new);
+    }
+    region->capacity = 0;
+    MW_IN_ORDER();
+    MW_STORE(region->table, (uint64_t) new.buckets << 16 | size);
+    MW_IN_ORDER();
+    region->capacity = size ? (uint16_t)capacity_of(size) : 0;
+    if (old.buckets)
+        mw_pool_give_back(old.buckets);
+    return true;
+}
+
+/* How many blocks the region will hold when it is full of ones like those it has. */
+static unsigned expected_count(const struct mw_region *region)
+{
+    enum { SAMPLED_BUCKETS = 8 };
+    struct mw_table table = mw_region_table(region);
+    size_t blocks = 0;
+    size_t bytes = 1;
+
+    for (unsigned i = 0; i < MW_MIN(table.size, SAMPLED_BUCKETS); i++) {
+        for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
+            if (table.buckets[i].keys[slot]) {
+                size_t size = mw_record_size(table.buckets[i].records[slot]);
+                bytes += MW_MAX(mw_round_up(size + 8, 16), 32); /* as glibc lays it out */
+                blocks++;
+            }
+        }
+    }
+    return (unsigned)((MW_REGION_SIZE * blocks + bytes - 1) / bytes);
+}
+
+/* Aiming at the final size saves both rehashing and slack. */
+static bool grow(struct mw_region *region)
+{
+    unsigned count = region->count;
+    unsigned aim = MW_MIN(expected_count(region), MOST_GROWTH * count);
+    unsigned size = buckets_for(MW_MAX(aim, count + count / 8 + 1));
+
+    return size > mw_region_table(region).size && resize(region, size);
+}
+
+bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record)
+{
+    if (region->count >= region->capacity && !grow(region) &&
+        region->count >= mw_region_table(region).size * MW_BUCKET_SLOTS)
+        return false;
+    region->count++;
+    MW_IN_ORDER();
+    put(mw_region_table(region), key, record);
+    return true;
+}
+
+mw_record mw_region_remove(struct mw_region *region, struct mw_place place)
+{
+    struct mw_table table = mw_region_table(region);
+    struct mw_bucket *passed = mw_home_bucket(table, place.bucket->keys[place.slot]);
+
+    place.bucket->keys[place.slot] = 0;
+    MW_IN_ORDER();
+    for (; passed != place.bucket; passed = next_bucket(table, passed))
+        passed->overflowed--;
+    region->count--;
+    return place.bucket->records[place.slot];
+}
+
+bool mw_region_shrink(struct mw_region *region)
+{
+    unsigned size = mw_region_table(region).size;
+    unsigned needed = region->count ? buckets_for(region->count) : 0;
+
+    return 4 * needed < 3 * size && resize(region, needed);
+}

@@ -1,0 +1,99 @@
+/*
+ * The records of the blocks that start in one 64 KiB of address space, in a small hash table.
+ * Blocks that are used together lie together, so their records share few cache lines.
+ *
+ * Everything here needs the lock of the region's shard.
+ */
+#ifndef MW_LEDGER_REGION_H
+#define MW_LEDGER_REGION_H
+
+#include "ledger/bucket.h"
+
+enum { MW_REGION_BITS = 16, MW_REGION_SIZE = 1 << MW_REGION_BITS };
+
+struct mw_region {
+    /* The buckets' address, shifted up over 16 bits for their number: one store replaces both. */
+    _Atomic uint64_t table;
+    size_t big_size; /* only one block of MW_SIZE_BIG bytes or more can start in a region */
+    uint16_t count;  /* never too low; a fork can leave it too high */
+    uint16_t capacity;
+    _Atomic uint8_t shard;
+};
+
+struct mw_table {
+    struct mw_bucket *buckets;
+    unsigned size;
+};
+
+/* Where a record is. `bucket` is NULL for none. */
+struct mw_place {
+    struct mw_bucket *bucket;
+    unsigned slot;
+};
+
+MW_INLINE struct mw_table mw_region_table(const struct mw_region *region)
+{
+    uint64_t table = MW_LOAD(region->table);
+    return (struct mw_table){(struct mw_bucket *)(table >> 16), (uint16_t)table};
+}
+
+MW_INLINE uint16_t mw_key(uintptr_t address)
+{
+    return (uint16_t)address | 1;
+}
+
+/* Fibonacci hashing spreads a run of equal blocks almost evenly. */
+MW_INLINE struct mw_bucket *mw_home_bucket(struct mw_table table, uint16_t key)
+{
+    uint32_t hash = (uint32_t)(key >> 3) * 0x9e3779b1U;
+    return &table.buckets[(uint64_t)hash * table.size >> 32];
+}
+
+MW_INLINE size_t mw_region_block_size(const struct mw_region *region, mw_record record)
+{
+    size_t size = mw_record_size(record);
+    return MW_LIKELY(size != MW_SIZE_BIG) ? size : region->big_size;
+}
+
+/* The common case of an insertion. Returns false, having done nothing, in any other. */
+MW_INLINE bool mw_region_insert_at_home(struct mw_region *region, uint16_t key, mw_record record)
+{
+    if (MW_UNLIKELY(region->count >= region->capacity))
+        return false;
+
+    struct mw_bucket *home = mw_home_bucket(mw_region_table(region), key);
+    mw_slots free_slots = mw_bucket_match(home, 0);
+    if (MW_UNLIKELY(!free_slots || (home->overflowed | mw_bucket_match(home, key))))
+        return false;
+    region->count++;
+    mw_bucket_fill(home, mw_first_slot(free_slots), key, record);
+    return true;
+}
+
+/* The common case of a removal, likewise. The region must have a table. */
+MW_INLINE bool mw_region_remove_at_home(struct mw_region *region, uint16_t key, mw_record *record)
+{
+    struct mw_bucket *home = mw_home_bucket(mw_region_table(region), key);
+    mw_slots found = mw_bucket_match(home, key);
+    if (MW_UNLIKELY(!found))
+        return false;
+
+    unsigned slot = mw_first_slot(found);
+    *record = home->records[slot];
+    home->keys[slot] = 0;
+    MW_IN_ORDER();
+    region->count--;
+    return true;
+}
+
+struct mw_place mw_region_find(const struct mw_region *region, uint16_t key);
+struct mw_place mw_region_find_big(const struct mw_region *region);
+
+/* The key must be absent. Returns false when there is no memory for the record. */
+bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record);
+mw_record mw_region_remove(struct mw_region *region, struct mw_place place);
+
+/* Moves the records to a smaller table if theirs is much too large, and says whether it did. */
+bool mw_region_shrink(struct mw_region *region);
+
+#endif

@@ -1,0 +1,52 @@
+/*
+ * Sites: the places that blocks are charged to. They are numbered from 1 in order of appearance,
+ * and never go away. May be used inside malloc.
+ */
+#ifndef MW_LEDGER_SITES_H
+#define MW_LEDGER_SITES_H
+
+#include "ledger/names.h"
+
+enum {
+    MW_SITE_NONE,     /* not tracked */
+    MW_SITE_DROPPED,  /* counted, but there was no memory to record the blocks */
+    MW_SITE_OVERFLOW, /* recorded, but there was no room for their own site */
+    MW_FIRST_SITE,
+    MW_MAX_SITES = 250000,
+};
+
+struct mw_site_key {
+    const struct mw_name *file; /* a source file, or the object that holds `address` */
+    uintptr_t address;          /* 0 for a line of source */
+    int64_t position;           /* the line, or the address's offset in its object */
+};
+
+/* The counters as they stood at the last reset. They belong to tally.c. */
+struct mw_baseline {
+    uint64_t bytes_allocated;
+    uint64_t allocations;
+    uint64_t frees;
+    uint64_t age_total;
+};
+
+struct mw_site {
+    struct mw_intern_node node;
+    struct mw_site_key key;
+    uint32_t number;
+    struct mw_baseline baseline;
+};
+
+bool mw_sites_init(void);
+
+/* MW_SITE_OVERFLOW past the limits or without memory. */
+uint32_t mw_site_intern(struct mw_site_key key);
+uint32_t mw_site_for_line(const char *path, size_t length, int line);
+
+/* MW_SITE_NONE when there is none. */
+uint32_t mw_site_find(struct mw_site_key key);
+
+/* One more than the highest number so far. */
+uint32_t mw_sites_end(void);
+struct mw_site *mw_site(uint32_t number);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * Reading the ledger. Each call holds ledger locks for a moment only, and like ledger.h must not
+ * be entered by a thread that is already inside the ledger.
+ */
+#ifndef MW_LEDGER_TALLY_H
+#define MW_LEDGER_TALLY_H
+
+#include "base.h"
+
+/* One site at one instant. A reset zeroes all but the live figures. */
+struct mw_tally {
+    uint64_t total;
+    uint64_t allocations;
+    uint64_t frees;
+    uint64_t age_total;
+    uint64_t max_age;
+    uint64_t live_bytes;
+    uint64_t live_blocks;
+    bool ever_allocated;
+};
+
+struct mw_totals {
+    uint64_t allocated;
+    uint64_t freed;
+};
+
+struct mw_live_block {
+    size_t size;
+    uint32_t generation;
+};
+
+struct mw_tally mw_tally_site(uint32_t site);
+struct mw_totals mw_tally_totals(void);
+void mw_tally_reset(void);
+
+/* Copies out up to `room` of the site's live blocks, and returns how many it has. */
+size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_live_block *blocks,
+                            size_t room);
+
+#endif

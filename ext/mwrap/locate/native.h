@@ -1,0 +1,12 @@
+/* Sites for code that has no Ruby line: the address that called the allocator. */
+#ifndef MW_LOCATE_NATIVE_H
+#define MW_LOCATE_NATIVE_H
+
+#include "base.h"
+
+/* May be called inside malloc. */
+uint32_t mw_native_site(const void *caller);
+
+void mw_native_forget_addresses(void);
+
+#endif

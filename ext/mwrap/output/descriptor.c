@@ -1,0 +1,74 @@
+#include "output/descriptor.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "vm/vm.h"
+
+enum { PATIENCE_MILLISECONDS = 10000 };
+
+struct mw_file_identity mw_file_identity(int fd)
+{
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return (struct mw_file_identity){0};
+    return (struct mw_file_identity){true, status.st_dev, status.st_ino};
+}
+
+bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start)
+{
+    struct mw_file_identity now = mw_file_identity(fd);
+
+    if (!now.open || !at_start.open)
+        return false;
+    return (now.device == at_start.device && now.inode == at_start.inode) ||
+           (fd <= STDERR_FILENO && mw_vm.phase != MW_VM_ABSENT);
+}
+
+static int write_patiently(int fd, const char *bytes, size_t length)
+{
+    while (length > 0) {
+        struct pollfd target = {.fd = fd, .events = POLLOUT};
+        int ready = poll(&target, 1, PATIENCE_MILLISECONDS);
+        if (ready == 0)
+            return ETIMEDOUT;
+
+        ssize_t written = ready < 0 ? -1 : write(fd, bytes, length);
+        if (written < 0 && errno != EINTR && errno != EAGAIN)
+            return errno;
+        if (written > 0) {
+            bytes += written;
+            length -= (size_t)written;
+        }
+    }
+    return 0;
+}
+
+int mw_write_all(int fd, const char *bytes, size_t length)
+{
+    sigset_t signals;
+    sigset_t old_mask;
+    sigset_t pending;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &old_mask);
+    sigpending(&pending);
+
+    int error = write_patiently(fd, bytes, length);
+    int raised = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
+    if (raised && !sigismember(&pending, raised)) {
+        sigemptyset(&signals);
+        sigaddset(&signals, raised);
+        sigtimedwait(&signals, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    return error;
+}

@@ -1,0 +1,27 @@
+/* Writing to the host's descriptors without harming it. */
+#ifndef MW_OUTPUT_DESCRIPTOR_H
+#define MW_OUTPUT_DESCRIPTOR_H
+
+#include "base.h"
+
+struct mw_file_identity {
+    bool open;
+    uint64_t device;
+    uint64_t inode;
+};
+
+struct mw_file_identity mw_file_identity(int fd);
+
+/*
+ * A program may close a descriptor and get its number back for a file of its own. Ruby never
+ * lets that happen to the standard three, so there they are followed through a reopen.
+ */
+bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start);
+
+/*
+ * Returns 0 or an errno. It raises neither SIGPIPE nor SIGXFSZ, and gives up on a reader that
+ * takes nothing for ten seconds.
+ */
+int mw_write_all(int fd, const char *bytes, size_t length);
+
+#endif

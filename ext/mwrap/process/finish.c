@@ -1,0 +1,140 @@
+#include "process/finish.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hooks/guard.h"
+#include "ledger/sites.h"
+#include "ledger/tally.h"
+#include "output/dump.h"
+#include "output/say.h"
+#include "output/summary.h"
+#include "process/launch.h"
+
+static _Atomic bool program_loaded_mwrap;
+static struct mw_summary summary;
+static bool captured;
+
+void mw_finish_without_summary(void)
+{
+    program_loaded_mwrap = true;
+}
+
+static bool wants_summary(void)
+{
+    return mw_is_launched_process() && !mw_dump_was_asked_for() && !program_loaded_mwrap;
+}
+
+bool mw_finish_wants_live_blocks(void)
+{
+    return wants_summary();
+}
+
+void mw_finish_capture(void)
+{
+    uint8_t state = mw_suspend_hooks();
+
+    mw_summary_take(&summary);
+    captured = true;
+    mw_resume_hooks(state);
+}
+
+static void dump_to_path(void)
+{
+    static char path[PATH_MAX];
+    static char absolute[2 * PATH_MAX];
+    int error = ENAMETOOLONG;
+
+    if (mw_expand_path(path, sizeof(path), mw_launch.options.dump_path, getpid())) {
+        bool is_relative = path[0] != '/' && mw_launch.folder[0];
+        snprintf(absolute, sizeof(absolute), "%s%s%s", is_relative ? mw_launch.folder : "",
+                 is_relative ? "/" : "", path);
+
+        /* O_NONBLOCK, or a FIFO with no reader would hang the exit. */
+        int fd =
+            open(absolute, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+        error = fd < 0 ? errno : mw_dump_write(fd, &mw_launch.options);
+        if (fd >= 0 && close(fd) != 0 && !error)
+            error = errno;
+    }
+    if (error)
+        mw_say("could not write the dump to %.600s: %s", path, strerror(error));
+}
+
+static void dump_to_descriptor(void)
+{
+    int fd = mw_launch.options.dump_fd;
+
+    if (mw_descriptor_is_safe(fd, mw_launch.dump_file)) {
+        int error = mw_dump_write(fd, &mw_launch.options);
+        if (error)
+            mw_say("could not write the dump to descriptor %d: %s", fd, strerror(error));
+    } else if (mw_is_launched_process() || !mw_launch.launched_pid) {
+        mw_say("could not write the dump: descriptor %d is closed, or is now another file. "
+               "Use dump_path instead.",
+               fd);
+    }
+}
+
+/* exit flushes stdio only after destructors. A thread that is stuck in stdio must not hang it. */
+static void flush_program_output(void)
+{
+    if (ftrylockfile(stdout) == 0) {
+        fflush_unlocked(stdout);
+        funlockfile(stdout);
+    }
+}
+
+static void say_what_was_dropped(void)
+{
+    struct mw_tally dropped = mw_tally_site(MW_SITE_DROPPED);
+
+    if (dropped.allocations > 0)
+        mw_say("the ledger ran out of memory and dropped %" PRIu64 " blocks (%" PRIu64
+               " bytes); live figures leave them out",
+               dropped.allocations, dropped.total);
+}
+
+static void write_output(void)
+{
+    if (mw_dump_was_asked_for() || wants_summary())
+        flush_program_output();
+    else if (!program_loaded_mwrap)
+        return;
+
+    if (mw_launch.options.dump_path[0]) {
+        dump_to_path();
+    } else if (mw_launch.options.dump_fd >= 0) {
+        dump_to_descriptor();
+    } else if (wants_summary()) {
+        if (!captured)
+            mw_summary_take(&summary);
+        mw_summary_print(&summary, captured);
+    }
+    say_what_was_dropped();
+}
+
+__attribute__((destructor)) void mw_finish(void)
+{
+    static atomic_flag finished = ATOMIC_FLAG_INIT;
+
+    /* A busy thread is exiting from a signal handler, and may hold a lock of the ledger. */
+    if (!mw_is_tracking() || mw_thread_state == MW_THREAD_BUSY ||
+        atomic_flag_test_and_set(&finished))
+        return;
+
+    int saved_errno = errno;
+    uint8_t state = mw_suspend_hooks();
+    int cancel_state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    write_output();
+    pthread_setcancelstate(cancel_state, NULL);
+    mw_resume_hooks(state);
+    errno = saved_errno;
+}

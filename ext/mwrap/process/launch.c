@@ -1,0 +1,166 @@
+#include "process/launch.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hooks/guard.h"
+#include "hooks/next.h"
+#include "hooks/operators.h"
+#include "ledger/lock.h"
+#include "output/say.h"
+#include "vm/ruby_api.h"
+#include "vm/vm.h"
+
+struct mw_launch mw_launch = {.options.dump_fd = -1};
+
+static char problem[MW_MESSAGE_SIZE];
+
+/* Not getenv: a shell may define its own, which is not ready yet. */
+static const char *variable(const char *name)
+{
+    size_t length = strlen(name);
+
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    }
+    return "";
+}
+
+static void complain(const char *entry, size_t length, const char *reason, void *unused)
+{
+    (void)unused;
+    mw_say("ignoring \"%.*s\" in MWRAP: it %s", (int)MW_MIN(length, 200), entry, reason);
+}
+
+/* MWRAP_LAUNCH is "PID", or "PID FD DEVICE INODE" with the file that dump_fd was at launch. */
+static void read_environment(void)
+{
+    char *rest;
+
+    mw_options_parse(&mw_launch.options, variable("MWRAP"), complain, NULL);
+    mw_launch.launched_pid = (pid_t)strtol(variable("MWRAP_LAUNCH"), &rest, 10);
+
+    int fd = mw_launch.options.dump_fd;
+    if (fd > STDERR_FILENO && strtol(rest, &rest, 10) == fd) {
+        mw_launch.dump_file.device = strtoull(rest, &rest, 10);
+        mw_launch.dump_file.inode = strtoull(rest, &rest, 10);
+        mw_launch.dump_file.open = true;
+    } else {
+        mw_launch.dump_file = mw_file_identity(fd);
+    }
+    if (mw_dump_was_asked_for() && !getcwd(mw_launch.folder, sizeof(mw_launch.folder)))
+        mw_launch.folder[0] = '\0';
+}
+
+/* A wrapper ahead of mwrap may hand its calls on, so the only sure test is to make one. */
+static bool malloc_reaches_hooks(void)
+{
+    mw_thread_state = MW_THREAD_IN_NEW;
+    void *block = mw_front.malloc(1);
+    bool reached = mw_thread_state == MW_THREAD_READY;
+
+    mw_thread_state = MW_THREAD_READY;
+    mw_front.free(block);
+    return reached;
+}
+
+static void describe_allocator_ahead(void)
+{
+    Dl_info allocator = {.dli_fname = "another library"};
+
+    dladdr((void *)mw_front.malloc, &allocator);
+    if (strcmp(allocator.dli_fname, program_invocation_name) == 0)
+        snprintf(problem, sizeof(problem),
+                 "tracking is off: %.300s has its own malloc built in. Use a build that links "
+                 "its allocator dynamically.",
+                 allocator.dli_fname);
+    else
+        snprintf(problem, sizeof(problem),
+                 "tracking is off: %.300s is ahead of mwrap.so and takes every malloc. Put "
+                 "mwrap.so first in LD_PRELOAD, as the mwrap command does.",
+                 allocator.dli_fname);
+}
+
+static void find_problem(void)
+{
+    if (!mw_thread_is_ready()) {
+        snprintf(problem, sizeof(problem),
+                 "tracking is off: there was no memory for the ledger. Raise `ulimit -v`.");
+    } else if (!mw_is_own_address(mw_front.malloc) && !malloc_reaches_hooks()) {
+        mw_stand_down();
+        describe_allocator_ahead();
+    } else if (mw_vm.phase == MW_VM_FOREIGN) {
+        snprintf(problem, sizeof(problem),
+                 "no Ruby lines: this mwrap.so was built for Ruby %d.%d, and the program runs "
+                 "Ruby %d.%d. Install the gem with that Ruby, and use its mwrap command.",
+                 MW_RUBY_VERSION / 100, MW_RUBY_VERSION % 100, ruby_api_version[0],
+                 ruby_api_version[1]);
+    }
+}
+
+/* A helper program that merely inherited the preload has nobody waiting for its figures. */
+static bool someone_expects_figures(void)
+{
+    bool is_our_ruby = mw_vm.phase >= MW_VM_STARTING;
+    bool is_any_ruby = mw_vm.phase != MW_VM_ABSENT;
+
+    return is_our_ruby || mw_is_launched_process() ||
+           (mw_dump_was_asked_for() && (is_any_ruby || !mw_launch.launched_pid));
+}
+
+static bool is_first_preloaded_copy(void)
+{
+    bool ruby_is_running = mw_has_ruby() && rb_cObject;
+    return !ruby_is_running && mw_is_own_address(dlsym(RTLD_DEFAULT, "Init_mwrap"));
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+
+    mw_say_init();
+    mw_launch.preloaded = is_first_preloaded_copy();
+    if (!mw_launch.preloaded) {
+        mw_stand_down();
+        return;
+    }
+    find_problem();
+
+    uint8_t state = mw_suspend_hooks();
+    read_environment();
+    mw_operators_resolve();
+    pthread_atfork(NULL, NULL, mw_lock_notice_fork);
+    if (someone_expects_figures())
+        mw_launch_say_problem();
+    mw_resume_hooks(state);
+    errno = saved_errno;
+}
+
+bool mw_is_launched_process(void)
+{
+    return mw_launch.launched_pid == getpid();
+}
+
+bool mw_dump_was_asked_for(void)
+{
+    return mw_launch.options.dump_path[0] || mw_launch.options.dump_fd >= 0;
+}
+
+const char *mw_launch_problem(void)
+{
+    return problem[0] ? problem : NULL;
+}
+
+void mw_launch_say_problem(void)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+
+    if (problem[0] && !atomic_flag_test_and_set(&said))
+        mw_say("%s", problem);
+}

@@ -1,0 +1,29 @@
+/* How this process was started. It is filled in by mwrap.so's constructor, and not changed after. */
+#ifndef MW_PROCESS_LAUNCH_H
+#define MW_PROCESS_LAUNCH_H
+
+#include <sys/types.h>
+
+#include "output/descriptor.h"
+#include "process/options.h"
+
+struct mw_launch {
+    struct mw_options options;
+    bool preloaded;      /* false for a copy that `require` loaded */
+    pid_t launched_pid;  /* the process that the launcher became; 0 with no launcher */
+    char folder[PATH_MAX]; /* where a relative path in the options starts from */
+    struct mw_file_identity dump_file;
+};
+
+MW_SHARED struct mw_launch mw_launch;
+
+bool mw_is_launched_process(void);
+bool mw_dump_was_asked_for(void);
+
+/* Why there is no tracking, or no lines, with the remedy. NULL when all is well. */
+const char *mw_launch_problem(void);
+
+/* Says the problem on standard error, at most once. */
+void mw_launch_say_problem(void);
+
+#endif

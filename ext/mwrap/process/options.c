@@ -1,0 +1,114 @@
+#include "process/options.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "process/quantity.h"
+
+/* Each returns NULL, or what the value should have been. */
+typedef const char *setter(struct mw_options *options, struct mw_slice value);
+
+static const char *set_dump_path(struct mw_options *options, struct mw_slice value)
+{
+    if (value.length == 0)
+        return "needs a file name";
+    if (value.length >= sizeof(options->dump_path))
+        return "is longer than a path can be";
+    memcpy(options->dump_path, value.bytes, value.length);
+    options->dump_path[value.length] = '\0';
+    return NULL;
+}
+
+static const char *set_dump_fd(struct mw_options *options, struct mw_slice value)
+{
+    uint64_t fd;
+
+    if (!mw_parse_count(value, &fd) || fd > INT_MAX)
+        return "needs the number of a file descriptor, such as 2";
+    options->dump_fd = (int)fd;
+    return NULL;
+}
+
+static const char *set_dump_min(struct mw_options *options, struct mw_slice value)
+{
+    return mw_parse_size(value, &options->dump_min) ? NULL : "needs a size, such as 4096 or 512k";
+}
+
+static const char *set_dump_heap(struct mw_options *options, struct mw_slice value)
+{
+    uint64_t mask;
+
+    if (!mw_parse_count(value, &mask) || mask > 7)
+        return "needs a sum of 1 (page statistics), 2 (every live page) and 4 (no locations)";
+    options->dump_heap = (unsigned)mask;
+    return NULL;
+}
+
+static const char *set_locate(struct mw_options *options, struct mw_slice value)
+{
+    bool portable = mw_slice_is(value, "portable");
+
+    if (!portable && !mw_slice_is(value, "fast"))
+        return "needs fast or portable";
+    options->portable = portable;
+    return NULL;
+}
+
+static const struct {
+    const char *name;
+    setter *set;
+} keys[] = {
+    {"dump_path", set_dump_path}, {"dump_fd", set_dump_fd}, {"dump_min", set_dump_min},
+    {"dump_heap", set_dump_heap}, {"locate", set_locate},
+};
+
+static const char *apply(struct mw_options *options, struct mw_slice entry)
+{
+    const char *colon = memchr(entry.bytes, ':', entry.length);
+    if (!colon)
+        return "is not of the form key:value";
+
+    size_t key_length = (size_t)(colon - entry.bytes);
+    struct mw_slice key = mw_slice_trim((struct mw_slice){entry.bytes, key_length});
+    struct mw_slice value = {colon + 1, entry.length - key_length - 1};
+
+    for (size_t i = 0; i < MW_COUNT(keys); i++) {
+        if (mw_slice_is(key, keys[i].name))
+            return keys[i].set(options, mw_slice_trim(value));
+    }
+    return "has an unknown key (`mwrap --help` lists the keys)";
+}
+
+void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
+                      void *argument)
+{
+    *options = (struct mw_options){.dump_fd = -1};
+    while (*text) {
+        size_t length = strcspn(text, ",");
+        struct mw_slice entry = mw_slice_trim((struct mw_slice){text, length});
+        const char *problem = entry.length ? apply(options, entry) : NULL;
+
+        if (problem)
+            complain(entry.bytes, entry.length, problem, argument);
+        text += length + (text[length] == ',');
+    }
+}
+
+bool mw_expand_path(char *expanded, size_t room, const char *pattern, long pid)
+{
+    size_t length = 0;
+
+    for (; *pattern && length < room; pattern++) {
+        if (pattern[0] == '%' && pattern[1] == 'p') {
+            length += (size_t)snprintf(expanded + length, room - length, "%ld", pid);
+            pattern++;
+        } else {
+            expanded[length++] = *pattern;
+            pattern += pattern[0] == '%' && pattern[1] == '%';
+        }
+    }
+    if (length >= room)
+        return false;
+    expanded[length] = '\0';
+    return true;
+}

@@ -1,0 +1,29 @@
+/* The MWRAP variable: `key:value` entries between commas. Parsing allocates nothing. */
+#ifndef MW_PROCESS_OPTIONS_H
+#define MW_PROCESS_OPTIONS_H
+
+#include <limits.h>
+
+#include "base.h"
+
+enum { MW_DUMP_PAGE_STATS = 1, MW_DUMP_LIVE_PAGES = 2, MW_DUMP_NO_SITES = 4 };
+
+struct mw_options {
+    char dump_path[PATH_MAX]; /* empty for none */
+    int dump_fd;              /* -1 for none */
+    uint64_t dump_min;
+    unsigned dump_heap;
+    bool portable;
+};
+
+/* Gets a bad entry, which is not NUL-terminated, and what is wrong with it. */
+typedef void mw_complaint(const char *entry, size_t length, const char *problem, void *argument);
+
+/* A bad entry is left out, and the others still count. */
+void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
+                      void *argument);
+
+/* Puts the pid for `%p` and `%` for `%%`. Returns false if the result does not fit. */
+bool mw_expand_path(char *expanded, size_t room, const char *pattern, long pid);
+
+#endif

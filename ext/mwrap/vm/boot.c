@@ -1,0 +1,137 @@
+#include "vm/boot.h"
+
+#include <errno.h>
+
+#include "hooks/guard.h"
+#include "locate/locate.h"
+#include "output/say.h"
+#include "process/finish.h"
+#include "process/launch.h"
+#include "vm/interpreter.h"
+#include "vm/load_path.h"
+#include "vm/portable.h"
+#include "vm/ruby_api.h"
+
+static const char *portable_reason;
+
+/* Registered before any at_exit block, so it runs after them all. */
+static void after_exit_handlers(VALUE unused)
+{
+    (void)unused;
+    if (!mw_finish_wants_live_blocks())
+        return;
+
+    VALUE was_disabled = rb_gc_enable();
+    rb_gc_start();
+    if (RTEST(was_disabled))
+        rb_gc_disable();
+    mw_finish_capture();
+}
+
+static void on_teardown(void *unused)
+{
+    (void)unused;
+    mw_vm_end();
+}
+
+/* Ruby has flushed its output by now, and may next kill itself with the signal that ended it. */
+static void after_teardown(ruby_vm_t *unused)
+{
+    (void)unused;
+    mw_vm_end();
+    mw_finish();
+}
+
+static void follow_exit(void)
+{
+    /* Ruby frees this after the last Ruby code, and before RUBY_FREE_AT_EXIT takes the VM apart. */
+    static const rb_data_type_t teardown_type = {
+        .wrap_struct_name = "mwrap/teardown",
+        .function = {.dfree = on_teardown},
+    };
+
+    rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &mw_vm, &teardown_type));
+    rb_set_end_proc(after_exit_handlers, Qnil);
+    ruby_vm_at_exit(after_teardown);
+}
+
+#ifdef HAVE_RB_INTERNAL_THREAD_ADD_EVENT_HOOK
+static void on_gvl_event(rb_event_flag_t event, const rb_internal_thread_event_data_t *data,
+                         void *unused)
+{
+    (void)data, (void)unused;
+    mw_noted_site = (struct mw_noted_site){0};
+    if (event == RUBY_INTERNAL_THREAD_EVENT_SUSPENDED && mw_vm_context() && mw_enter()) {
+        mw_noted_site = mw_locate_before_release();
+        mw_leave();
+    }
+}
+#endif
+
+/* The program's own definitions come before a preload's, so hooks/gvl.c is never called. */
+static void follow_gvl_of_static_ruby(void)
+{
+#ifdef HAVE_RB_INTERNAL_THREAD_ADD_EVENT_HOOK
+    rb_internal_thread_add_event_hook(
+        on_gvl_event, RUBY_INTERNAL_THREAD_EVENT_SUSPENDED | RUBY_INTERNAL_THREAD_EVENT_RESUMED,
+        NULL);
+#endif
+}
+
+static VALUE join_ruby(VALUE unused)
+{
+    (void)unused;
+    follow_exit();
+    mw_vm_mark_main_ractor();
+    mw_load_path_extend();
+    portable_reason = mw_launch.options.portable ? "MWRAP has locate:portable"
+                                                 : mw_layout_verify(&mw_vm.slots);
+    if (portable_reason)
+        mw_portable_init();
+    else if (mw_interpreter_find().is_the_program)
+        follow_gvl_of_static_ruby();
+    mw_vm.phase = portable_reason ? MW_VM_PORTABLE : MW_VM_FAST;
+    return Qnil;
+}
+
+void mw_boot(void)
+{
+    static bool booted;
+    enum mw_vm_phase phase = mw_vm.phase;
+    int saved_errno = errno;
+    int failed = 0;
+
+    if (booted || (phase != MW_VM_STARTING && phase != MW_VM_BOOT_QUEUED))
+        return;
+    booted = true;
+    mw_vm.phase = MW_VM_BOOT_QUEUED;
+    rb_protect(join_ruby, Qnil, &failed);
+    if (failed) {
+        rb_set_errinfo(Qnil);
+        mw_say("Ruby raised an error as mwrap started, so blocks are charged to C addresses "
+               "instead of lines. Run `mwrap doctor`.");
+    }
+    errno = saved_errno;
+}
+
+static void boot_job(void *unused)
+{
+    (void)unused;
+    mw_boot();
+}
+
+void mw_boot_queue(void)
+{
+#ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
+    rb_postponed_job_handle_t job = rb_postponed_job_preregister(0, boot_job, NULL);
+    if (job != POSTPONED_JOB_HANDLE_INVALID)
+        rb_postponed_job_trigger(job);
+#else
+    rb_postponed_job_register_one(0, boot_job, NULL);
+#endif
+}
+
+const char *mw_boot_portable_reason(void)
+{
+    return portable_reason;
+}

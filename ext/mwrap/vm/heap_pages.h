@@ -1,0 +1,16 @@
+/*
+ * Tells Ruby's heap pages from other mappings. To align a page, Ruby maps twice its size and
+ * then unmaps the head, up to the next boundary.
+ */
+#ifndef MW_VM_HEAP_PAGES_H
+#define MW_VM_HEAP_PAGES_H
+
+#include "base.h"
+
+/* After a successful mmap at no fixed address. */
+void mw_heap_saw_map(uintptr_t start, size_t size, int protection, int flags);
+
+/* Before munmap, after mw_enter. */
+void mw_heap_saw_unmap(uintptr_t start, size_t size);
+
+#endif

@@ -1,0 +1,125 @@
+#include "vm/layout.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "vm/interpreter.h"
+#include "vm/ruby_api.h"
+
+/* The words of rb_thread_t that may hold its context, and of the context that may point back. */
+enum { FIRST_LINK_WORD = 3, LAST_THREAD_WORD = 7, LAST_CONTEXT_WORD = 11 };
+
+uintptr_t mw_frame_path(const struct mw_frame *frame)
+{
+    return rb_iseq_path(frame->iseq);
+}
+
+int mw_frame_line(const struct mw_frame *frame)
+{
+    size_t position = (size_t)(frame->pc - frame->iseq->body->code);
+
+    /* The pc has already moved past the start of the running instruction. */
+    return (int)rb_iseq_line_no(frame->iseq, position ? position - 1 : 0);
+}
+
+/* A wrong guess about the layout must end in a report, not in a crash. */
+static bool is_mapped(const void *start, size_t size)
+{
+    uintptr_t address = (uintptr_t)start;
+    uintptr_t page = address & ~((uintptr_t)getpagesize() - 1);
+
+    return page != 0 && address % sizeof(void *) == 0 &&
+           msync((void *)page, address - page + size, MS_ASYNC) == 0;
+}
+
+static bool links_to(const void *from, unsigned last_word, const void *to)
+{
+    if (!is_mapped(from, (last_word + 1) * sizeof(void *)))
+        return false;
+    for (unsigned word = FIRST_LINK_WORD; word <= last_word; word++) {
+        if (((const void *const *)from)[word] == to)
+            return true;
+    }
+    return false;
+}
+
+static bool find_slots(struct mw_thread_slots *slots)
+{
+    const void *thread = RTYPEDDATA_DATA(rb_thread_current());
+    struct mw_interpreter interpreter = mw_interpreter_find();
+    unsigned threads = 0;
+    unsigned contexts = 0;
+
+    for (size_t i = 0; i < interpreter.thread_local_words; i++) {
+        const void *const *slot = &interpreter.thread_locals[i];
+        ptrdiff_t offset = (const char *)slot - (const char *)__builtin_thread_pointer();
+
+        if (*slot == thread) {
+            slots->thread = offset;
+            threads++;
+        } else if (links_to(thread, LAST_THREAD_WORD, *slot) &&
+                   links_to(*slot, LAST_CONTEXT_WORD, thread)) {
+            slots->context = offset;
+            contexts++;
+        }
+    }
+    return threads == 1 && contexts == 1;
+}
+
+static bool frame_is_sound(const struct mw_frame *frame)
+{
+    if (!is_mapped(frame->environment, sizeof(uintptr_t)) || !FIXNUM_P(frame->environment[0]))
+        return false;
+    if (!frame->pc || (frame->environment[0] & MW_FRAME_FLAG_C))
+        return true;
+    return is_mapped(frame->iseq, sizeof(*frame->iseq)) &&
+           is_mapped(frame->iseq->body, sizeof(*frame->iseq->body)) && mw_frame_runs_ruby(frame);
+}
+
+static const char *check_frames(const struct mw_context *context)
+{
+    const struct mw_frame *end = mw_frames_end(context);
+    size_t frame_bytes = (uintptr_t)end - (uintptr_t)context->frame;
+    const struct mw_frame *top = NULL;
+
+    if (frame_bytes > context->stack_words * sizeof(uintptr_t) ||
+        frame_bytes % sizeof(struct mw_frame) != 0 || !is_mapped(context->frame, frame_bytes))
+        return "its stack of frames has another shape";
+    for (const struct mw_frame *frame = context->frame; frame < end; frame++) {
+        if (!frame_is_sound(frame))
+            return "its frames have another layout";
+        if (!top && mw_frame_runs_ruby(frame))
+            top = frame;
+    }
+    if (!top || RSTRING_PTR(mw_frame_path(top)) != rb_sourcefile() ||
+        mw_frame_line(top) != rb_sourceline())
+        return "its frames give another line than Ruby does";
+    return NULL;
+}
+
+struct check {
+    struct mw_thread_slots *slots;
+    const char *mismatch;
+};
+
+static VALUE check_from_a_block(RB_BLOCK_CALL_FUNC_ARGLIST(unused, argument))
+{
+    struct check *check = (struct check *)argument;
+
+    (void)unused, (void)argc, (void)argv, (void)blockarg;
+    check->mismatch = check_frames(mw_read_thread_slot(check->slots->context));
+    return Qnil;
+}
+
+const char *mw_layout_verify(struct mw_thread_slots *slots)
+{
+    struct check check = {slots, "the self-check did not run"};
+
+    if (MW_RUBY_VERSION > MW_NEWEST_KNOWN_RUBY)
+        return "this Ruby is newer than the ones that mwrap knows";
+    if (!find_slots(slots))
+        return "its thread-local context was not found";
+    /* From inside a block written in C, so that there is a frame to skip. */
+    rb_proc_call_with_block(rb_proc_new(check_from_a_block, (VALUE)&check), 0, NULL, Qnil);
+    return check.mismatch;
+}

@@ -1,0 +1,81 @@
+/*
+ * All that mwrap assumes about Ruby's private structures. It holds for Ruby 3.1 to 4.0, and
+ * layout.c checks it against the running Ruby before anything relies on it.
+ */
+#ifndef MW_VM_LAYOUT_H
+#define MW_VM_LAYOUT_H
+
+#include "base.h"
+
+#ifndef MW_FRAME_WORDS
+#define MW_FRAME_WORDS (MW_RUBY_VERSION >= 303 ? 7 : 8)
+#endif
+
+enum { MW_NEWEST_KNOWN_RUBY = 400, MW_FRAME_FLAG_C = 0x80 };
+
+/* rb_iseq_constant_body. It is malloc'ed, as the code is, so compaction moves neither. */
+struct mw_iseq_body {
+    uint32_t type;
+    uint32_t code_words;
+    const uintptr_t *code;
+};
+
+/* rb_iseq_t */
+struct mw_iseq {
+    uintptr_t flags;
+    uintptr_t wrapper;
+    const struct mw_iseq_body *body;
+};
+
+/* rb_control_frame_t. Callers lie at higher addresses. */
+struct mw_frame {
+    const uintptr_t *pc;
+    const uintptr_t *sp;
+    const struct mw_iseq *iseq;
+    uintptr_t self;
+    const uintptr_t *environment;
+    uintptr_t rest[MW_FRAME_WORDS - 5];
+};
+
+/* rb_execution_context_t: one for each fiber. `frame` is NULL before it starts and once it ends. */
+struct mw_context {
+    const uintptr_t *stack;
+    size_t stack_words;
+    const struct mw_frame *frame;
+};
+
+/* Where Ruby keeps the current thread and context, as offsets from the thread pointer. */
+struct mw_thread_slots {
+    ptrdiff_t thread;
+    ptrdiff_t context;
+};
+
+MW_INLINE const void *mw_read_thread_slot(ptrdiff_t offset)
+{
+    return *(const void *const *)((const char *)__builtin_thread_pointer() + offset);
+}
+
+MW_INLINE const struct mw_frame *mw_frames_end(const struct mw_context *context)
+{
+    return (const struct mw_frame *)(context->stack + context->stack_words);
+}
+
+/* Needs the GVL. A JIT allocates while the top frame's pc is still garbage. */
+static inline bool mw_frame_runs_ruby(const struct mw_frame *frame)
+{
+    if (!frame->iseq || !frame->pc || (frame->environment[0] & MW_FRAME_FLAG_C))
+        return false;
+
+    const struct mw_iseq_body *body = frame->iseq->body;
+    return body && (uintptr_t)frame->pc - (uintptr_t)body->code <=
+                       (uintptr_t)body->code_words * sizeof(uintptr_t);
+}
+
+/* These two are for a frame that runs Ruby. They need the GVL, and do not allocate. */
+uintptr_t mw_frame_path(const struct mw_frame *frame);
+int mw_frame_line(const struct mw_frame *frame);
+
+/* Finds the slots and checks the layout. Returns NULL, or what did not fit. Needs the GVL. */
+const char *mw_layout_verify(struct mw_thread_slots *slots);
+
+#endif

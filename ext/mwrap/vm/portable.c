@@ -1,0 +1,70 @@
+#include "vm/portable.h"
+
+#include "vm/lines.h"
+#include "vm/ruby_api.h"
+
+/* From 3.3 and 4.0, where a JIT can also be switched on later. */
+extern const bool rb_yjit_enabled_p __attribute__((weak));
+extern const void *const rb_zjit_entry __attribute__((weak));
+
+static bool assume_jit;
+
+static bool has_jit_module(const char *name)
+{
+    return rb_const_defined_at(rb_path2class("RubyVM"), rb_intern(name));
+}
+
+void mw_portable_init(void)
+{
+    VALUE description = rb_const_get(rb_cObject, rb_intern("RUBY_DESCRIPTION"));
+    bool cannot_watch = (has_jit_module("YJIT") && !&rb_yjit_enabled_p) ||
+                        (has_jit_module("ZJIT") && !&rb_zjit_entry);
+
+    assume_jit =
+        strstr(StringValueCStr(description), "JIT") || (MW_RUBY_VERSION >= 303 && cannot_watch);
+}
+
+static bool jit_may_be_on(void)
+{
+    return assume_jit || (MW_RUBY_VERSION >= 303 && &rb_yjit_enabled_p && rb_yjit_enabled_p) ||
+           (&rb_zjit_entry && rb_zjit_entry);
+}
+
+/* Safe under a JIT, but it may give line 0 for a compiled frame, and an eval's line a wrong file. */
+static uint32_t profiled_line(void)
+{
+    enum { DEPTH = 16 };
+    VALUE frames[DEPTH];
+    int lines[DEPTH];
+    int count = rb_profile_frames(0, DEPTH, frames, lines);
+
+    for (int i = 0; i < count; i++) {
+        VALUE path = rb_profile_frame_path(frames[i]);
+        bool is_compiled_top = i == 0 && count > 1 && jit_may_be_on();
+        if (!RB_TYPE_P(path, T_STRING) || (lines[i] == 0 && !is_compiled_top))
+            continue;
+
+        size_t length = (size_t)RSTRING_LEN(path);
+        if (!mw_path_is_internal(RSTRING_PTR(path), length))
+            return mw_site_for_line(RSTRING_PTR(path), length, lines[i]);
+    }
+    return MW_SITE_NONE;
+}
+
+uint32_t mw_portable_line(void)
+{
+    /* rb_sourceline crashes on the pc that a JIT has not written yet. */
+    if (jit_may_be_on())
+        return profiled_line();
+
+    const char *path = rb_sourcefile();
+    if (!path)
+        return MW_SITE_NONE;
+
+    size_t length = strlen(path);
+    int line = rb_sourceline();
+    /* Line 0 is a placeholder frame, as for a file that is being compiled. */
+    if (line == 0 || mw_path_is_internal(path, length))
+        return profiled_line();
+    return mw_site_for_line(path, length, line);
+}

@@ -1,0 +1,132 @@
+/*
+ * Ruby's C API, with every symbol weak: mwrap.so is also preloaded into programs that are not
+ * Ruby. The link fails if one is missing from this list.
+ */
+#ifndef MW_VM_RUBY_API_H
+#define MW_VM_RUBY_API_H
+
+#include <errno.h>
+
+/* Ruby would route errno and snprintf through functions of its own. */
+#pragma push_macro("errno")
+#define RUBY_DONT_SUBST
+#include <ruby/ruby.h>
+
+#include <ruby/debug.h>
+#include <ruby/encoding.h>
+#include <ruby/io.h>
+#include <ruby/ractor.h>
+#include <ruby/thread.h>
+#include <ruby/version.h>
+#include <ruby/vm.h>
+#pragma pop_macro("errno")
+
+/* Exported, but in no public header. */
+RUBY_EXTERN VALUE rb_argv0;
+int ruby_thread_has_gvl_p(void);
+VALUE rb_iseq_path(const void *iseq);
+unsigned int rb_iseq_line_no(const void *iseq, size_t position);
+
+#pragma weak rb_argv0
+#pragma weak rb_ary_push
+#pragma weak rb_assert_failure
+#pragma weak rb_block_given_p
+#pragma weak rb_cObject
+#pragma weak rb_check_typeddata
+#pragma weak rb_const_defined_at
+#pragma weak rb_const_get
+#pragma weak rb_convert_type
+#pragma weak rb_data_typed_object_wrap
+#pragma weak rb_debug_rstring_null_ptr
+#pragma weak rb_define_class_under
+#pragma weak rb_define_const
+#pragma weak rb_define_method
+#pragma weak rb_define_module
+#pragma weak rb_define_module_under
+#pragma weak rb_define_singleton_method
+#pragma weak rb_during_gc
+#pragma weak rb_eTypeError
+#pragma weak rb_enc_str_coderange
+#pragma weak rb_ensure
+#pragma weak rb_enumeratorize_with_size
+#pragma weak rb_error_arity
+#pragma weak rb_ext_ractor_safe
+#pragma weak rb_filesystem_str_new
+#pragma weak rb_filesystem_str_new_cstr
+#pragma weak rb_fix2int
+#pragma weak rb_float_new
+#pragma weak rb_frame_this_func
+#pragma weak rb_funcallv
+#pragma weak rb_gc_count
+#pragma weak rb_gc_disable
+#pragma weak rb_gc_enable
+#pragma weak rb_gc_register_mark_object
+#pragma weak rb_gc_start
+#pragma weak rb_gv_get
+#pragma weak rb_hash_aset
+#pragma weak rb_hash_new
+#pragma weak rb_id2sym
+#pragma weak rb_int2big
+#pragma weak rb_intern
+#pragma weak rb_intern2
+#pragma weak rb_internal_thread_add_event_hook
+#pragma weak rb_io_get_io
+#pragma weak rb_iseq_line_no
+#pragma weak rb_iseq_path
+#pragma weak rb_need_block
+#pragma weak rb_num2int
+#pragma weak rb_num2long
+#pragma weak rb_obj_class
+#pragma weak rb_obj_freeze
+#pragma weak rb_out_of_int
+#pragma weak rb_path2class
+#pragma weak rb_postponed_job_preregister
+#pragma weak rb_postponed_job_register_one
+#pragma weak rb_postponed_job_trigger
+#pragma weak rb_proc_call_with_block
+#pragma weak rb_proc_new
+#pragma weak rb_profile_frame_path
+#pragma weak rb_profile_frames
+#pragma weak rb_protect
+#pragma weak rb_ractor_local_storage_ptr
+#pragma weak rb_ractor_local_storage_ptr_newkey
+#pragma weak rb_ractor_local_storage_ptr_set
+#pragma weak rb_raise
+#pragma weak rb_respond_to
+#pragma weak rb_set_end_proc
+#pragma weak rb_set_errinfo
+#pragma weak rb_sourcefile
+#pragma weak rb_sourceline
+#pragma weak rb_str_capacity
+#pragma weak rb_str_modify_expand
+#pragma weak rb_str_new
+#pragma weak rb_str_new_cstr
+#pragma weak rb_str_new_static
+#pragma weak rb_str_resize
+#pragma weak rb_str_set_len
+#pragma weak rb_string_value
+#pragma weak rb_string_value_cstr
+#pragma weak rb_thread_current
+#pragma weak rb_thread_local_aref
+#pragma weak rb_thread_local_aset
+#pragma weak rb_uint2big
+#pragma weak rb_undef_alloc_func
+#pragma weak rb_unexpected_type
+#pragma weak rb_utf8_str_new
+#pragma weak rb_utf8_str_new_static
+#pragma weak rb_varargs_bad_length
+#pragma weak rb_yield
+#pragma weak rb_yield_values2
+#pragma weak ruby_api_version
+#pragma weak ruby_native_thread_p
+#pragma weak ruby_thread_has_gvl_p
+#pragma weak ruby_vm_at_exit
+
+/* Whether the process was linked with any Ruby. If not, none of the above may be touched. */
+static inline int mw_has_ruby(void)
+{
+    const int *volatile version = ruby_api_version;
+    return version != NULL;
+}
+
+#endif

@@ -1,0 +1,95 @@
+#include "vm/scope.h"
+
+#include "vm/ruby_api.h"
+#include "vm/vm.h"
+
+_Atomic size_t mw_open_scopes;
+
+static ID variable;
+static _Atomic uint32_t changes;
+
+static MW_THREAD_LOCAL struct {
+    const struct mw_context *context;
+    uint32_t changes;
+    struct mw_scope scope;
+} last;
+
+static VALUE pack(struct mw_scope scope)
+{
+    long packed = (long)scope.quiet_depth << 1 | scope.quiet;
+    return packed ? LONG2FIX(packed) : Qnil;
+}
+
+static struct mw_scope unpack(VALUE value)
+{
+    long packed = FIXNUM_P(value) ? FIX2LONG(value) : 0;
+    return (struct mw_scope){.quiet = packed & 1, .quiet_depth = (uint32_t)(packed >> 1)};
+}
+
+void mw_scope_init(void)
+{
+    variable = rb_intern("__mwrap_scope__");
+}
+
+struct mw_scope mw_scope_current(void)
+{
+    return unpack(rb_thread_local_aref(rb_thread_current(), variable));
+}
+
+struct mw_scope mw_scope_ask(const struct mw_context *context)
+{
+    uint32_t changes_now = MW_LOAD(changes);
+
+    if (!mw_scopes_are_open())
+        return (struct mw_scope){0};
+    if (!context || context != last.context || changes_now != last.changes) {
+        last.context = context;
+        last.changes = changes_now;
+        last.scope = mw_scope_current();
+    }
+    return last.scope;
+}
+
+struct mw_scope mw_scope_recall(const struct mw_context *context)
+{
+    return mw_scopes_are_open() && context == last.context ? last.scope : (struct mw_scope){0};
+}
+
+/* The cache is set first, so that the variable's own storage is allocated in the new scope. */
+static void set_scope(VALUE packed)
+{
+    last.context = mw_vm_context();
+    last.changes = ++changes;
+    last.scope = unpack(packed);
+    rb_thread_local_aset(rb_thread_current(), variable, packed);
+}
+
+struct run {
+    VALUE packed;
+    VALUE (*body)(VALUE);
+    VALUE argument;
+};
+
+static VALUE enter_and_run(VALUE argument)
+{
+    const struct run *run = (const struct run *)argument;
+
+    set_scope(run->packed);
+    return run->body(run->argument);
+}
+
+static VALUE leave(VALUE outer)
+{
+    mw_open_scopes--;
+    set_scope(outer);
+    return Qnil;
+}
+
+uintptr_t mw_scope_run(struct mw_scope scope, uintptr_t (*body)(uintptr_t), uintptr_t argument)
+{
+    struct run run = {pack(scope), body, argument};
+    VALUE outer = pack(mw_scope_current());
+
+    mw_open_scopes++;
+    return rb_ensure(enter_and_run, (VALUE)&run, leave, outer);
+}

@@ -1,0 +1,33 @@
+/*
+ * What a fiber has asked for by running inside a block such as Mwrap.quiet's. It is kept in a
+ * fiber-local variable, so it follows the fiber across native threads and dies with it.
+ */
+#ifndef MW_VM_SCOPE_H
+#define MW_VM_SCOPE_H
+
+#include "vm/layout.h"
+
+struct mw_scope {
+    bool quiet;
+    uint32_t quiet_depth; /* counts Mwrap.quiet alone, not the iterators */
+};
+
+MW_SHARED _Atomic size_t mw_open_scopes;
+
+MW_INLINE bool mw_scopes_are_open(void)
+{
+    return MW_LOAD(mw_open_scopes) != 0;
+}
+
+/* Inside malloc, with full access. `context` is NULL on the portable path. */
+struct mw_scope mw_scope_ask(const struct mw_context *context);
+
+/* Inside malloc, with limited access: the last answer, if it was this fiber's. */
+struct mw_scope mw_scope_recall(const struct mw_context *context);
+
+/* The rest are for Ruby methods. `body` takes and returns a VALUE. */
+void mw_scope_init(void);
+struct mw_scope mw_scope_current(void);
+uintptr_t mw_scope_run(struct mw_scope scope, uintptr_t (*body)(uintptr_t), uintptr_t argument);
+
+#endif

@@ -1,0 +1,123 @@
+#include "vm/vm.h"
+
+#include <time.h>
+
+#include "vm/boot.h"
+#include "vm/interpreter.h"
+#include "vm/lines.h"
+#include "vm/ruby_api.h"
+
+struct mw_vm mw_vm;
+MW_THREAD_LOCAL bool mw_vm_thread_ended;
+
+static struct mw_interpreter interpreter;
+static _Atomic bool has_other_threads;
+static _Atomic bool has_other_ractors;
+static rb_ractor_local_key_t main_ractor_key;
+
+/* The portable path cannot tell that a thread is dying, so teardown waits for its questions. */
+static _Atomic unsigned portable_askers;
+
+void mw_vm_init(void)
+{
+    if (!mw_has_ruby())
+        return;
+    if (ruby_api_version[0] * 100 + ruby_api_version[1] != MW_RUBY_VERSION) {
+        mw_vm.phase = MW_VM_FOREIGN;
+        return;
+    }
+    interpreter = mw_interpreter_find();
+    mw_lines_init();
+    mw_vm.phase = MW_VM_STARTING;
+}
+
+/* rb_argv0 is set once the VM is whole, and before the script is read. */
+void mw_vm_boot_when_ready(void)
+{
+    if (MW_LIKELY(MW_LOAD(mw_vm.phase) != MW_VM_STARTING) || !rb_argv0 || !ruby_thread_has_gvl_p())
+        return;
+    mw_vm.phase = MW_VM_BOOT_QUEUED;
+    mw_boot_queue();
+}
+
+void mw_vm_mark_main_ractor(void)
+{
+    main_ractor_key = rb_ractor_local_storage_ptr_newkey(NULL);
+    rb_ractor_local_storage_ptr_set(main_ractor_key, &main_ractor_key);
+}
+
+void mw_vm_end(void)
+{
+    /* Bounded, because a fork can leave an asker behind for good. */
+    enum { NAPS = 100, NAP_NANOSECONDS = 1000000 };
+
+    if (atomic_exchange(&mw_vm.phase, MW_VM_ENDED) != MW_VM_PORTABLE)
+        return;
+    for (unsigned i = 0; i < NAPS && portable_askers > 0; i++)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+}
+
+bool mw_vm_owns_code(const void *address)
+{
+    return (uintptr_t)address - interpreter.start < interpreter.end - interpreter.start;
+}
+
+void mw_vm_expect_threads(void)
+{
+    has_other_threads = true;
+}
+
+bool mw_vm_heap_stands_still(void)
+{
+    return !has_other_threads && !rb_during_gc();
+}
+
+static bool begin_portable_access(void)
+{
+    if (MW_LOAD(mw_vm.phase) != MW_VM_PORTABLE || mw_vm_thread_ended || !ruby_native_thread_p())
+        return false;
+    portable_askers++;
+    if (mw_vm.phase == MW_VM_PORTABLE)
+        return true;
+    portable_askers--;
+    return false;
+}
+
+enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
+{
+    if (!context && !begin_portable_access())
+        return MW_VM_NO_ACCESS;
+    if (!ruby_thread_has_gvl_p())
+        return MW_VM_LIMITED_ACCESS;
+    if (!MW_LOAD(has_other_ractors) && !rb_ractor_local_storage_ptr(main_ractor_key))
+        has_other_ractors = true;
+    if (!rb_during_gc())
+        return MW_VM_FULL_ACCESS;
+    /* Ractors run on while one of them sweeps, and Ruby does not say which. */
+    return MW_LOAD(has_other_ractors) ? MW_VM_LIMITED_ACCESS : MW_VM_COLLECTING;
+}
+
+void mw_vm_end_access(const struct mw_context *context)
+{
+    if (!context)
+        portable_askers--;
+}
+
+/* Only ever forward, or a block could seem to be freed before it was made. */
+MW_COLD void mw_vm_publish_generation(uint32_t generation)
+{
+    uint32_t published = MW_LOAD(mw_vm.generation);
+
+    while ((int32_t)(generation - published) > 0 &&
+           !atomic_compare_exchange_weak(&mw_vm.generation, &published, generation))
+        continue;
+}
+
+uint32_t mw_vm_generation_slowly(void)
+{
+    if (begin_portable_access()) {
+        mw_vm_ask_generation();
+        mw_vm_end_access(NULL);
+    }
+    return MW_LOAD(mw_vm.generation);
+}

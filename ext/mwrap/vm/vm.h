@@ -1,0 +1,90 @@
+/* When a thread may ask Ruby what. Everything here may be called inside malloc, from any thread. */
+#ifndef MW_VM_VM_H
+#define MW_VM_VM_H
+
+#include "vm/layout.h"
+
+enum mw_vm_phase {
+    MW_VM_ABSENT,  /* not a Ruby */
+    MW_VM_FOREIGN, /* not the version that this build is for */
+    MW_VM_STARTING,
+    MW_VM_BOOT_QUEUED,
+    MW_VM_FAST,     /* lines come from reading its frames */
+    MW_VM_PORTABLE, /* lines come from its public functions */
+    MW_VM_ENDED,
+};
+
+struct mw_vm {
+    _Atomic enum mw_vm_phase phase;
+    _Atomic uint32_t generation; /* the newest GC count that a Ruby thread has seen */
+    struct mw_thread_slots slots;
+};
+
+MW_SHARED struct mw_vm mw_vm;
+
+/* Ruby is done with this native thread, and its thread-local pointers may dangle. */
+MW_SHARED MW_THREAD_LOCAL bool mw_vm_thread_ended;
+
+size_t rb_gc_count(void) __attribute__((weak));
+int rb_during_gc(void) __attribute__((weak));
+
+void mw_vm_init(void);
+void mw_vm_boot_when_ready(void);
+
+/* At boot, in the main Ractor. */
+void mw_vm_mark_main_ractor(void);
+
+/* Ends all access. Returns once no other thread is asking. Not inside malloc. */
+void mw_vm_end(void);
+
+bool mw_vm_owns_code(const void *address);
+void mw_vm_expect_threads(void);
+
+/*
+ * The running fiber, if this is a live Ruby thread and the fast path is on. Its frames may be read
+ * without the GVL, since only this thread changes them; the objects that they point to may not.
+ */
+MW_INLINE const struct mw_context *mw_vm_context(void)
+{
+    if (MW_UNLIKELY(MW_ACQUIRE(mw_vm.phase) != MW_VM_FAST || mw_vm_thread_ended ||
+                    !mw_read_thread_slot(mw_vm.slots.thread)))
+        return NULL;
+
+    const struct mw_context *context = mw_read_thread_slot(mw_vm.slots.context);
+    return MW_LIKELY(context && context->frame) ? context : NULL;
+}
+
+enum mw_vm_access {
+    MW_VM_NO_ACCESS,      /* not a live Ruby thread */
+    MW_VM_COLLECTING,     /* this thread is running the GC, whose own blocks belong to no line */
+    MW_VM_LIMITED_ACCESS, /* without the GVL, or beside a Ractor's GC: objects may be moving */
+    MW_VM_FULL_ACCESS,
+};
+
+/* Takes the result of mw_vm_context. Any access must be ended. */
+enum mw_vm_access mw_vm_begin_access(const struct mw_context *context);
+void mw_vm_end_access(const struct mw_context *context);
+
+/* Whether this thread, though it has no GVL, is the only one that could move an object. */
+bool mw_vm_heap_stands_still(void);
+
+void mw_vm_publish_generation(uint32_t generation);
+uint32_t mw_vm_generation_slowly(void);
+
+/* For a live Ruby thread only: any other could race with the VM's teardown. */
+MW_INLINE uint32_t mw_vm_ask_generation(void)
+{
+    uint32_t generation = (uint32_t)rb_gc_count();
+
+    if (MW_UNLIKELY(generation != MW_LOAD(mw_vm.generation)))
+        mw_vm_publish_generation(generation);
+    return generation;
+}
+
+/* The GC count. */
+MW_INLINE uint32_t mw_vm_generation(void)
+{
+    return MW_LIKELY(mw_vm_context()) ? mw_vm_ask_generation() : mw_vm_generation_slowly();
+}
+
+#endif

@@ -1,0 +1,38 @@
+# frozen_string_literal: true
+
+require_relative "mwrap/version"
+require "mwrap/mwrap.so"
+
+# Charges each malloc'ed block to the Ruby line that caused it. Most methods are defined in C;
+# docs/api.md describes them all.
+module Mwrap
+  raise LoadError, "mwrap.so does not fit this Ruby; the line above says why" unless const_defined?(:Native, false)
+
+  if Native::VERSION != VERSION
+    raise LoadError, "mwrap #{Native::VERSION} is preloaded, but mwrap #{VERSION} was required. " \
+                     "Start the program with the mwrap command of version #{VERSION}."
+  end
+
+  private_constant :Native
+
+  class Error < StandardError; end
+
+  # Raised by calls whose answer would mislead when nothing is being tracked.
+  class NotTrackingError < Error
+    def initialize(message = Native.status[:problem])
+      super(message || "tracking is off: start the program with `mwrap ruby ...`")
+    end
+  end
+
+  # Live totals for the whole process, and what the ledger itself takes.
+  def self.stats
+    Native.stats or raise NotTrackingError
+  end
+
+  # A live view of one location.
+  class SourceLocation
+    def inspect
+      "#<#{self.class} #{name.inspect} live_bytes=#{live_bytes} live_blocks=#{live_blocks}>"
+    end
+  end
+end

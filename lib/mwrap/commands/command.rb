@@ -1,0 +1,41 @@
+# frozen_string_literal: true
+
+module Mwrap
+  module Commands
+    # What all commands share: reading flags, --help, and refusing what is not understood.
+    class Command
+      # Returns the exit status.
+      def call(arguments)
+        catch(:status) { run(parse(arguments)) }
+      end
+
+      private
+
+      def parse(arguments)
+        # OptionParser raises on invalid UTF-8, which is a valid file name.
+        arguments = arguments.map { |word| word.valid_encoding? ? word : word.b }
+        return arguments if arguments.none? { |word| word.start_with?("-") }
+
+        with_parser { |parser| parser.permute(arguments) }
+      end
+
+      def with_parser
+        require "optparse"
+        parser = OptionParser.new("#{usage}\nOptions:", 22, "  ")
+        parser.base.long.clear
+        define_flags(parser)
+        parser.on("-h", "--help", "Show this help") { finish(parser.help + epilogue) }
+        yield parser
+      rescue OptionParser::ParseError => e
+        raise Failure, "#{e.reason}: #{e.args.join(" ")}. See `#{name} --help`."
+      end
+
+      def epilogue = ""
+
+      def finish(text)
+        $stdout.puts(text)
+        throw :status, 0
+      end
+    end
+  end
+end

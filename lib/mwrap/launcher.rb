@@ -1,0 +1,76 @@
+# frozen_string_literal: true
+
+require_relative "executable"
+
+module Mwrap
+  # Starts a command with mwrap.so preloaded.
+  class Launcher
+    NOT_FOUND = 127
+    NOT_EXECUTABLE = 126
+
+    def self.library
+      $LOADED_FEATURES.reverse_each.find { |path| path.end_with?("/mwrap/mwrap.so") } or
+        raise Failure, "cannot find mwrap.so. Reinstall the gem."
+    end
+
+    # The loader splits LD_PRELOAD at spaces and colons.
+    def self.preloads
+      ENV.fetch("LD_PRELOAD", "").b.split(/[ :]+/).reject(&:empty?)
+    end
+
+    def initialize
+      @entries = ENV.fetch("MWRAP", "").b.split(",")
+    end
+
+    # The command takes this process's place: same pid, signals, descriptors and exit status.
+    def exec(command)
+      program, *arguments = command
+      drop_bad_entries
+      obstacle = Executable.find(program)&.obstacle
+      Terminal.say("tracking is off: #{obstacle}") if obstacle
+      Kernel.exec(environment, [program, program], *arguments, close_others: false)
+    rescue Errno::ENOENT
+      raise Failure.new("#{program}: command not found", status: NOT_FOUND)
+    rescue SystemCallError => e
+      raise Failure.new("cannot run #{program}: #{e.class.new.message}", status: NOT_EXECUTABLE)
+    end
+
+    # The variables to set for the command.
+    def environment
+      variables = preload_variables.merge("MWRAP_LAUNCH" => [Process.pid, *dump_file].join(" "))
+      @entries.empty? && !ENV.key?("MWRAP") ? variables : variables.merge("MWRAP" => @entries.join(","))
+    end
+
+    private
+
+    # Said here, once, and not again by each process that the command starts.
+    def drop_bad_entries
+      @entries.select! do |entry|
+        problem = Native.parse_options(entry)[:problems].values.first
+        Terminal.say("ignoring \"#{entry.strip}\" in MWRAP: it #{problem}") if problem
+        !problem
+      end
+    end
+
+    def preload_variables
+      library = self.class.library.b
+      others = self.class.preloads.reject { |path| File.basename(path) == "mwrap.so" }
+      raise Failure, "cannot preload #{library}: its path has a colon. Install the gem elsewhere." if library.include?(":")
+      return { "LD_PRELOAD" => [library, *others].join(":") } unless library.include?(" ")
+
+      search_path = [File.dirname(library), *ENV.fetch("LD_LIBRARY_PATH", "").b.split(":", -1)]
+      { "LD_PRELOAD" => ["mwrap.so", *others].join(":"), "LD_LIBRARY_PATH" => search_path.join(":") }
+    end
+
+    # Lets the command's children tell this file from one that merely got the same number.
+    def dump_file
+      descriptor = Native.parse_options(@entries.join(","))[:dump_fd]
+      return [] unless descriptor
+
+      io = IO.for_fd(descriptor, autoclose: false)
+      [descriptor, io.stat.dev, io.stat.ino]
+    rescue SystemCallError, ArgumentError
+      [descriptor, 0, 0]
+    end
+  end
+end

@@ -1,0 +1,21 @@
+# frozen_string_literal: true
+
+Gem::Specification.new do |spec|
+  spec.name = "mwrap"
+  # Read, not required: Bundler evaluates this in processes that may load another copy later.
+  spec.version = File.read(File.join(__dir__, "lib/mwrap/version.rb"))[/VERSION = "(.+)"/, 1]
+  spec.authors = ["The mwrap maintainers"]
+  spec.license = "MIT"
+  spec.summary = "Finds the Ruby line behind each malloc'ed byte"
+  spec.description = "A memory profiler that hooks the malloc family through LD_PRELOAD and charges each " \
+                     "block to the Ruby file and line that caused it, exactly and cheaply enough to leave on."
+  spec.metadata["rubygems_mfa_required"] = "true"
+
+  spec.required_ruby_version = ">= 3.1"
+  spec.requirements = ["64-bit Linux with glibc", "liburcu and its headers (Debian: liburcu-dev)"]
+
+  spec.files = Dir.glob(%w[ext/**/*.{c,h,rb} lib/**/*.{rb,html,css,js} sig/**/*.rbs docs/*.md examples/*.rb
+                           README.md LICENSE], base: __dir__)
+  spec.executables = ["mwrap"]
+  spec.extensions = ["ext/mwrap/extconf.rb"]
+end
