@@ -31,7 +31,22 @@ Rake::TestTask.new(test: :compile) do |task|
 end
 
 desc "Compare CPU and memory with bare Ruby and other profilers"
-task(bench: :compile) { ruby "bench/run.rb" }
+task(bench: :compile) { %w[run scaling].each { |script| ruby "bench/#{script}.rb" } }
+
+desc "Fuzz the parser of MWRAP with libFuzzer, for SECONDS (default 15)"
+task :fuzz do
+  mkdir_p "tmp/fuzz/corpus", verbose: false
+  sh "clang -g -O1 -D_GNU_SOURCE -Iext/mwrap -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all " \
+     "test/fuzz/options.c ext/mwrap/process/options.c ext/mwrap/process/quantity.c -o tmp/fuzz/options"
+  sh "setarch -R tmp/fuzz/options -dict=test/fuzz/options.dict -max_len=6000 -verbosity=0 -print_final_stats=1 " \
+     "-artifact_prefix=tmp/fuzz/ -max_total_time=#{Integer(ENV.fetch("SECONDS", 15))} tmp/fuzz/corpus"
+end
+
+desc "The very large cases, and a Puma cluster under load for MINUTES (default 10)"
+task soak: :compile do
+  sh({ "SCALE" => "soak" }, RbConfig.ruby, "-Itest", "test/safety/bounds_test.rb")
+  ruby "-Itest test/soak/puma.rb"
+end
 
 namespace :lint do
   c_files = SOURCES + FileList["{test,bench}/**/*.{c,h,cpp}"]
@@ -46,8 +61,7 @@ namespace :lint do
     flags = [*makefile[/^CPPFLAGS = (.*)/, 1].split.grep(/\A-D/), *headers, "-Iext/mwrap -Wall -Wextra"].join(" ")
     { "c" => "gnu11", "cpp" => "c++17 -fsized-deallocation" }.each do |extension, standard|
       files = c_files.grep(/\.#{extension}\z/).join(" ")
-      sh "echo #{files} | xargs -P2 -I{} -d' ' sh -c 'clang-tidy --quiet $0 -- \"$@\"' {} -std=#{standard} #{flags}",
-         verbose: false
+      sh "printf '%s\\n' #{files} | xargs -P2 -I{} clang-tidy --quiet {} -- -std=#{standard} #{flags}", verbose: false
     end
   end
 end

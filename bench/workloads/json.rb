@@ -7,4 +7,4 @@ order = lambda do |n|
     "lines" => Array.new(6) { |k| { "sku" => "SKU-#{n}-#{k}", "quantity" => k, "tags" => %w[a b c d e] } } }
 end
 document = Array.new(100, &order)
-(Float(ENV.fetch("SCALE", 1)) * 1_500).to_i.times { JSON.parse(JSON.generate(document)) }
+(Float(ENV.fetch("SCALE", 1)) * 1_000).to_i.times { JSON.parse(JSON.generate(document)) }

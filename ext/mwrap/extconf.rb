@@ -31,6 +31,7 @@ $defs << %(-DMW_VERSION=\\"#{Mwrap::VERSION}\\")
 
 # -fno-builtin-*: the compiler must not turn a hook into a call to itself.
 $CFLAGS << " -std=gnu11 -O2 -fvisibility=hidden -fno-plt -fno-math-errno -fno-stack-protector"
+$CFLAGS << " -fno-tree-slp-vectorize"
 $CFLAGS << " -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free"
 $CFLAGS << " -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
 $CFLAGS << " -Werror" if enable_config("werror", false)

@@ -48,10 +48,10 @@ module Mwrap
       [Check.new(:problem, "ruby", "could not run the check with #{@ruby}: #{e.message}")]
     end
 
-    # Only the way of finding lines is kept, so that the probe writes none of the user's dumps.
+    # The probe writes none of the user's dumps. Asking for one has mwrap.so say what is wrong.
     def probe_environment
       locate = ENV.fetch("MWRAP", "").b.split(",").grep(/\A\s*locate:\s*portable\s*\z/)
-      Launcher.new.environment.merge("MWRAP" => locate.join(","), "MWRAP_LAUNCH" => "")
+      Launcher.new.environment.merge("MWRAP" => [*locate, "dump_path:#{File::NULL}"].join(","), "MWRAP_LAUNCH" => "")
     end
 
     def judge(seen)

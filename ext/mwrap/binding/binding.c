@@ -76,7 +76,8 @@ static bool can_call_this_ruby(void)
     return ruby_api_version[0] * 100 + ruby_api_version[1] == MW_RUBY_VERSION;
 }
 
-/* `require` may have found another copy of mwrap.so than the preloaded one, which has the ledger. */
+/* `require` may have found another copy of mwrap.so than the preloaded one, which has the ledger.
+ */
 static bool preloaded_copy_defined_it(VALUE mwrap)
 {
     void (*init)(void) = dlsym(RTLD_DEFAULT, "Init_mwrap");

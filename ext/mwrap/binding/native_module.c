@@ -50,11 +50,15 @@ static VALUE stats(VALUE self)
         sites += tally.ever_allocated;
     }
 
+    uint8_t state = mw_suspend_hooks();
+    struct mw_dropped dropped = mw_tally_dropped();
+    mw_resume_hooks(state);
+
     VALUE hash = rb_hash_new();
     mw_hash_set(hash, "live_bytes", ULONG2NUM(sum.live_bytes));
     mw_hash_set(hash, "live_blocks", ULONG2NUM(sum.live_blocks));
     mw_hash_set(hash, "locations", ULONG2NUM(sites));
-    mw_hash_set(hash, "dropped_blocks", ULONG2NUM(mw_read_tally(MW_SITE_DROPPED).allocations));
+    mw_hash_set(hash, "dropped_blocks", ULONG2NUM(dropped.blocks));
     mw_hash_set(hash, "bookkeeping_bytes", ULONG2NUM(mw_memory_in_use()));
     return hash;
 }

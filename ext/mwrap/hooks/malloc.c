@@ -20,8 +20,10 @@ MW_EXPORT void *malloc(size_t size)
 
 MW_EXPORT void free(void *block)
 {
-    if (block && (MW_LIKELY(mw_forget_inline(block)) || !mw_is_early_block(block)))
+    if (block && MW_LIKELY(!mw_is_early_block(block))) {
+        mw_forget_inline(block);
         mw_next.free(block);
+    }
 }
 
 MW_EXPORT void *calloc(size_t count, size_t size)
@@ -50,15 +52,14 @@ static void *reallocate(void *block, size_t size, const void *caller)
         return mw_next.realloc(block, size);
 
     uint8_t state = mw_suspend_hooks();
-    struct mw_block old;
-    bool known = block && mw_ledger_detach((uintptr_t)block, &old);
-    void *moved = mw_next.realloc(block, size);
+    uint32_t generation = mw_vm_generation();
+    struct mw_departure old;
 
+    mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
+
+    void *moved = mw_next.realloc(block, size);
     /* NULL for a size of zero means that the block was freed; for any other, that it was kept. */
-    if (known && (moved || size == 0))
-        mw_ledger_settle((uintptr_t)block, old, mw_vm_generation());
-    else if (known)
-        mw_ledger_reattach((uintptr_t)block, old, mw_vm_generation());
+    mw_ledger_end_realloc(&old, (uintptr_t)block, moved || size == 0, generation);
     mw_track(moved, size, caller);
     mw_resume_hooks(state);
     return moved;

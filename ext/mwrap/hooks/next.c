@@ -7,24 +7,24 @@
 
 #include "output/say.h"
 
-enum { EARLY_BYTES = 16384, EARLY_HEADER = 16 };
+enum { EARLY_HEADER = 16 };
 
 /* The linker defines these. */
 MW_SHARED const char __ehdr_start[];
 MW_SHARED const char _end[];
 
 /* Used by the one thread that resolves, and never reused, so it is always zero. */
-static _Alignas(EARLY_HEADER) char early_memory[EARLY_BYTES];
+_Alignas(EARLY_HEADER) char mw_early_memory[MW_EARLY_BYTES];
 static size_t early_used;
 
 static void *early_malloc(size_t size)
 {
-    if (size >= EARLY_BYTES || early_used + size + 2UL * EARLY_HEADER > EARLY_BYTES) {
+    if (size >= MW_EARLY_BYTES || early_used + size + 2UL * EARLY_HEADER > MW_EARLY_BYTES) {
         errno = ENOMEM;
         return NULL;
     }
 
-    char *header = early_memory + early_used;
+    char *header = mw_early_memory + early_used;
     *(size_t *)header = size;
     early_used += EARLY_HEADER + mw_round_up(size, EARLY_HEADER);
     return header + EARLY_HEADER;
@@ -89,11 +89,6 @@ void mw_next_resolve(void)
         .memalign = dlsym(RTLD_DEFAULT, "memalign"),
     };
     mw_next = next;
-}
-
-bool mw_is_early_block(const void *block)
-{
-    return (uintptr_t)block - (uintptr_t)early_memory < EARLY_BYTES;
 }
 
 size_t mw_early_block_size(const void *block)

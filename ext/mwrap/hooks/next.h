@@ -35,8 +35,15 @@ MW_SHARED struct mw_front mw_front;
 
 void mw_next_resolve(void);
 
+enum { MW_EARLY_BYTES = 16384 };
+MW_SHARED char mw_early_memory[MW_EARLY_BYTES];
+
 /* Whether the block came from the stand-in, and so must never reach the allocator. */
-bool mw_is_early_block(const void *block);
+MW_INLINE bool mw_is_early_block(const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)mw_early_memory < MW_EARLY_BYTES;
+}
+
 size_t mw_early_block_size(const void *block);
 
 /* Whether the address lies in this copy of mwrap.so. */

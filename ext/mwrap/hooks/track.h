@@ -33,16 +33,14 @@ MW_INLINE bool mw_may_forget(void)
     return mw_thread_is_ready() || mw_thread_state == MW_THREAD_IN_NEW;
 }
 
-/* Precedes the real free. Returns whether the ledger had the block. */
-MW_INLINE bool mw_forget_inline(void *block)
+/* Precedes the real free. */
+MW_INLINE void mw_forget_inline(void *block)
 {
-    if (!mw_may_forget())
-        return false;
-
-    uint8_t state = mw_suspend_hooks();
-    bool known = mw_ledger_remove((uintptr_t)block, mw_vm_generation());
-    mw_resume_hooks(state);
-    return known;
+    if (mw_may_forget()) {
+        uint8_t state = mw_suspend_hooks();
+        mw_ledger_remove((uintptr_t)block, mw_vm_generation());
+        mw_resume_hooks(state);
+    }
 }
 
 void mw_forget(void *block);

@@ -38,9 +38,14 @@ MW_INLINE uint32_t mw_record_site(mw_record record)
     return (uint32_t)(record >> 16) & ((1 << MW_SITE_BITS) - 1);
 }
 
+MW_INLINE uint32_t mw_record_generation(mw_record record)
+{
+    return (uint32_t)(record >> 37);
+}
+
 MW_INLINE uint32_t mw_record_age(mw_record record, uint32_t generation_now)
 {
-    return (generation_now - (uint32_t)(record >> 37)) & MW_GENERATION_MASK;
+    return (generation_now - mw_record_generation(record)) & MW_GENERATION_MASK;
 }
 
 struct mw_bucket {

@@ -38,6 +38,14 @@ MW_INLINE struct mw_region *mw_index_find(uintptr_t address)
     return &leaf->regions[(address >> MW_REGION_BITS) % MW_LEAF_REGIONS];
 }
 
+/* For an address that mw_index_find has found before. */
+MW_INLINE struct mw_region *mw_index_known(uintptr_t address)
+{
+    struct mw_leaf *leaf =
+        MW_LOAD(mw_leaves[(address >> (MW_LEAF_BITS + MW_REGION_BITS)) % MW_LEAVES]);
+    return &leaf->regions[(address >> MW_REGION_BITS) % MW_LEAF_REGIONS];
+}
+
 /* Call before giving a region its first table. NULL when there is no memory. */
 struct mw_region *mw_index_open(uintptr_t address);
 

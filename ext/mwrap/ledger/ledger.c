@@ -1,153 +1,73 @@
 #include "ledger/ledger.h"
 
 #include "ledger/memory.h"
-#include "ledger/pool.h"
-
-/* Tables are left alone while they take less than this, so that churn does not rebuild them. */
-enum { TRIM_BYTES_PER_RECORD = 20, TRIM_SLACK_BYTES = 1280 * 1024 };
-
-/* What one call of mw_ledger_trim may do, which bounds the pause. */
-enum { TRIM_VISITS = 2048, TRIM_MOVED_RECORDS = 8 * MW_FREES_PER_TRIM };
-
-void (*mw_ledger_on_watched_free)(uintptr_t address, size_t size);
+#include "ledger/trim.h"
 
 bool mw_ledger_init(void)
 {
+    mw_memory_mark_sparse(mw_leaves, sizeof(mw_leaves));
     mw_lock_init();
-    /* Shard 0 can always count the reserved sites, and so what was dropped. */
-    return mw_shard_open_counters(&mw_shards[0], MW_SITE_DROPPED) && mw_sites_init();
+    mw_seats_init();
+    return mw_sites_init();
 }
 
-static void count_dropped(size_t size)
+/* The bucket is fetched while the queue is applied. */
+static struct mw_held lock_and_catch_up(struct mw_region *region, uintptr_t address,
+                                        bool allocating)
 {
-    struct mw_shard *shard = &mw_shards[0];
+    struct mw_held held = mw_shard_lock(region, allocating);
 
-    mw_lock(&shard->lock);
-    mw_count_allocation(shard, mw_shard_counters(shard, MW_SITE_DROPPED), size);
-    mw_unlock(&shard->lock);
+    if (MW_LOAD(region->table))
+        __builtin_prefetch(mw_home_bucket(mw_region_table(region), mw_key(address)), 1);
+    mw_apply_queue(held.shard);
+    return held;
 }
 
-/* With no memory for counters here, uses a shard that has some: the allocation's has. */
-static void count_free_and_unlock(struct mw_shard *shard, struct mw_block block,
-                                  uint32_t generation)
+static void unlock_and_trim(struct mw_held held)
 {
-    uint32_t site = mw_record_site(block.record);
-    struct mw_counters *counters = NULL;
+    bool trim_is_due = held.shard->frees_since_trim >= MW_FREES_PER_TRIM;
 
-    if (site != MW_SITE_NONE) {
-        counters = mw_shard_open_counters(shard, site);
-        for (unsigned i = 0; !counters && i < MW_SHARDS; i++) {
-            mw_unlock(&shard->lock);
-            shard = &mw_shards[i];
-            mw_lock(&shard->lock);
-            counters = mw_shard_counters(shard, site);
-        }
-    }
-    if (counters)
-        mw_count_free(shard, counters, block.size, mw_record_age(block.record, generation));
-    mw_unlock(&shard->lock);
-}
-
-/* Accounts for a record that has just left the region. */
-static struct mw_block release(struct mw_shard *shard, struct mw_region *region, uintptr_t address,
-                               mw_record record)
-{
-    struct mw_block block = {record & ~MW_RECORD_WATCHED, mw_region_block_size(region, record)};
-
-    if (mw_record_size(record) == MW_SIZE_BIG)
-        region->big_size = 0;
-    if (record & MW_RECORD_WATCHED)
-        mw_ledger_on_watched_free(address, block.size);
-    mw_increment(&shard->records_removed);
-    return block;
-}
-
-void mw_ledger_finish_removal(struct mw_shard *shard, uintptr_t address, mw_record record,
-                              uint32_t generation)
-{
-    struct mw_block block = release(shard, mw_index_find(address), address, record);
-    bool trim_is_due = MW_LOAD(shard->records_removed) % MW_FREES_PER_TRIM == 0;
-
-    count_free_and_unlock(shard, block, generation);
     if (trim_is_due)
-        mw_ledger_trim();
+        held.shard->frees_since_trim = 0;
+    mw_unlock(held.lock);
+    if (trim_is_due)
+        mw_trim_tables();
 }
 
-bool mw_ledger_remove_locked(struct mw_shard *shard, uintptr_t address, uint32_t generation)
+static MW_COLD void count_dropped(size_t size)
 {
-    struct mw_region *region = mw_index_find(address);
-    struct mw_place place = mw_region_find(region, mw_key(address));
+    unsigned shard_count = mw_shards_lock_all();
 
-    if (!place.bucket) {
-        mw_unlock(&shard->lock);
-        return false;
-    }
-    mw_ledger_finish_removal(shard, address, mw_region_remove(region, place), generation);
-    return true;
+    mw_count_dropped(&mw_shards[0], size);
+    mw_shards_unlock_all(shard_count);
 }
 
-/*
- * A record that clashes with a new block is of one that was freed behind the hooks' back.
- * Counts such frees now, and returns the region's shard, locked again.
- */
-static struct mw_shard *evict_stale(struct mw_shard *shard, struct mw_region *region,
-                                    uintptr_t address, size_t size, uint32_t generation)
-{
-    for (;;) {
-        struct mw_place stale = mw_region_find(region, mw_key(address));
-        if (!stale.bucket && size >= MW_SIZE_BIG && region->big_size)
-            stale = mw_region_find_big(region);
-        if (MW_LIKELY(!stale.bucket))
-            return shard;
-
-        uintptr_t stale_address = address - (uint16_t)address + stale.bucket->keys[stale.slot] - 1;
-        mw_ledger_finish_removal(shard, stale_address, mw_region_remove(region, stale), generation);
-        shard = mw_shard_lock(region, false);
-    }
-}
-
-/* The address must be absent. Returns false when there is no memory. */
-static bool insert(struct mw_shard *shard, struct mw_region *region, uintptr_t address,
-                   struct mw_block block)
-{
-    if (!MW_LOAD(region->table))
-        mw_index_open(address);
-    if (block.size >= MW_SIZE_BIG)
-        region->big_size = block.size;
-    if (!mw_region_insert(region, mw_key(address), block.record))
-        return false;
-    mw_increment(&shard->records_added);
-    return true;
-}
-
-void mw_ledger_add_locked(struct mw_shard *shard, uintptr_t address, size_t size,
-                          struct mw_origin origin)
-{
-    struct mw_region *region = mw_index_find(address);
-    struct mw_block block = {mw_record_pack(size, origin.site, origin.generation), size};
-
-    shard = evict_stale(shard, region, address, size, origin.generation);
-
-    bool is_new_region = !MW_LOAD(region->table);
-    struct mw_counters *counters = mw_shard_open_counters(shard, origin.site);
-    bool added = counters && insert(shard, region, address, block);
-    if (added)
-        mw_count_allocation(shard, counters, size);
-    if (is_new_region)
-        mw_shard_adopt(region);
-    mw_unlock(&shard->lock);
-    if (!added)
-        count_dropped(size);
-}
-
-MW_COLD void mw_ledger_add_to_new_region(uintptr_t address, size_t size, struct mw_origin origin)
+void mw_ledger_add_now(uintptr_t address, size_t size, struct mw_origin origin)
 {
     struct mw_region *region = mw_index_open(address);
-
-    if (region)
-        mw_ledger_add_locked(mw_shard_lock(region, true), address, size, origin);
-    else
+    if (!region) {
         count_dropped(size);
+        return;
+    }
+
+    struct mw_held held = lock_and_catch_up(region, address, true);
+    bool is_new_region = !MW_LOAD(region->table);
+    mw_record record = mw_record_pack(size, origin.site, origin.generation);
+
+    mw_apply_allocation(held.shard, address, (struct mw_block){record, size});
+    if (is_new_region)
+        mw_shard_adopt(region);
+    unlock_and_trim(held);
+}
+
+void mw_ledger_remove_now(uintptr_t address, uint32_t generation)
+{
+    struct mw_held held = lock_and_catch_up(mw_index_find(address), address, false);
+    struct mw_block block;
+
+    if (mw_take_record(held.shard, address, &block))
+        mw_count_free(held.shard, block, generation);
+    unlock_and_trim(held);
 }
 
 bool mw_ledger_watch(uintptr_t address, size_t size)
@@ -156,86 +76,78 @@ bool mw_ledger_watch(uintptr_t address, size_t size)
     if (!region)
         return false;
 
-    struct mw_shard *shard = mw_shard_lock(region, false);
+    struct mw_held held = lock_and_catch_up(region, address, false);
     struct mw_place place = mw_region_find(region, mw_key(address));
-    mw_record *record = place.bucket ? &place.bucket->records[place.slot] : NULL;
-    bool watched = record && mw_region_block_size(region, *record) >= size;
+    struct mw_block untracked = {mw_record_pack(size, MW_SITE_NONE, 0), size};
 
-    if (watched) {
-        *record |= MW_RECORD_WATCHED;
-    } else if (!record && (size < MW_SIZE_BIG || !region->big_size)) {
-        mw_record untracked = mw_record_pack(size, MW_SITE_NONE, 0) | MW_RECORD_WATCHED;
-        watched = insert(shard, region, address, (struct mw_block){untracked, size});
-    }
-    mw_unlock(&shard->lock);
+    if (!place.bucket && mw_put_record(held.shard, address, untracked, 0))
+        place = mw_region_find(region, mw_key(address));
+
+    bool watched =
+        place.bucket && mw_region_block_size(region, place.bucket->records[place.slot]) >= size;
+    if (watched)
+        mw_region_watch(region, place);
+    mw_unlock(held.lock);
     return watched;
 }
 
-bool mw_ledger_detach(uintptr_t address, struct mw_block *block)
+/* A small realloc all but never fails, so its free is queued, and taken back if need be. */
+void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, size_t new_size,
+                             uint32_t generation)
 {
     struct mw_region *region = mw_index_find(address);
-    if (!region)
-        return false;
 
-    struct mw_shard *shard = mw_shard_lock(region, false);
-    struct mw_place place = mw_region_find(region, mw_key(address));
-    if (place.bucket)
-        *block = release(shard, region, address, mw_region_remove(region, place));
-    mw_unlock(&shard->lock);
-    return place.bucket && mw_record_site(block->record) != MW_SITE_NONE;
+    departure->state = MW_UNKNOWN_BLOCK;
+    if (!region || !address)
+        return;
+    if (MW_LIKELY(new_size < MW_SIZE_BIG && mw_ledger_queue_free(region, address, generation))) {
+        departure->state = MW_FREE_QUEUED;
+        return;
+    }
+
+    struct mw_held held = lock_and_catch_up(region, address, false);
+    if (mw_take_record(held.shard, address, &departure->block))
+        departure->state = MW_RECORD_TAKEN;
+    unlock_and_trim(held);
 }
 
-void mw_ledger_reattach(uintptr_t address, struct mw_block block, uint32_t generation)
+/* If another thread has applied the free, the block is lost to the ledger: that is a drop. */
+static MW_COLD void take_back_queued_free(uintptr_t address)
 {
-    struct mw_region *region = mw_index_find(address);
-    struct mw_shard *shard = mw_shard_lock(region, false);
+    struct mw_held held = mw_shard_lock(mw_index_find(address), false);
+    struct mw_shard *shard = held.shard;
+    uint32_t place = shard->queued;
 
-    shard = evict_stale(shard, region, address, block.size, generation);
-    if (insert(shard, region, address, block)) {
-        mw_unlock(&shard->lock);
-    } else {
+    while (place > shard->applied && shard->queue[place - 1].address != (address | MW_EVENT_FREE))
+        place--;
+    if (place > shard->applied)
+        shard->queue[place - 1].address += 2; /* now the free of an address that no block has */
+    else
+        mw_count_dropped(shard, 0);
+    mw_unlock(held.lock);
+}
+
+static void settle_taken_record(struct mw_block block, uintptr_t address, bool freed,
+                                uint32_t generation)
+{
+    struct mw_held held = lock_and_catch_up(mw_index_find(address), address, false);
+
+    if (freed) {
+        mw_count_free(held.shard, block, generation);
+    } else if (!mw_put_record(held.shard, address, block, generation)) {
         /* Its free will not be seen, so it must not stay live at its site. */
-        count_free_and_unlock(shard, block, generation);
-        count_dropped(block.size);
+        mw_count_free(held.shard, block, generation);
+        mw_count_dropped(held.shard, block.size);
     }
+    mw_unlock(held.lock);
 }
 
-void mw_ledger_settle(uintptr_t address, struct mw_block block, uint32_t generation)
+void mw_ledger_end_realloc(const struct mw_departure *departure, uintptr_t address, bool freed,
+                           uint32_t generation)
 {
-    count_free_and_unlock(mw_shard_lock(mw_index_find(address), false), block, generation);
-}
-
-static bool tables_are_oversized(size_t records)
-{
-    return mw_pool_bytes_taken() > TRIM_BYTES_PER_RECORD * records + TRIM_SLACK_BYTES;
-}
-
-MW_COLD void mw_ledger_trim(void)
-{
-    static struct mw_lock trim_lock;
-    static struct mw_index_walk saved_walk;
-
-    if (!tables_are_oversized(0))
-        return;
-
-    size_t records = mw_shards_record_count();
-    if (!tables_are_oversized(records) || !mw_try_lock(&trim_lock))
-        return;
-
-    struct mw_index_walk walk = saved_walk;
-    unsigned moved = 0;
-    for (unsigned visits = 0;
-         visits < TRIM_VISITS && moved < TRIM_MOVED_RECORDS && tables_are_oversized(records);
-         visits++) {
-        struct mw_region *region = mw_index_next(&walk);
-        if (!region)
-            continue;
-
-        struct mw_shard *shard = mw_shard_lock(region, false);
-        if (mw_region_shrink(region))
-            moved += region->count;
-        mw_unlock(&shard->lock);
-    }
-    saved_walk = walk;
-    mw_unlock(&trim_lock);
+    if (departure->state == MW_FREE_QUEUED && !freed)
+        take_back_queued_free(address);
+    else if (departure->state == MW_RECORD_TAKEN &&
+             mw_record_site(departure->block.record) != MW_SITE_NONE)
+        settle_taken_record(departure->block, address, freed, generation);
 }

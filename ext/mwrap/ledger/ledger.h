@@ -1,6 +1,10 @@
 /*
  * The ledger records each live block beside the heap, and counts allocations and frees by site.
- * It knows nothing of Ruby: a site is a number from sites.h, and a generation is the caller's clock.
+ * It knows nothing of Ruby: a site is a number from sites.h, and a generation is the caller's
+ * clock.
+ *
+ * Reaching a record usually misses the CPU's cache. So a call only starts fetching the record's
+ * bucket and queues an event; the queue is applied when it is full, and before any reading.
  *
  * Any thread may call it, inside malloc, with no ledger lock held. It keeps errno. A thread must
  * not enter it twice at once, as from a signal handler.
@@ -8,98 +12,96 @@
 #ifndef MW_LEDGER_LEDGER_H
 #define MW_LEDGER_LEDGER_H
 
+#include "ledger/apply.h"
 #include "ledger/index.h"
-#include "ledger/shard.h"
 #include "ledger/sites.h"
-
-enum { MW_FREES_PER_TRIM = 4096 };
 
 struct mw_origin {
     uint32_t site;
     uint32_t generation;
 };
 
-struct mw_block {
-    mw_record record;
-    size_t size;
-};
-
 /* Returns false when there is no memory to start with; the ledger must then not be used. */
 bool mw_ledger_init(void);
 
 /*
- * Asks for `mw_ledger_on_watched_free` to be called when the block at this address goes, whether
- * or not it is tracked. Returns false when there is no memory for that.
+ * Asks for mw_on_watched_free to be called when the block at this address goes, whether or not it
+ * is tracked. Returns false when that cannot be promised.
  */
 bool mw_ledger_watch(uintptr_t address, size_t size);
 
-/* May be called under a shard's lock, so it must not use the ledger. */
-MW_SHARED void (*mw_ledger_on_watched_free)(uintptr_t address, size_t size);
+/* The old block of a realloc, which may yet fail. */
+struct mw_departure {
+    enum { MW_UNKNOWN_BLOCK, MW_FREE_QUEUED, MW_RECORD_TAKEN } state;
+    struct mw_block block;
+};
 
-/*
- * For realloc, which may fail. Detaching takes the record out but leaves the block counted as
- * live. Follow it with mw_ledger_reattach or mw_ledger_settle.
- */
-bool mw_ledger_detach(uintptr_t address, struct mw_block *block);
-void mw_ledger_reattach(uintptr_t address, struct mw_block block, uint32_t generation);
-void mw_ledger_settle(uintptr_t address, struct mw_block block, uint32_t generation);
+/* Call the first before the real realloc, and the second after it. */
+void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, size_t new_size,
+                             uint32_t generation);
+void mw_ledger_end_realloc(const struct mw_departure *departure, uintptr_t address, bool freed,
+                           uint32_t generation);
 
-/* The uncommon cases of the two below. Those that are given a shard unlock it. */
-void mw_ledger_add_to_new_region(uintptr_t address, size_t size, struct mw_origin origin);
-void mw_ledger_add_locked(struct mw_shard *shard, uintptr_t address, size_t size,
-                          struct mw_origin origin);
-bool mw_ledger_remove_locked(struct mw_shard *shard, uintptr_t address, uint32_t generation);
-void mw_ledger_finish_removal(struct mw_shard *shard, uintptr_t address, mw_record record,
-                              uint32_t generation);
-void mw_ledger_trim(void);
+/* The uncommon cases of the two below. */
+void mw_ledger_add_now(uintptr_t address, size_t size, struct mw_origin origin);
+void mw_ledger_remove_now(uintptr_t address, uint32_t generation);
+
+MW_INLINE void mw_queue_event(struct mw_shard *shard, const struct mw_region *region,
+                              struct mw_event event)
+{
+    const struct mw_bucket *home = mw_home_bucket(mw_region_table(region), mw_key(event.address));
+
+    __builtin_prefetch(home, 1);
+    __builtin_prefetch(home + 1, 1); /* one record in ten has overflowed */
+    shard->queue[shard->queued] = event;
+    MW_IN_ORDER();
+    shard->queued++;
+}
+
+MW_INLINE bool mw_queue_has_room(const struct mw_shard *shard)
+{
+    return shard->queued < MW_QUEUED_EVENTS;
+}
 
 MW_INLINE void mw_ledger_add(uintptr_t address, size_t size, struct mw_origin origin)
 {
     struct mw_region *region = mw_index_find(address);
-    if (MW_UNLIKELY(!region)) {
-        mw_ledger_add_to_new_region(address, size, origin);
-        return;
-    }
 
-    struct mw_shard *shard = mw_shard_lock(region, true);
-    struct mw_counters *counters = mw_shard_counters(shard, origin.site);
-    if (MW_UNLIKELY(!counters || size >= MW_SIZE_BIG ||
-                    !mw_region_insert_at_home(
-                        region, mw_key(address),
-                        mw_record_pack(size, origin.site, origin.generation)))) {
-        mw_ledger_add_locked(shard, address, size, origin);
-        return;
+    if (MW_LIKELY(region && size < MW_SIZE_BIG)) {
+        struct mw_held held = mw_shard_lock(region, true);
+
+        if (MW_LIKELY(MW_LOAD(region->table) && mw_queue_has_room(held.shard))) {
+            mw_record record = mw_record_pack(size, origin.site, origin.generation);
+            mw_queue_event(held.shard, region, (struct mw_event){address, record});
+            mw_unlock(held.lock);
+            return;
+        }
+        mw_unlock(held.lock);
     }
-    mw_count_allocation(shard, counters, size);
-    mw_increment(&shard->records_added);
-    mw_unlock(&shard->lock);
+    mw_ledger_add_now(address, size, origin);
+}
+
+/* Returns false, having done nothing, if the free must be applied at once. */
+MW_INLINE bool mw_ledger_queue_free(struct mw_region *region, uintptr_t address,
+                                    uint32_t generation)
+{
+    struct mw_held held = mw_shard_lock(region, false);
+    bool queueable = MW_LOAD(region->table) && mw_queue_has_room(held.shard) &&
+                     !mw_region_may_watch(region, mw_key(address));
+
+    if (MW_LIKELY(queueable))
+        mw_queue_event(held.shard, region, (struct mw_event){address | MW_EVENT_FREE, generation});
+    mw_unlock(held.lock);
+    return queueable;
 }
 
 /* Call before the real free, or another thread may be handed the address first. */
-MW_INLINE bool mw_ledger_remove(uintptr_t address, uint32_t generation)
+MW_INLINE void mw_ledger_remove(uintptr_t address, uint32_t generation)
 {
     struct mw_region *region = mw_index_find(address);
-    if (MW_UNLIKELY(!region))
-        return false;
 
-    struct mw_shard *shard = mw_shard_lock(region, false);
-    mw_record record;
-    if (MW_UNLIKELY(!MW_LOAD(region->table) ||
-                    !mw_region_remove_at_home(region, mw_key(address), &record)))
-        return mw_ledger_remove_locked(shard, address, generation);
-
-    struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
-    if (MW_UNLIKELY(!counters || (record & MW_RECORD_WATCHED) ||
-                    mw_record_size(record) == MW_SIZE_BIG)) {
-        mw_ledger_finish_removal(shard, address, record, generation);
-        return true;
-    }
-    mw_count_free(shard, counters, mw_record_size(record), mw_record_age(record, generation));
-    uint64_t removed = mw_increment(&shard->records_removed);
-    mw_unlock(&shard->lock);
-    if (MW_UNLIKELY(removed % MW_FREES_PER_TRIM == 0))
-        mw_ledger_trim();
-    return true;
+    if (MW_LIKELY(region) && MW_UNLIKELY(!mw_ledger_queue_free(region, address, generation)))
+        mw_ledger_remove_now(address, generation);
 }
 
 #endif

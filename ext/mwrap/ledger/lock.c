@@ -12,6 +12,7 @@
 enum { SPINS = 200, YIELDS = 20, NAP_NANOSECONDS = 50000 };
 
 _Atomic uint32_t mw_lock_epoch = 1;
+void (*mw_lock_after_fork)(void);
 
 /*
  * The process that the epoch belongs to. The kernel zeroes it in a child, which tells a fork from
@@ -39,13 +40,20 @@ void mw_lock_notice_fork(void)
     if (*epoch_owner != pid) {
         *epoch_owner = pid;
         MW_STORE(mw_lock_epoch, MW_LOAD(mw_lock_epoch) + 1);
+        if (mw_lock_after_fork)
+            mw_lock_after_fork();
     }
+}
+
+void mw_lock_notice_fork_if_wiped(void)
+{
+    if (*epoch_owner == 0)
+        mw_lock_notice_fork();
 }
 
 static bool take_over(struct mw_lock *lock, uint32_t holder_epoch)
 {
-    if (*epoch_owner == 0)
-        mw_lock_notice_fork();
+    mw_lock_notice_fork_if_wiped();
     if (holder_epoch == MW_LOAD(mw_lock_epoch))
         return false;
     MW_STORE(lock->holder_epoch, MW_LOAD(mw_lock_epoch));
@@ -68,16 +76,19 @@ static void back_off(unsigned tries)
     errno = saved_errno;
 }
 
+void mw_lock_wait_until_free(const struct mw_lock *lock)
+{
+    mw_lock_notice_fork_if_wiped();
+    for (unsigned tries = 0; MW_ACQUIRE(lock->holder_epoch) == MW_LOAD(mw_lock_epoch); tries++)
+        back_off(tries);
+}
+
 bool mw_lock_wait(struct mw_lock *lock, uint32_t holder_epoch)
 {
-    unsigned tries = 0;
-
     for (; holder_epoch != 0; holder_epoch = mw_lock_attempt(lock)) {
         if (take_over(lock, holder_epoch))
             return false;
-        do {
-            back_off(tries++);
-        } while (MW_LOAD(lock->holder_epoch) == MW_LOAD(mw_lock_epoch) && *epoch_owner != 0);
+        mw_lock_wait_until_free(lock);
     }
     return true;
 }

@@ -22,6 +22,12 @@ void mw_lock_init(void);
 /* Call in a child before it has a second thread. Anywhere else it does nothing. */
 void mw_lock_notice_fork(void);
 
+/* The same with no system call, and safe after vfork, where the kernel can wipe memory on fork. */
+void mw_lock_notice_fork_if_wiped(void);
+
+/* Called once in each child, when the fork is noticed. */
+MW_SHARED void (*mw_lock_after_fork)(void);
+
 /* Returns 0 with the lock held, or else a value that must be passed to mw_lock_wait. */
 MW_INLINE uint32_t mw_lock_attempt(struct mw_lock *lock)
 {
@@ -37,6 +43,9 @@ MW_INLINE bool mw_lock(struct mw_lock *lock)
     uint32_t holder_epoch = mw_lock_attempt(lock);
     return MW_LIKELY(holder_epoch == 0) || mw_lock_wait(lock, holder_epoch);
 }
+
+/* Waits until no living thread has the lock, without taking it. */
+void mw_lock_wait_until_free(const struct mw_lock *lock);
 
 /* Takes the lock unless a living thread has it. */
 bool mw_try_lock(struct mw_lock *lock);

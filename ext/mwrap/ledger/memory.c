@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "ledger/lock.h"
 
@@ -16,16 +17,25 @@ static struct mw_lock chunk_lock;
 static struct chunk *open_chunk;
 static _Atomic size_t bytes_in_use;
 
+void mw_memory_mark_sparse(void *start, size_t size)
+{
+    int saved_errno = errno;
+    size_t before = (uintptr_t)start % (size_t)getpagesize();
+
+    madvise((char *)start - before, before + size, MADV_NOHUGEPAGE);
+    errno = saved_errno;
+}
+
 void *mw_memory_map(size_t size)
 {
     int saved_errno = errno;
     void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    /* These mappings are sparse, and a huge page would make all of one resident. */
-    if (start != MAP_FAILED)
-        madvise(start, size, MADV_NOHUGEPAGE);
     errno = saved_errno;
-    return start == MAP_FAILED ? NULL : start;
+    if (start == MAP_FAILED)
+        return NULL;
+    mw_memory_mark_sparse(start, size);
+    return start;
 }
 
 void mw_memory_unmap(void *start, size_t size)

@@ -13,6 +13,9 @@ void *mw_memory_map(size_t size);
 void *mw_memory_map_aligned(size_t size_and_alignment);
 void mw_memory_unmap(void *start, size_t size);
 
+/* Keeps the kernel from making all of a mostly untouched range resident as one huge page. */
+void mw_memory_mark_sparse(void *start, size_t size);
+
 /* 16-byte aligned, counted, and never given back. */
 void *mw_memory_keep(size_t size);
 

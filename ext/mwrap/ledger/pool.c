@@ -7,7 +7,10 @@
 #include "ledger/memory.h"
 
 /* Sizes run 1 to 8 lines, then four to each doubling. */
-enum { SLAB_SIZE = 256 * 1024, SIZE_CLASSES = 41, SPARE_SLABS = 2 };
+enum { SIZE_CLASSES = 41 };
+
+/* Small pieces get small slabs, because each class keeps one that is partly empty. */
+enum { SMALL_SLAB = 32 * 1024, LARGE_SLAB = 256 * 1024, MOST_SMALL_LINES = 80 };
 
 struct slab {
     struct cds_list_head link; /* in its class's list while it has room */
@@ -22,10 +25,9 @@ _Static_assert(sizeof(struct slab) <= MW_LINE_SIZE, "a slab's header takes one l
 
 static struct mw_lock pool_lock;
 static struct cds_list_head slabs_with_room[SIZE_CLASSES];
-static struct slab *spares[SPARE_SLABS];
-static unsigned spare_count;
+static struct slab *spares[2]; /* a small one and a large one */
 static uint32_t era;
-static _Atomic size_t bytes_taken;
+static _Atomic size_t bytes_resident;
 
 static unsigned step_shift(unsigned lines)
 {
@@ -50,22 +52,40 @@ static void lock_pool(void)
         return;
     for (unsigned i = 0; i < SIZE_CLASSES; i++)
         CDS_INIT_LIST_HEAD(&slabs_with_room[i]);
-    spare_count = 0;
+    spares[0] = spares[1] = NULL;
     era++;
+}
+
+static size_t slab_size(unsigned lines)
+{
+    return lines <= MOST_SMALL_LINES ? SMALL_SLAB : LARGE_SLAB;
+}
+
+static struct slab *slab_of(const void *piece, unsigned lines)
+{
+    return (struct slab *)((const char *)piece - (uintptr_t)piece % slab_size(lines));
 }
 
 static bool has_room(const struct slab *slab)
 {
-    return slab->free_pieces || slab->carved + slab->lines * MW_LINE_SIZE <= SLAB_SIZE;
+    return slab->free_pieces || slab->carved + slab->lines * MW_LINE_SIZE <= slab_size(slab->lines);
+}
+
+static void count_resident(ptrdiff_t bytes)
+{
+    MW_STORE(bytes_resident, MW_LOAD(bytes_resident) + (size_t)bytes);
+    mw_memory_count(bytes);
 }
 
 static struct slab *open_slab(unsigned lines)
 {
-    struct slab *slab = spare_count > 0 ? spares[--spare_count] : mw_memory_map_aligned(SLAB_SIZE);
+    struct slab **spare = &spares[slab_size(lines) == LARGE_SLAB];
+    struct slab *slab = *spare ? *spare : mw_memory_map_aligned(slab_size(lines));
     if (!slab)
         return NULL;
 
     uint32_t touched = slab->touched;
+    *spare = NULL;
     *slab = (struct slab){.carved = MW_LINE_SIZE, .touched = touched, .lines = lines, .era = era};
     cds_list_add(&slab->link, class_of(lines));
     return slab;
@@ -73,12 +93,14 @@ static struct slab *open_slab(unsigned lines)
 
 static void close_slab(struct slab *slab)
 {
+    struct slab **spare = &spares[slab_size(slab->lines) == LARGE_SLAB];
+
     cds_list_del(&slab->link);
-    if (spare_count < SPARE_SLABS) {
-        spares[spare_count++] = slab;
+    if (*spare) {
+        count_resident(-(ptrdiff_t)slab->touched);
+        mw_memory_unmap(slab, slab_size(slab->lines));
     } else {
-        mw_memory_count(-(ptrdiff_t)slab->touched);
-        mw_memory_unmap(slab, SLAB_SIZE);
+        *spare = slab;
     }
 }
 
@@ -93,7 +115,7 @@ static void *cut_piece(struct slab *slab)
         slab->carved += slab->lines * MW_LINE_SIZE;
     }
     if (slab->carved > slab->touched) {
-        mw_memory_count(slab->carved - slab->touched);
+        count_resident(slab->carved - slab->touched);
         slab->touched = slab->carved;
     }
     slab->pieces_out++;
@@ -111,20 +133,17 @@ void *mw_pool_take(unsigned lines)
     lock_pool();
     struct slab *slab =
         cds_list_empty(class) ? open_slab(lines) : cds_list_entry(class->next, struct slab, link);
-    if (slab) {
+    if (slab)
         piece = cut_piece(slab);
-        MW_STORE(bytes_taken, MW_LOAD(bytes_taken) + size);
-    }
     mw_unlock(&pool_lock);
     return piece ? memset(piece, 0, size) : NULL;
 }
 
-void mw_pool_give_back(void *piece)
+void mw_pool_give_back(void *piece, unsigned lines)
 {
-    struct slab *slab = (struct slab *)((char *)piece - ((uintptr_t)piece & (SLAB_SIZE - 1)));
+    struct slab *slab = slab_of(piece, lines);
 
     lock_pool();
-    MW_STORE(bytes_taken, MW_LOAD(bytes_taken) - (size_t)slab->lines * MW_LINE_SIZE);
     if (slab->era == era) {
         if (!has_room(slab))
             cds_list_add_tail(&slab->link, class_of(slab->lines));
@@ -136,7 +155,22 @@ void mw_pool_give_back(void *piece)
     mw_unlock(&pool_lock);
 }
 
-size_t mw_pool_bytes_taken(void)
+bool mw_pool_wants_back(const void *piece, unsigned lines)
 {
-    return MW_LOAD(bytes_taken);
+    const struct slab *slab = slab_of(piece, lines);
+
+    lock_pool();
+
+    const struct cds_list_head *first = class_of(lines)->next;
+    bool is_sparse =
+        slab->era == era && 3 * slab->pieces_out * lines * MW_LINE_SIZE < 2 * slab->touched;
+    /* New pieces come from the first slab: another that has room, or else this, which fills up. */
+    bool wanted = is_sparse && first != &slab->link;
+    mw_unlock(&pool_lock);
+    return wanted;
+}
+
+size_t mw_pool_bytes_resident(void)
+{
+    return MW_LOAD(bytes_resident);
 }

@@ -14,8 +14,11 @@ unsigned mw_pool_round(unsigned lines);
 
 /* Zeroed memory or NULL. `lines` comes from mw_pool_round. */
 void *mw_pool_take(unsigned lines);
-void mw_pool_give_back(void *piece);
+void mw_pool_give_back(void *piece, unsigned lines);
 
-size_t mw_pool_bytes_taken(void);
+/* Whether taking another piece in place of this one would help a sparse slab to empty. */
+bool mw_pool_wants_back(const void *piece, unsigned lines);
+
+size_t mw_pool_bytes_resident(void);
 
 #endif

@@ -38,7 +38,7 @@ struct mw_place mw_region_find(const struct mw_region *region, uint16_t key)
     return (struct mw_place){0};
 }
 
-struct mw_place mw_region_find_big(const struct mw_region *region)
+uint16_t mw_region_big_key(const struct mw_region *region)
 {
     struct mw_table table = mw_region_table(region);
 
@@ -46,10 +46,26 @@ struct mw_place mw_region_find_big(const struct mw_region *region)
         struct mw_bucket *bucket = &table.buckets[i];
         for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
             if (bucket->keys[slot] && mw_record_size(bucket->records[slot]) == MW_SIZE_BIG)
-                return (struct mw_place){bucket, slot};
+                return bucket->keys[slot];
         }
     }
-    return (struct mw_place){0};
+    return 0;
+}
+
+void mw_region_watch(struct mw_region *region, struct mw_place place)
+{
+    mw_record *record = &place.bucket->records[place.slot];
+
+    region->watched += !(*record & MW_RECORD_WATCHED);
+    region->watch_filter |= mw_watch_bit(place.bucket->keys[place.slot]);
+    MW_IN_ORDER();
+    *record |= MW_RECORD_WATCHED;
+}
+
+void mw_region_unwatch(struct mw_region *region)
+{
+    if (--region->watched == 0)
+        region->watch_filter = 0;
 }
 
 /* The table must have a free slot. */
@@ -93,7 +109,7 @@ static bool resize(struct mw_region *region, unsigned size)
     MW_IN_ORDER();
     region->capacity = size ? (uint16_t)capacity_of(size) : 0;
     if (old.buckets)
-        mw_pool_give_back(old.buckets);
+        mw_pool_give_back(old.buckets, old.size);
     return true;
 }
 
@@ -153,8 +169,11 @@ mw_record mw_region_remove(struct mw_region *region, struct mw_place place)
 
 bool mw_region_shrink(struct mw_region *region)
 {
-    unsigned size = mw_region_table(region).size;
+    struct mw_table table = mw_region_table(region);
     unsigned needed = region->count ? buckets_for(region->count) : 0;
 
-    return 4 * needed < 3 * size && resize(region, needed);
+    if (5 * needed < 4 * table.size)
+        return resize(region, needed);
+    return table.size && mw_pool_wants_back(table.buckets, table.size) &&
+           resize(region, table.size);
 }

@@ -14,8 +14,10 @@ enum { MW_REGION_BITS = 16, MW_REGION_SIZE = 1 << MW_REGION_BITS };
 struct mw_region {
     /* The buckets' address, shifted up over 16 bits for their number: one store replaces both. */
     _Atomic uint64_t table;
-    size_t big_size; /* only one block of MW_SIZE_BIG bytes or more can start in a region */
-    uint16_t count;  /* never too low; a fork can leave it too high */
+    size_t big_size;       /* only one block of MW_SIZE_BIG bytes or more can start in a region */
+    uint64_t watch_filter; /* has the mw_watch_bit of each watched record, and maybe others */
+    uint16_t watched;
+    uint16_t count; /* never too low; a fork can leave it too high */
     uint16_t capacity;
     _Atomic uint8_t shard;
 };
@@ -55,6 +57,16 @@ MW_INLINE size_t mw_region_block_size(const struct mw_region *region, mw_record 
     return MW_LIKELY(size != MW_SIZE_BIG) ? size : region->big_size;
 }
 
+MW_INLINE uint64_t mw_watch_bit(uint16_t key)
+{
+    return (uint64_t)1 << (key >> 4) % 64;
+}
+
+MW_INLINE bool mw_region_may_watch(const struct mw_region *region, uint16_t key)
+{
+    return region->watch_filter & mw_watch_bit(key);
+}
+
 /* The common case of an insertion. Returns false, having done nothing, in any other. */
 MW_INLINE bool mw_region_insert_at_home(struct mw_region *region, uint16_t key, mw_record record)
 {
@@ -87,13 +99,20 @@ MW_INLINE bool mw_region_remove_at_home(struct mw_region *region, uint16_t key, 
 }
 
 struct mw_place mw_region_find(const struct mw_region *region, uint16_t key);
-struct mw_place mw_region_find_big(const struct mw_region *region);
+
+/* The key of the record whose size is `big_size`, or 0. */
+uint16_t mw_region_big_key(const struct mw_region *region);
+
+void mw_region_watch(struct mw_region *region, struct mw_place place);
+
+/* Call when a watched record has been removed. */
+void mw_region_unwatch(struct mw_region *region);
 
 /* The key must be absent. Returns false when there is no memory for the record. */
 bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record);
 mw_record mw_region_remove(struct mw_region *region, struct mw_place place);
 
-/* Moves the records to a smaller table if theirs is much too large, and says whether it did. */
+/* Moves the records if their table is too large, or keeps a slab alive. Says whether it did. */
 bool mw_region_shrink(struct mw_region *region);
 
 #endif

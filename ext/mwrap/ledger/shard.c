@@ -1,5 +1,6 @@
 #include "ledger/shard.h"
 
+#include "ledger/apply.h"
 #include "ledger/memory.h"
 
 enum { COLLISIONS_BEFORE_MOVING = 64 };
@@ -34,27 +35,37 @@ void mw_shard_adopt(struct mw_region *region)
     MW_PUBLISH(region->shard, home_shard);
 }
 
-MW_COLD struct mw_shard *mw_shard_wait(struct mw_region *region, struct mw_shard *attempted,
-                                       uint32_t holder_epoch, bool allocating)
+/* Returns whether another thread had it. */
+static bool lock_shard(struct mw_shard *shard)
 {
-    struct mw_shard *shard = attempted;
-    bool adopt = allocating && holder_epoch != 0;
+    uint32_t holder_epoch = mw_lock_attempt(&shard->lock.lock);
 
-    if (adopt)
-        note_collision(shard);
-    mw_lock_wait(&shard->lock, holder_epoch);
+    if (holder_epoch != 0)
+        mw_lock_wait(&shard->lock.lock, holder_epoch);
+    mw_exclude_favourite(&shard->lock);
+    if (MW_UNLIKELY(shard->applied))
+        mw_apply_queue(shard);
+    return holder_epoch != 0;
+}
+
+struct mw_held mw_shard_lock_slowly(struct mw_region *region, bool allocating)
+{
     for (;;) {
-        if (adopt && shard == &mw_shards[MW_ACQUIRE(region->shard)]) {
-            mw_shard_adopt(region);
-            adopt = false;
-        }
+        struct mw_shard *shard = &mw_shards[MW_LOAD(region->shard)];
+        bool collided = lock_shard(shard);
 
-        struct mw_shard *owner = &mw_shards[MW_ACQUIRE(region->shard)];
-        if (owner == shard)
-            return shard;
-        mw_unlock(&shard->lock);
-        shard = owner;
-        mw_lock(&shard->lock);
+        if (collided && allocating && shard == &mw_shards[MW_ACQUIRE(region->shard)]) {
+            note_collision(shard);
+            if (shard != &mw_shards[home_shard]) {
+                mw_apply_queue(shard);
+                mw_shard_adopt(region);
+            }
+        }
+        if (shard == &mw_shards[MW_ACQUIRE(region->shard)]) {
+            mw_earn_favour(&shard->lock);
+            return (struct mw_held){shard, &shard->lock.lock};
+        }
+        mw_unlock(&shard->lock.lock);
     }
 }
 
@@ -62,15 +73,17 @@ unsigned mw_shards_lock_all(void)
 {
     unsigned locked = 0;
 
-    while (locked < shards_in_use())
-        mw_lock(&mw_shards[locked++].lock);
+    for (; locked < shards_in_use(); locked++) {
+        lock_shard(&mw_shards[locked]);
+        mw_apply_queue(&mw_shards[locked]);
+    }
     return locked;
 }
 
 void mw_shards_unlock_all(unsigned count)
 {
     while (count > 0)
-        mw_unlock(&mw_shards[--count].lock);
+        mw_unlock(&mw_shards[--count].lock.lock);
 }
 
 size_t mw_shards_record_count(void)
@@ -78,8 +91,7 @@ size_t mw_shards_record_count(void)
     int64_t count = 0;
 
     for (unsigned i = shards_in_use(); i-- > 0;)
-        count += (int64_t)(MW_LOAD(mw_shards[i].records_added) -
-                           MW_LOAD(mw_shards[i].records_removed));
+        count += MW_LOAD(mw_shards[i].records);
     return (size_t)MW_MAX(count, 0);
 }
 
@@ -88,6 +100,7 @@ struct mw_counters *mw_shard_open_counters(struct mw_shard *shard, uint32_t site
     struct mw_counters **page = &shard->pages[site / MW_SITES_PER_PAGE];
 
     if (!*page)
-        *page = mw_memory_keep(MW_SITES_PER_PAGE * sizeof(struct mw_counters));
+        *page = site < MW_SITES_PER_PAGE ? shard->first_page
+                                         : mw_memory_keep(sizeof(shard->first_page));
     return mw_shard_counters(shard, site);
 }

@@ -21,19 +21,14 @@ struct mw_site_key {
     int64_t position;           /* the line, or the address's offset in its object */
 };
 
-/* The counters as they stood at the last reset. They belong to tally.c. */
-struct mw_baseline {
-    uint64_t bytes_allocated;
-    uint64_t allocations;
-    uint64_t frees;
-    uint64_t age_total;
-};
-
 struct mw_site {
     struct mw_intern_node node;
     struct mw_site_key key;
     uint32_t number;
-    struct mw_baseline baseline;
+    bool allocated_before_reset;
+    /* What is live beside the shards' counters: what a reset took out of them. It may wrap. */
+    _Atomic uint64_t carried_bytes;
+    _Atomic uint64_t carried_blocks;
 };
 
 bool mw_sites_init(void);

@@ -2,9 +2,6 @@
 
 #include "ledger/ledger.h"
 
-/* This and the sites' baselines are guarded by shard 0's lock. */
-static struct mw_totals totals_at_reset;
-
 static struct mw_counters sum_counters(uint32_t site, unsigned shard_count)
 {
     struct mw_counters sum = {0};
@@ -23,64 +20,79 @@ static struct mw_counters sum_counters(uint32_t site, unsigned shard_count)
     return sum;
 }
 
-static struct mw_totals sum_totals(unsigned shard_count)
+/* A fork can cut a thread off between recording a block and counting it. */
+static uint64_t at_least_zero(uint64_t difference)
 {
+    return (int64_t)difference > 0 ? difference : 0;
+}
+
+static struct mw_tally tally_locked(uint32_t number, unsigned shard_count)
+{
+    const struct mw_site *site = mw_site(number);
+    struct mw_counters sum = sum_counters(number, shard_count);
+    struct mw_tally tally = {
+        .total = sum.bytes_allocated,
+        .allocations = sum.allocations,
+        .frees = sum.frees,
+        .age_total = sum.age_total,
+        .max_age = sum.max_age,
+        .ever_allocated = sum.allocations > 0 || site->allocated_before_reset,
+    };
+
+    tally.live_bytes = at_least_zero(site->carried_bytes + sum.bytes_allocated - sum.bytes_freed);
+    tally.live_blocks = at_least_zero(site->carried_blocks + sum.allocations - sum.frees);
+    return tally;
+}
+
+static struct mw_tally read_site(uint32_t site)
+{
+    unsigned shard_count = mw_shards_lock_all();
+    struct mw_tally tally = tally_locked(site, shard_count);
+
+    mw_shards_unlock_all(shard_count);
+    return tally;
+}
+
+struct mw_tally mw_tally_site(uint32_t site)
+{
+    struct mw_tally tally = read_site(site);
+
+    if (site == MW_SITE_DROPPED)
+        tally.live_bytes = tally.live_blocks = 0;
+    return tally;
+}
+
+struct mw_dropped mw_tally_dropped(void)
+{
+    struct mw_tally never_seen_freed = read_site(MW_SITE_DROPPED);
+    return (struct mw_dropped){never_seen_freed.live_bytes, never_seen_freed.live_blocks};
+}
+
+struct mw_totals mw_tally_totals(void)
+{
+    unsigned shard_count = mw_shards_lock_all();
     struct mw_totals sum = {0};
 
     for (unsigned i = 0; i < shard_count; i++) {
         sum.allocated += mw_shards[i].bytes_allocated;
         sum.freed += mw_shards[i].bytes_freed;
     }
-    return sum;
-}
-
-/* A fork can cut a thread off between recording a block and counting it. */
-static uint64_t surplus(uint64_t added, uint64_t removed)
-{
-    return added > removed ? added - removed : 0;
-}
-
-struct mw_tally mw_tally_site(uint32_t site)
-{
-    unsigned shard_count = mw_shards_lock_all();
-    struct mw_counters sum = sum_counters(site, shard_count);
-    struct mw_baseline baseline = mw_site(site)->baseline;
-    mw_shards_unlock_all(shard_count);
-
-    bool frees_are_seen = site != MW_SITE_DROPPED;
-    return (struct mw_tally){
-        .total = sum.bytes_allocated - baseline.bytes_allocated,
-        .allocations = sum.allocations - baseline.allocations,
-        .frees = sum.frees - baseline.frees,
-        .age_total = sum.age_total - baseline.age_total,
-        .max_age = sum.max_age,
-        .live_bytes = frees_are_seen ? surplus(sum.bytes_allocated, sum.bytes_freed) : 0,
-        .live_blocks = frees_are_seen ? surplus(sum.allocations, sum.frees) : 0,
-        .ever_allocated = sum.allocations > 0,
-    };
-}
-
-struct mw_totals mw_tally_totals(void)
-{
-    unsigned shard_count = mw_shards_lock_all();
-    struct mw_totals sum = sum_totals(shard_count);
-
-    sum.allocated -= totals_at_reset.allocated;
-    sum.freed -= totals_at_reset.freed;
     mw_shards_unlock_all(shard_count);
     return sum;
 }
 
-static void reset_site(uint32_t site, unsigned shard_count)
+static void reset_site(uint32_t number, unsigned shard_count)
 {
-    struct mw_counters sum = sum_counters(site, shard_count);
+    struct mw_site *site = mw_site(number);
+    struct mw_tally tally = tally_locked(number, shard_count);
 
-    mw_site(site)->baseline =
-        (struct mw_baseline){sum.bytes_allocated, sum.allocations, sum.frees, sum.age_total};
+    MW_STORE(site->carried_bytes, tally.live_bytes);
+    MW_STORE(site->carried_blocks, tally.live_blocks);
+    site->allocated_before_reset = tally.ever_allocated;
     for (unsigned i = 0; i < shard_count; i++) {
-        struct mw_counters *part = mw_shard_counters(&mw_shards[i], site);
+        struct mw_counters *part = mw_shard_counters(&mw_shards[i], number);
         if (part)
-            part->max_age = 0;
+            *part = (struct mw_counters){0};
     }
 }
 
@@ -91,7 +103,8 @@ void mw_tally_reset(void)
 
     for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++)
         reset_site(site, shard_count);
-    totals_at_reset = sum_totals(shard_count);
+    for (unsigned i = 0; i < shard_count; i++)
+        mw_shards[i].bytes_allocated = mw_shards[i].bytes_freed = 0;
     mw_shards_unlock_all(shard_count);
 }
 
@@ -104,7 +117,9 @@ size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_li
     uint32_t later = generation_now + 65536;
 
     for (struct mw_region *region; (region = mw_index_next(&walk));) {
-        struct mw_shard *shard = mw_shard_lock(region, false);
+        struct mw_held held = mw_shard_lock(region, false);
+        mw_apply_queue(held.shard);
+
         struct mw_table table = mw_region_table(region);
 
         for (size_t i = 0; i < (size_t)table.size * MW_BUCKET_SLOTS; i++) {
@@ -114,12 +129,11 @@ size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_li
             if (!bucket->keys[i % MW_BUCKET_SLOTS] || mw_record_site(record) != site)
                 continue;
             if (count < room)
-                blocks[count] =
-                    (struct mw_live_block){mw_region_block_size(region, record),
-                                           later - mw_record_age(record, later)};
+                blocks[count] = (struct mw_live_block){mw_region_block_size(region, record),
+                                                       later - mw_record_age(record, later)};
             count++;
         }
-        mw_unlock(&shard->lock);
+        mw_unlock(held.lock);
     }
     return count;
 }

@@ -29,6 +29,13 @@ struct mw_live_block {
     uint32_t generation;
 };
 
+/* What the ledger had no memory to record, resets or not. */
+struct mw_dropped {
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+struct mw_dropped mw_tally_dropped(void);
 struct mw_tally mw_tally_site(uint32_t site);
 struct mw_totals mw_tally_totals(void);
 void mw_tally_reset(void);

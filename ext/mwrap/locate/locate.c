@@ -37,13 +37,15 @@ struct mw_noted_site mw_locate_before_release(void)
 
 MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
 {
-    struct mw_noted_site answer = ask_ruby();
+    enum mw_vm_phase phase = MW_LOAD(mw_vm.phase);
+    bool may_have_line = phase == MW_VM_PORTABLE || mw_vm_context();
+    struct mw_noted_site answer = may_have_line ? ask_ruby() : (struct mw_noted_site){0};
 
     if (answer.quiet)
         return (struct mw_origin){MW_SITE_NONE, 0};
-    if (answer.site == MW_SITE_NONE) {
+    if (MW_UNLIKELY(phase == MW_VM_STARTING))
         mw_vm_boot_when_ready();
+    if (answer.site == MW_SITE_NONE)
         answer.site = mw_native_site(caller);
-    }
     return (struct mw_origin){answer.site, mw_vm_generation()};
 }

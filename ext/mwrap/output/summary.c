@@ -58,7 +58,7 @@ void mw_summary_print(const struct mw_summary *summary, bool after_gc)
     static char buffer[MW_MAX_LINE];
     struct mw_text text = {buffer, sizeof(buffer), .escaping = true};
     struct mw_summary_row rest = {.bytes = summary->bytes - summary->interpreter.bytes,
- .blocks = summary->blocks - summary->interpreter.blocks};
+                                  .blocks = summary->blocks - summary->interpreter.blocks};
 
     mw_text_format(&text, "mwrap: ");
     mw_text_number(&text, summary->bytes, 0);

@@ -92,12 +92,12 @@ static void flush_program_output(void)
 
 static void say_what_was_dropped(void)
 {
-    struct mw_tally dropped = mw_tally_site(MW_SITE_DROPPED);
+    struct mw_dropped dropped = mw_tally_dropped();
 
-    if (dropped.allocations > 0)
+    if (dropped.blocks > 0)
         mw_say("the ledger ran out of memory and dropped %" PRIu64 " blocks (%" PRIu64
                " bytes); live figures leave them out",
-               dropped.allocations, dropped.total);
+               dropped.blocks, dropped.bytes);
 }
 
 static void write_output(void)

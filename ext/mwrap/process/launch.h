@@ -1,4 +1,5 @@
-/* How this process was started. It is filled in by mwrap.so's constructor, and not changed after. */
+/* How this process was started. It is filled in by mwrap.so's constructor, and not changed after.
+ */
 #ifndef MW_PROCESS_LAUNCH_H
 #define MW_PROCESS_LAUNCH_H
 
@@ -9,8 +10,8 @@
 
 struct mw_launch {
     struct mw_options options;
-    bool preloaded;      /* false for a copy that `require` loaded */
-    pid_t launched_pid;  /* the process that the launcher became; 0 with no launcher */
+    bool preloaded;        /* false for a copy that `require` loaded */
+    pid_t launched_pid;    /* the process that the launcher became; 0 with no launcher */
     char folder[PATH_MAX]; /* where a relative path in the options starts from */
     struct mw_file_identity dump_file;
 };

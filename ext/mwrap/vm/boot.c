@@ -25,6 +25,8 @@ static void after_exit_handlers(VALUE unused)
     rb_gc_start();
     if (RTEST(was_disabled))
         rb_gc_disable();
+    /* Many C extensions' objects are freed by a job that the GC leaves for later. */
+    rb_thread_check_ints();
     mw_finish_capture();
 }
 
@@ -56,6 +58,8 @@ static void follow_exit(void)
 }
 
 #ifdef HAVE_RB_INTERNAL_THREAD_ADD_EVENT_HOOK
+#pragma weak rb_internal_thread_add_event_hook
+
 static void on_gvl_event(rb_event_flag_t event, const rb_internal_thread_event_data_t *data,
                          void *unused)
 {
@@ -84,8 +88,8 @@ static VALUE join_ruby(VALUE unused)
     follow_exit();
     mw_vm_mark_main_ractor();
     mw_load_path_extend();
-    portable_reason = mw_launch.options.portable ? "MWRAP has locate:portable"
-                                                 : mw_layout_verify(&mw_vm.slots);
+    portable_reason =
+        mw_launch.options.portable ? "MWRAP has locate:portable" : mw_layout_verify(&mw_vm.slots);
     if (portable_reason)
         mw_portable_init();
     else if (mw_interpreter_find().is_the_program)
@@ -123,6 +127,8 @@ static void boot_job(void *unused)
 void mw_boot_queue(void)
 {
 #ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
+#pragma weak rb_postponed_job_preregister
+#pragma weak rb_postponed_job_trigger
     rb_postponed_job_handle_t job = rb_postponed_job_preregister(0, boot_job, NULL);
     if (job != POSTPONED_JOB_HANDLE_INVALID)
         rb_postponed_job_trigger(job);

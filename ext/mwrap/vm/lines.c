@@ -20,7 +20,7 @@ static void forget_code(uintptr_t start, size_t size)
 
 void mw_lines_init(void)
 {
-    mw_ledger_on_watched_free = forget_code;
+    mw_on_watched_free = forget_code;
     mw_memory_count(sizeof(mw_line_cache));
 }
 

@@ -3,34 +3,59 @@
 #include "vm/lines.h"
 #include "vm/ruby_api.h"
 
-/* From 3.3 and 4.0, where a JIT can also be switched on later. */
+#if MW_RUBY_VERSION >= 303
 extern const bool rb_yjit_enabled_p __attribute__((weak));
 extern const void *const rb_zjit_entry __attribute__((weak));
 
-static bool assume_jit;
+static bool cannot_tell;
 
-static bool has_jit_module(const char *name)
+static bool has_jit(const char *name)
 {
     return rb_const_defined_at(rb_path2class("RubyVM"), rb_intern(name));
 }
 
 void mw_portable_init(void)
 {
-    VALUE description = rb_const_get(rb_cObject, rb_intern("RUBY_DESCRIPTION"));
-    bool cannot_watch = (has_jit_module("YJIT") && !&rb_yjit_enabled_p) ||
-                        (has_jit_module("ZJIT") && !&rb_zjit_entry);
+    cannot_tell = (has_jit("YJIT") && !&rb_yjit_enabled_p) || (has_jit("ZJIT") && !&rb_zjit_entry);
+}
 
-    assume_jit =
-        strstr(StringValueCStr(description), "JIT") || (MW_RUBY_VERSION >= 303 && cannot_watch);
+/* A JIT can be switched on at any time. */
+static bool jit_may_be_on(void)
+{
+    return cannot_tell || (&rb_yjit_enabled_p && rb_yjit_enabled_p) ||
+           (&rb_zjit_entry && rb_zjit_entry);
+}
+#else
+static enum { JIT_UNKNOWN, JIT_ASKED, JIT_OFF, JIT_ON } jit;
+
+/* Only the description tells, and Ruby sets it some time after mwrap boots. */
+static void read_description(void *unused)
+{
+    ID name = rb_intern("RUBY_DESCRIPTION");
+    VALUE text = rb_const_defined_at(rb_cObject, name) ? rb_const_get(rb_cObject, name) : Qnil;
+
+    (void)unused;
+    if (RB_TYPE_P(text, T_STRING))
+        jit = memmem(RSTRING_PTR(text), (size_t)RSTRING_LEN(text), "JIT", 3) ? JIT_ON : JIT_OFF;
+    else
+        jit = JIT_UNKNOWN;
+}
+
+void mw_portable_init(void)
+{
+    read_description(NULL);
 }
 
 static bool jit_may_be_on(void)
 {
-    return assume_jit || (MW_RUBY_VERSION >= 303 && &rb_yjit_enabled_p && rb_yjit_enabled_p) ||
-           (&rb_zjit_entry && rb_zjit_entry);
+    if (jit == JIT_UNKNOWN && rb_postponed_job_register_one(0, read_description, NULL))
+        jit = JIT_ASKED;
+    return jit != JIT_OFF;
 }
+#endif
 
-/* Safe under a JIT, but it may give line 0 for a compiled frame, and an eval's line a wrong file. */
+/* Safe under a JIT, but it may give line 0 for a compiled frame, and an eval's line a wrong file.
+ */
 static uint32_t profiled_line(void)
 {
     enum { DEPTH = 16 };

@@ -69,7 +69,6 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_int2big
 #pragma weak rb_intern
 #pragma weak rb_intern2
-#pragma weak rb_internal_thread_add_event_hook
 #pragma weak rb_io_get_io
 #pragma weak rb_iseq_line_no
 #pragma weak rb_iseq_path
@@ -80,9 +79,7 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_obj_freeze
 #pragma weak rb_out_of_int
 #pragma weak rb_path2class
-#pragma weak rb_postponed_job_preregister
 #pragma weak rb_postponed_job_register_one
-#pragma weak rb_postponed_job_trigger
 #pragma weak rb_proc_call_with_block
 #pragma weak rb_proc_new
 #pragma weak rb_profile_frame_path
@@ -106,6 +103,7 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_str_set_len
 #pragma weak rb_string_value
 #pragma weak rb_string_value_cstr
+#pragma weak rb_thread_check_ints
 #pragma weak rb_thread_current
 #pragma weak rb_thread_local_aref
 #pragma weak rb_thread_local_aset
@@ -116,6 +114,7 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_utf8_str_new_static
 #pragma weak rb_varargs_bad_length
 #pragma weak rb_yield
+#pragma weak rb_yield_values
 #pragma weak rb_yield_values2
 #pragma weak ruby_api_version
 #pragma weak ruby_native_thread_p

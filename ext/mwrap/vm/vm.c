@@ -34,7 +34,7 @@ void mw_vm_init(void)
 /* rb_argv0 is set once the VM is whole, and before the script is read. */
 void mw_vm_boot_when_ready(void)
 {
-    if (MW_LIKELY(MW_LOAD(mw_vm.phase) != MW_VM_STARTING) || !rb_argv0 || !ruby_thread_has_gvl_p())
+    if (!rb_argv0 || !ruby_thread_has_gvl_p())
         return;
     mw_vm.phase = MW_VM_BOOT_QUEUED;
     mw_boot_queue();
@@ -113,7 +113,7 @@ MW_COLD void mw_vm_publish_generation(uint32_t generation)
         continue;
 }
 
-uint32_t mw_vm_generation_slowly(void)
+uint32_t mw_vm_generation_portably(void)
 {
     if (begin_portable_access()) {
         mw_vm_ask_generation();

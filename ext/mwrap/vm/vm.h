@@ -69,7 +69,7 @@ void mw_vm_end_access(const struct mw_context *context);
 bool mw_vm_heap_stands_still(void);
 
 void mw_vm_publish_generation(uint32_t generation);
-uint32_t mw_vm_generation_slowly(void);
+uint32_t mw_vm_generation_portably(void);
 
 /* For a live Ruby thread only: any other could race with the VM's teardown. */
 MW_INLINE uint32_t mw_vm_ask_generation(void)
@@ -84,7 +84,11 @@ MW_INLINE uint32_t mw_vm_ask_generation(void)
 /* The GC count. */
 MW_INLINE uint32_t mw_vm_generation(void)
 {
-    return MW_LIKELY(mw_vm_context()) ? mw_vm_ask_generation() : mw_vm_generation_slowly();
+    if (MW_LIKELY(mw_vm_context()))
+        return mw_vm_ask_generation();
+    if (MW_UNLIKELY(MW_LOAD(mw_vm.phase) == MW_VM_PORTABLE))
+        return mw_vm_generation_portably();
+    return MW_LOAD(mw_vm.generation);
 }
 
 #endif

@@ -1,0 +1,178 @@
+#include "ledger/apply.h"
+
+#include "ledger/index.h"
+#include "ledger/sites.h"
+
+void (*mw_on_watched_free)(uintptr_t address, size_t size);
+
+MW_INLINE void note_records(struct mw_shard *shard, int change)
+{
+    MW_STORE(shard->records, MW_LOAD(shard->records) + change);
+    shard->frees_since_trim += change < 0;
+}
+
+MW_INLINE void add_allocation(struct mw_shard *shard, struct mw_counters *site, size_t size)
+{
+    shard->bytes_allocated += size;
+    site->bytes_allocated += size;
+    site->allocations++;
+}
+
+MW_INLINE void add_free(struct mw_shard *shard, struct mw_counters *site, size_t size, uint32_t age)
+{
+    shard->bytes_freed += size;
+    site->bytes_freed += size;
+    site->frees++;
+    site->age_total += age;
+    if (MW_UNLIKELY(age > site->max_age))
+        site->max_age = age;
+}
+
+void mw_count_dropped(struct mw_shard *shard, size_t size)
+{
+    add_allocation(shard, mw_shard_open_counters(shard, MW_SITE_DROPPED), size);
+}
+
+void mw_count_free(struct mw_shard *shard, struct mw_block block, uint32_t generation)
+{
+    uint32_t site = mw_record_site(block.record);
+    if (site == MW_SITE_NONE)
+        return;
+
+    struct mw_counters *counters = mw_shard_open_counters(shard, site);
+    if (MW_LIKELY(counters)) {
+        add_free(shard, counters, block.size, mw_record_age(block.record, generation));
+    } else {
+        shard->bytes_freed += block.size;
+        mw_site(site)->carried_bytes -= block.size;
+        mw_site(site)->carried_blocks--;
+    }
+}
+
+/* Accounts for a record that has just left the region. */
+static struct mw_block release(struct mw_shard *shard, struct mw_region *region, uintptr_t address,
+                               mw_record record)
+{
+    struct mw_block block = {record & ~MW_RECORD_WATCHED, mw_region_block_size(region, record)};
+
+    if (mw_record_size(record) == MW_SIZE_BIG)
+        region->big_size = 0;
+    if (record & MW_RECORD_WATCHED) {
+        mw_on_watched_free(address, block.size);
+        mw_region_unwatch(region);
+    }
+    note_records(shard, -1);
+    return block;
+}
+
+bool mw_take_record(struct mw_shard *shard, uintptr_t address, struct mw_block *block)
+{
+    struct mw_region *region = mw_index_find(address);
+    struct mw_place place = mw_region_find(region, mw_key(address));
+
+    if (place.bucket)
+        *block = release(shard, region, address, mw_region_remove(region, place));
+    return place.bucket != NULL;
+}
+
+/* A record that clashes with a new block is of one that was freed behind the hooks' back. */
+static void evict(struct mw_shard *shard, uintptr_t address, uint32_t generation)
+{
+    struct mw_block stale;
+
+    if (mw_take_record(shard, address, &stale))
+        mw_count_free(shard, stale, generation);
+}
+
+bool mw_put_record(struct mw_shard *shard, uintptr_t address, struct mw_block block,
+                   uint32_t generation)
+{
+    struct mw_region *region = mw_index_find(address);
+
+    evict(shard, address, generation);
+    if (block.size >= MW_SIZE_BIG) {
+        uint16_t rival = region->big_size ? mw_region_big_key(region) : 0;
+        if (rival)
+            evict(shard, address - (uint16_t)address + rival - 1, generation);
+        region->big_size = block.size;
+    }
+    if (!mw_region_insert(region, mw_key(address), block.record))
+        return false;
+    note_records(shard, 1);
+    return true;
+}
+
+MW_NOINLINE void mw_apply_allocation(struct mw_shard *shard, uintptr_t address,
+                                     struct mw_block block)
+{
+    struct mw_counters *counters = mw_shard_open_counters(shard, mw_record_site(block.record));
+
+    if (counters && mw_put_record(shard, address, block, mw_record_generation(block.record)))
+        add_allocation(shard, counters, block.size);
+    else
+        mw_count_dropped(shard, block.size);
+}
+
+MW_INLINE void apply_queued_allocation(struct mw_shard *shard, uintptr_t address, mw_record record)
+{
+    struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
+
+    if (MW_LIKELY(counters &&
+                  mw_region_insert_at_home(mw_index_known(address), mw_key(address), record))) {
+        add_allocation(shard, counters, mw_record_size(record));
+        note_records(shard, 1);
+    } else {
+        mw_apply_allocation(shard, address, (struct mw_block){record, mw_record_size(record)});
+    }
+}
+
+MW_INLINE void apply_queued_free(struct mw_shard *shard, uintptr_t address, uint32_t generation)
+{
+    struct mw_region *region = mw_index_known(address);
+    mw_record record;
+
+    if (MW_UNLIKELY(!mw_region_remove_at_home(region, mw_key(address), &record))) {
+        evict(shard, address, generation);
+        return;
+    }
+
+    /* A watched block's free is never queued. */
+    struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
+    if (MW_LIKELY(counters && mw_record_size(record) != MW_SIZE_BIG)) {
+        add_free(shard, counters, mw_record_size(record), mw_record_age(record, generation));
+        note_records(shard, -1);
+    } else {
+        mw_count_free(shard, release(shard, region, address, record), generation);
+    }
+}
+
+/* A block that is freed by the very next event needs no record. */
+MW_INLINE bool apply_pair(struct mw_shard *shard, mw_record record, uint32_t generation)
+{
+    struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
+
+    if (MW_LIKELY(counters)) {
+        add_allocation(shard, counters, mw_record_size(record));
+        add_free(shard, counters, mw_record_size(record), mw_record_age(record, generation));
+    }
+    return counters != NULL;
+}
+
+void mw_apply_queue(struct mw_shard *shard)
+{
+    for (uint32_t i = shard->applied, queued = shard->queued; i < queued; i++) {
+        const struct mw_event *event = &shard->queue[i];
+
+        shard->applied = i + 1;
+        if (event->address & MW_EVENT_FREE)
+            apply_queued_free(shard, event->address - MW_EVENT_FREE, (uint32_t)event->detail);
+        else if (i + 1 < queued && event[1].address == (event->address | MW_EVENT_FREE) &&
+                 apply_pair(shard, event->detail, (uint32_t)event[1].detail))
+            i++;
+        else
+            apply_queued_allocation(shard, event->address, event->detail);
+    }
+    shard->queued = 0;
+    MW_IN_ORDER();
+    shard->applied = 0;
+}

@@ -1,0 +1,79 @@
+#include "ledger/trim.h"
+
+#include "ledger/apply.h"
+#include "ledger/index.h"
+#include "ledger/pool.h"
+
+/* Tables are left alone while they take less than this, so that churn does not rebuild them. */
+enum { BYTES_PER_RECORD = 17, SLACK_BYTES = 1024 * 1024 };
+
+/* What one call may do, which bounds the pause. */
+enum { MOST_VISITS = 2048, MOST_MOVED_RECORDS = 8 * MW_FREES_PER_TRIM };
+
+static struct mw_lock trim_lock;
+static struct mw_index_walk saved_walk;
+static size_t bytes_at_start_of_walk;
+
+/* A heap of large blocks never gets under the mark. After a walk in vain, wait for a change. */
+static size_t records_worth_trying = SIZE_MAX;
+static size_t bytes_worth_trying;
+
+static bool tables_are_oversized(size_t records)
+{
+    return mw_pool_bytes_resident() > BYTES_PER_RECORD * records + SLACK_BYTES;
+}
+
+/* Returns how many records it moved. */
+static unsigned trim_region(struct mw_region *region)
+{
+    struct mw_held held = mw_shard_lock(region, false);
+
+    /* A queued event counts on its region having a table. */
+    mw_apply_queue(held.shard);
+
+    unsigned moved = mw_region_shrink(region) ? region->count : 0;
+    mw_unlock(held.lock);
+    return moved;
+}
+
+static void end_walk(size_t records)
+{
+    size_t bytes = mw_pool_bytes_resident();
+    bool in_vain = bytes + bytes / 64 > bytes_at_start_of_walk;
+
+    records_worth_trying = in_vain ? records - records / 32 : SIZE_MAX;
+    bytes_worth_trying = bytes + bytes / 32;
+}
+
+static void continue_walk(size_t records)
+{
+    struct mw_index_walk walk = saved_walk;
+    unsigned moved = 0;
+
+    if (!walk.leaf)
+        bytes_at_start_of_walk = mw_pool_bytes_resident();
+    for (unsigned visits = 0;
+         visits < MOST_VISITS && moved < MOST_MOVED_RECORDS && tables_are_oversized(records);
+         visits++) {
+        struct mw_region *region = mw_index_next(&walk);
+        if (!region) {
+            end_walk(records);
+            break;
+        }
+        moved += trim_region(region);
+    }
+    saved_walk = walk;
+}
+
+void mw_trim_tables(void)
+{
+    if (!tables_are_oversized(0))
+        return;
+
+    size_t records = mw_shards_record_count();
+    if (!tables_are_oversized(records) || !mw_try_lock(&trim_lock))
+        return;
+    if (records < records_worth_trying || mw_pool_bytes_resident() > bytes_worth_trying)
+        continue_walk(records);
+    mw_unlock(&trim_lock);
+}

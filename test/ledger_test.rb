@@ -1,0 +1,40 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+# Builds and runs the C tests in test/ledger, which need no Ruby.
+class LedgerTest < MwrapTest
+  SOURCES = Dir.glob("#{ROOT}/ext/mwrap/ledger/*.c")
+  BUILDS = {
+    optimised: %w[-O2],
+    without_simd: %w[-O1 -U__SSE2__],
+    address_and_undefined_sanitizers: %w[-O1 -fsanitize=address,undefined -fno-sanitize-recover=all],
+    thread_sanitizer: %w[-O1 -fsanitize=thread]
+  }.freeze
+
+  Dir.glob("#{__dir__}/ledger/*.c").product(BUILDS.to_a) do |test, (build, flags)|
+    name = File.basename(test, ".c")
+    define_method("test_#{name}_#{build}") do
+      program = compile(name, "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *flags, test, objects(flags),
+                        "-lurcu-cds", "-lm")
+      # ThreadSanitizer needs fixed addresses on new kernels. liburcu's tables are kept for good.
+      result = succeed("setarch", "-R", program, env: { "ASAN_OPTIONS" => "detect_leaks=0" })
+
+      assert_equal ["ok\n", ""], [result.out, result.err]
+    end
+  end
+
+  def test_the_option_parser_survives_seeded_fuzzing
+    sources = %w[test/fuzz/options.c test/fuzz/seeded.c ext/mwrap/process/options.c ext/mwrap/process/quantity.c]
+    program = compile("fuzz", "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *BUILDS[:address_and_undefined_sanitizers],
+                      *sources.map { |source| "#{ROOT}/#{source}" })
+
+    assert_equal "ok\n", succeed("setarch", "-R", program, "#{ROOT}/test/fuzz/options.dict").out
+  end
+
+  private
+
+  def objects(flags)
+    compile("ledger", "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *flags, "-r", *SOURCES)
+  end
+end

@@ -1,0 +1,55 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+class SummaryTest < MwrapTest
+  def test_comes_after_exit_handlers_and_a_full_gc_and_before_teardown
+    rows = summary_of(<<~RUBY)
+      GC.disable
+      KEPT = "k" * 3_000_000
+      Thread.new { 100.times { "g" * 1_000_000 } }.join
+      at_exit { $late = "l" * 2_000_000 }
+    RUBY
+
+    assert_equal %w[app.rb:2 app.rb:4], rows.keys.first(2)
+    refute_includes rows, "app.rb:3"
+  end
+
+  def test_the_rows_add_up_to_the_headline
+    text = mwrap(RUBY, "-e", "0").err
+
+    assert_equal text.lines.first.delete(",").scan(/\d+/).map(&:to_i), summary_rows(text).values.transpose.map(&:sum)
+  end
+
+  def test_follows_an_uncaught_error_and_a_signal
+    { "raise 'boom'" => /\A[^\n]*boom.*^mwrap: /m, "Process.kill(:TERM, $$); sleep" => /^mwrap: /, "exit 3" => /^mwrap: / }
+      .each { |script, pattern| assert_match pattern, mwrap(RUBY, "-e", script).err }
+  end
+
+  def test_only_the_launched_process_prints_it
+    assert_equal 1, mwrap(RUBY, "-e", "Process.wait(fork {}); system(RbConfig.ruby, '-e0')").err.scan(/^mwrap/).size
+  end
+
+  def test_it_follows_an_exec
+    write("app.rb", "KEPT = 'k' * 3_000_000")
+
+    assert_equal "app.rb:1", summary_rows(mwrap("sh", "-c", "exec #{RUBY} app.rb").err).keys.first
+  end
+
+  def test_none_when_the_program_or_the_user_asked_for_something_else
+    assert_empty mwrap(RUBY, "-rmwrap", "-e0").err
+    assert_empty mwrap(RUBY, "-e0", env: { "MWRAP" => "dump_path:dump" }).err
+    assert_empty run_program(RUBY, "-e0", env: PRELOAD).err
+  end
+
+  def test_a_file_name_stays_text
+    assert_equal 'a\x1B[2J\x0A.rb:1', summary_of('$kept = eval("?k * 3_000_000", binding, "a\e[2J\n.rb")').keys.first
+  end
+
+  private
+
+  def summary_of(source)
+    write("app.rb", source)
+    summary_rows(mwrap(RUBY, "app.rb").err)
+  end
+end

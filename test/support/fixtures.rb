@@ -1,0 +1,59 @@
+# frozen_string_literal: true
+
+require "digest"
+require "monitor"
+
+# Builds the C and C++ programs that the tests run, and finds the allocators.
+module Fixtures
+  BUILT = File.join(Children::ROOT, "tmp/fixtures")
+  ALLOCATORS = { glibc: nil, jemalloc: "libjemalloc.so.2", tcmalloc: "libtcmalloc_minimal.so.4",
+                 mimalloc: "libmimalloc.so" }.freeze
+
+  @locks = Hash.new { |locks, key| locks[key] = Monitor.new }.extend(MonitorMixin)
+  @made = {}
+
+  def self.once(key)
+    @locks.synchronize { @locks[key] }.synchronize { @made[key] ||= yield }
+  end
+
+  private
+
+  # Unoptimised and exported, so that every call is made and every function has a name.
+  def fixture(name, *flags)
+    compiler = name.end_with?(".cpp") ? %w[g++ -std=c++17] : %w[gcc -D_GNU_SOURCE]
+    compile(File.basename(name, ".*"), *compiler, "-O0", "-fno-builtin", "-rdynamic",
+            File.join(Children::ROOT, "test/fixtures", name), *flags, "-ldl")
+  end
+
+  def fixture_library(name, *flags) = fixture(name, "-shared", "-fPIC", *flags)
+
+  def compile(name, *command)
+    Fixtures.once(command) do
+      output = File.join(BUILT, "#{name}-#{Digest::SHA1.hexdigest(command.join(" "))[0, 8]}")
+      FileUtils.mkdir_p(BUILT)
+      succeed(*command, "-g", "-Wall", "-Wextra", *("-Werror" if ENV["CI"]), "-pthread", "-o", output)
+      output
+    end
+  end
+
+  # Yields the name, the environment and the link flags of each way to get each allocator.
+  def each_allocator
+    yield "glibc", {}, []
+    ALLOCATORS.compact.each do |name, library|
+      yield "#{name}, preloaded", { "LD_PRELOAD" => library }, []
+      yield "#{name}, linked", {}, ["-Wl,--no-as-needed", "-l:#{library}"]
+    end
+  end
+
+  # A gem from the registry, in a folder of its own. Returns the environment that has it.
+  def with_gem(name, version)
+    home = Fixtures.once([name, version]) do
+      File.join(BUILT, "#{name}-#{version}-ruby-#{RUBY_VERSION}").tap do |path|
+        next if File.exist?("#{path}/specifications/#{name}-#{version}.gemspec")
+
+        succeed(Children::RUBY, *%W[-S gem install --no-document #{name} -v #{version} --install-dir #{path}])
+      end
+    end
+    { "GEM_HOME" => home }
+  end
+end
