@@ -6,6 +6,7 @@
 require "bundler"
 require "open3"
 require_relative "contenders"
+require_relative "table"
 
 module Bench
   Sample = Struct.new(:cost, :peak_bytes)
@@ -84,8 +85,8 @@ module Bench
       others = @contenders.map(&:name) - ["bare"]
       ratios = results.transform_values { |best| others.map { |name| best[name].cost / best["bare"].cost } }
       rows = ratios.map { |workload, row| [workload, format("%.2f", results[workload]["bare"].cost), *times(row)] }
-      table(["Workload", @counting ? "bare, 10⁹ instructions" : "bare, s", *others],
-            rows << ["geometric mean", "", *times(geometric_means(ratios.values))])
+      Bench.table(["Workload", @counting ? "bare, 10⁹ instructions" : "bare, s", *others],
+                  rows << ["geometric mean", "", *times(geometric_means(ratios.values))])
     end
 
     def geometric_means(rows) = rows.transpose.map { |column| column.inject(:*)**(1.0 / column.size) }
@@ -98,11 +99,7 @@ module Bench
         [workload, allocations, live_blocks, megabytes(bookkeeping),
          megabytes(best["mwrap"].peak_bytes - best["bare"].peak_bytes)]
       end
-      table(["Workload", "allocations", "live blocks at the end", "ledger, MB", "peak RSS over bare, MB"], rows)
-    end
-
-    def table(header, rows)
-      puts [header, header.map { "---" }, *rows].map { |row| "| #{row.join(" | ")} |" }, ""
+      Bench.table(["Workload", "allocations", "live blocks at the end", "ledger, MB", "peak RSS over bare, MB"], rows)
     end
   end
 end

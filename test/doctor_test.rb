@@ -7,7 +7,7 @@ class DoctorTest < MwrapTest
     report = JSON.parse(succeed(*LAUNCHER, "doctor", "--format", "json").out)
 
     assert report["works"]
-    assert_equal ["ok"] * 5, (report["checks"].map { |check| check["result"] })
+    assert_equal(["ok"] * 5, report["checks"].map { |check| check["result"] })
   end
 
   def test_names_the_allocator_and_writes_no_dump

@@ -44,7 +44,8 @@ class ExitDumpTest < MwrapTest
   def test_dump_heap
     statistics = %w[lifespan deathspan].product(%w[max min mean stddev]).map { |words| words.join("_") }
 
-    assert_equal [*statistics, "resurrects", "gc_count"], dump("dump_fd:1,dump_heap:5", "0").out.scan(/^(\w+): -?[\d.]+$/).flatten
+    assert_equal [*statistics, "resurrects", "gc_count"],
+                 dump("dump_fd:1,dump_heap:5", "0").out.scan(/^(\w+): -?[\d.]+$/).flatten
     count, *pages = dump("dump_fd:1,dump_heap:6", "GC.start; GC.disable; p GC.stat(:heap_allocated_pages)").out.lines
 
     assert_equal [Integer(count)] * 2, [pages.size, pages.grep(/\A0x\h+\t\d+\n\z/).size]

@@ -22,8 +22,11 @@ class SummaryTest < MwrapTest
   end
 
   def test_follows_an_uncaught_error_and_a_signal
-    { "raise 'boom'" => /\A[^\n]*boom.*^mwrap: /m, "Process.kill(:TERM, $$); sleep" => /^mwrap: /, "exit 3" => /^mwrap: / }
-      .each { |script, pattern| assert_match pattern, mwrap(RUBY, "-e", script).err }
+    { "raise 'boom'" => /\A[^\n]*boom.*^mwrap: /m, "Process.kill(:TERM, $$); sleep" => /^mwrap: /,
+      "exit 3" => /^mwrap: / }
+      .each do |script, pattern|
+      assert_match pattern, mwrap(RUBY, "-e", script).err
+    end
   end
 
   def test_only_the_launched_process_prints_it

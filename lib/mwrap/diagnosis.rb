@@ -21,7 +21,7 @@ module Mwrap
       def to_h = { name: name, result: result, detail: detail }
     end
 
-    PROBE = File.expand_path("probe.rb", __dir__)
+    PROBE = File.join(File.dirname(__FILE__), "probe.rb").freeze
     PORTABLE_LIMITS = "It is slower, and under a JIT it may give line 0 or misplace an eval."
 
     def initialize(ruby)

@@ -24,15 +24,15 @@ module Mwrap
 
     # The command takes this process's place: same pid, signals, descriptors and exit status.
     def exec(command)
-      program, *arguments = command
+      program = command.fetch(0)
       drop_bad_entries
       obstacle = Executable.find(program)&.obstacle
       Terminal.say("tracking is off: #{obstacle}") if obstacle
-      Kernel.exec(environment, [program, program], *arguments, close_others: false)
+      Kernel.exec(environment, [program, program], *command.drop(1), close_others: false)
     rescue Errno::ENOENT
       raise Failure.new("#{program}: command not found", status: NOT_FOUND)
     rescue SystemCallError => e
-      raise Failure.new("cannot run #{program}: #{e.class.new.message}", status: NOT_EXECUTABLE)
+      raise Failure.new("cannot run #{program}: #{e.message.split(" - ").first}", status: NOT_EXECUTABLE)
     end
 
     # The variables to set for the command.
@@ -45,17 +45,20 @@ module Mwrap
 
     # Said here, once, and not again by each process that the command starts.
     def drop_bad_entries
-      @entries.select! do |entry|
+      @entries.reject! do |entry|
         problem = Native.parse_options(entry)[:problems].values.first
         Terminal.say("ignoring \"#{entry.strip}\" in MWRAP: it #{problem}") if problem
-        !problem
+        problem
       end
     end
 
     def preload_variables
       library = self.class.library.b
       others = self.class.preloads.reject { |path| File.basename(path) == "mwrap.so" }
-      raise Failure, "cannot preload #{library}: its path has a colon. Install the gem elsewhere." if library.include?(":")
+      if library.include?(":")
+        raise Failure,
+              "cannot preload #{library}: its path has a colon. Install the gem elsewhere."
+      end
       return { "LD_PRELOAD" => [library, *others].join(":") } unless library.include?(" ")
 
       search_path = [File.dirname(library), *ENV.fetch("LD_LIBRARY_PATH", "").b.split(":", -1)]
@@ -65,12 +68,14 @@ module Mwrap
     # Lets the command's children tell this file from one that merely got the same number.
     def dump_file
       descriptor = Native.parse_options(@entries.join(","))[:dump_fd]
-      return [] unless descriptor
+      descriptor ? [descriptor, *identity(descriptor)] : []
+    end
 
-      io = IO.for_fd(descriptor, autoclose: false)
-      [descriptor, io.stat.dev, io.stat.ino]
+    def identity(descriptor)
+      stat = IO.for_fd(descriptor, autoclose: false).stat
+      [stat.dev, stat.ino]
     rescue SystemCallError, ArgumentError
-      [descriptor, 0, 0]
+      [0, 0]
     end
   end
 end

@@ -37,7 +37,8 @@ class LoadingTest < MwrapTest
     FileUtils.cp_r("#{ROOT}/lib", folder)
     write("lib/mwrap/version.rb", "module Mwrap; VERSION = '99.0'; end")
 
-    assert_match(/is preloaded, but mwrap 99.0 was required/, run_program(RUBY, "-Ilib", "-e", TRACKING, env: PRELOAD).err)
+    assert_match(/is preloaded, but mwrap 99.0 was required/,
+                 run_program(RUBY, "-Ilib", "-e", TRACKING, env: PRELOAD).err)
   end
 
   def test_two_preloaded_copies_dump_once

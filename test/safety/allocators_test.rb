@@ -88,7 +88,8 @@ class AllocatorsTest < MwrapTest
 
   def test_totals_agree_with_valgrind
     program = fixture("deterministic.c")
-    allocations, bytes = succeed("valgrind", program).err.delete(",").match(/(\d+) allocs \d+ frees (\d+) bytes/).captures
+    allocations, bytes = succeed("valgrind",
+                                 program).err.delete(",").match(/(\d+) allocs \d+ frees (\d+) bytes/).captures
 
     assert_equal [Integer(bytes), Integer(allocations)], figures(program).first.values.transpose.map(&:sum)
   end

@@ -50,7 +50,8 @@ class HostsTest < MwrapTest
     plugin = fixture_library("plugin.c")
     host = fixture("plugin_host.c", "-Wl,--enable-new-dtags,-rpath,#{File.dirname(plugin)}")
 
-    assert_equal "pending error: no\nclosed: 0\nclosed: 0\n", assert_unchanged(host, File.basename(plugin), "deep", plugin).out
+    assert_equal "pending error: no\nclosed: 0\nclosed: 0\n",
+                 assert_unchanged(host, File.basename(plugin), "deep", plugin).out
   end
 
   def test_an_unloaded_library_keeps_its_blocks_and_lends_no_name

@@ -138,7 +138,7 @@ class RubyStressTest < MwrapTest
 
   # `total(size)` counts such blocks on any line of app.rb: the portable path loses lines under a JIT.
   def assert_everywhere(expected, source, env: {})
-    total = "def total(size) = Mwrap.each.sum { |name, *| name.start_with?('app.rb:') ? blocks_of(size, Mwrap[name]) : 0 }"
+    total = "def total(size) = locations.sum { |name| name.start_with?('app.rb:') ? blocks_of(size, Mwrap[name]) : 0 }"
 
     (jit_flags.product([{}]) << [[], PORTABLE]).each do |flags, path|
       assert_equal expected, observe("#{total}\n#{source}", flags: flags, env: env.merge(path)), [flags, path].inspect

@@ -78,7 +78,6 @@ static VALUE parse_options(VALUE self, VALUE text)
     mw_options_parse(&options, StringValueCStr(text), collect_complaint, &problems);
     RB_GC_GUARD(text);
     mw_hash_set(hash, "problems", problems);
-    mw_hash_set(hash, "dump_path", text_or_nil(options.dump_path[0] ? options.dump_path : NULL));
     mw_hash_set(hash, "dump_fd", options.dump_fd < 0 ? Qnil : INT2NUM(options.dump_fd));
     return hash;
 }
