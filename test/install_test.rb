@@ -15,7 +15,7 @@ class InstallTest < MwrapTest
     write("Gemfile", "")
     FileUtils.mkdir("#{folder}/gems")
     succeed(RUBY, "-S", "gem", "build", "mwrap.gemspec", "--output", "#{folder}/mwrap.gem", chdir: ROOT)
-    succeed(RUBY, "-S", "gem", "install", "--local", "--no-document", "--bindir", "gems/bin", "mwrap.gem", env: env)
+    succeed(RUBY, "-S", "gem", "install", "--local", "--no-document", "--install-dir", "gems", "mwrap.gem", env: env)
 
     assert_finds_the_leak(["gems/bin/mwrap"], env)
     # Some systems keep the compiled file in the extensions folder alone.

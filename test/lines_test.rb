@@ -102,6 +102,20 @@ class LinesTest < MwrapTest
     end
   end
 
+  def test_an_exception_from_a_callback_leaves_no_line_behind
+    [{}, PORTABLE].each do |env|
+      assert_equal 0, observe(<<~RUBY, env: env)
+        closure = Fiddle::Closure::BlockCaller.new(Fiddle::TYPE_VOID, []) { raise "no" }
+        function = Fiddle::Function.new(closure, [], Fiddle::TYPE_VOID)
+        error_from { function.call } # raised
+        Mwrap.reset
+        kept = Array.new(500_000) { Object.new }
+        GC.start
+        report at(:raised).allocations
+      RUBY
+    end
+  end
+
   def test_zlib_keeps_its_line
     assert_operator observe(<<~RUBY), :>, 1_000_000
       require "zlib"

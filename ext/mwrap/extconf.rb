@@ -22,7 +22,6 @@ end
 $defs << "-D_GNU_SOURCE"
 have_func("_dl_find_object", "dlfcn.h")
 have_func("rb_postponed_job_preregister", "ruby/debug.h")
-have_func("rb_internal_thread_add_event_hook", "ruby/thread.h")
 
 major, minor = RUBY_VERSION.split(".").map(&:to_i)
 $defs << "-DMW_RUBY_VERSION=#{(major * 100) + minor}"
@@ -45,7 +44,7 @@ $LIBRUBYARG_SHARED = $LIBRUBYARG_STATIC = $LIBRUBYARG = ""
 $LIBS = "-ldl -lpthread"
 $DEFLIBPATH = []
 $LDFLAGS = ""
-$DLDFLAGS = "-Wl,--as-needed,-z,defs,-z,now,-z,relro,-z,nodelete,-O1"
+$DLDFLAGS = "-Wl,--as-needed,-z,defs,-z,now,-z,relro,-z,nodelete,-z,separate-code,-O1"
 
 sources = Dir.glob("*/*.c", base: __dir__)
 $srcs = sources.map { |source| File.basename(source) }

@@ -74,7 +74,7 @@ module Mwrap
     def released_check(seen)
       return Check.new(:ok, "without GVL", "C calls that release the GVL keep their line") if seen["released_found"]
 
-      Check.new(:note, "without GVL", "C calls that release the GVL may be charged to a C address. " \
+      Check.new(:note, "without GVL", "core methods that release the GVL may be charged to a C address. " \
                                       "Use a Ruby built with --enable-shared.")
     end
 

@@ -59,6 +59,10 @@ class EachTest < MwrapTest
     RUBY
   end
 
+  def test_in_a_frozen_thread
+    assert observe("report Thread.new { Thread.current.freeze; Mwrap.each.any? }.value")
+  end
+
   def test_locations_are_utf8_or_else_binary
     assert_equal ["café.rb:1", "bad\xFF.rb:1".b], observe(<<~'RUBY')
       ["café.rb", "bad\xFF.rb"].each { |file| eval("Fiddle.malloc(1001)", binding, file) }

@@ -61,7 +61,11 @@ class AllocatorsTest < MwrapTest
     each_allocator do |_, env, flags|
       assert_match(/\Acaught 7 after [1-9]/, assert_unchanged(fixture("own_operators.cpp", *flags), env: env).out)
     end
-    assert_match(/after 4 calls/, assert_unchanged(fixture("plugin_host.c"), fixture_library("own_operators.cpp")).out)
+    plugins = [fixture_library("late_cxx.cpp"), fixture_library("own_operators.cpp")]
+
+    [plugins, plugins.reverse].each do |order|
+      assert_match(/after 4 calls/, assert_unchanged(fixture("plugin_host.c"), *order).out)
+    end
   end
 
   def test_ruby_lines_and_cmake_on_every_allocator

@@ -64,6 +64,17 @@ class HostsTest < MwrapTest
     end
   end
 
+  def test_the_first_cxx_library_of_a_ruby_process
+    script = <<~RUBY
+      library = Fiddle::Handle.new(ARGV[0], Fiddle::RTLD_LAZY)
+      Fiddle::Function.new(library["tail_call"], [Fiddle::TYPE_SIZE_T], Fiddle::TYPE_VOIDP).call(1001)
+      Fiddle::Function.new(library["run"], [], Fiddle::TYPE_VOID).call
+    RUBY
+    result = assert_unchanged(RUBY, "-rfiddle", "-e", script, fixture_library("late_cxx.cpp", "-O2"))
+
+    assert_match(/\Amissing.so: cannot open/, result.out)
+  end
+
   def test_mwrap_so_asks_little_of_the_loader
     dynamic = succeed("readelf", "--wide", "--dynamic", "--program-headers", LIBRARY).out
     needed = dynamic.scan(/NEEDED.*\[(.*?)[.-](?:so|linux)/).flatten

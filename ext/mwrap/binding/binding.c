@@ -16,7 +16,8 @@ VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument)
 {
     struct mw_scope scope = mw_scope_current();
 
-    if (scope.quiet)
+    /* A frozen thread can have no fiber-local variable. */
+    if (scope.quiet || RB_OBJ_FROZEN(rb_thread_current()))
         return body(argument);
     scope.quiet = true;
     return mw_scope_run(scope, body, argument);

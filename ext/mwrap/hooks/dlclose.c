@@ -1,15 +1,15 @@
 /* After dlclose, another library's code may come to lie at the same addresses. */
 #include <dlfcn.h>
 
+#include "hooks/guard.h"
 #include "hooks/next.h"
 #include "locate/native.h"
 
 MW_EXPORT int dlclose(void *handle)
 {
-    static _Atomic(void *) known;
-    int (*next)(void *) = mw_next_function(&known, "dlclose", NULL);
-    int result = next(handle);
+    mw_thread_is_ready();
 
+    int result = mw_next.dlclose(handle);
     mw_native_forget_addresses();
     return result;
 }

@@ -2,9 +2,16 @@
  * A line cannot be looked up without the GVL, since another thread may be compacting the heap.
  * These hooks look it up just before Ruby releases the GVL, and keep it for the C call.
  */
+#include "hooks/gvl.h"
+
+#include <dlfcn.h>
+
+#include "hooks/exports.h"
 #include "hooks/guard.h"
+#include "hooks/late.h"
 #include "hooks/next.h"
 #include "locate/locate.h"
+#include "vm/interpreter.h"
 
 typedef void *work(void *data);
 typedef void unblocker(void *data);
@@ -16,18 +23,49 @@ MW_EXPORT void *rb_thread_call_without_gvl(work *function, void *data, unblocker
 MW_EXPORT void *rb_thread_call_without_gvl2(work *function, void *data, unblocker *unblock,
                                             void *unblock_data);
 
+MW_OWN_ADDRESS(rb_nogvl);
+MW_OWN_ADDRESS(rb_thread_call_without_gvl);
+MW_OWN_ADDRESS(rb_thread_call_without_gvl2);
+
+enum { NOGVL, WITHOUT_GVL, WITHOUT_GVL2 };
+
+static struct mw_late_hook hooks[] = {
+    [NOGVL] = {"rb_nogvl", own_rb_nogvl},
+    [WITHOUT_GVL] = {"rb_thread_call_without_gvl", own_rb_thread_call_without_gvl},
+    [WITHOUT_GVL2] = {"rb_thread_call_without_gvl2", own_rb_thread_call_without_gvl2},
+};
+
+void mw_gvl_hooks_resolve(void)
+{
+    /* A static Ruby is not behind the hooks, but it may yet be put there. */
+    if (!mw_interpreter_find().is_the_program)
+        mw_late_hooks_resolve(hooks, MW_COUNT(hooks));
+}
+
+void mw_gvl_hooks_overtake_program(void)
+{
+    for (size_t i = 0; i < MW_COUNT(hooks); i++) {
+        void *rubys = dlsym(RTLD_DEFAULT, hooks[i].name);
+
+        if (rubys && rubys != hooks[i].hook) {
+            MW_PUBLISH(hooks[i].next, rubys);
+            mw_withdraw_export(rubys);
+        }
+    }
+}
+
 struct released_call {
     work *function;
     void *data;
-    struct mw_noted_site noted;
+    uint32_t site;
 };
 
 static void *run_released(void *argument)
 {
     const struct released_call *call = argument;
-    struct mw_noted_site outer = mw_noted_site;
+    uint32_t outer = mw_noted_site;
 
-    mw_noted_site = call->noted;
+    mw_noted_site = call->site;
     void *result = call->function(call->data);
     mw_noted_site = outer;
     return result;
@@ -35,13 +73,13 @@ static void *run_released(void *argument)
 
 static struct released_call prepare(work *function, void *data)
 {
-    struct released_call call = {function, data, {0}};
+    struct released_call call = {function, data, MW_SITE_NONE};
 
     /* Ruby's own calls from one of these functions to another come through here again. */
     if (function == run_released)
         return *(const struct released_call *)data;
     if (mw_enter()) {
-        call.noted = mw_locate_before_release();
+        call.site = mw_locate_before_release();
         mw_leave();
     }
     return call;
@@ -49,8 +87,7 @@ static struct released_call prepare(work *function, void *data)
 
 void *rb_nogvl(work *function, void *data, unblocker *unblock, void *unblock_data, int flags)
 {
-    static _Atomic(void *) known;
-    __typeof__(rb_nogvl) *next = mw_next_function(&known, __func__, MW_CALLER);
+    __typeof__(rb_nogvl) *next = mw_late_next(&hooks[NOGVL], MW_CALLER);
     struct released_call call = prepare(function, data);
 
     return next(run_released, &call, unblock, unblock_data, flags);
@@ -58,8 +95,7 @@ void *rb_nogvl(work *function, void *data, unblocker *unblock, void *unblock_dat
 
 void *rb_thread_call_without_gvl(work *function, void *data, unblocker *unblock, void *unblock_data)
 {
-    static _Atomic(void *) known;
-    __typeof__(rb_thread_call_without_gvl) *next = mw_next_function(&known, __func__, MW_CALLER);
+    __typeof__(rb_thread_call_without_gvl) *next = mw_late_next(&hooks[WITHOUT_GVL], MW_CALLER);
     struct released_call call = prepare(function, data);
 
     return next(run_released, &call, unblock, unblock_data);
@@ -68,8 +104,7 @@ void *rb_thread_call_without_gvl(work *function, void *data, unblocker *unblock,
 void *rb_thread_call_without_gvl2(work *function, void *data, unblocker *unblock,
                                   void *unblock_data)
 {
-    static _Atomic(void *) known;
-    __typeof__(rb_thread_call_without_gvl2) *next = mw_next_function(&known, __func__, MW_CALLER);
+    __typeof__(rb_thread_call_without_gvl2) *next = mw_late_next(&hooks[WITHOUT_GVL2], MW_CALLER);
     struct released_call call = prepare(function, data);
 
     return next(run_released, &call, unblock, unblock_data);

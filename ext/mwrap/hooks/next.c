@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "output/say.h"
-
 enum { EARLY_HEADER = 16 };
 
 /* The linker defines these. */
@@ -80,6 +78,8 @@ void mw_next_resolve(void)
         .valloc = dlsym(RTLD_NEXT, "valloc"),
         .mmap = dlsym(RTLD_NEXT, "mmap"),
         .munmap = dlsym(RTLD_NEXT, "munmap"),
+        .pthread_create = dlsym(RTLD_NEXT, "pthread_create"),
+        .dlclose = dlsym(RTLD_NEXT, "dlclose"),
     };
 
     mw_front = (struct mw_front){
@@ -99,48 +99,4 @@ size_t mw_early_block_size(const void *block)
 bool mw_is_own_address(const void *address)
 {
     return (uintptr_t)address - (uintptr_t)__ehdr_start < (uintptr_t)_end - (uintptr_t)__ehdr_start;
-}
-
-static void *open_object_at(const void *address)
-{
-    Dl_info object;
-
-    if (!dladdr(address, &object) || !object.dli_fname[0])
-        return NULL;
-    return dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-}
-
-void *mw_next_lookup(const char *name, const void *caller)
-{
-    int saved_errno = errno;
-    void *function = dlsym(RTLD_NEXT, name);
-    void *scope = function || !caller ? NULL : open_object_at(caller);
-
-    if (scope) {
-        function = dlsym(scope, name);
-        dlclose(scope);
-    }
-    if (mw_is_own_address(function))
-        function = NULL;
-    if (function && caller)
-        open_object_at(function);
-    dlerror();
-    errno = saved_errno;
-    return function;
-}
-
-void *mw_next_function(_Atomic(void *) *known, const char *name, const void *caller)
-{
-    enum { UNDEFINED_SYMBOL_STATUS = 127 };
-    void *function = MW_ACQUIRE(*known);
-
-    if (MW_UNLIKELY(!function)) {
-        function = mw_next_lookup(name, caller);
-        if (!function) {
-            mw_say("the program called %s, which no loaded library defines", name);
-            _exit(UNDEFINED_SYMBOL_STATUS);
-        }
-        MW_PUBLISH(*known, function);
-    }
-    return function;
 }

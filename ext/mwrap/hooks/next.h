@@ -19,6 +19,9 @@ struct mw_next {
     void *(*valloc)(size_t size);
     void *(*mmap)(void *address, size_t size, int protection, int flags, int fd, off_t offset);
     int (*munmap)(void *address, size_t size);
+    int (*pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*start)(void *), void *argument);
+    int (*dlclose)(void *handle);
 };
 
 /* What the program gets when it calls these names: the hooks, unless something is ahead. */
@@ -48,15 +51,5 @@ size_t mw_early_block_size(const void *block);
 
 /* Whether the address lies in this copy of mwrap.so. */
 bool mw_is_own_address(const void *address);
-
-/*
- * For a function whose library may be loaded late: the next definition in the global scope, or
- * else the one that `caller` would have bound to. NULL if there is none. The library is kept
- * loaded. It takes the loader's lock, so it must not be called inside malloc.
- */
-void *mw_next_lookup(const char *name, const void *caller);
-
-/* The same, remembered in `known`. It ends the process as the loader would if there is none. */
-void *mw_next_function(_Atomic(void *) *known, const char *name, const void *caller);
 
 #endif

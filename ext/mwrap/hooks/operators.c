@@ -3,12 +3,12 @@
  * each block once, these hooks record it, and the malloc underneath (if any) passes through.
  *
  * The work is always left to the next definition, so replacements, new-handlers and exceptions
- * behave as they would without mwrap.
+ * behave as they would without mwrap. A process that starts with no operators has no allocator
+ * of that kind, so there the hooks withdraw, and later C++ libraries are seen through malloc.
  */
 #include "hooks/operators.h"
 
-#include <stdlib.h>
-
+#include "hooks/late.h"
 #include "hooks/next.h"
 #include "hooks/track.h"
 
@@ -34,40 +34,27 @@
 #define EACH_DELETE(X) DELETE_OPERATORS(X, _Zdl) DELETE_OPERATORS(X, _Zda)
 
 #define AS_NUMBER(name, parameters, arguments) NUMBER##name,
-#define AS_NAME(name, parameters, arguments) #name,
+#define AS_HOOK(name, parameters, arguments) {#name, own_##name},
 
-enum operator_number { EACH_NEW(AS_NUMBER) EACH_DELETE(AS_NUMBER) OPERATOR_COUNT };
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define DECLARE_NEW(name, parameters, arguments)                                                   \
+    MW_EXPORT void *name parameters;                                                               \
+    MW_OWN_ADDRESS(name);
+#define DECLARE_DELETE(name, parameters, arguments)                                                \
+    MW_EXPORT void name parameters;                                                                \
+    MW_OWN_ADDRESS(name);
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-static const char *const names[] = {EACH_NEW(AS_NAME) EACH_DELETE(AS_NAME)};
-static _Atomic(void *) next_operators[OPERATOR_COUNT];
+EACH_NEW(DECLARE_NEW)
+EACH_DELETE(DECLARE_DELETE)
 
-/* All at once: the caller of a delete is often a tail call away, in a library with no C++. */
-static MW_COLD void resolve_missing(const void *caller)
-{
-    mw_thread_is_ready();
+enum { EACH_NEW(AS_NUMBER) EACH_DELETE(AS_NUMBER) };
 
-    uint8_t state = mw_suspend_hooks();
-    for (unsigned i = 0; i < OPERATOR_COUNT; i++) {
-        if (!MW_LOAD(next_operators[i]))
-            MW_PUBLISH(next_operators[i], mw_next_lookup(names[i], caller));
-    }
-    mw_resume_hooks(state);
-}
+static struct mw_late_hook hooks[] = {EACH_NEW(AS_HOOK) EACH_DELETE(AS_HOOK)};
 
 void mw_operators_resolve(void)
 {
-    if (mw_next_lookup(names[0], NULL))
-        resolve_missing(NULL);
-}
-
-MW_INLINE void *next_operator(enum operator_number number, const void *caller)
-{
-    void *next = MW_ACQUIRE(next_operators[number]);
-
-    if (MW_LIKELY(next))
-        return next;
-    resolve_missing(caller);
-    return mw_next_function(&next_operators[number], names[number], caller);
+    mw_late_hooks_resolve(hooks, MW_COUNT(hooks));
 }
 
 static bool begin_new(void)
@@ -87,18 +74,16 @@ static void *end_new(void *block, size_t size, const void *caller)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DEFINE_NEW(name, parameters, arguments)                                                    \
-    MW_EXPORT void *name parameters;                                                               \
     void *name parameters                                                                          \
     {                                                                                              \
-        __typeof__(name) *next = next_operator(NUMBER##name, MW_CALLER);                           \
+        __typeof__(name) *next = mw_late_next(&hooks[NUMBER##name], MW_CALLER);                    \
         return begin_new() ? end_new(next arguments, size, MW_CALLER) : next arguments;            \
     }
 
 #define DEFINE_DELETE(name, parameters, arguments)                                                 \
-    MW_EXPORT void name parameters;                                                                \
     void name parameters                                                                           \
     {                                                                                              \
-        __typeof__(name) *next = next_operator(NUMBER##name, MW_CALLER);                           \
+        __typeof__(name) *next = mw_late_next(&hooks[NUMBER##name], MW_CALLER);                    \
         mw_forget(block);                                                                          \
         next arguments;                                                                            \
     }

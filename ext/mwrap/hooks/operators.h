@@ -2,7 +2,7 @@
 #ifndef MW_HOOKS_OPERATORS_H
 #define MW_HOOKS_OPERATORS_H
 
-/* Finds the next definitions now, if the program starts with any. Not inside malloc. */
+/* At load. Finds the next definitions, or withdraws the hooks if the program has none. */
 void mw_operators_resolve(void);
 
 #endif

@@ -10,8 +10,6 @@
 #include "vm/vm.h"
 
 typedef void *routine(void *argument);
-typedef int creator(pthread_t *thread, const pthread_attr_t *attributes, routine *start,
-                    void *argument);
 
 /* Ruby has three start routines at most. A runner for each spares allocating a closure. */
 enum { ROUTINES = 4 };
@@ -61,9 +59,7 @@ static routine *runner_for(routine *start)
 MW_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, routine *start,
                              void *argument)
 {
-    static _Atomic(void *) known;
-    creator *next = mw_next_function(&known, "pthread_create", NULL);
-
+    mw_thread_is_ready();
     if (mw_is_tracking()) {
         /* Another library's atfork handler may start a thread before ours has run. */
         mw_lock_notice_fork();
@@ -72,5 +68,5 @@ MW_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
             start = runner_for(start);
         }
     }
-    return next(thread, attributes, start, argument);
+    return mw_next.pthread_create(thread, attributes, start, argument);
 }

@@ -7,15 +7,10 @@
 #include "vm/scope.h"
 #include "vm/vm.h"
 
-/* The answer for a C call that runs without the GVL. */
-struct mw_noted_site {
-    uint32_t site; /* MW_SITE_NONE: no Ruby line is known */
-    bool quiet;
-};
+/* The line of the C call that is running without the GVL, or MW_SITE_NONE. */
+MW_SHARED MW_THREAD_LOCAL uint32_t mw_noted_site;
 
-MW_SHARED MW_THREAD_LOCAL struct mw_noted_site mw_noted_site;
-
-struct mw_noted_site mw_locate_before_release(void);
+uint32_t mw_locate_before_release(void);
 struct mw_origin mw_locate_slowly(const void *caller);
 
 /* The site is MW_SITE_NONE inside Mwrap.quiet. */

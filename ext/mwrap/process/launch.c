@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "hooks/guard.h"
+#include "hooks/gvl.h"
 #include "hooks/next.h"
 #include "hooks/operators.h"
 #include "ledger/lock.h"
@@ -126,18 +127,20 @@ __attribute__((constructor)) static void on_load(void)
 
     mw_say_init();
     mw_launch.preloaded = is_first_preloaded_copy();
-    if (!mw_launch.preloaded) {
+    if (mw_launch.preloaded)
+        find_problem();
+    else
         mw_stand_down();
-        return;
-    }
-    find_problem();
 
     uint8_t state = mw_suspend_hooks();
-    read_environment();
     mw_operators_resolve();
-    pthread_atfork(NULL, NULL, mw_lock_notice_fork);
-    if (someone_expects_figures())
-        mw_launch_say_problem();
+    mw_gvl_hooks_resolve();
+    if (mw_launch.preloaded) {
+        read_environment();
+        pthread_atfork(NULL, NULL, mw_lock_notice_fork);
+        if (someone_expects_figures())
+            mw_launch_say_problem();
+    }
     mw_resume_hooks(state);
     errno = saved_errno;
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "hooks/guard.h"
-#include "locate/locate.h"
+#include "hooks/gvl.h"
 #include "output/say.h"
 #include "process/finish.h"
 #include "process/launch.h"
@@ -11,6 +11,7 @@
 #include "vm/load_path.h"
 #include "vm/portable.h"
 #include "vm/ruby_api.h"
+#include "vm/vm.h"
 
 static const char *portable_reason;
 
@@ -57,31 +58,6 @@ static void follow_exit(void)
     ruby_vm_at_exit(after_teardown);
 }
 
-#ifdef HAVE_RB_INTERNAL_THREAD_ADD_EVENT_HOOK
-#pragma weak rb_internal_thread_add_event_hook
-
-static void on_gvl_event(rb_event_flag_t event, const rb_internal_thread_event_data_t *data,
-                         void *unused)
-{
-    (void)data, (void)unused;
-    mw_noted_site = (struct mw_noted_site){0};
-    if (event == RUBY_INTERNAL_THREAD_EVENT_SUSPENDED && mw_vm_context() && mw_enter()) {
-        mw_noted_site = mw_locate_before_release();
-        mw_leave();
-    }
-}
-#endif
-
-/* The program's own definitions come before a preload's, so hooks/gvl.c is never called. */
-static void follow_gvl_of_static_ruby(void)
-{
-#ifdef HAVE_RB_INTERNAL_THREAD_ADD_EVENT_HOOK
-    rb_internal_thread_add_event_hook(
-        on_gvl_event, RUBY_INTERNAL_THREAD_EVENT_SUSPENDED | RUBY_INTERNAL_THREAD_EVENT_RESUMED,
-        NULL);
-#endif
-}
-
 static VALUE join_ruby(VALUE unused)
 {
     (void)unused;
@@ -92,8 +68,8 @@ static VALUE join_ruby(VALUE unused)
         mw_launch.options.portable ? "MWRAP has locate:portable" : mw_layout_verify(&mw_vm.slots);
     if (portable_reason)
         mw_portable_init();
-    else if (mw_interpreter_find().is_the_program)
-        follow_gvl_of_static_ruby();
+    if (mw_interpreter_find().is_the_program)
+        mw_gvl_hooks_overtake_program();
     mw_vm.phase = portable_reason ? MW_VM_PORTABLE : MW_VM_FAST;
     return Qnil;
 }

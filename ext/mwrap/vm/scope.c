@@ -40,9 +40,9 @@ struct mw_scope mw_scope_ask(const struct mw_context *context)
 {
     uint32_t changes_now = MW_LOAD(changes);
 
-    if (!mw_scopes_are_open())
-        return (struct mw_scope){0};
-    if (!context || context != last.context || changes_now != last.changes) {
+    if (!mw_scopes_are_open()) {
+        last.scope = (struct mw_scope){0};
+    } else if (!context || context != last.context || changes_now != last.changes) {
         last.context = context;
         last.changes = changes_now;
         last.scope = mw_scope_current();

@@ -1,0 +1,11 @@
+/* The hooks on Ruby's functions that release the GVL. */
+#ifndef MW_HOOKS_GVL_H
+#define MW_HOOKS_GVL_H
+
+/* At load. Finds Ruby's own functions, or withdraws the hooks if there is no Ruby. */
+void mw_gvl_hooks_resolve(void);
+
+/* A static Ruby's definitions come before a preload's. This puts the hooks first for extensions. */
+void mw_gvl_hooks_overtake_program(void);
+
+#endif
