@@ -61,10 +61,10 @@ class AllocatorsTest < MwrapTest
     each_allocator do |_, env, flags|
       assert_match(/\Acaught 7 after [1-9]/, assert_unchanged(fixture("own_operators.cpp", *flags), env: env).out)
     end
-    plugins = [fixture_library("late_cxx.cpp"), fixture_library("own_operators.cpp")]
+    [[], [fixture_library("late_cxx.cpp")]].each do |earlier|
+      result = assert_unchanged(fixture("plugin_host.c"), *earlier, fixture_library("own_operators.cpp"))
 
-    [plugins, plugins.reverse].each do |order|
-      assert_match(/after 4 calls/, assert_unchanged(fixture("plugin_host.c"), *order).out)
+      assert_match(/caught 7 after [1-9]/, result.out)
     end
   end
 

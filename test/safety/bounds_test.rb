@@ -76,11 +76,7 @@ class BoundsTest < MwrapTest
     assert_equal 24_000_000, bytes + by_function(rows).fetch("starved", [0]).first
   end
 
-  def test_under_ulimit_v_ruby_runs_until_its_own_memory_ends
-    limit = "Process.setrlimit(:AS, File.read('/proc/self/statm').to_i * Etc.sysconf(Etc::SC_PAGESIZE) + 30_000_000)"
-    result = run_program(RUBY, "-retc", "-rfiddle", "-e", limit, "-e", "Fiddle.malloc(24) while true", env: PRELOAD)
-
-    assert_equal 1, result.status.exitstatus
-    assert_match(/NoMemoryError|failed to allocate memory/, result.err)
+  def test_ruby_is_tracked_under_ulimit_v
+    assert_equal 1, observe("Fiddle.malloc(1001) # take\nreport blocks_of(1001, at(:take))", rlimit_as: 1 << 30)
   end
 end

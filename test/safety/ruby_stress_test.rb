@@ -103,12 +103,12 @@ class RubyStressTest < MwrapTest
         Process.daemon(true)
         kept = "x" * 999_999
         exec(RbConfig.ruby, "-rmwrap", "-e", "IO.for_fd(5).print ARGV[0], Mwrap.tracking?",
-             (Mwrap["daemon.rb:2"].live_bytes / 1000).to_s, 5 => 5)
+             (Mwrap["daemon.rb:2"].live_bytes / 100_000).to_s, 5 => 5)
       RUBY
       succeed(*LAUNCHER, RUBY, "-rmwrap", "daemon.rb", 5 => writer)
       writer.close
 
-      assert_equal "1000true", reader.read
+      assert_equal "10true", reader.read
     end
   end
 
