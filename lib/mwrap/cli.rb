@@ -7,7 +7,7 @@ require_relative "terminal"
 module Mwrap
   # The mwrap command: picks a subcommand, and turns its failure into one line and a status.
   module CLI
-    SUBCOMMANDS = { "doctor" => :Doctor }.freeze
+    SUBCOMMANDS = { "diff" => :Diff, "doctor" => :Doctor, "report" => :Report }.freeze
 
     def self.run(arguments)
       name = arguments.first.to_s
@@ -17,6 +17,9 @@ module Mwrap
     rescue Failure => e
       Terminal.say(e.message)
       e.status
+    rescue Error => e
+      Terminal.say(e.message)
+      2
     end
 
     def self.command(file, class_name)

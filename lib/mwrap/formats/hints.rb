@@ -1,0 +1,55 @@
+# frozen_string_literal: true
+
+module Mwrap
+  module Formats
+    # Suggests the next step, from the top row and from what was recorded.
+    class Hints
+      def initialize(report, top)
+        @report = report
+        @top = top
+        @contents = report.snapshots.map(&:contents)
+      end
+
+      def to_a
+        case @report.by
+        when :line, :app then [line]
+        when :stack then [("No stacks were kept. Record with `mwrap --stack all`." unless stacks? || native?)]
+        when :native then [("No native stacks were kept. Record with `mwrap --native 32`." unless native?)]
+        when :tag then [("Nothing was tagged. Wrap work in `Mwrap.tag(name) { ... }`." unless any_site?(:tag))]
+        else []
+        end.compact
+      end
+
+      private
+
+      def any_site?(field)
+        @contents.any? { |contents| (1..contents.site_count).any? { |site| contents.public_send(field, site) != 0 } }
+      end
+
+      def stacks? = @contents.any? { |contents| contents.facts.text("stack") != "1" } && any_site?(:ruby)
+      def native? = any_site?(:native)
+
+      def line
+        location = @top&.location
+        return unless location
+        return native_code unless location.match?(/:-?\d+\z/)
+
+        paths = Report::Paths.new(@contents.fetch(0).facts.libraries)
+        return if paths.app?(location.rpartition(":").first)
+
+        "The top line is #{paths.gem_name(location) ? "in a gem" : "not the application's"}. #{to_callers}"
+      end
+
+      def to_callers
+        return "To see what calls it, record with `mwrap --stack all`, then report `--by app`." unless stacks?
+
+        @report.by == :app ? "`--by stack` shows its callers." : "`--by app` shows which of your lines led there."
+      end
+
+      def native_code
+        "The top row has no Ruby line. " +
+          (native? ? "`--by stack` shows its C callers." : "To see its C callers, record with `mwrap --native 32`.")
+      end
+    end
+  end
+end

@@ -1,0 +1,40 @@
+# frozen_string_literal: true
+
+require "json"
+
+module Mwrap
+  module Formats
+    # One JSON object, written a row at a time and a row to a line.
+    class Json
+      def initialize(report)
+        @report = report
+      end
+
+      def write(io)
+        io << generate(heading).delete_suffix("}") << ',"rows":['
+        @report.rows.each_with_index { |row, index| io << (index.zero? ? "\n" : ",\n") << generate(fields(row)) }
+        io << "\n]}\n"
+      end
+
+      private
+
+      def heading
+        { by: @report.by, sort: @report.sort, min_age: @report.min_age, diff: @report.diff?,
+          estimated: @report.estimated?, notes: @report.notes, live_bytes: @report.live_bytes,
+          live_blocks: @report.live_blocks, processes: @report.snapshots.map { |snapshot| process(snapshot) } }
+      end
+
+      def process(snapshot)
+        { pid: snapshot.pid, title: snapshot.title, time: snapshot.facts.number("time"), rss: snapshot.rss,
+          live_bytes: snapshot.live_bytes, gc: snapshot.gc }
+      end
+
+      def fields(row) = @report.by == :stack ? row.to_h.merge(stack: row.stack) : row.to_h
+
+      # JSON lets these controls through, and a terminal may act on them.
+      def generate(value)
+        JSON.generate(value).gsub(/[\u007F-\u009F]/) { |control| format("\\u%04x", control.ord) }
+      end
+    end
+  end
+end

@@ -1,0 +1,62 @@
+# frozen_string_literal: true
+
+require_relative "../terminal"
+
+module Mwrap
+  module Formats
+    # Makes locations and source lines fit for a terminal: escaped, short, and no wider than the room.
+    class Labels
+      MAX_SOURCE_BYTES = 4 << 20
+      WIDE = /[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\u3000-\u303F\uFF01-\uFF60\p{Emoji_Presentation}]/
+
+      def initialize(snapshots)
+        @facts = snapshots.map(&:facts).max_by { |facts| facts.number("time") } || snapshots.fetch(0).facts
+        @paths = Report::Paths.new(@facts.libraries)
+        @folder = "#{@facts.text("folder")}/"
+      end
+
+      def path(text, room) = keep_end(Terminal.escape(shorten(text)), room)
+
+      def frame(frame, room)
+        source = frame.source unless frame.object
+        return keep_start(frame.label, room) unless source
+        return path(source, room) unless frame.name
+
+        name = keep_start(frame.name.to_s, [room / 2, room - width(shorten(source)) - 3].max)
+        "#{name} (#{path(source, room - width(name) - 3)})"
+      end
+
+      def keep_start(text, room)
+        text = Terminal.escape(text)
+        width(text) <= room ? text : "#{take(text, room - 3)}..."
+      end
+
+      # The code at `path:line`, unless the file has changed since.
+      def source(location)
+        file, _, line = location.rpartition(":")
+        return unless line.match?(/\A[1-9]\d{0,8}\z/) && !file.include?("\0")
+
+        file = "#{@folder}#{file}" unless file.start_with?("/")
+        File.foreach(file, mode: "rb").lazy.drop(line.to_i - 1).first&.strip&.tr("\t", " ") if unchanged?(file)
+      rescue SystemCallError
+        nil
+      end
+
+      private
+
+      def unchanged?(file)
+        stat = File.stat(file)
+        stat.file? && stat.size.between?(1, MAX_SOURCE_BYTES) && stat.mtime.to_f * 1000 < @facts.number("time") + 1
+      end
+
+      def shorten(text)
+        short = @paths.shorten(text)
+        @folder.size > 2 ? short.delete_prefix(@folder) : short
+      end
+
+      def width(text) = text.size + text.scan(WIDE).size
+      def keep_end(text, room) = width(text) <= room ? text : "...#{take(text.reverse, room - 3).reverse}"
+      def take(text, room) = text.each_char.take_while { |character| (room -= width(character)) >= 0 }.join
+    end
+  end
+end

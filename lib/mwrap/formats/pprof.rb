@@ -1,0 +1,78 @@
+# frozen_string_literal: true
+
+require "zlib"
+require_relative "protobuf"
+require_relative "../terminal"
+
+module Mwrap
+  module Formats
+    # A heap profile for pprof. The field numbers are those of its profile.proto.
+    class Pprof
+      SAMPLE_TYPES = { "alloc_objects" => "count", "alloc_space" => "bytes",
+                       "inuse_objects" => "count", "inuse_space" => "bytes" }.freeze
+      DEFAULT_TYPES = { total: "alloc_space", allocations: "alloc_objects" }.freeze
+      PROFILE = { sample_type: 1, sample: 2, mapping: 3, location: 4, function: 5, string_table: 6, time_nanos: 9,
+                  period_type: 11, period: 12, comment: 13, default_sample_type: 14 }.freeze
+
+      def initialize(report)
+        @report = report
+        @strings = { "" => 0 }
+        @locations = {}
+        @functions = {}
+        @profile = "".b
+      end
+
+      def write(io)
+        add_heading
+        add_process
+        @report.rows.each { |row| add_sample(row) }
+        @strings.each_key { |text| add(:string_table, Terminal.escape(text)) }
+        io << Zlib.gzip(@profile)
+      end
+
+      private
+
+      def add(field, bytes) = @profile << Protobuf.bytes(PROFILE.fetch(field), bytes)
+      def add_number(field, value) = @profile << Protobuf.number(PROFILE.fetch(field), value)
+      def add_record(field, values) = @profile << Protobuf.record(PROFILE.fetch(field), values)
+      def string(text) = @strings[text] ||= @strings.size
+
+      def add_heading
+        SAMPLE_TYPES.each { |type, unit| add_record(:sample_type, { 1 => string(type), 2 => string(unit) }) }
+        add_record(:period_type, { 1 => string("space"), 2 => string("bytes") })
+        add_number(:default_sample_type, string(DEFAULT_TYPES.fetch(@report.sort, "inuse_space")))
+        @report.notes.each { |note| add_number(:comment, string(note)) }
+      end
+
+      # The mapping says that it has functions, files and lines, so that pprof looks for no binary.
+      def add_process
+        facts = @report.snapshots.fetch(0).facts
+        add_number(:time_nanos, facts.number("time") * 1_000_000)
+        add_number(:period, [facts.number("sample"), 1].max)
+        add_record(:mapping, { 1 => 1, 5 => string("ruby"), 7 => 1, 8 => 1, 9 => 1 })
+      end
+
+      def add_sample(row)
+        stack = row.frames.map { |frame| location(frame) }.join
+        values = [row.allocations, row.total_bytes, row.live_blocks, row.live_bytes]
+        add(:sample, Protobuf.bytes(1, stack) << Protobuf.packed(2, values))
+      end
+
+      # Its id, already encoded: deep stacks repeat it millions of times.
+      def location(frame)
+        @locations[frame.label] ||= begin
+          id = @locations.size + 1
+          line = Protobuf.record(4, { 1 => function(frame), 2 => frame.line || 0 })
+          add(:location, Protobuf.number(1, id) << Protobuf.number(2, 1) << line)
+          Protobuf.varint(id)
+        end
+      end
+
+      # With no system name, pprof does not take "<main>" for a C++ template and cut it away.
+      def function(frame)
+        key = [string(frame.name || frame.label), string(frame.file || frame.object || "")] #: [Integer, Integer]
+        @functions[key] ||= (@functions.size + 1).tap { |id| add_record(:function, { 1 => id, 2 => key[0], 4 => key[1] }) }
+      end
+    end
+  end
+end

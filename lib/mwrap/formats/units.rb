@@ -1,0 +1,28 @@
+# frozen_string_literal: true
+
+module Mwrap
+  module Formats
+    # Numbers as people read them.
+    module Units
+      SIZES = %w[KiB MiB GiB TiB].freeze
+
+      def self.count(number, signed: false)
+        "#{sign(number, signed)}#{number.abs.to_s.gsub(/\B(?=(?:\d{3})+\z)/, ",")}"
+      end
+
+      def self.bytes(number, signed: false)
+        return "#{count(number, signed: signed)} B" if number.abs < 1024
+
+        power = [(number.abs.bit_length - 1) / 10, SIZES.size].min
+        format("%s%.1f %s", sign(number, signed), number.abs.fdiv(1 << (10 * power)), SIZES[power - 1])
+      end
+
+      def self.sign(number, signed)
+        return "-" if number.negative?
+
+        signed && number.positive? ? "+" : ""
+      end
+      private_class_method :sign
+    end
+  end
+end

@@ -1,0 +1,55 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Report
+    # Says where a report's figures are less than exact.
+    class Notes
+      EXACT_AGES = 64
+
+      def initialize(report)
+        @report = report
+        @facts = [*report.snapshots, *report.before].map(&:facts)
+      end
+
+      def to_a = [sampled, dropped, left_out, age, merged, *@report.symbolizer.problems].compact
+
+      private
+
+      def sum(key) = @facts.sum { |facts| facts.number(key) }
+
+      def sampled
+        gap = @facts.map { |facts| facts.number("sample") }.max.to_i
+        "Figures are estimates: about one allocation in each #{gap} bytes was sampled." if gap.positive?
+      end
+
+      def dropped
+        return if sum("dropped_blocks").zero?
+
+        "#{sum("dropped_blocks")} blocks (#{sum("dropped_bytes")} bytes) were dropped, because the ledger had no " \
+          "memory for them: live figures are too low."
+      end
+
+      def left_out
+        return if sum("stacks_left_out").zero?
+
+        "The stacks or tags of #{sum("stacks_left_out")} allocations were left out for lack of room: " \
+          "they are charged to their lines alone."
+      end
+
+      def age
+        wanted = @report.min_age
+        return if wanted <= EXACT_AGES
+
+        step = 1 << (wanted.bit_length - 3)
+        return if (wanted % step).zero?
+
+        "Ages from #{EXACT_AGES} are rounded, so a minimum age of #{wanted} acts as #{wanted + (-wanted % step)}."
+      end
+
+      def merged
+        count = @report.snapshots.size
+        "#{count} processes are added up. What a fork inherited counts in each process that has it." if count > 1
+      end
+    end
+  end
+end

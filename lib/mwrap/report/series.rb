@@ -1,0 +1,30 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Report
+    # One process's live bytes over time, by row.
+    class Series
+      attr_reader :times, :rss, :totals
+
+      def initialize
+        @times = []
+        @rss = []
+        @totals = []
+        @bytes = {}
+      end
+
+      # Snapshots come oldest first. Of two in one millisecond the later is kept, as they have no slope.
+      def add(facts, live)
+        index = @times.last == facts.number("time") ? @times.size - 1 : @times.size
+        @bytes.each_value { |values| values[index] = 0 }
+        @times[index] = facts.number("time")
+        @rss[index] = facts.number("rss")
+        @totals[index] = live.values.sum
+        live.each { |key, bytes| (@bytes[key] ||= Array.new(index, 0))[index] = bytes }
+      end
+
+      def bytes(key) = @bytes[key] || Array.new(@times.size, 0)
+      def trend(key) = (Trend.new(@times, bytes(key)) if @times.size > 1)
+    end
+  end
+end

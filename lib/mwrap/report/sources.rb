@@ -1,0 +1,80 @@
+# frozen_string_literal: true
+
+require_relative "../failure"
+require_relative "../report"
+
+module Mwrap
+  class Report
+    # Turns the files and folders on a command line into one history for each process.
+    class Sources
+      # The block is told of each bad file in a folder.
+      def initialize(sources, &on_skip)
+        @sources = sources
+        @on_skip = on_skip
+        @named = {}
+      end
+
+      def histories
+        found = @sources.flat_map { |source| expand(source) }.uniq { |_, facts| [facts.identity, moment(facts)] }
+        processes = found.group_by { |_, facts| facts.identity }.values
+        histories = processes.filter_map { |files| history(files.sort_by { |_, facts| moment(facts) }.map(&:first)) }
+        raise Failure, "no snapshot in #{names} can be read." if histories.empty?
+
+        histories.sort_by { |history| history.newest.pid }
+      end
+
+      private
+
+      def names = @sources.map { |source| Snapshot::Facts.text(source) }.join(", ")
+      def moment(facts) = [facts.number("time"), facts.text("occasion") == "exit" ? 1 : 0, facts.number("rss")]
+
+      def expand(source)
+        return in_folder(source) if File.directory?(source)
+
+        if source.match?(/\A\d+\z/) && !File.exist?(source)
+          raise Failure, "#{source} is no file, and reading a running process by its pid is not supported yet. " \
+                         "Start it with `mwrap --out DIR --every 1m`, and give DIR."
+        end
+        [[source, (@named[source] ||= Snapshot.load(source)).facts]]
+      end
+
+      def in_folder(folder)
+        files = Dir.children(folder, encoding: Encoding::BINARY).select { |file| file.end_with?(".mwrap") }.sort
+        if files.empty?
+          raise Failure, "#{Snapshot::Facts.text(folder)} has no *.mwrap files. Make some with `mwrap --out DIR COMMAND`."
+        end
+
+        files.filter_map do |file|
+          path = File.join(folder.b, file)
+          skipping(path) { [path, read(path).facts] } #: [String, Snapshot::Facts]?
+        end
+      rescue SystemCallError => e
+        raise Failure, "#{Snapshot::Facts.text(folder)}: cannot be read: #{SystemCallError.new(nil, e.errno).message}."
+      end
+
+      # If the newest is damaged, the one before it stands in.
+      def history(paths)
+        while (path = paths.pop)
+          newest = load(path)
+          return History.new(newest, paths) { |older| load(older) } if newest
+        end
+      end
+
+      def load(path) = @named[path] || skipping(path) { read(path).tap(&:contents) }
+
+      # Opening a pipe would wait for ever.
+      def read(path)
+        raise Snapshot::Invalid, "not a regular file." if File.exist?(path) && !File.file?(path)
+
+        Snapshot.new(Snapshot::Sections.read(path))
+      end
+
+      def skipping(path)
+        yield
+      rescue Snapshot::Invalid => e
+        @on_skip.call("skipped #{Snapshot::Facts.text(path)}: #{e.message}")
+        nil
+      end
+    end
+  end
+end

@@ -1,0 +1,58 @@
+# frozen_string_literal: true
+
+# Writes snapshots from docs/snapshot-format.md alone, for figures that no real process would repeat.
+class SnapshotBuilder
+  INTERPRETER = "/opt/ruby/lib/libruby.so.3.4"
+  FACTS = { pid: 100, host: "example", started: 1_700_000_000_000, time: 1_700_000_000_000, occasion: "call",
+            title: "ruby app.rb", rss: 64 << 20, sample: 0, stack: 1024, native: 0, folder: "/srv/app",
+            program: "ruby", executable: "/opt/ruby/bin/ruby", interpreter: INTERPRETER,
+            "library.0": "/opt/ruby/lib/ruby/3.4.0", "gc.count": 7 }.freeze
+
+  attr_reader :tables
+
+  def initialize(**facts)
+    @facts = FACTS.merge(facts)
+    @strings = {}
+    @frames = {}
+    @nodes = {}
+    @tables = { "FRMS" => [], "NODE" => [], "SITE" => [], "AGES" => [] }
+    yield self if block_given?
+  end
+
+  def line(path, line, name = nil) = frame(1, path, line.negative? ? (-2 * line) - 1 : 2 * line, name)
+  def core_method(name) = frame(2, nil, 0, name)
+  def extension_method(name) = frame(3, nil, 0, name)
+  def native(path, position, build_id = nil) = frame(4, path, position, build_id)
+  def note(text) = frame(5, nil, 0, text)
+  def node(outer, frame) = @nodes[(outer << 30) | frame] ||= @tables["NODE"].push(outer, frame).size / 2
+
+  # Stacks are nodes, or frames from the outermost. `live` is bytes, or { age => [bytes, blocks] }.
+  # `totals` are total bytes, allocations, frees, peak bytes and temporary.
+  def site(place, live, totals: nil, **details)
+    ages = live.is_a?(Hash) ? live : { 0 => [live, 1] }
+    totals ||= [ages.values.sum(&:first), ages.values.sum(&:last), 0, 0, 0]
+    sites = @tables["SITE"].push(place, stack(details[:ruby]), stack(details[:native]), string(details[:tag]),
+                                 string(details[:thread]), *totals)
+    ages.each { |age, figures| @tables["AGES"].push(sites.size / 10, age, *figures) }
+  end
+
+  def sections
+    { "PROC" => @facts.flatten.map { |word| "#{word}\0".b }.join, "STRS" => @strings.keys.map(&:bytesize).pack("w*"),
+      "TEXT" => @strings.keys.join, **@tables.transform_values { |numbers| numbers.pack("w*") } }
+  end
+
+  def bytes(replaced = {})
+    all = sections.merge(replaced, { "END." => "" }).compact
+    "mwrap snapshot 1\n".b + all.map { |name, payload| [name, payload.bytesize, payload].pack("a4Q>a*") }.join
+  end
+
+  private
+
+  def string(text) = text ? @strings[text.b] ||= @strings.size + 1 : 0
+  def stack(frames) = frames.is_a?(Array) ? frames.inject(0) { |outer, frame| node(outer, frame) } : frames.to_i
+
+  def frame(kind, file, position, name)
+    record = [kind, string(file), position, string(name)]
+    @frames[record] ||= @tables["FRMS"].concat(record).size / 4
+  end
+end
