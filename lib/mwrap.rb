@@ -15,6 +15,8 @@ module Mwrap
 
   private_constant :Native
 
+  autoload :Snapshot, File.expand_path("mwrap/snapshot", File.dirname(__FILE__))
+
   class Error < StandardError; end
 
   # Raised by calls whose answer would mislead when nothing is being tracked.
@@ -27,6 +29,11 @@ module Mwrap
   # Live totals for the whole process, and what the ledger itself takes.
   def self.stats
     Native.stats or raise NotTrackingError
+  end
+
+  # Everything that is live now, by stack and age. It never changes afterwards.
+  def self.snapshot
+    quiet { Snapshot.new(Native.snapshot || raise(NotTrackingError)) }
   end
 
   # A live view of one location.

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "mkmf"
+require "shellwords"
 require_relative "../../lib/mwrap/version"
 
 unless RUBY_ENGINE == "ruby" && RUBY_PLATFORM.include?("linux") && [0].pack("J").bytesize == 8
@@ -20,6 +21,7 @@ unless have_header("urcu/rculfhash.h") && have_library("urcu-cds", "cds_lfht_res
 end
 
 $defs << "-D_GNU_SOURCE"
+have_func("rb_class_attached_object", "ruby.h")
 have_func("_dl_find_object", "dlfcn.h")
 have_func("rb_postponed_job_preregister", "ruby/debug.h")
 
@@ -27,6 +29,8 @@ major, minor = RUBY_VERSION.split(".").map(&:to_i)
 $defs << "-DMW_RUBY_VERSION=#{(major * 100) + minor}"
 $defs << "-DMW_HEAP_PAGE_SIZE=#{GC::INTERNAL_CONSTANTS.fetch(:HEAP_PAGE_SIZE, 65_536)}"
 $defs << %(-DMW_VERSION=\\"#{Mwrap::VERSION}\\")
+libraries = RbConfig::CONFIG.values_at("rubylibdir", "rubyarchdir", "vendordir", "sitedir").compact.reject(&:empty?)
+$defs << "-DMW_RUBY_LIBRARIES=#{libraries.map(&:dump).join(",").shellescape}"
 
 # -fno-builtin-*: the compiler must not turn a hook into a call to itself.
 $CFLAGS << " -std=gnu11 -O2 -fvisibility=hidden -fno-plt -fno-math-errno -fno-stack-protector"
@@ -41,7 +45,7 @@ $INCFLAGS = $INCFLAGS.gsub(/-I(?=\$\((?:arch_)?hdrdir\))/, "-isystem ")
 # mwrap.so is loaded into programs that are not Ruby, so it links neither libruby nor what Ruby
 # links, and takes none of Ruby's library paths along. -z now keeps the loader out of the hooks.
 $LIBRUBYARG_SHARED = $LIBRUBYARG_STATIC = $LIBRUBYARG = ""
-$LIBS = "-ldl -lpthread"
+$LIBS = "-lm -ldl -lpthread"
 $DEFLIBPATH = []
 $LDFLAGS = ""
 $DLDFLAGS = "-Wl,--as-needed,-z,defs,-z,now,-z,relro,-z,nodelete,-z,separate-code,-O1"

@@ -18,21 +18,28 @@ module Mwrap
       ENV.fetch("LD_PRELOAD", "").b.split(/[ :]+/).reject(&:empty?)
     end
 
-    def initialize
-      @entries = ENV.fetch("MWRAP", "").b.split(",")
+    def self.problem_with(entry)
+      Native.parse_options(entry)[:problems].values.first
+    end
+
+    # Options win over MWRAP, because a later entry replaces an earlier one.
+    def initialize(options = {})
+      @options = options
+      @entries = ENV.fetch("MWRAP", "").b.split(",") + options.map { |key, value| "#{key}:#{value}".b }
     end
 
     # The command takes this process's place: same pid, signals, descriptors and exit status.
     def exec(command)
       program = command.fetch(0)
       drop_bad_entries
+      prepare_folder
       obstacle = Executable.find(program)&.obstacle
       Terminal.say("tracking is off: #{obstacle}") if obstacle
       Kernel.exec(environment, [program, program], *command.drop(1), close_others: false)
     rescue Errno::ENOENT
       raise Failure.new("#{program}: command not found", status: NOT_FOUND)
     rescue SystemCallError => e
-      raise Failure.new("cannot run #{program}: #{e.message.split(" - ").first}", status: NOT_EXECUTABLE)
+      raise Failure.new("cannot run #{program}: #{reason(e)}", status: NOT_EXECUTABLE)
     end
 
     # The variables to set for the command.
@@ -46,11 +53,31 @@ module Mwrap
     # Said here, once, and not again by each process that the command starts.
     def drop_bad_entries
       @entries.reject! do |entry|
-        problem = Native.parse_options(entry)[:problems].values.first
+        problem = self.class.problem_with(entry)
         Terminal.say("ignoring \"#{entry.strip}\" in MWRAP: it #{problem}") if problem
         problem
       end
     end
+
+    def prepare_folder
+      pattern = Native.parse_options(@entries.join(","))[:out]
+      needy = (@options.keys & %w[every keep]).first
+      raise Failure, "--#{needy} needs --out DIR as well." if needy && !pattern
+      return unless pattern && @options.key?("out")
+
+      make_writable(pattern.b.split("/").take_while { |part| !part.gsub("%%", "").include?("%p") }.join("/"))
+    end
+
+    def make_writable(pattern)
+      folder = "#{pattern.gsub("%%", "%")}/"
+      require "fileutils"
+      FileUtils.mkdir_p(folder)
+      raise Errno::EACCES unless File.writable?(folder)
+    rescue SystemCallError => e
+      raise Failure, "cannot write snapshots to #{folder}: #{reason(e)}"
+    end
+
+    def reason(error) = error.message.b.sub(/ [-@] .*/m, "")
 
     def preload_variables
       library = self.class.library.b

@@ -40,7 +40,7 @@ static void check_limits(void)
     CHECK_EQUAL(MW_SITE_OVERFLOW, mw_site_for_line("one more", 8, 1));
     CHECK(site_at(2) >= MW_FIRST_SITE); /* a known file still gets new lines */
 
-    for (int line = 0; line < MW_MAX_SITES; line++)
+    for (int line = 0; line < MW_MAX_PLACES; line++)
         site_at(line);
 
     size_t full = mw_memory_in_use();

@@ -79,7 +79,7 @@ class HostsTest < MwrapTest
     dynamic = succeed("readelf", "--wide", "--dynamic", "--program-headers", LIBRARY).out
     needed = dynamic.scan(/NEEDED.*\[(.*?)[.-](?:so|linux)/).flatten
 
-    assert_empty needed - %w[liburcu-cds libc libdl libpthread ld]
+    assert_empty needed - %w[liburcu-cds libc libm libdl libpthread ld]
     assert_operator dynamic[/^ +TLS .* (0x\h+) R/, 1].hex, :<=, 128
     refute_match(/RPATH|RUNPATH/, dynamic)
   end

@@ -8,7 +8,8 @@
 void mw_define_ledger_methods(VALUE mwrap);
 void mw_define_source_location(VALUE mwrap);
 void mw_define_heap_page_body(VALUE mwrap);
-void mw_define_native(VALUE mwrap);
+VALUE mw_define_native(VALUE mwrap);
+void mw_define_capture(VALUE mwrap, VALUE native);
 
 /* Runs `body` with the calling fiber's allocations untracked. */
 VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument);

@@ -5,6 +5,7 @@
 #include "hooks/guard.h"
 #include "hooks/next.h"
 #include "ledger/memory.h"
+#include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "process/launch.h"
 #include "vm/boot.h"
@@ -59,6 +60,7 @@ static VALUE stats(VALUE self)
     mw_hash_set(hash, "live_blocks", ULONG2NUM(sum.live_blocks));
     mw_hash_set(hash, "locations", ULONG2NUM(sites));
     mw_hash_set(hash, "dropped_blocks", ULONG2NUM(dropped.blocks));
+    mw_hash_set(hash, "sample_bytes", ULONG2NUM(mw_sample_interval));
     mw_hash_set(hash, "bookkeeping_bytes", ULONG2NUM(mw_memory_in_use()));
     return hash;
 }
@@ -78,11 +80,12 @@ static VALUE parse_options(VALUE self, VALUE text)
     mw_options_parse(&options, StringValueCStr(text), collect_complaint, &problems);
     RB_GC_GUARD(text);
     mw_hash_set(hash, "problems", problems);
+    mw_hash_set(hash, "out", text_or_nil(options.out[0] ? options.out : NULL));
     mw_hash_set(hash, "dump_fd", options.dump_fd < 0 ? Qnil : INT2NUM(options.dump_fd));
     return hash;
 }
 
-void mw_define_native(VALUE mwrap)
+VALUE mw_define_native(VALUE mwrap)
 {
     VALUE native = rb_define_module_under(mwrap, "Native");
 
@@ -90,4 +93,5 @@ void mw_define_native(VALUE mwrap)
     rb_define_singleton_method(native, "status", status, 0);
     rb_define_singleton_method(native, "stats", stats, 0);
     rb_define_singleton_method(native, "parse_options", parse_options, 1);
+    return native;
 }

@@ -5,6 +5,7 @@
 
 #include "hooks/next.h"
 #include "ledger/ledger.h"
+#include "process/launch.h"
 #include "vm/vm.h"
 
 enum phase { UNSTARTED, STARTING, STARTED };
@@ -27,6 +28,7 @@ static void start(void)
         mw_next_resolve();
         if (!stood_down && mw_ledger_init()) {
             mw_vm_init();
+            mw_launch_configure();
             has_ledger = true;
         }
         mw_resume_hooks(state);

@@ -20,13 +20,13 @@ enum { MW_STACK_NEEDED = 2048 };
  * Ruby turns a stack overflow into an exception by jumping out of its signal handler. Faulting
  * here, before any lock is held, keeps that from leaving one locked.
  */
-MW_INLINE void mw_probe_stack(void)
+MW_INLINE void mw_probe_stack_at(size_t depth)
 {
     char here;
     uintptr_t address = (uintptr_t)&here;
 
     __asm__("" : "+r"(address));
-    (void)*(volatile const char *)(address - MW_STACK_NEEDED);
+    (void)*(volatile const char *)(address - depth);
 }
 
 /* For code that reads the ledger. Pass the result to mw_resume_hooks. */
@@ -34,7 +34,7 @@ MW_INLINE uint8_t mw_suspend_hooks(void)
 {
     uint8_t state = mw_thread_state;
 
-    mw_probe_stack();
+    mw_probe_stack_at(MW_STACK_NEEDED);
     mw_thread_state = MW_THREAD_BUSY;
     MW_IN_ORDER();
     return state;

@@ -57,29 +57,29 @@ void mw_gvl_hooks_overtake_program(void)
 struct released_call {
     work *function;
     void *data;
-    uint32_t site;
+    struct mw_position position;
 };
 
 static void *run_released(void *argument)
 {
     const struct released_call *call = argument;
-    uint32_t outer = mw_noted_site;
+    struct mw_position outer = mw_noted_position;
 
-    mw_noted_site = call->site;
+    mw_noted_position = call->position;
     void *result = call->function(call->data);
-    mw_noted_site = outer;
+    mw_noted_position = outer;
     return result;
 }
 
 static struct released_call prepare(work *function, void *data)
 {
-    struct released_call call = {function, data, MW_SITE_NONE};
+    struct released_call call = {function, data, {0}};
 
     /* Ruby's own calls from one of these functions to another come through here again. */
     if (function == run_released)
         return *(const struct released_call *)data;
     if (mw_enter()) {
-        call.site = mw_locate_before_release();
+        call.position = mw_locate_before_release();
         mw_leave();
     }
     return call;

@@ -11,28 +11,50 @@
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 
-MW_EXPORT void *malloc(size_t size)
+/* Apart from the hooks, so that a call that sampling passes over saves no registers. */
+static MW_NOINLINE void *allocate(size_t size, const void *caller)
 {
     if (!mw_enter())
         return mw_pass(mw_next.malloc(size));
-    return mw_track_inline(mw_next.malloc(size), size, MW_CALLER);
+    return mw_track_inline(mw_next.malloc(size), size, caller);
 }
 
-MW_EXPORT void free(void *block)
+static MW_NOINLINE void release(void *block)
 {
-    if (block && MW_LIKELY(!mw_is_early_block(block))) {
-        mw_forget_inline(block);
-        mw_next.free(block);
-    }
+    mw_forget_inline(block);
+    mw_next.free(block);
 }
 
-MW_EXPORT void *calloc(size_t count, size_t size)
+static MW_NOINLINE void *allocate_zeroed(size_t count, size_t size, const void *caller)
 {
     if (!mw_enter()) {
         void *lent = mw_intern_claim_memory(count * size);
         return lent ? lent : mw_pass(mw_next.calloc(count, size));
     }
-    return mw_track(mw_next.calloc(count, size), count * size, MW_CALLER);
+    return mw_track(mw_next.calloc(count, size), count * size, caller);
+}
+
+MW_EXPORT void *malloc(size_t size)
+{
+    return mw_sample_skips(size) ? mw_next.malloc(size) : allocate(size, MW_CALLER);
+}
+
+MW_EXPORT void free(void *block)
+{
+    if (MW_UNLIKELY(!block || mw_is_early_block(block)))
+        return;
+    if (mw_sample_rules_out((uintptr_t)block))
+        mw_next.free(block);
+    else
+        release(block);
+}
+
+/* A busy thread's calloc may be liburcu's, which must get the memory that was lent for it. */
+MW_EXPORT void *calloc(size_t count, size_t size)
+{
+    if (mw_thread_state == MW_THREAD_READY && mw_sample_skips(count * size))
+        return mw_next.calloc(count, size);
+    return allocate_zeroed(count, size, MW_CALLER);
 }
 
 static MW_COLD void *move_early_block(const void *block, size_t size)
@@ -44,7 +66,7 @@ static MW_COLD void *move_early_block(const void *block, size_t size)
     return moved;
 }
 
-static void *reallocate(void *block, size_t size, const void *caller)
+static MW_NOINLINE void *reallocate(void *block, size_t size, const void *caller)
 {
     if (MW_UNLIKELY(mw_is_early_block(block)))
         return move_early_block(block, size);
@@ -52,7 +74,9 @@ static void *reallocate(void *block, size_t size, const void *caller)
         return mw_next.realloc(block, size);
 
     uint8_t state = mw_suspend_hooks();
-    uint32_t generation = mw_vm_generation();
+    /* First, because the block may be one of the tables in which Ruby keeps names. */
+    struct mw_origin origin = mw_origin_of(size, caller);
+    uint32_t generation = origin.site != MW_SITE_NONE ? origin.generation : mw_vm_generation();
     struct mw_departure old;
 
     mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
@@ -60,13 +84,16 @@ static void *reallocate(void *block, size_t size, const void *caller)
     void *moved = mw_next.realloc(block, size);
     /* NULL for a size of zero means that the block was freed; for any other, that it was kept. */
     mw_ledger_end_realloc(&old, (uintptr_t)block, moved || size == 0, generation);
-    mw_track(moved, size, caller);
+    if (moved)
+        mw_record_block(moved, size, origin);
     mw_resume_hooks(state);
     return moved;
 }
 
 MW_EXPORT void *realloc(void *block, size_t size)
 {
+    if (mw_sample_rules_out((uintptr_t)block) && !mw_is_early_block(block) && mw_sample_skips(size))
+        return mw_next.realloc(block, size);
     return reallocate(block, size, MW_CALLER);
 }
 

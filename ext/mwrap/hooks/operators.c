@@ -62,6 +62,7 @@ static bool begin_new(void)
     if (!mw_thread_is_ready())
         return false;
     mw_thread_state = MW_THREAD_IN_NEW;
+    mw_sample_gap = 0; /* or the malloc underneath would be passed over, and count down as well */
     return true;
 }
 

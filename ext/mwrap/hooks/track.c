@@ -1,5 +1,17 @@
 #include "hooks/track.h"
 
+struct mw_origin mw_locate_sample(size_t size, const void *caller)
+{
+    bool taken = mw_sample_takes(size);
+
+    /* Until Ruby is ready, every call must come this way to look for that. */
+    if (MW_UNLIKELY(MW_LOAD(mw_vm.phase) == MW_VM_STARTING)) {
+        mw_sample_gap = 0;
+        mw_vm_boot_when_ready();
+    }
+    return taken ? mw_locate_slowly(caller) : (struct mw_origin){MW_SITE_NONE, 0};
+}
+
 void *mw_track(void *block, size_t size, const void *caller)
 {
     return mw_track_inline(block, size, caller);
@@ -7,6 +19,6 @@ void *mw_track(void *block, size_t size, const void *caller)
 
 void mw_forget(void *block)
 {
-    if (block)
+    if (block && !mw_sample_rules_out((uintptr_t)block))
         mw_forget_inline(block);
 }

@@ -3,16 +3,32 @@
 #define MW_HOOKS_TRACK_H
 
 #include "hooks/guard.h"
+#include "ledger/sampling.h"
 #include "locate/locate.h"
+
+/* Where a block is charged, if it is sampled. */
+struct mw_origin mw_locate_sample(size_t size, const void *caller);
+
+MW_INLINE struct mw_origin mw_origin_of(size_t size, const void *caller)
+{
+    return MW_UNLIKELY(mw_sample_interval) ? mw_locate_sample(size, caller) : mw_locate(caller);
+}
+
+MW_INLINE void mw_record_block(void *block, size_t size, struct mw_origin origin)
+{
+    if (MW_UNLIKELY(origin.site == MW_SITE_NONE))
+        return;
+    if (MW_UNLIKELY(mw_sample_interval))
+        mw_ledger_add_now((uintptr_t)block, size, origin);
+    else
+        mw_ledger_add((uintptr_t)block, size, origin);
+}
 
 /* Follows mw_enter and the real call. Returns the block. */
 MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
 {
-    if (MW_LIKELY(block)) {
-        struct mw_origin origin = mw_locate(caller);
-        if (MW_LIKELY(origin.site != MW_SITE_NONE))
-            mw_ledger_add((uintptr_t)block, size, origin);
-    }
+    if (MW_LIKELY(block))
+        mw_record_block(block, size, mw_origin_of(size, caller));
     mw_leave();
     return block;
 }
@@ -38,7 +54,12 @@ MW_INLINE void mw_forget_inline(void *block)
 {
     if (mw_may_forget()) {
         uint8_t state = mw_suspend_hooks();
-        mw_ledger_remove((uintptr_t)block, mw_vm_generation());
+        uint32_t generation = mw_vm_generation();
+
+        if (MW_UNLIKELY(mw_sample_interval))
+            mw_ledger_remove_now((uintptr_t)block, generation);
+        else
+            mw_ledger_remove((uintptr_t)block, generation);
         mw_resume_hooks(state);
     }
 }

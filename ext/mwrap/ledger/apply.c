@@ -1,6 +1,8 @@
 #include "ledger/apply.h"
 
 #include "ledger/index.h"
+#include "ledger/peak.h"
+#include "ledger/sampling.h"
 #include "ledger/sites.h"
 
 void (*mw_on_watched_free)(uintptr_t address, size_t size);
@@ -11,26 +13,40 @@ MW_INLINE void note_records(struct mw_shard *shard, int change)
     shard->frees_since_trim += change < 0;
 }
 
-MW_INLINE void add_allocation(struct mw_shard *shard, struct mw_counters *site, size_t size)
+/* Nothing is queued while sampling, so a queued block stands for itself alone. */
+MW_INLINE struct mw_weight weight_of_queued(mw_record record)
 {
-    shard->bytes_allocated += size;
-    site->bytes_allocated += size;
-    site->allocations++;
+    return (struct mw_weight){mw_record_size(record), 1};
 }
 
-MW_INLINE void add_free(struct mw_shard *shard, struct mw_counters *site, size_t size, uint32_t age)
+MW_INLINE void add_allocation(struct mw_shard *shard, struct mw_counters *site,
+                              struct mw_weight weight)
 {
-    shard->bytes_freed += size;
-    site->bytes_freed += size;
-    site->frees++;
-    site->age_total += age;
+    mw_peak_before_change(shard, site);
+    shard->bytes_allocated += weight.bytes;
+    site->bytes_allocated += weight.bytes;
+    site->allocations += weight.blocks;
+}
+
+MW_INLINE void add_free(struct mw_shard *shard, struct mw_counters *site, struct mw_weight weight,
+                        uint32_t age)
+{
+    mw_peak_before_change(shard, site);
+    shard->bytes_freed += weight.bytes;
+    site->bytes_freed += weight.bytes;
+    site->frees += weight.blocks;
+    site->age_total += age * weight.blocks;
+    site->temporary += age == 0 ? weight.blocks : 0;
     if (MW_UNLIKELY(age > site->max_age))
         site->max_age = age;
 }
 
 void mw_count_dropped(struct mw_shard *shard, size_t size)
 {
-    add_allocation(shard, mw_shard_open_counters(shard, MW_SITE_DROPPED), size);
+    struct mw_weight weight = mw_weigh(size);
+
+    add_allocation(shard, mw_shard_open_counters(shard, MW_SITE_DROPPED), weight);
+    shard->bytes_shared += (int64_t)weight.bytes; /* it is no part of any peak */
 }
 
 void mw_count_free(struct mw_shard *shard, struct mw_block block, uint32_t generation)
@@ -40,12 +56,13 @@ void mw_count_free(struct mw_shard *shard, struct mw_block block, uint32_t gener
         return;
 
     struct mw_counters *counters = mw_shard_open_counters(shard, site);
+    struct mw_weight weight = mw_weigh(block.size);
     if (MW_LIKELY(counters)) {
-        add_free(shard, counters, block.size, mw_record_age(block.record, generation));
+        add_free(shard, counters, weight, mw_record_age(block.record, generation));
     } else {
-        shard->bytes_freed += block.size;
-        mw_site(site)->carried_bytes -= block.size;
-        mw_site(site)->carried_blocks--;
+        shard->bytes_freed += weight.bytes;
+        mw_site(site)->carried_bytes -= weight.bytes;
+        mw_site(site)->carried_blocks -= weight.blocks;
     }
 }
 
@@ -62,6 +79,7 @@ static struct mw_block release(struct mw_shard *shard, struct mw_region *region,
         mw_region_unwatch(region);
     }
     note_records(shard, -1);
+    mw_filter_change(address, -1);
     return block;
 }
 
@@ -99,6 +117,7 @@ bool mw_put_record(struct mw_shard *shard, uintptr_t address, struct mw_block bl
     if (!mw_region_insert(region, mw_key(address), block.record))
         return false;
     note_records(shard, 1);
+    mw_filter_change(address, 1);
     return true;
 }
 
@@ -108,7 +127,7 @@ MW_NOINLINE void mw_apply_allocation(struct mw_shard *shard, uintptr_t address,
     struct mw_counters *counters = mw_shard_open_counters(shard, mw_record_site(block.record));
 
     if (counters && mw_put_record(shard, address, block, mw_record_generation(block.record)))
-        add_allocation(shard, counters, block.size);
+        add_allocation(shard, counters, mw_weigh(block.size));
     else
         mw_count_dropped(shard, block.size);
 }
@@ -119,7 +138,7 @@ MW_INLINE void apply_queued_allocation(struct mw_shard *shard, uintptr_t address
 
     if (MW_LIKELY(counters &&
                   mw_region_insert_at_home(mw_index_known(address), mw_key(address), record))) {
-        add_allocation(shard, counters, mw_record_size(record));
+        add_allocation(shard, counters, weight_of_queued(record));
         note_records(shard, 1);
     } else {
         mw_apply_allocation(shard, address, (struct mw_block){record, mw_record_size(record)});
@@ -139,7 +158,7 @@ MW_INLINE void apply_queued_free(struct mw_shard *shard, uintptr_t address, uint
     /* A watched block's free is never queued. */
     struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
     if (MW_LIKELY(counters && mw_record_size(record) != MW_SIZE_BIG)) {
-        add_free(shard, counters, mw_record_size(record), mw_record_age(record, generation));
+        add_free(shard, counters, weight_of_queued(record), mw_record_age(record, generation));
         note_records(shard, -1);
     } else {
         mw_count_free(shard, release(shard, region, address, record), generation);
@@ -152,14 +171,15 @@ MW_INLINE bool apply_pair(struct mw_shard *shard, mw_record record, uint32_t gen
     struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
 
     if (MW_LIKELY(counters)) {
-        add_allocation(shard, counters, mw_record_size(record));
-        add_free(shard, counters, mw_record_size(record), mw_record_age(record, generation));
+        add_allocation(shard, counters, weight_of_queued(record));
+        add_free(shard, counters, weight_of_queued(record), mw_record_age(record, generation));
     }
     return counters != NULL;
 }
 
 void mw_apply_queue(struct mw_shard *shard)
 {
+    shard->peak_era = mw_peak_era();
     for (uint32_t i = shard->applied, queued = shard->queued; i < queued; i++) {
         const struct mw_event *event = &shard->queue[i];
 
@@ -175,4 +195,5 @@ void mw_apply_queue(struct mw_shard *shard)
     shard->queued = 0;
     MW_IN_ORDER();
     shard->applied = 0;
+    mw_peak_observe(shard);
 }

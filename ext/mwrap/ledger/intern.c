@@ -61,9 +61,10 @@ void *mw_intern_claim_memory(size_t size)
     return claimed;
 }
 
-static struct mw_intern_part *part_for(struct mw_intern_set *set, uint64_t hash)
+static struct mw_intern_part *part_for(const struct mw_intern_kind *kind, struct mw_intern_set *set,
+                                       uint64_t hash)
 {
-    return &set->parts[(hash >> 48) % set->part_count];
+    return &set->parts[(hash >> 48) % kind->part_count];
 }
 
 static struct cds_lfht *open_part(struct mw_intern_part *part)
@@ -95,6 +96,7 @@ static void grow_part(struct mw_intern_part *part)
 }
 
 struct search {
+    const struct mw_intern_kind *kind;
     struct mw_intern_set *set;
     const void *key;
 };
@@ -105,13 +107,14 @@ static int search_matches(struct cds_lfht_node *link, const void *argument)
 
     /* Pairs with mw_intern_add, for tools that cannot see the barriers inside liburcu. */
     (void)MW_ACQUIRE(search->set->count);
-    return search->set->matches((const struct mw_intern_node *)link, search->key);
+    return search->kind->matches((const struct mw_intern_node *)link, search->key);
 }
 
-struct mw_intern_node *mw_intern_find(struct mw_intern_set *set, uint64_t hash, const void *key)
+struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct mw_intern_set *set,
+                                      uint64_t hash, const void *key)
 {
-    struct cds_lfht *table = MW_ACQUIRE(part_for(set, hash)->table);
-    struct search search = {set, key};
+    struct cds_lfht *table = MW_ACQUIRE(part_for(kind, set, hash)->table);
+    struct search search = {kind, set, key};
     struct cds_lfht_iter found;
 
     if (!table)
@@ -120,9 +123,10 @@ struct mw_intern_node *mw_intern_find(struct mw_intern_set *set, uint64_t hash, 
     return (struct mw_intern_node *)cds_lfht_iter_get_node(&found);
 }
 
-bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node)
+bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set, uint64_t hash,
+                   struct mw_intern_node *node)
 {
-    struct mw_intern_part *part = part_for(set, hash);
+    struct mw_intern_part *part = part_for(kind, set, hash);
     struct cds_lfht *table = MW_LOAD(part->table);
 
     if (!table)

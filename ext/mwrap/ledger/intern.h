@@ -17,11 +17,15 @@ struct mw_intern_node {
 };
 
 /* liburcu starts threads to grow a table past 8,192 buckets, so a large set is many tables. */
-enum { MW_INTERN_MAX_PARTS = 32 };
+enum { MW_INTERN_MAX_PARTS = 128 };
 
-struct mw_intern_set {
+struct mw_intern_kind {
     unsigned part_count;
     bool (*matches)(const struct mw_intern_node *node, const void *key);
+};
+
+/* Start it zeroed, and always use it with the same kind. */
+struct mw_intern_set {
     _Atomic size_t count;
     struct mw_intern_part {
         _Atomic(struct cds_lfht *) table;
@@ -31,10 +35,12 @@ struct mw_intern_set {
     } parts[MW_INTERN_MAX_PARTS];
 };
 
-struct mw_intern_node *mw_intern_find(struct mw_intern_set *set, uint64_t hash, const void *key);
+struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct mw_intern_set *set,
+                                      uint64_t hash, const void *key);
 
 /* Returns false when there is no memory. */
-bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node);
+bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set, uint64_t hash,
+                   struct mw_intern_node *node);
 
 /*
  * liburcu takes its buckets from calloc and aborts if that fails. The calloc hook asks here first,

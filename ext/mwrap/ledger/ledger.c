@@ -1,6 +1,8 @@
 #include "ledger/ledger.h"
 
 #include "ledger/memory.h"
+#include "ledger/peak.h"
+#include "ledger/sampling.h"
 #include "ledger/trim.h"
 
 bool mw_ledger_init(void)
@@ -55,6 +57,7 @@ void mw_ledger_add_now(uintptr_t address, size_t size, struct mw_origin origin)
     mw_record record = mw_record_pack(size, origin.site, origin.generation);
 
     mw_apply_allocation(held.shard, address, (struct mw_block){record, size});
+    mw_peak_observe(held.shard);
     if (is_new_region)
         mw_shard_adopt(region);
     unlock_and_trim(held);
@@ -62,7 +65,11 @@ void mw_ledger_add_now(uintptr_t address, size_t size, struct mw_origin origin)
 
 void mw_ledger_remove_now(uintptr_t address, uint32_t generation)
 {
-    struct mw_held held = lock_and_catch_up(mw_index_find(address), address, false);
+    struct mw_region *region = mw_index_find(address);
+    if (!region)
+        return;
+
+    struct mw_held held = lock_and_catch_up(region, address, false);
     struct mw_block block;
 
     if (mw_take_record(held.shard, address, &block))
@@ -98,9 +105,10 @@ void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, 
     struct mw_region *region = mw_index_find(address);
 
     departure->state = MW_UNKNOWN_BLOCK;
-    if (!region || !address)
+    if (!region || !address || mw_sample_rules_out(address))
         return;
-    if (MW_LIKELY(new_size < MW_SIZE_BIG && mw_ledger_queue_free(region, address, generation))) {
+    if (MW_LIKELY(new_size < MW_SIZE_BIG && !mw_sample_interval &&
+                  mw_ledger_queue_free(region, address, generation))) {
         departure->state = MW_FREE_QUEUED;
         return;
     }

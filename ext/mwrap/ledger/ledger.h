@@ -42,7 +42,7 @@ void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, 
 void mw_ledger_end_realloc(const struct mw_departure *departure, uintptr_t address, bool freed,
                            uint32_t generation);
 
-/* The uncommon cases of the two below. */
+/* The two below, without the queue. While sampling, only these may be used. */
 void mw_ledger_add_now(uintptr_t address, size_t size, struct mw_origin origin);
 void mw_ledger_remove_now(uintptr_t address, uint32_t generation);
 

@@ -1,24 +1,45 @@
-/* File names, each stored once and for good. May be used inside malloc. */
+/* Strings, each stored once and for good, and numbered from 1. May be used inside malloc. */
 #ifndef MW_LEDGER_NAMES_H
 #define MW_LEDGER_NAMES_H
 
 #include "ledger/intern.h"
+#include "ledger/lock.h"
 
-enum {
-    MW_MAX_NAMES = 100000,
-    MW_MAX_NAME_LENGTH = 8192, /* a longer name is cut to this */
-    MW_MAX_NAME_BYTES = 16 * 1024 * 1024,
-};
+/* For each table. A longer name is cut. */
+enum { MW_MAX_NAMES = 100000, MW_MAX_NAME_LENGTH = 8192, MW_MAX_NAME_BYTES = 16 * 1024 * 1024 };
 
 struct mw_name {
     struct mw_intern_node node;
+    _Atomic(struct mw_name *) next;
+    _Atomic uint32_t build_id; /* of the object that a file name stands for: a label, or 0 */
+    uint32_t number;
     uint32_t length;
     char bytes[]; /* with a NUL after them */
 };
 
-const struct mw_name *mw_name_find(const char *bytes, size_t length);
+struct mw_names {
+    struct mw_intern_set set;
+    struct mw_lock lock;
+    _Atomic uint32_t count;
+    size_t bytes;
+    _Atomic(struct mw_name *) first;
+    struct mw_name *last;
+};
+
+/* Apart, so that a flood of one kind leaves room for the others. */
+MW_SHARED struct mw_names mw_files;
+MW_SHARED struct mw_names mw_labels; /* of methods and threads, and build ids */
+MW_SHARED struct mw_names mw_tags;
+
+/* A thousand of the program's, and one for all the rest. */
+enum { MW_MAX_TAGS = 1001 };
+
+struct mw_name *mw_name_find(struct mw_names *names, const char *bytes, size_t length);
 
 /* NULL past the limits, or when there is no memory. */
-const struct mw_name *mw_name_intern(const char *bytes, size_t length);
+struct mw_name *mw_name_intern(struct mw_names *names, const char *bytes, size_t length);
+
+/* The same, but the number, or 0. */
+uint32_t mw_name_number(struct mw_names *names, const char *bytes, size_t length);
 
 #endif

@@ -28,6 +28,7 @@ static struct cds_list_head slabs_with_room[SIZE_CLASSES];
 static struct slab *spares[2]; /* a small one and a large one */
 static uint32_t era;
 static _Atomic size_t bytes_resident;
+static _Atomic size_t bytes_taken;
 
 static unsigned step_shift(unsigned lines)
 {
@@ -119,6 +120,7 @@ static void *cut_piece(struct slab *slab)
         slab->touched = slab->carved;
     }
     slab->pieces_out++;
+    MW_STORE(bytes_taken, MW_LOAD(bytes_taken) + slab->lines * MW_LINE_SIZE);
     if (!has_room(slab))
         cds_list_del(&slab->link);
     return piece;
@@ -144,6 +146,7 @@ void mw_pool_give_back(void *piece, unsigned lines)
     struct slab *slab = slab_of(piece, lines);
 
     lock_pool();
+    MW_STORE(bytes_taken, MW_LOAD(bytes_taken) - lines * MW_LINE_SIZE);
     if (slab->era == era) {
         if (!has_room(slab))
             cds_list_add_tail(&slab->link, class_of(slab->lines));
@@ -159,6 +162,8 @@ bool mw_pool_wants_back(const void *piece, unsigned lines)
 {
     const struct slab *slab = slab_of(piece, lines);
 
+    if (8 * MW_LOAD(bytes_taken) > 7 * MW_LOAD(bytes_resident))
+        return false;
     lock_pool();
 
     const struct cds_list_head *first = class_of(lines)->next;

@@ -167,13 +167,20 @@ mw_record mw_region_remove(struct mw_region *region, struct mw_place place)
     return place.bucket->records[place.slot];
 }
 
-bool mw_region_shrink(struct mw_region *region)
+static unsigned buckets_needed(const struct mw_region *region)
+{
+    return region->count ? buckets_for(region->count) : 0;
+}
+
+bool mw_region_wastes_memory(const struct mw_region *region)
 {
     struct mw_table table = mw_region_table(region);
-    unsigned needed = region->count ? buckets_for(region->count) : 0;
 
-    if (5 * needed < 4 * table.size)
-        return resize(region, needed);
-    return table.size && mw_pool_wants_back(table.buckets, table.size) &&
-           resize(region, table.size);
+    return 5 * buckets_needed(region) < 4 * table.size ||
+           (table.size && mw_pool_wants_back(table.buckets, table.size));
+}
+
+void mw_region_refit(struct mw_region *region)
+{
+    resize(region, buckets_needed(region));
 }

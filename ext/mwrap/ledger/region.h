@@ -112,7 +112,8 @@ void mw_region_unwatch(struct mw_region *region);
 bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record);
 mw_record mw_region_remove(struct mw_region *region, struct mw_place place);
 
-/* Moves the records if their table is too large, or keeps a slab alive. Says whether it did. */
-bool mw_region_shrink(struct mw_region *region);
+/* Whether its table is too large, or keeps a sparse slab alive. Refitting mends either. */
+bool mw_region_wastes_memory(const struct mw_region *region);
+void mw_region_refit(struct mw_region *region);
 
 #endif

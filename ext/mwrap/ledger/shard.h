@@ -23,7 +23,10 @@ struct mw_counters {
     uint64_t bytes_freed;
     uint64_t frees;
     uint64_t age_total;
-    uint64_t max_age;
+    uint64_t temporary; /* frees at age 0 */
+    uint64_t bytes_at_peak;
+    uint32_t peak_era;
+    uint32_t max_age;
 };
 
 struct mw_event {
@@ -40,6 +43,8 @@ struct mw_shard {
     struct mw_event queue[MW_QUEUED_EVENTS];
     uint64_t bytes_allocated;
     uint64_t bytes_freed;
+    int64_t bytes_shared; /* the part of their difference that peak.c has told the other shards */
+    uint32_t peak_era;
     _Atomic int64_t records; /* added less removed */
     uint32_t frees_since_trim;
     struct mw_counters *pages[(1 << MW_SITE_BITS) / MW_SITES_PER_PAGE];

@@ -1,9 +1,11 @@
 #include "ledger/sites.h"
 
+#include <string.h>
+
 #include "ledger/lock.h"
 #include "ledger/memory.h"
 
-enum { PAGE_SITES = 256 };
+enum { PAGE_SITES = 256, DETAIL_CACHE_SIZE = 32768 };
 
 static bool site_matches(const struct mw_intern_node *node, const void *argument)
 {
@@ -14,7 +16,16 @@ static bool site_matches(const struct mw_intern_node *node, const void *argument
            known->position == key->position;
 }
 
-static struct mw_intern_set sites = {.part_count = 16, .matches = site_matches};
+static bool detail_matches(const struct mw_intern_node *node, const void *detail)
+{
+    return memcmp(&((const struct mw_site *)node)->detail, detail, sizeof(struct mw_detail)) == 0;
+}
+
+static const struct mw_intern_kind place_kind = {16, site_matches};
+static const struct mw_intern_kind detail_kind = {64, detail_matches};
+static struct mw_intern_set places;
+static struct mw_intern_set details;
+static _Atomic(const struct mw_site *) detail_cache[DETAIL_CACHE_SIZE];
 static struct mw_lock sites_lock;
 static struct mw_site *pages[MW_MAX_SITES / PAGE_SITES + 1];
 static _Atomic uint32_t sites_end = MW_FIRST_SITE;
@@ -50,23 +61,33 @@ static uint64_t hash_of(struct mw_site_key key)
 
 uint32_t mw_site_find(struct mw_site_key key)
 {
-    const struct mw_site *site = (struct mw_site *)mw_intern_find(&sites, hash_of(key), &key);
+    const struct mw_site *site =
+        (struct mw_site *)mw_intern_find(&place_kind, &places, hash_of(key), &key);
     return site ? site->number : MW_SITE_NONE;
+}
+
+/* NULL if there is no room. The site counts once sites_end is raised. */
+static struct mw_site *next_site(void)
+{
+    uint32_t number = MW_LOAD(sites_end);
+    if (number >= MW_MAX_SITES || !open_page(number))
+        return NULL;
+
+    struct mw_site *site = mw_site(number);
+    *site = (struct mw_site){.number = number};
+    return site;
 }
 
 static uint32_t add_site(struct mw_site_key key)
 {
-    uint32_t number = MW_LOAD(sites_end);
-    if (number >= MW_MAX_SITES || !open_page(number))
+    struct mw_site *site = MW_LOAD(places.count) < MW_MAX_PLACES ? next_site() : NULL;
+    if (!site)
         return MW_SITE_OVERFLOW;
 
-    struct mw_site *site = mw_site(number);
     site->key = key;
-    site->number = number;
-    MW_PUBLISH(sites_end, number + 1);
-    if (mw_intern_add(&sites, hash_of(key), &site->node))
-        return number;
-    return MW_SITE_OVERFLOW;
+    MW_PUBLISH(sites_end, site->number + 1);
+    return mw_intern_add(&place_kind, &places, hash_of(key), &site->node) ? site->number
+                                                                          : MW_SITE_OVERFLOW;
 }
 
 uint32_t mw_site_intern(struct mw_site_key key)
@@ -85,9 +106,58 @@ uint32_t mw_site_intern(struct mw_site_key key)
 
 uint32_t mw_site_for_line(const char *path, size_t length, int line)
 {
-    const struct mw_name *file = mw_name_intern(path, length);
+    const struct mw_name *file = mw_name_intern(&mw_files, path, length);
 
     if (!file)
         return MW_SITE_OVERFLOW;
     return mw_site_intern((struct mw_site_key){.file = file, .position = line});
+}
+
+static struct mw_site *add_detail(struct mw_detail detail, uint64_t hash)
+{
+    struct mw_site *site = MW_LOAD(details.count) < MW_MAX_DETAILS ? next_site() : NULL;
+    if (!site)
+        return NULL;
+
+    struct mw_site *place = mw_site(detail.place);
+    site->detail = detail;
+    site->is_detail = true;
+    MW_STORE(site->next_detail, MW_LOAD(place->next_detail));
+    MW_PUBLISH(sites_end, site->number + 1);
+    MW_PUBLISH(place->next_detail, site->number);
+    return mw_intern_add(&detail_kind, &details, hash, &site->node) ? site : NULL;
+}
+
+static MW_NOINLINE const struct mw_site *find_or_add_detail(struct mw_detail detail, uint64_t hash)
+{
+    struct mw_intern_node *found = mw_intern_find(&detail_kind, &details, hash, &detail);
+    if (found)
+        return (struct mw_site *)found;
+
+    mw_lock(&sites_lock);
+    found = mw_intern_find(&detail_kind, &details, hash, &detail);
+
+    const struct mw_site *site = found ? (struct mw_site *)found : add_detail(detail, hash);
+    mw_unlock(&sites_lock);
+    return site;
+}
+
+uint32_t mw_site_for_detail(struct mw_detail detail)
+{
+    uint64_t hash = mw_hash_word(
+        (uint64_t)detail.ruby << 32 | detail.native,
+        mw_hash_word(detail.place, (uint64_t)detail.tag << 40 | (uint64_t)detail.thread << 20));
+    _Atomic(const struct mw_site *) *cached = &detail_cache[hash % DETAIL_CACHE_SIZE];
+    const struct mw_site *site = MW_ACQUIRE(*cached);
+
+    if (MW_UNLIKELY(!site || !detail_matches(&site->node, &detail))) {
+        site = find_or_add_detail(detail, hash);
+        MW_PUBLISH(*cached, site);
+    }
+    return site ? site->number : MW_SITE_NONE;
+}
+
+uint32_t mw_place_of(uint32_t site)
+{
+    return mw_site(site)->is_detail ? mw_site(site)->detail.place : site;
 }

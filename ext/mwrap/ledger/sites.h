@@ -1,6 +1,9 @@
 /*
  * Sites: the places that blocks are charged to. They are numbered from 1 in order of appearance,
  * and never go away. May be used inside malloc.
+ *
+ * A place is a line or an address. A detail is a place with a stack or a tag, and its figures are
+ * part of its place's.
  */
 #ifndef MW_LEDGER_SITES_H
 #define MW_LEDGER_SITES_H
@@ -12,7 +15,9 @@ enum {
     MW_SITE_DROPPED,  /* counted, but there was no memory to record the blocks */
     MW_SITE_OVERFLOW, /* recorded, but there was no room for their own site */
     MW_FIRST_SITE,
-    MW_MAX_SITES = 250000,
+    MW_MAX_PLACES = 250000,
+    MW_MAX_DETAILS = 750000,
+    MW_MAX_SITES = MW_MAX_PLACES + MW_MAX_DETAILS + MW_FIRST_SITE,
 };
 
 struct mw_site_key {
@@ -21,10 +26,23 @@ struct mw_site_key {
     int64_t position;           /* the line, or the address's offset in its object */
 };
 
+struct mw_detail {
+    uint32_t place;
+    uint32_t ruby; /* nodes of stacks.h, like `native` */
+    uint32_t native;
+    uint32_t tag;
+    uint32_t thread; /* a label */
+};
+
 struct mw_site {
     struct mw_intern_node node;
-    struct mw_site_key key;
+    union {
+        struct mw_site_key key;
+        struct mw_detail detail;
+    };
     uint32_t number;
+    _Atomic uint32_t next_detail; /* a place's first, or a detail's next of the same place */
+    bool is_detail;
     bool allocated_before_reset;
     /* What is live beside the shards' counters: what a reset took out of them. It may wrap. */
     _Atomic uint64_t carried_bytes;
@@ -36,6 +54,10 @@ bool mw_sites_init(void);
 /* MW_SITE_OVERFLOW past the limits or without memory. */
 uint32_t mw_site_intern(struct mw_site_key key);
 uint32_t mw_site_for_line(const char *path, size_t length, int line);
+
+/* MW_SITE_NONE past the limit or without memory. */
+uint32_t mw_site_for_detail(struct mw_detail detail);
+uint32_t mw_place_of(uint32_t site);
 
 /* MW_SITE_NONE when there is none. */
 uint32_t mw_site_find(struct mw_site_key key);

@@ -1,24 +1,8 @@
 #include "ledger/tally.h"
 
 #include "ledger/ledger.h"
-
-static struct mw_counters sum_counters(uint32_t site, unsigned shard_count)
-{
-    struct mw_counters sum = {0};
-
-    for (unsigned i = 0; i < shard_count; i++) {
-        const struct mw_counters *part = mw_shard_counters(&mw_shards[i], site);
-        if (!part)
-            continue;
-        sum.bytes_allocated += part->bytes_allocated;
-        sum.allocations += part->allocations;
-        sum.bytes_freed += part->bytes_freed;
-        sum.frees += part->frees;
-        sum.age_total += part->age_total;
-        sum.max_age = MW_MAX(sum.max_age, part->max_age);
-    }
-    return sum;
-}
+#include "ledger/peak.h"
+#include "ledger/sampling.h"
 
 /* A fork can cut a thread off between recording a block and counting it. */
 static uint64_t at_least_zero(uint64_t difference)
@@ -26,45 +10,77 @@ static uint64_t at_least_zero(uint64_t difference)
     return (int64_t)difference > 0 ? difference : 0;
 }
 
-static struct mw_tally tally_locked(uint32_t number, unsigned shard_count)
+/* Numbers of blocks are still weights here, and differences may still have wrapped. */
+static void add_site(struct mw_tally *sum, uint32_t number, unsigned shard_count)
 {
     const struct mw_site *site = mw_site(number);
-    struct mw_counters sum = sum_counters(number, shard_count);
-    struct mw_tally tally = {
-        .total = sum.bytes_allocated,
-        .allocations = sum.allocations,
-        .frees = sum.frees,
-        .age_total = sum.age_total,
-        .max_age = sum.max_age,
-        .ever_allocated = sum.allocations > 0 || site->allocated_before_reset,
-    };
 
-    tally.live_bytes = at_least_zero(site->carried_bytes + sum.bytes_allocated - sum.bytes_freed);
-    tally.live_blocks = at_least_zero(site->carried_blocks + sum.allocations - sum.frees);
-    return tally;
+    sum->live_bytes += site->carried_bytes;
+    sum->peak_bytes += site->carried_bytes;
+    sum->live_blocks += site->carried_blocks;
+    sum->ever_allocated |= site->allocated_before_reset;
+    for (unsigned i = 0; i < shard_count; i++) {
+        const struct mw_counters *part = mw_shard_counters(&mw_shards[i], number);
+        if (!part)
+            continue;
+        sum->total += part->bytes_allocated;
+        sum->allocations += part->allocations;
+        sum->frees += part->frees;
+        sum->age_total += part->age_total;
+        sum->max_age = MW_MAX(sum->max_age, part->max_age);
+        sum->live_bytes += part->bytes_allocated - part->bytes_freed;
+        sum->live_blocks += part->allocations - part->frees;
+        sum->peak_bytes += mw_bytes_at_peak(part, mw_peak_era());
+        sum->temporary += part->temporary;
+        sum->ever_allocated |= part->allocations > 0;
+    }
 }
 
-static struct mw_tally read_site(uint32_t site)
+static struct mw_tally finish(struct mw_tally sum, bool frees_are_seen)
+{
+    sum.allocations = mw_whole_blocks(sum.allocations);
+    sum.frees = mw_whole_blocks(sum.frees);
+    sum.age_total = mw_whole_blocks(sum.age_total);
+    sum.temporary = mw_whole_blocks(sum.temporary);
+    sum.live_bytes = frees_are_seen ? at_least_zero(sum.live_bytes) : 0;
+    sum.peak_bytes = frees_are_seen ? at_least_zero(sum.peak_bytes) : 0;
+    sum.live_blocks = frees_are_seen ? mw_whole_blocks(at_least_zero(sum.live_blocks)) : 0;
+    return sum;
+}
+
+static struct mw_tally sum_place(uint32_t place)
 {
     unsigned shard_count = mw_shards_lock_all();
-    struct mw_tally tally = tally_locked(site, shard_count);
+    struct mw_tally sum = {0};
 
+    for (uint32_t site = place; site; site = MW_ACQUIRE(mw_site(site)->next_detail))
+        add_site(&sum, site, shard_count);
     mw_shards_unlock_all(shard_count);
-    return tally;
+    return sum;
 }
 
 struct mw_tally mw_tally_site(uint32_t site)
 {
-    struct mw_tally tally = read_site(site);
+    if (mw_site(site)->is_detail)
+        return (struct mw_tally){0};
+    return finish(sum_place(site), site != MW_SITE_DROPPED);
+}
 
-    if (site == MW_SITE_DROPPED)
-        tally.live_bytes = tally.live_blocks = 0;
-    return tally;
+void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies)
+{
+    unsigned shard_count = mw_shards_lock_all();
+
+    for (uint32_t i = 0; i < count; i++) {
+        struct mw_tally sum = {0};
+        add_site(&sum, first + i, shard_count);
+        tallies[i] = finish(sum, first + i != MW_SITE_DROPPED);
+    }
+    mw_shards_unlock_all(shard_count);
 }
 
 struct mw_dropped mw_tally_dropped(void)
 {
-    struct mw_tally never_seen_freed = read_site(MW_SITE_DROPPED);
+    struct mw_tally never_seen_freed = finish(sum_place(MW_SITE_DROPPED), true);
     return (struct mw_dropped){never_seen_freed.live_bytes, never_seen_freed.live_blocks};
 }
 
@@ -84,8 +100,9 @@ struct mw_totals mw_tally_totals(void)
 static void reset_site(uint32_t number, unsigned shard_count)
 {
     struct mw_site *site = mw_site(number);
-    struct mw_tally tally = tally_locked(number, shard_count);
+    struct mw_tally tally = {0};
 
+    add_site(&tally, number, shard_count);
     MW_STORE(site->carried_bytes, tally.live_bytes);
     MW_STORE(site->carried_blocks, tally.live_blocks);
     site->allocated_before_reset = tally.ever_allocated;
@@ -103,16 +120,15 @@ void mw_tally_reset(void)
 
     for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++)
         reset_site(site, shard_count);
+    mw_peak_restart(shard_count);
     for (unsigned i = 0; i < shard_count; i++)
         mw_shards[i].bytes_allocated = mw_shards[i].bytes_freed = 0;
     mw_shards_unlock_all(shard_count);
 }
 
-size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_live_block *blocks,
-                            size_t room)
+void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argument)
 {
     struct mw_index_walk walk = {0};
-    size_t count = 0;
     /* The clock may move on during the walk, and no record may look younger than this. */
     uint32_t later = generation_now + 65536;
 
@@ -121,19 +137,41 @@ size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_li
         mw_apply_queue(held.shard);
 
         struct mw_table table = mw_region_table(region);
+        for (const struct mw_bucket *bucket = table.buckets; table.size-- > 0; bucket++) {
+            for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
+                mw_record record = bucket->records[slot];
 
-        for (size_t i = 0; i < (size_t)table.size * MW_BUCKET_SLOTS; i++) {
-            const struct mw_bucket *bucket = &table.buckets[i / MW_BUCKET_SLOTS];
-            mw_record record = bucket->records[i % MW_BUCKET_SLOTS];
-
-            if (!bucket->keys[i % MW_BUCKET_SLOTS] || mw_record_site(record) != site)
-                continue;
-            if (count < room)
-                blocks[count] = (struct mw_live_block){mw_region_block_size(region, record),
-                                                       later - mw_record_age(record, later)};
-            count++;
+                if (bucket->keys[slot] && mw_record_site(record) != MW_SITE_NONE)
+                    visit(mw_record_site(record),
+                          (struct mw_live_block){mw_region_block_size(region, record),
+                                                 later - mw_record_age(record, later)},
+                          argument);
+            }
         }
         mw_unlock(held.lock);
     }
-    return count;
+}
+
+struct collection {
+    uint32_t place;
+    struct mw_live_block *blocks;
+    size_t room;
+    size_t count;
+};
+
+static void collect(uint32_t site, struct mw_live_block block, void *argument)
+{
+    struct collection *collection = argument;
+
+    if (mw_place_of(site) == collection->place && collection->count++ < collection->room)
+        collection->blocks[collection->count - 1] = block;
+}
+
+size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_live_block *blocks,
+                            size_t room)
+{
+    struct collection collection = {site, blocks, room, 0};
+
+    mw_tally_walk(generation_now, collect, &collection);
+    return collection.count;
 }

@@ -17,6 +17,8 @@ struct mw_tally {
     uint64_t live_bytes;
     uint64_t live_blocks;
     bool ever_allocated;
+    uint64_t peak_bytes;
+    uint64_t temporary;
 };
 
 struct mw_totals {
@@ -36,11 +38,21 @@ struct mw_dropped {
 };
 
 struct mw_dropped mw_tally_dropped(void);
+
+/* A place, with all its details. For a detail it is all zero, so that nothing counts twice. */
 struct mw_tally mw_tally_site(uint32_t site);
+
+/* A run of sites, each by itself. */
+void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies);
+
 struct mw_totals mw_tally_totals(void);
 void mw_tally_reset(void);
 
-/* Copies out up to `room` of the site's live blocks, and returns how many it has. */
+/* Calls `visit` for every live block, under a shard's lock: it may use private memory only. */
+typedef void mw_block_visitor(uint32_t site, struct mw_live_block block, void *argument);
+void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argument);
+
+/* Copies out up to `room` of a place's live blocks, and returns how many it has. */
 size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_live_block *blocks,
                             size_t room);
 

@@ -8,7 +8,7 @@
 enum { BYTES_PER_RECORD = 17, SLACK_BYTES = 1024 * 1024 };
 
 /* What one call may do, which bounds the pause. */
-enum { MOST_VISITS = 2048, MOST_MOVED_RECORDS = 8 * MW_FREES_PER_TRIM };
+enum { MOST_VISITS = 512, MOST_MOVED_RECORDS = 8 * MW_FREES_PER_TRIM };
 
 static struct mw_lock trim_lock;
 static struct mw_index_walk saved_walk;
@@ -27,11 +27,14 @@ static bool tables_are_oversized(size_t records)
 static unsigned trim_region(struct mw_region *region)
 {
     struct mw_held held = mw_shard_lock(region, false);
+    unsigned moved = 0;
 
-    /* A queued event counts on its region having a table. */
-    mw_apply_queue(held.shard);
-
-    unsigned moved = mw_region_shrink(region) ? region->count : 0;
+    if (mw_region_wastes_memory(region)) {
+        /* A queued event counts on its region having a table. */
+        mw_apply_queue(held.shard);
+        mw_region_refit(region);
+        moved = region->count;
+    }
     mw_unlock(held.lock);
     return moved;
 }

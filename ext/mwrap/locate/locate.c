@@ -1,52 +1,107 @@
 #include "locate/locate.h"
 
+#include <sys/prctl.h>
+
+#include "hooks/guard.h"
 #include "locate/native.h"
+#include "locate/unwind.h"
 #include "vm/portable.h"
 
-MW_THREAD_LOCAL uint32_t mw_noted_site;
+MW_THREAD_LOCAL struct mw_position mw_noted_position;
+struct mw_depths mw_depths;
+_Atomic uint64_t mw_stacks_left_out;
 
 struct answer {
-    uint32_t site;
-    bool quiet;
+    struct mw_position position;
+    struct mw_scope scope;
+    bool is_ruby_thread;
 };
 
-static uint32_t find_line(const struct mw_context *context, enum mw_vm_access access)
+static struct mw_position ask_with_full_access(const struct mw_context *context)
 {
-    if (access == MW_VM_COLLECTING)
-        return MW_SITE_NONE;
-    if (!context)
-        return access == MW_VM_FULL_ACCESS ? mw_portable_line() : mw_noted_site;
-    if (access == MW_VM_FULL_ACCESS) {
-        /* An exception from a callback leaves a note behind. */
-        mw_noted_site = MW_SITE_NONE;
-        return mw_line_resolve(context);
-    }
-    if (mw_vm_heap_stands_still())
-        return mw_line_resolve(context);
+    struct mw_position position = {0};
 
-    uint32_t site = mw_line_cached(context);
-    return site != MW_SITE_NONE ? site : mw_noted_site;
+    /* An exception from a callback leaves a note behind. */
+    if (context)
+        mw_noted_position = position;
+    if (mw_depths.ruby)
+        position =
+            context ? mw_stack_walk(context, mw_depths.ruby) : mw_portable_stack(mw_depths.ruby);
+    if (position.site == MW_SITE_NONE)
+        position.site = context ? mw_line_resolve(context) : mw_portable_line();
+    return position;
+}
+
+static struct mw_position ask_with_limited_access(const struct mw_context *context)
+{
+    if (!context || mw_noted_position.node)
+        return mw_noted_position;
+
+    uint32_t site = mw_vm_heap_stands_still() ? mw_line_resolve(context) : mw_line_cached(context);
+    return site != MW_SITE_NONE ? (struct mw_position){site, 0} : mw_noted_position;
 }
 
 static struct answer ask_ruby(void)
 {
     const struct mw_context *context = mw_vm_context();
     enum mw_vm_access access = mw_vm_begin_access(context);
-    struct answer answer = {0};
+    struct answer answer = {.is_ruby_thread = access != MW_VM_NO_ACCESS};
 
     if (access == MW_VM_NO_ACCESS)
         return answer;
-    answer.quiet =
-        (access == MW_VM_FULL_ACCESS ? mw_scope_ask(context) : mw_scope_recall(context)).quiet;
-    if (!answer.quiet)
-        answer.site = find_line(context, access);
+    answer.scope = access == MW_VM_FULL_ACCESS ? mw_scope_ask(context) : mw_scope_recall(context);
+    if (!answer.scope.quiet && access == MW_VM_FULL_ACCESS)
+        answer.position = ask_with_full_access(context);
+    else if (!answer.scope.quiet && access == MW_VM_LIMITED_ACCESS)
+        answer.position = ask_with_limited_access(context);
     mw_vm_end_access(context);
     return answer;
 }
 
-uint32_t mw_locate_before_release(void)
+struct mw_position mw_locate_before_release(void)
 {
-    return ask_ruby().site;
+    return ask_ruby().position;
+}
+
+/* Asked each time, because a thread often names itself after its first blocks. */
+static uint32_t thread_name(void)
+{
+    char name[16] = "";
+
+    prctl(PR_GET_NAME, name);
+    return mw_name_number(&mw_labels, name, strlen(name));
+}
+
+/* An unwinder goes deeper than a hook probes, and an overflow must not leave us busy. */
+static void probe_stack_for_unwinder(void)
+{
+    enum { UNWINDER_STACK = 16384 };
+
+    mw_resume_hooks(MW_THREAD_READY);
+    for (size_t depth = MW_STACK_NEEDED; depth <= UNWINDER_STACK; depth += MW_STACK_NEEDED)
+        mw_probe_stack_at(depth);
+    mw_suspend_hooks();
+}
+
+static uint32_t add_detail(const struct answer *answer, bool has_line, const void *caller)
+{
+    struct mw_detail detail = {answer->position.site, answer->position.node, 0, answer->scope.tag};
+    bool is_whole = detail.ruby || !mw_depths.ruby || !has_line;
+
+    if (mw_depths.native && mw_vm_is_running()) {
+        if (answer->is_ruby_thread)
+            probe_stack_for_unwinder();
+        else
+            detail.thread = thread_name();
+        detail.native = mw_native_stack(caller, mw_depths.native);
+        is_whole &= detail.native != 0;
+    }
+
+    uint32_t site =
+        detail.ruby || detail.native || detail.tag ? mw_site_for_detail(detail) : detail.place;
+    if (site == MW_SITE_NONE || !is_whole)
+        mw_stacks_left_out++;
+    return site != MW_SITE_NONE ? site : detail.place;
 }
 
 MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
@@ -54,12 +109,16 @@ MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
     enum mw_vm_phase phase = MW_LOAD(mw_vm.phase);
     bool may_have_line = phase == MW_VM_PORTABLE || mw_vm_context();
     struct answer answer = may_have_line ? ask_ruby() : (struct answer){0};
+    bool has_line = answer.position.site != MW_SITE_NONE;
 
-    if (answer.quiet)
+    if (answer.scope.quiet)
         return (struct mw_origin){MW_SITE_NONE, 0};
     if (MW_UNLIKELY(phase == MW_VM_STARTING))
         mw_vm_boot_when_ready();
-    if (answer.site == MW_SITE_NONE)
-        answer.site = mw_native_site(caller);
-    return (struct mw_origin){answer.site, mw_vm_generation()};
+    if (!has_line)
+        answer.position.site = mw_native_site(caller);
+
+    bool has_detail = mw_depths.ruby || answer.scope.tag;
+    uint32_t site = has_detail ? add_detail(&answer, has_line, caller) : answer.position.site;
+    return (struct mw_origin){site, mw_vm_generation()};
 }

@@ -5,12 +5,24 @@
 #include "ledger/ledger.h"
 #include "vm/lines.h"
 #include "vm/scope.h"
+#include "vm/stack.h"
 #include "vm/vm.h"
 
-/* The line of the C call that is running without the GVL, or MW_SITE_NONE. */
-MW_SHARED MW_THREAD_LOCAL uint32_t mw_noted_site;
+/* How many frames to keep. `ruby` is 0 when the line alone will do. Set before any block. */
+struct mw_depths {
+    unsigned ruby;
+    unsigned native;
+};
 
-uint32_t mw_locate_before_release(void);
+MW_SHARED struct mw_depths mw_depths;
+
+/* Allocations that were charged to their place alone, for want of room for more. */
+MW_SHARED _Atomic uint64_t mw_stacks_left_out;
+
+/* Where the C call that is running without the GVL was made. */
+MW_SHARED MW_THREAD_LOCAL struct mw_position mw_noted_position;
+
+struct mw_position mw_locate_before_release(void);
 struct mw_origin mw_locate_slowly(const void *caller);
 
 /* The site is MW_SITE_NONE inside Mwrap.quiet. */
@@ -18,7 +30,7 @@ MW_INLINE struct mw_origin mw_locate(const void *caller)
 {
     const struct mw_context *context = mw_vm_context();
 
-    if (MW_LIKELY(context && !mw_scopes_are_open() && !rb_during_gc())) {
+    if (MW_LIKELY(context && !mw_depths.ruby && !mw_scopes_are_open() && !rb_during_gc())) {
         uint32_t site = mw_line_cached(context);
         if (MW_LIKELY(site != MW_SITE_NONE))
             return (struct mw_origin){site, mw_vm_ask_generation()};

@@ -1,13 +1,13 @@
 #include "locate/native.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <string.h>
 
 #include "ledger/sites.h"
+#include "process/launch.h"
 
-enum { CACHE_SIZE = 4096 };
+enum { CACHE_SIZE = 4096, SMALLEST_PAGE = 4096, LONGEST_BUILD_ID = 64 };
 
 static _Atomic uint32_t cache[CACHE_SIZE];
 
@@ -15,6 +15,8 @@ struct object {
     uintptr_t address;
     const char *path;
     uintptr_t load_bias;
+    const ElfW(Phdr) * segments;
+    unsigned segment_count;
 };
 
 #ifdef HAVE__DL_FIND_OBJECT
@@ -25,6 +27,13 @@ static void find_object(struct object *object)
     if (_dl_find_object((void *)object->address, &found) == 0) {
         object->path = found.dlfo_link_map->l_name;
         object->load_bias = found.dlfo_link_map->l_addr;
+
+        const ElfW(Ehdr) *header = found.dlfo_map_start;
+        if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+            header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) <= SMALLEST_PAGE) {
+            object->segments = (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
+            object->segment_count = header->e_phnum;
+        }
     }
 }
 #else
@@ -39,6 +48,8 @@ static int check_object(struct dl_phdr_info *candidate, size_t size, void *argum
             object->address - (candidate->dlpi_addr + segment->p_vaddr) < segment->p_memsz) {
             object->path = candidate->dlpi_name;
             object->load_bias = candidate->dlpi_addr;
+            object->segments = candidate->dlpi_phdr;
+            object->segment_count = candidate->dlpi_phnum;
             return 1;
         }
     }
@@ -52,19 +63,56 @@ static void find_object(struct object *object)
 }
 #endif
 
-/* The object's name is taken now, because it may be unloaded before anyone asks. */
+static uint32_t hex_label(const unsigned char *bytes, size_t length)
+{
+    char hex[2 * LONGEST_BUILD_ID];
+
+    for (size_t i = 0; i < 2 * length; i++)
+        hex[i] = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 0xf : bytes[i / 2] >> 4];
+    return mw_name_number(&mw_labels, hex, 2 * length);
+}
+
+static uint32_t build_id_in(const char *notes, size_t size, size_t alignment)
+{
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+        const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
+        size_t payload = mw_round_up(at + sizeof(*note) + note->n_namesz, alignment);
+
+        at = mw_round_up(payload + note->n_descsz, alignment);
+        if (at <= size && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof("GNU") &&
+            memcmp(note + 1, "GNU", sizeof("GNU")) == 0 && note->n_descsz <= LONGEST_BUILD_ID)
+            return hex_label((const unsigned char *)notes + payload, note->n_descsz);
+    }
+    return 0;
+}
+
+static uint32_t build_id_of(const struct object *object)
+{
+    uint32_t label = 0;
+
+    for (unsigned i = 0; !label && i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+
+        if (segment->p_type == PT_NOTE)
+            label = build_id_in((const char *)(object->load_bias + segment->p_vaddr),
+                                segment->p_memsz, segment->p_align == 8 ? 8 : 4);
+    }
+    return label;
+}
+
+/* The object's name and build id are taken now, because it may be unloaded before anyone asks. */
 static MW_COLD uint32_t intern_address(uintptr_t address)
 {
     struct object object = {.address = address};
 
     find_object(&object);
 
-    const char *path = object.path && !object.path[0] ? program_invocation_name : object.path;
-    return mw_site_intern((struct mw_site_key){
-        .file = path ? mw_name_intern(path, strlen(path)) : NULL,
-        .address = address,
-        .position = (int64_t)(address - object.load_bias),
-    });
+    const char *path = object.path && !object.path[0] ? mw_launch.program : object.path;
+    struct mw_name *file = path ? mw_name_intern(&mw_files, path, strlen(path)) : NULL;
+    if (file && !MW_LOAD(file->build_id))
+        file->build_id = build_id_of(&object);
+    return mw_site_intern(
+        (struct mw_site_key){file, address, (int64_t)(address - object.load_bias)});
 }
 
 uint32_t mw_native_site(const void *caller)

@@ -9,7 +9,7 @@
 #include "ledger/tally.h"
 #include "process/quantity.h"
 
-static const char *const reserved_names[MW_FIRST_SITE] = {
+const char *const mw_reserved_names[MW_FIRST_SITE] = {
     [MW_SITE_DROPPED] = "(dropped: the ledger had no memory for these blocks)",
     [MW_SITE_OVERFLOW] = "(other locations: the ledger had no room to tell them apart)",
 };
@@ -49,7 +49,7 @@ void mw_location_add(struct mw_text *text, uint32_t site)
     const struct mw_site_key *key = &mw_site(site)->key;
 
     if (site < MW_FIRST_SITE) {
-        mw_text_format(text, "%s", reserved_names[site]);
+        mw_text_format(text, "%s", mw_reserved_names[site]);
     } else if (key->address) {
         add_address(text, key);
     } else {
@@ -75,7 +75,7 @@ static uint32_t find_by_address(const char *name, size_t length)
             !mw_parse_count((struct mw_slice){open + 1, (size_t)(close - open - 1)}, &address))
             continue;
         for (uint32_t site = mw_sites_end() - 1; address && site >= MW_FIRST_SITE; site--) {
-            if (mw_site(site)->key.address == address)
+            if (!mw_site(site)->is_detail && mw_site(site)->key.address == address)
                 return if_used(site);
         }
     }
@@ -91,7 +91,7 @@ static uint32_t find_by_line(const char *name, size_t length)
     size_t path_length = (size_t)(colon - name);
     bool is_negative = path_length + 1 < length && colon[1] == '-';
     struct mw_slice digits = {colon + 1 + is_negative, length - path_length - 1 - is_negative};
-    const struct mw_name *file = mw_name_find(name, path_length);
+    const struct mw_name *file = mw_name_find(&mw_files, name, path_length);
     uint64_t line;
 
     if (!file || !mw_parse_count(digits, &line) || line > UINT32_MAX)
@@ -103,7 +103,8 @@ static uint32_t find_by_line(const char *name, size_t length)
 uint32_t mw_location_find(const char *name, size_t length)
 {
     for (uint32_t site = MW_SITE_DROPPED; site < MW_FIRST_SITE; site++) {
-        if (length == strlen(reserved_names[site]) && !memcmp(name, reserved_names[site], length))
+        if (length == strlen(mw_reserved_names[site]) &&
+            !memcmp(name, mw_reserved_names[site], length))
             return if_used(site);
     }
 

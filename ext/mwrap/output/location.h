@@ -2,7 +2,7 @@
 #ifndef MW_OUTPUT_LOCATION_H
 #define MW_OUTPUT_LOCATION_H
 
-#include "ledger/names.h"
+#include "ledger/sites.h"
 #include "output/text.h"
 
 enum {
@@ -10,6 +10,8 @@ enum {
     /* Enough for a line of output with any location, wholly escaped. */
     MW_MAX_LINE = 4 * (MW_MAX_NAME_LENGTH + MW_MAX_SYMBOL_LENGTH) + 256,
 };
+
+MW_SHARED const char *const mw_reserved_names[MW_FIRST_SITE];
 
 /* `path:line`, or `object(symbol+0x9c) [0x7f…]` as backtrace_symbols(3) has it. */
 void mw_location_add(struct mw_text *text, uint32_t site);

@@ -1,5 +1,6 @@
 #include "output/summary.h"
 
+#include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "ledger/tally.h"
 #include "output/location.h"
@@ -65,6 +66,8 @@ void mw_summary_print(const struct mw_summary *summary, bool after_gc)
     mw_text_format(&text, " bytes in ");
     mw_text_number(&text, summary->blocks, 0);
     mw_text_format(&text, " blocks were live at exit%s", after_gc ? ", after a full GC" : "");
+    if (mw_sample_interval)
+        mw_text_format(&text, " (all figures are estimates, from sampling)");
     if (summary->blocks > 0)
         mw_text_format(&text, "\n%*s %*s  location", BYTES_WIDTH, "live bytes", BLOCKS_WIDTH,
                        "blocks");

@@ -14,6 +14,7 @@
 #include "output/dump.h"
 #include "output/say.h"
 #include "output/summary.h"
+#include "process/archive.h"
 #include "process/launch.h"
 
 static _Atomic bool program_loaded_mwrap;
@@ -27,19 +28,23 @@ void mw_finish_without_summary(void)
 
 static bool wants_summary(void)
 {
-    return mw_is_launched_process() && !mw_dump_was_asked_for() && !program_loaded_mwrap;
+    return mw_is_launched_process() && !mw_dump_was_asked_for() && !mw_launch.options.out[0] &&
+           !program_loaded_mwrap;
 }
 
 bool mw_finish_wants_live_blocks(void)
 {
-    return wants_summary();
+    return wants_summary() || mw_archive_is_on();
 }
 
 void mw_finish_capture(void)
 {
     uint8_t state = mw_suspend_hooks();
 
-    mw_summary_take(&summary);
+    if (wants_summary())
+        mw_summary_take(&summary);
+    if (mw_archive_is_on())
+        mw_archive_write(true);
     captured = true;
     mw_resume_hooks(state);
 }
@@ -47,23 +52,19 @@ void mw_finish_capture(void)
 static void dump_to_path(void)
 {
     static char path[PATH_MAX];
-    static char absolute[2 * PATH_MAX];
     int error = ENAMETOOLONG;
 
-    if (mw_expand_path(path, sizeof(path), mw_launch.options.dump_path, getpid())) {
-        bool is_relative = path[0] != '/' && mw_launch.folder[0];
-        snprintf(absolute, sizeof(absolute), "%s%s%s", is_relative ? mw_launch.folder : "",
-                 is_relative ? "/" : "", path);
-
+    if (mw_launch_path(path, sizeof(path), mw_launch.options.dump_path)) {
         /* O_NONBLOCK, or a FIFO with no reader would hang the exit. */
         int fd =
-            open(absolute, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+            open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
         error = fd < 0 ? errno : mw_dump_write(fd, &mw_launch.options);
         if (fd >= 0 && close(fd) != 0 && !error)
             error = errno;
     }
     if (error)
-        mw_say("could not write the dump to %.600s: %s", path, strerror(error));
+        mw_say("could not write the dump to %.600s: %s", mw_launch.options.dump_path,
+               strerror(error));
 }
 
 static void dump_to_descriptor(void)
@@ -102,6 +103,8 @@ static void say_what_was_dropped(void)
 
 static void write_output(void)
 {
+    if (mw_archive_is_on() && !captured)
+        mw_archive_write(true);
     if (mw_dump_was_asked_for() || wants_summary())
         flush_program_output();
     else if (!program_loaded_mwrap)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "hooks/guard.h"
@@ -13,24 +14,76 @@
 #include "hooks/next.h"
 #include "hooks/operators.h"
 #include "ledger/lock.h"
+#include "ledger/sampling.h"
+#include "locate/locate.h"
+#include "locate/unwind.h"
 #include "output/say.h"
+#include "vm/boot.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-struct mw_launch mw_launch = {.options.dump_fd = -1};
+struct mw_launch mw_launch;
 
 static char problem[MW_MESSAGE_SIZE];
+
+/* Before libc has set `environ`, it lies after argc and argv, where the kernel put it. */
+static char **environment(void)
+{
+    extern long *__libc_stack_end;
+
+    return environ ? environ : (char **)(__libc_stack_end + 1 + *__libc_stack_end + 1);
+}
 
 /* Not getenv: a shell may define its own, which is not ready yet. */
 static const char *variable(const char *name)
 {
     size_t length = strlen(name);
 
-    for (char **entry = environ; entry && *entry; entry++) {
+    for (char **entry = environment(); *entry; entry++) {
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
             return *entry + length + 1;
     }
     return "";
+}
+
+uint64_t mw_milliseconds_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void keep_quiet(const char *entry, size_t length, const char *reason, void *unused)
+{
+    (void)entry, (void)length, (void)reason, (void)unused;
+}
+
+void mw_launch_configure(void)
+{
+    const struct mw_options *options = &mw_launch.options;
+
+    mw_options_parse(&mw_launch.options, variable("MWRAP"), keep_quiet, NULL);
+    mw_launch.started = mw_milliseconds_now();
+    snprintf(mw_launch.program, sizeof(mw_launch.program), "%s", program_invocation_name);
+    mw_sampling_start(options->sample, options->seed
+                                           ? options->seed
+                                           : mw_hash_word(mw_launch.started, (uint64_t)getpid()));
+    if (mw_vm.phase != MW_VM_STARTING)
+        return;
+
+    unsigned lines = options->stack ? options->stack : options->sample ? MW_MAX_STACK : 1;
+    /* A native stack is joined to the C method that the line called, so that must be kept too. */
+    mw_depths = (struct mw_depths){lines > 1 || options->native ? lines : 0, options->native};
+    mw_pc_caches_init(mw_depths.ruby != 0);
+}
+
+bool mw_launch_path(char *path, size_t room, const char *pattern)
+{
+    bool is_relative = pattern[0] != '/' && mw_launch.folder[0];
+    size_t length = is_relative ? (size_t)snprintf(path, room, "%s/", mw_launch.folder) : 0;
+
+    return length < room && mw_expand_path(path + length, room - length, pattern, getpid());
 }
 
 static void complain(const char *entry, size_t length, const char *reason, void *unused)
@@ -55,7 +108,8 @@ static void read_environment(void)
     } else {
         mw_launch.dump_file = mw_file_identity(fd);
     }
-    if (mw_dump_was_asked_for() && !getcwd(mw_launch.folder, sizeof(mw_launch.folder)))
+    if ((mw_dump_was_asked_for() || mw_vm.phase >= MW_VM_STARTING) &&
+        !getcwd(mw_launch.folder, sizeof(mw_launch.folder)))
         mw_launch.folder[0] = '\0';
 }
 
@@ -63,6 +117,8 @@ static void read_environment(void)
 static bool malloc_reaches_hooks(void)
 {
     mw_thread_state = MW_THREAD_IN_NEW;
+    mw_sample_gap = 0;
+
     void *block = mw_front.malloc(1);
     bool reached = mw_thread_state == MW_THREAD_READY;
 
@@ -111,8 +167,25 @@ static bool someone_expects_figures(void)
     bool is_our_ruby = mw_vm.phase >= MW_VM_STARTING;
     bool is_any_ruby = mw_vm.phase != MW_VM_ABSENT;
 
-    return is_our_ruby || mw_is_launched_process() ||
+    return is_our_ruby || mw_is_launched_process() || (mw_launch.options.out[0] && is_any_ruby) ||
            (mw_dump_was_asked_for() && (is_any_ruby || !mw_launch.launched_pid));
+}
+
+static void prepare_for_ruby(void)
+{
+    if (mw_launch.options.every && !mw_launch.options.out[0])
+        mw_say("ignoring \"every\" in MWRAP: it needs out:FOLDER as well");
+    if (mw_depths.native && !mw_unwind_init())
+        mw_say(
+            "no native stacks: neither libunwind nor libgcc_s is installed (Debian: libunwind8)");
+}
+
+static void in_forked_child(void)
+{
+    mw_lock_notice_fork();
+    mw_launch.started = mw_milliseconds_now();
+    mw_unwind_notice_fork();
+    mw_boot_notice_fork();
 }
 
 static bool is_first_preloaded_copy(void)
@@ -137,7 +210,9 @@ __attribute__((constructor)) static void on_load(void)
     mw_gvl_hooks_resolve();
     if (mw_launch.preloaded) {
         read_environment();
-        pthread_atfork(NULL, NULL, mw_lock_notice_fork);
+        pthread_atfork(NULL, NULL, in_forked_child);
+        if (mw_vm.phase >= MW_VM_STARTING)
+            prepare_for_ruby();
         if (someone_expects_figures())
             mw_launch_say_problem();
     }

@@ -3,19 +3,87 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "locate/unwind.h"
 #include "process/quantity.h"
+#include "vm/stack.h"
 
 /* Each returns NULL, or what the value should have been. */
 typedef const char *setter(struct mw_options *options, struct mw_slice value);
 
+static const char *set_path(char *path, struct mw_slice value)
+{
+    if (value.length >= PATH_MAX)
+        return "is longer than a path can be";
+    memcpy(path, value.bytes, value.length);
+    path[value.length] = '\0';
+    return NULL;
+}
+
+static bool set_count(unsigned *count, struct mw_slice value, unsigned least, unsigned most)
+{
+    uint64_t parsed;
+    bool fits = mw_parse_count(value, &parsed) && parsed >= least && parsed <= most;
+
+    if (fits)
+        *count = (unsigned)parsed;
+    return fits;
+}
+
 static const char *set_dump_path(struct mw_options *options, struct mw_slice value)
 {
-    if (value.length == 0)
-        return "needs a file name";
-    if (value.length >= sizeof(options->dump_path))
-        return "is longer than a path can be";
-    memcpy(options->dump_path, value.bytes, value.length);
-    options->dump_path[value.length] = '\0';
+    return value.length ? set_path(options->dump_path, value) : "needs a file name";
+}
+
+static const char *set_out(struct mw_options *options, struct mw_slice value)
+{
+    return value.length ? set_path(options->out, value) : "needs the name of a folder";
+}
+
+static const char *set_stack(struct mw_options *options, struct mw_slice value)
+{
+    if (mw_slice_is(value, "all"))
+        options->stack = MW_MAX_STACK;
+    else if (!set_count(&options->stack, value, 1, MW_MAX_STACK))
+        return "needs a number of frames from 1 to 1024, or all";
+    return NULL;
+}
+
+static const char *set_native(struct mw_options *options, struct mw_slice value)
+{
+    return set_count(&options->native, value, 0, MW_MAX_NATIVE_STACK)
+               ? NULL
+               : "needs a number of frames from 0 to 256";
+}
+
+static const char *set_keep(struct mw_options *options, struct mw_slice value)
+{
+    return set_count(&options->keep, value, 1, MW_MAX_KEEP)
+               ? NULL
+               : "needs a number of snapshots from 1 to 10000";
+}
+
+static const char *set_sample(struct mw_options *options, struct mw_slice value)
+{
+    uint64_t bytes;
+
+    if (!mw_parse_size(value, &bytes) || bytes > 1U << 30)
+        return "needs a size of at most 1g, such as 512k";
+    options->sample = bytes;
+    return NULL;
+}
+
+static const char *set_seed(struct mw_options *options, struct mw_slice value)
+{
+    return mw_parse_count(value, &options->seed) ? NULL : "needs a number";
+}
+
+static const char *set_every(struct mw_options *options, struct mw_slice value)
+{
+    uint64_t milliseconds;
+
+    if (!mw_parse_time(value, &milliseconds) || milliseconds < 10 || milliseconds > 1ULL << 40)
+        return "needs a time of at least 10ms, such as 90s or 5m";
+    options->every = milliseconds;
     return NULL;
 }
 
@@ -36,11 +104,8 @@ static const char *set_dump_min(struct mw_options *options, struct mw_slice valu
 
 static const char *set_dump_heap(struct mw_options *options, struct mw_slice value)
 {
-    uint64_t mask;
-
-    if (!mw_parse_count(value, &mask) || mask > 7)
+    if (!set_count(&options->dump_heap, value, 0, 7))
         return "needs a sum of 1 (page statistics), 2 (every live page) and 4 (no locations)";
-    options->dump_heap = (unsigned)mask;
     return NULL;
 }
 
@@ -58,8 +123,12 @@ static const struct {
     const char *name;
     setter *set;
 } keys[] = {
-    {"dump_path", set_dump_path}, {"dump_fd", set_dump_fd}, {"dump_min", set_dump_min},
-    {"dump_heap", set_dump_heap}, {"locate", set_locate},
+    {"dump_path", set_dump_path}, {"dump_fd", set_dump_fd},
+    {"dump_min", set_dump_min},   {"dump_heap", set_dump_heap},
+    {"locate", set_locate},       {"stack", set_stack},
+    {"bt", set_native},           {"sample", set_sample},
+    {"seed", set_seed},           {"out", set_out},
+    {"every", set_every},         {"keep", set_keep},
 };
 
 static const char *apply(struct mw_options *options, struct mw_slice entry)
@@ -82,7 +151,7 @@ static const char *apply(struct mw_options *options, struct mw_slice entry)
 void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
                       void *argument)
 {
-    *options = (struct mw_options){.dump_fd = -1};
+    *options = (struct mw_options){.dump_fd = -1, .keep = MW_DEFAULT_KEEP};
     while (*text) {
         size_t length = strcspn(text, ",");
         struct mw_slice entry = mw_slice_trim((struct mw_slice){text, length});

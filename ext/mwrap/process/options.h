@@ -8,12 +8,21 @@
 
 enum { MW_DUMP_PAGE_STATS = 1, MW_DUMP_LIVE_PAGES = 2, MW_DUMP_NO_SITES = 4 };
 
+enum { MW_DEFAULT_KEEP = 24, MW_MAX_KEEP = 10000 };
+
 struct mw_options {
     char dump_path[PATH_MAX]; /* empty for none */
     int dump_fd;              /* -1 for none */
     uint64_t dump_min;
     unsigned dump_heap;
     bool portable;
+    unsigned stack; /* 0 if it was not given */
+    unsigned native;
+    uint64_t sample;
+    uint64_t seed; /* 0 for one from the clock */
+    char out[PATH_MAX];
+    uint64_t every; /* milliseconds, or 0 */
+    unsigned keep;
 };
 
 /* Gets a bad entry, which is not NUL-terminated, and what is wrong with it. */

@@ -5,7 +5,7 @@
 enum { NOT_A_DIGIT = 99, MAX_FRACTION_SCALE = 1000000000 };
 
 struct unit {
-    const char *names[5];
+    const char *names[6];
     uint64_t worth;
 };
 
@@ -123,4 +123,18 @@ bool mw_parse_size(struct mw_slice text, uint64_t *bytes)
     };
 
     return mw_parse_count(text, bytes) || parse_quantity(text, units, bytes);
+}
+
+bool mw_parse_time(struct mw_slice text, uint64_t *milliseconds)
+{
+    static const struct unit units[] = {
+        {{"ms"}, 1},
+        {{"", "s", "sec", "secs", "second", "seconds"}, 1000},
+        {{"m", "min", "mins", "minute", "minutes"}, 60 * 1000},
+        {{"h", "hr", "hrs", "hour", "hours"}, 60 * 60 * 1000},
+        {{"d", "day", "days"}, 24 * 60 * 60 * 1000},
+        {{NULL}, 0},
+    };
+
+    return parse_quantity(text, units, milliseconds);
 }

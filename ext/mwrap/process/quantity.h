@@ -22,4 +22,7 @@ bool mw_parse_count(struct mw_slice text, uint64_t *count);
 /* `4096`, `512k`, `512KB` or `0.5 MiB`. Every unit is a power of 1024. */
 bool mw_parse_size(struct mw_slice text, uint64_t *bytes);
 
+/* `90`, `90s`, `5m` or `1.5 hours`. A bare number is seconds. */
+bool mw_parse_time(struct mw_slice text, uint64_t *milliseconds);
+
 #endif

@@ -5,8 +5,11 @@
 #include "hooks/guard.h"
 #include "hooks/gvl.h"
 #include "output/say.h"
+#include "process/archive.h"
 #include "process/finish.h"
 #include "process/launch.h"
+#include "vm/frames.h"
+#include "vm/gc_stats.h"
 #include "vm/interpreter.h"
 #include "vm/load_path.h"
 #include "vm/portable.h"
@@ -28,6 +31,7 @@ static void after_exit_handlers(VALUE unused)
         rb_gc_disable();
     /* Many C extensions' objects are freed by a job that the GC leaves for later. */
     rb_thread_check_ints();
+    mw_gc_stats_refresh();
     mw_finish_capture();
 }
 
@@ -64,11 +68,12 @@ static VALUE join_ruby(VALUE unused)
     follow_exit();
     mw_vm_mark_main_ractor();
     mw_load_path_extend();
+    mw_frames_init();
     portable_reason =
         mw_launch.options.portable ? "MWRAP has locate:portable" : mw_layout_verify(&mw_vm.slots);
     if (portable_reason)
         mw_portable_init();
-    if (mw_interpreter_find().is_the_program)
+    if (mw_vm_interpreter()->is_the_program)
         mw_gvl_hooks_overtake_program();
     mw_vm.phase = portable_reason ? MW_VM_PORTABLE : MW_VM_FAST;
     return Qnil;
@@ -94,10 +99,18 @@ void mw_boot(void)
     errno = saved_errno;
 }
 
-static void boot_job(void *unused)
+/* One job does all that is due, because Ruby has room for only 32 in a process. */
+static void run_job(void *unused)
 {
+    int saved_errno = errno;
+
     (void)unused;
     mw_boot();
+    if (mw_launch.options.every && mw_archive_is_on() && mw_vm_is_running()) {
+        mw_gc_stats_refresh();
+        mw_archive_start_timer();
+    }
+    errno = saved_errno;
 }
 
 void mw_boot_queue(void)
@@ -105,12 +118,25 @@ void mw_boot_queue(void)
 #ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
 #pragma weak rb_postponed_job_preregister
 #pragma weak rb_postponed_job_trigger
-    rb_postponed_job_handle_t job = rb_postponed_job_preregister(0, boot_job, NULL);
+    rb_postponed_job_handle_t job = rb_postponed_job_preregister(0, run_job, NULL);
     if (job != POSTPONED_JOB_HANDLE_INVALID)
         rb_postponed_job_trigger(job);
 #else
-    rb_postponed_job_register_one(0, boot_job, NULL);
+    rb_postponed_job_register_one(0, run_job, NULL);
 #endif
+}
+
+void mw_boot_notice_gc(void)
+{
+    if (mw_launch.options.every && mw_vm_is_running())
+        mw_boot_queue();
+}
+
+void mw_boot_notice_fork(void)
+{
+    if (mw_launch.options.every && mw_vm_is_running() && !mw_vm_thread_ended &&
+        ruby_native_thread_p())
+        mw_boot_queue();
 }
 
 const char *mw_boot_portable_reason(void)

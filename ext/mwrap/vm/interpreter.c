@@ -6,7 +6,10 @@
 
 static int check_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    struct mw_interpreter found = {.start = UINTPTR_MAX, .is_the_program = !object->dlpi_name[0]};
+    struct mw_interpreter found = {.path = object->dlpi_name,
+                                   .version = ruby_version,
+                                   .start = UINTPTR_MAX,
+                                   .is_the_program = !object->dlpi_name[0]};
 
     (void)size;
     for (unsigned i = 0; i < object->dlpi_phnum; i++) {

@@ -5,6 +5,8 @@
 #include "base.h"
 
 struct mw_interpreter {
+    const char *path; /* empty for the program */
+    const char *version;
     uintptr_t start;
     uintptr_t end;
     const void *const *thread_locals; /* the calling thread's */
@@ -14,5 +16,8 @@ struct mw_interpreter {
 
 /* All zero when the process has no Ruby. */
 struct mw_interpreter mw_interpreter_find(void);
+
+/* The same, as it was found at start. It takes no lock. */
+const struct mw_interpreter *mw_vm_interpreter(void);
 
 #endif

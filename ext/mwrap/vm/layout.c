@@ -22,6 +22,30 @@ int mw_frame_line(const struct mw_frame *frame)
     return (int)rb_iseq_line_no(frame->iseq, position ? position - 1 : 0);
 }
 
+static bool is_internal_object(uintptr_t value, unsigned kind)
+{
+    return !RB_SPECIAL_CONST_P(value) && RB_BUILTIN_TYPE(value) == RUBY_T_IMEMO &&
+           (RBASIC(value)->flags >> RUBY_FL_USHIFT & 0xf) == kind;
+}
+
+const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame)
+{
+    enum { FLAG_OUTERMOST = 0x2, SPECIAL_VARIABLES = 2, METHOD_ENTRY = 6 };
+
+    for (const uintptr_t *environment = frame->environment;;) {
+        uintptr_t method = environment[MW_ENVIRONMENT_METHOD];
+
+        /* Once `$~` is set, its holder stands in this word and keeps what was there. */
+        if (is_internal_object(method, SPECIAL_VARIABLES))
+            method = ((const uintptr_t *)method)[1];
+        if (is_internal_object(method, METHOD_ENTRY))
+            return (const struct mw_method_entry *)method;
+        if (environment[0] & FLAG_OUTERMOST)
+            return NULL;
+        environment = (const uintptr_t *)(environment[MW_ENVIRONMENT_OUTER] & ~(uintptr_t)3);
+    }
+}
+
 /* A wrong guess about the layout must end in a report, not in a crash. */
 static bool is_mapped(const void *start, size_t size)
 {

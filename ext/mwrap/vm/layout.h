@@ -13,6 +13,24 @@
 
 enum { MW_NEWEST_KNOWN_RUBY = 400, MW_FRAME_FLAG_C = 0x80 };
 
+/* Words around a frame's `environment`. Word 0 has the flags. */
+enum { MW_ENVIRONMENT_METHOD = -2, MW_ENVIRONMENT_OUTER = -1 };
+
+/* rb_method_definition_t, for a method written in C. It is malloc'ed. */
+struct mw_method_definition {
+    uintptr_t type;
+    const void *function;
+};
+
+/* rb_callable_method_entry_t */
+struct mw_method_entry {
+    uintptr_t flags;
+    uintptr_t defined_class;
+    const struct mw_method_definition *definition;
+    uintptr_t called_id;
+    uintptr_t owner;
+};
+
 /* rb_iseq_constant_body. It is malloc'ed, as the code is, so compaction moves neither. */
 struct mw_iseq_body {
     uint32_t type;
@@ -70,6 +88,15 @@ static inline bool mw_frame_runs_ruby(const struct mw_frame *frame)
     return body && (uintptr_t)frame->pc - (uintptr_t)body->code <=
                        (uintptr_t)body->code_words * sizeof(uintptr_t);
 }
+
+/* A method written in C, and not a block or a placeholder. */
+static inline bool mw_frame_runs_c(const struct mw_frame *frame)
+{
+    return (frame->environment[0] & 0x7fff0001) == 0x55550001;
+}
+
+/* The method that the frame is in, or NULL. Needs the GVL. */
+const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame);
 
 /* These two are for a frame that runs Ruby. They need the GVL, and do not allocate. */
 uintptr_t mw_frame_path(const struct mw_frame *frame);

@@ -1,7 +1,9 @@
 #include "vm/portable.h"
 
+#include "ledger/stacks.h"
 #include "vm/lines.h"
 #include "vm/ruby_api.h"
+#include "vm/vm.h"
 
 #if MW_RUBY_VERSION >= 303
 extern const bool rb_yjit_enabled_p __attribute__((weak));
@@ -92,4 +94,58 @@ uint32_t mw_portable_line(void)
     if (line == 0 || mw_path_is_internal(path, length))
         return profiled_line();
     return mw_site_for_line(path, length, line);
+}
+
+static uint32_t label_number(VALUE label)
+{
+    if (!RB_TYPE_P(label, T_STRING))
+        return 0;
+    return mw_name_number(&mw_labels, RSTRING_PTR(label), (size_t)RSTRING_LEN(label));
+}
+
+static bool is_line(VALUE frame, int line)
+{
+    VALUE path = rb_profile_frame_path(frame);
+
+    return RB_TYPE_P(path, T_STRING) && line != 0 &&
+           !mw_path_is_internal(RSTRING_PTR(path), (size_t)RSTRING_LEN(path));
+}
+
+/* Where a C method is defined cannot be told here, so each counts as an extension's. */
+static uint32_t profiled_frame(VALUE frame, int line)
+{
+    VALUE path = rb_profile_frame_path(frame);
+
+    if (is_line(frame, line))
+        return mw_frame_intern(mw_site_for_line(RSTRING_PTR(path), (size_t)RSTRING_LEN(path), line),
+                               label_number(rb_profile_frame_label(frame)));
+
+    uint32_t label =
+        mw_vm_has_other_ractors() ? 0 : label_number(rb_profile_frame_method_name(frame));
+    return label ? mw_frame_intern(MW_EXTENSION_METHOD, label) : MW_SKIP_FRAME;
+}
+
+struct mw_position mw_portable_stack(unsigned lines)
+{
+    enum { DEPTH = 128 };
+    VALUE frames[DEPTH];
+    int numbers[DEPTH];
+    int count = rb_profile_frames(0, DEPTH, frames, numbers);
+    int kept = 0;
+    struct mw_position position = {mw_portable_line(), 0};
+
+    for (; kept < count && lines > 0; kept++)
+        lines -= is_line(frames[kept], numbers[kept]);
+    if (kept == DEPTH)
+        position.node = mw_root_of_cut_stack();
+    while (position.site != MW_SITE_NONE && kept-- > 0) {
+        uint32_t frame = profiled_frame(frames[kept], numbers[kept]);
+
+        if (frame == MW_SKIP_FRAME)
+            continue;
+        position.node = mw_node_intern(position.node, frame);
+        if (!position.node)
+            break;
+    }
+    return position.site != MW_SITE_NONE ? position : (struct mw_position){0};
 }

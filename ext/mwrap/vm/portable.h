@@ -2,12 +2,15 @@
 #ifndef MW_VM_PORTABLE_H
 #define MW_VM_PORTABLE_H
 
-#include "base.h"
+#include "vm/stack.h"
 
 /* At boot. */
 void mw_portable_init(void);
 
 /* Inside malloc, with full access. MW_SITE_NONE if there is no line. */
 uint32_t mw_portable_line(void);
+
+/* Likewise, and like mw_stack_walk, but of at most 128 frames, and with no class names. */
+struct mw_position mw_portable_stack(unsigned lines);
 
 #endif

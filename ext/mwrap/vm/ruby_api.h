@@ -25,14 +25,18 @@
 RUBY_EXTERN VALUE rb_argv0;
 int ruby_thread_has_gvl_p(void);
 VALUE rb_iseq_path(const void *iseq);
+VALUE rb_iseq_label(const void *iseq);
+VALUE rb_iseq_base_label(const void *iseq);
 unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 
 #pragma weak rb_argv0
 #pragma weak rb_ary_push
 #pragma weak rb_assert_failure
+#pragma weak rb_attr_get
 #pragma weak rb_block_given_p
 #pragma weak rb_cObject
 #pragma weak rb_check_typeddata
+#pragma weak rb_class_path_cached
 #pragma weak rb_const_defined_at
 #pragma weak rb_const_get
 #pragma weak rb_convert_type
@@ -45,6 +49,7 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_define_module_under
 #pragma weak rb_define_singleton_method
 #pragma weak rb_during_gc
+#pragma weak rb_eNoMemError
 #pragma weak rb_eTypeError
 #pragma weak rb_enc_str_coderange
 #pragma weak rb_ensure
@@ -62,14 +67,18 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_gc_enable
 #pragma weak rb_gc_register_mark_object
 #pragma weak rb_gc_start
+#pragma weak rb_gc_stat
 #pragma weak rb_gv_get
 #pragma weak rb_hash_aset
+#pragma weak rb_hash_foreach
 #pragma weak rb_hash_new
 #pragma weak rb_id2sym
 #pragma weak rb_int2big
 #pragma weak rb_intern
 #pragma weak rb_intern2
 #pragma weak rb_io_get_io
+#pragma weak rb_iseq_base_label
+#pragma weak rb_iseq_label
 #pragma weak rb_iseq_line_no
 #pragma weak rb_iseq_path
 #pragma weak rb_need_block
@@ -82,6 +91,8 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_postponed_job_register_one
 #pragma weak rb_proc_call_with_block
 #pragma weak rb_proc_new
+#pragma weak rb_profile_frame_label
+#pragma weak rb_profile_frame_method_name
 #pragma weak rb_profile_frame_path
 #pragma weak rb_profile_frames
 #pragma weak rb_protect
@@ -103,6 +114,8 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_str_set_len
 #pragma weak rb_string_value
 #pragma weak rb_string_value_cstr
+#pragma weak rb_sym2id
+#pragma weak rb_sym2str
 #pragma weak rb_thread_check_ints
 #pragma weak rb_thread_current
 #pragma weak rb_thread_local_aref
@@ -119,6 +132,7 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak ruby_api_version
 #pragma weak ruby_native_thread_p
 #pragma weak ruby_thread_has_gvl_p
+#pragma weak ruby_version
 #pragma weak ruby_vm_at_exit
 
 /* Whether the process was linked with any Ruby. If not, none of the above may be touched. */

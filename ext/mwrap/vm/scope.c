@@ -16,14 +16,16 @@ static MW_THREAD_LOCAL struct {
 
 static VALUE pack(struct mw_scope scope)
 {
-    long packed = (long)scope.quiet_depth << 1 | scope.quiet;
+    long packed = (long)scope.quiet_depth << 17 | (long)scope.tag << 1 | scope.quiet;
     return packed ? LONG2FIX(packed) : Qnil;
 }
 
 static struct mw_scope unpack(VALUE value)
 {
     long packed = FIXNUM_P(value) ? FIX2LONG(value) : 0;
-    return (struct mw_scope){.quiet = packed & 1, .quiet_depth = (uint32_t)(packed >> 1)};
+    return (struct mw_scope){.quiet = packed & 1,
+                             .tag = (uint16_t)(packed >> 1),
+                             .quiet_depth = (uint32_t)(packed >> 17)};
 }
 
 void mw_scope_init(void)

@@ -1,6 +1,6 @@
 /*
- * What a fiber has asked for by running inside a block such as Mwrap.quiet's. It is kept in a
- * fiber-local variable, so it follows the fiber across native threads and dies with it.
+ * What a fiber has asked for by running inside a block such as Mwrap.quiet's or Mwrap.tag's. It is
+ * kept in a fiber-local variable, so it follows the fiber across native threads and dies with it.
  */
 #ifndef MW_VM_SCOPE_H
 #define MW_VM_SCOPE_H
@@ -10,6 +10,7 @@
 struct mw_scope {
     bool quiet;
     uint32_t quiet_depth; /* counts Mwrap.quiet alone, not the iterators */
+    uint32_t tag;         /* its number among the ledger's tags, or 0 */
 };
 
 MW_SHARED _Atomic size_t mw_open_scopes;

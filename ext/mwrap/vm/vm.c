@@ -4,7 +4,6 @@
 
 #include "vm/boot.h"
 #include "vm/interpreter.h"
-#include "vm/lines.h"
 #include "vm/ruby_api.h"
 
 struct mw_vm mw_vm;
@@ -27,7 +26,6 @@ void mw_vm_init(void)
         return;
     }
     interpreter = mw_interpreter_find();
-    mw_lines_init();
     mw_vm.phase = MW_VM_STARTING;
 }
 
@@ -55,6 +53,16 @@ void mw_vm_end(void)
         return;
     for (unsigned i = 0; i < NAPS && portable_askers > 0; i++)
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+}
+
+const struct mw_interpreter *mw_vm_interpreter(void)
+{
+    return &interpreter;
+}
+
+bool mw_vm_has_other_ractors(void)
+{
+    return MW_LOAD(has_other_ractors);
 }
 
 bool mw_vm_owns_code(const void *address)
@@ -111,6 +119,7 @@ MW_COLD void mw_vm_publish_generation(uint32_t generation)
     while ((int32_t)(generation - published) > 0 &&
            !atomic_compare_exchange_weak(&mw_vm.generation, &published, generation))
         continue;
+    mw_boot_notice_gc();
 }
 
 uint32_t mw_vm_generation_portably(void)

@@ -37,8 +37,15 @@ void mw_vm_mark_main_ractor(void);
 /* Ends all access. Returns once no other thread is asking. Not inside malloc. */
 void mw_vm_end(void);
 
+bool mw_vm_has_other_ractors(void);
 bool mw_vm_owns_code(const void *address);
 void mw_vm_expect_threads(void);
+
+MW_INLINE bool mw_vm_is_running(void)
+{
+    enum mw_vm_phase phase = MW_LOAD(mw_vm.phase);
+    return phase == MW_VM_FAST || phase == MW_VM_PORTABLE;
+}
 
 /*
  * The running fiber, if this is a live Ruby thread and the fast path is on. Its frames may be read

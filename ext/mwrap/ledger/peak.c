@@ -1,0 +1,49 @@
+#include "ledger/peak.h"
+
+/* Shards tell each other their live bytes only in steps, to keep off a shared cache line. */
+enum { STEP_BYTES = 256 * 1024 };
+
+static _Alignas(64) struct {
+    _Atomic int64_t shared_live;
+    _Atomic int64_t bytes;
+} peak;
+
+_Atomic uint32_t mw_current_peak_era = 1;
+
+static int64_t unshared_live(const struct mw_shard *shard)
+{
+    return (int64_t)(shard->bytes_allocated - shard->bytes_freed) - shard->bytes_shared;
+}
+
+void mw_peak_observe(struct mw_shard *shard)
+{
+    int64_t unshared = unshared_live(shard);
+    int64_t live = MW_LOAD(peak.shared_live) + unshared;
+
+    if (unshared > STEP_BYTES || unshared < -STEP_BYTES) {
+        peak.shared_live += unshared;
+        shard->bytes_shared += unshared;
+    }
+    if (live > MW_LOAD(peak.bytes)) {
+        MW_STORE(peak.bytes, live);
+        mw_current_peak_era++;
+    }
+    shard->peak_era = MW_LOAD(mw_current_peak_era);
+}
+
+void mw_peak_restart(unsigned shard_count)
+{
+    mw_current_peak_era++;
+    for (unsigned i = 0; i < shard_count; i++) {
+        peak.shared_live += unshared_live(&mw_shards[i]);
+        mw_shards[i].bytes_shared = 0;
+        mw_shards[i].peak_era = mw_current_peak_era;
+    }
+    peak.bytes = peak.shared_live;
+}
+
+uint64_t mw_peak_bytes(void)
+{
+    int64_t bytes = MW_LOAD(peak.bytes);
+    return bytes > 0 ? (uint64_t)bytes : 0;
+}

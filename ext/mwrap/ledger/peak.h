@@ -1,0 +1,38 @@
+/*
+ * What each site held when the process held most. A new peak only starts a new era; a site's
+ * counters note their own value when they are first changed in it.
+ */
+#ifndef MW_LEDGER_PEAK_H
+#define MW_LEDGER_PEAK_H
+
+#include "ledger/shard.h"
+
+/* Looks for a new peak. Call with the shard's lock, after applying events. */
+void mw_peak_observe(struct mw_shard *shard);
+
+/* Call with every shard's lock. */
+void mw_peak_restart(unsigned shard_count);
+
+uint64_t mw_peak_bytes(void);
+
+MW_SHARED _Atomic uint32_t mw_current_peak_era;
+
+MW_INLINE uint32_t mw_peak_era(void)
+{
+    return MW_LOAD(mw_current_peak_era);
+}
+
+MW_INLINE void mw_peak_before_change(const struct mw_shard *shard, struct mw_counters *site)
+{
+    if (MW_UNLIKELY(site->peak_era != shard->peak_era)) {
+        site->peak_era = shard->peak_era;
+        site->bytes_at_peak = site->bytes_allocated - site->bytes_freed;
+    }
+}
+
+static inline uint64_t mw_bytes_at_peak(const struct mw_counters *site, uint32_t era)
+{
+    return site->peak_era == era ? site->bytes_at_peak : site->bytes_allocated - site->bytes_freed;
+}
+
+#endif

@@ -1,0 +1,134 @@
+#include "locate/unwind.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/auxv.h>
+#include <unwind.h>
+
+#include "hooks/next.h"
+#include "ledger/sites.h"
+#include "ledger/stacks.h"
+#include "locate/native.h"
+
+/* Room for mwrap's own frames, which are left out. */
+enum { OWN_FRAMES = 8 };
+
+/* An entry is 42 bits of a stack's hash over its node. With its place, 58 bits must agree. */
+enum { CACHE_SIZE = 65536, NODE_BITS = 22 };
+_Static_assert(MW_MAX_NODES < 1 << NODE_BITS, "a node fits its bits");
+
+static _Atomic uint64_t cache[CACHE_SIZE];
+
+static _Atomic(int (*)(void **, int)) libunwind_backtrace;
+static _Atomic unsigned threads_in_libunwind;
+static __typeof__(_Unwind_Backtrace) *libgcc_backtrace;
+static __typeof__(_Unwind_GetIP) *libgcc_address;
+
+/* RTLD_LOCAL: in the global scope, libunwind would take over the program's C++ exceptions. */
+bool mw_unwind_init(void)
+{
+    void *libgcc = dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_LOCAL);
+    void *libunwind = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+
+    if (libgcc) {
+        libgcc_backtrace = dlsym(libgcc, "_Unwind_Backtrace");
+        libgcc_address = dlsym(libgcc, "_Unwind_GetIP");
+    }
+    if (libunwind)
+        libunwind_backtrace = dlsym(libunwind, "unw_backtrace");
+    dlerror();
+    return libunwind_backtrace || libgcc_backtrace;
+}
+
+/* libunwind's cache of frame layouts cannot be flushed. libgcc keeps none. */
+void mw_unwind_forget_addresses(void)
+{
+    if (!libunwind_backtrace && !libgcc_backtrace)
+        return;
+    libunwind_backtrace = NULL;
+    for (size_t i = 0; i < CACHE_SIZE; i++)
+        MW_STORE(cache[i], 0);
+}
+
+/* A thread that the fork cut off may have held libunwind's lock. */
+void mw_unwind_notice_fork(void)
+{
+    if (threads_in_libunwind > 0)
+        libunwind_backtrace = NULL;
+}
+
+struct trace {
+    void **addresses;
+    int count;
+    int room;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct trace *trace = argument;
+
+    trace->addresses[trace->count++] = (void *)libgcc_address(context);
+    return trace->count < trace->room ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static void unwind(struct trace *trace)
+{
+    int (*backtrace)(void **, int) = MW_LOAD(libunwind_backtrace);
+    int saved_errno = errno;
+
+    if (backtrace) {
+        threads_in_libunwind++;
+        trace->count = backtrace(trace->addresses, trace->room);
+        threads_in_libunwind--;
+    } else if (libgcc_backtrace) {
+        libgcc_backtrace(add_frame, trace);
+    }
+    errno = saved_errno;
+}
+
+/* The loader allocates while it holds the lock, and changes the tables, that unwinders use. */
+static bool is_in_loader(uint32_t site)
+{
+    const struct mw_site_key *key = &mw_site(site)->key;
+    return key->file && key->address - (uintptr_t)key->position == getauxval(AT_BASE);
+}
+
+static uint32_t intern_stack(void *const *addresses, unsigned count)
+{
+    uint32_t node = 0;
+
+    while (count-- > 0) {
+        node = mw_node_intern(node, mw_frame_intern(mw_native_site(addresses[count]), 0));
+        if (!node)
+            break;
+    }
+    return node;
+}
+
+uint32_t mw_native_stack(const void *caller, unsigned depth)
+{
+    void *addresses[depth + OWN_FRAMES];
+    struct trace trace = {addresses, 0, (int)(depth + OWN_FRAMES)};
+    unsigned kept = 0;
+    uint64_t hash = 0;
+
+    if (!is_in_loader(mw_native_site(caller)))
+        unwind(&trace);
+    for (int i = 0; i < trace.count && kept < depth; i++) {
+        if (addresses[i] && !mw_is_own_address(addresses[i]) && (kept || addresses[i] == caller))
+            addresses[kept++] = addresses[i];
+    }
+    if (kept == 0)
+        addresses[kept++] = (void *)caller;
+    for (unsigned i = 0; i < kept; i++)
+        hash = mw_hash_word(hash, (uintptr_t)addresses[i]);
+
+    _Atomic uint64_t *entry = &cache[hash % CACHE_SIZE];
+    uint64_t tag = hash >> NODE_BITS << NODE_BITS;
+    uint64_t node = MW_ACQUIRE(*entry) ^ tag;
+    if (node == 0 || node >> NODE_BITS) {
+        node = intern_stack(addresses, kept);
+        MW_PUBLISH(*entry, tag | node);
+    }
+    return (uint32_t)node;
+}

@@ -1,0 +1,24 @@
+/* Native stacks, through libunwind where it is installed, and else through libgcc. */
+#ifndef MW_LOCATE_UNWIND_H
+#define MW_LOCATE_UNWIND_H
+
+#include "base.h"
+
+enum { MW_MAX_NATIVE_STACK = 256 };
+
+/* At load, with the hooks suspended. Returns false if there is no unwinder. */
+bool mw_unwind_init(void);
+
+/*
+ * Inside malloc: the node of the innermost frame, which is `caller`'s, keeping at most `depth`.
+ * 0 if there is no room.
+ */
+uint32_t mw_native_stack(const void *caller, unsigned depth);
+
+/* After a library has been unloaded. */
+void mw_unwind_forget_addresses(void);
+
+/* In a forked child. */
+void mw_unwind_notice_fork(void);
+
+#endif

@@ -1,0 +1,17 @@
+/* The live blocks, summed by site and age. Use it with the hooks suspended. */
+#ifndef MW_OUTPUT_CENSUS_H
+#define MW_OUTPUT_CENSUS_H
+
+#include "output/buffer.h"
+
+struct mw_cohort {
+    uint32_t site;
+    uint32_t age; /* from 64, rounded down to its three highest bits */
+    uint64_t bytes;
+    uint64_t weight; /* for mw_whole_blocks */
+};
+
+/* Fills an empty buffer with cohorts. Other threads are held up for one region at a time. */
+void mw_census_take(struct mw_buffer *cohorts, uint32_t generation);
+
+#endif

@@ -1,0 +1,225 @@
+#include "output/snapshot.h"
+
+#include <endian.h>
+#include <string.h>
+
+#include "ledger/sampling.h"
+#include "ledger/sites.h"
+#include "ledger/stacks.h"
+#include "ledger/tally.h"
+#include "output/census.h"
+#include "output/facts.h"
+#include "output/location.h"
+#include "vm/vm.h"
+
+enum frame_kind { RUBY_FRAME = 1, CORE_FRAME, EXTENSION_FRAME, NATIVE_FRAME, NOTE_FRAME };
+enum { SITES_AT_ONCE = 256 };
+
+/* The strings are the reserved sites' names, then all files, labels and tags. */
+enum { FILES, LABELS, TAGS, NAME_TABLES };
+
+/* The tables only grow, and each refers only to those after it here, so they are cut in order. */
+struct encoder {
+    struct mw_buffer *out;
+    uint32_t sites_end;
+    uint32_t nodes;
+    uint32_t frames;
+    uint32_t names[NAME_TABLES];
+    struct numbering {
+        uint32_t record; /* in SITE */
+        uint32_t frame;  /* in FRMS, for a place */
+    } * sites;
+};
+
+static struct mw_names *const name_tables[NAME_TABLES] = {&mw_files, &mw_labels, &mw_tags};
+
+static uint64_t string_of(const struct encoder *encoder, unsigned table, uint32_t number)
+{
+    uint64_t before = MW_FIRST_SITE - 1;
+
+    for (unsigned i = 0; i < table; i++)
+        before += encoder->names[i];
+    return number && number <= encoder->names[table] ? before + number : 0;
+}
+
+static size_t begin_section(struct mw_buffer *out, const char *name)
+{
+    mw_buffer_add(out, name, 4);
+    mw_buffer_add(out, &(uint64_t){0}, sizeof(uint64_t));
+    return out->length;
+}
+
+static void end_section(struct mw_buffer *out, size_t start)
+{
+    uint64_t length = htobe64(out->length - start);
+
+    if (!out->failed)
+        memcpy(out->bytes + start - sizeof(length), &length, sizeof(length));
+}
+
+static void add_string(struct mw_buffer *out, bool as_text, const char *bytes, size_t length)
+{
+    if (as_text)
+        mw_buffer_add(out, bytes, length);
+    else
+        mw_buffer_add_numbers(out, &(uint64_t){length}, 1);
+}
+
+static void add_strings(const struct encoder *encoder, bool as_text)
+{
+    size_t start = begin_section(encoder->out, as_text ? "TEXT" : "STRS");
+
+    for (uint32_t site = MW_SITE_DROPPED; site < MW_FIRST_SITE; site++)
+        add_string(encoder->out, as_text, mw_reserved_names[site], strlen(mw_reserved_names[site]));
+    for (unsigned table = 0; table < NAME_TABLES; table++) {
+        const struct mw_name *name = MW_ACQUIRE(name_tables[table]->first);
+
+        for (; name && name->number <= encoder->names[table]; name = MW_ACQUIRE(name->next))
+            add_string(encoder->out, as_text, name->bytes, name->length);
+    }
+    end_section(encoder->out, start);
+}
+
+static void add_frame(const struct encoder *encoder, struct mw_stack_frame frame)
+{
+    uint64_t record[] = {NOTE_FRAME, 0, 0, string_of(encoder, LABELS, frame.label)};
+
+    if (frame.site < MW_FIRST_SITE) {
+        record[3] = frame.site;
+    } else if (frame.site >= MW_CORE_METHOD) {
+        if (frame.site != MW_NOTE)
+            record[0] = frame.site == MW_CORE_METHOD ? CORE_FRAME : EXTENSION_FRAME;
+    } else {
+        const struct mw_site_key *key = &mw_site(frame.site)->key;
+        uint64_t position = (uint64_t)key->position;
+
+        record[0] = key->address ? NATIVE_FRAME : RUBY_FRAME;
+        record[1] = key->file ? string_of(encoder, FILES, key->file->number) : 0;
+        record[2] = key->address ? position : (position << 1) ^ -(position >> 63);
+        if (key->address && key->file)
+            record[3] = string_of(encoder, LABELS, key->file->build_id);
+    }
+    mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
+}
+
+static void add_frames(const struct encoder *encoder)
+{
+    size_t start = begin_section(encoder->out, "FRMS");
+    uint32_t count = encoder->frames;
+
+    for (uint32_t number = 1; number <= encoder->frames; number++)
+        add_frame(encoder, mw_stack_frame(number));
+    for (uint32_t site = MW_SITE_DROPPED; site < encoder->sites_end; site++) {
+        if (mw_place_of(site) == site) {
+            add_frame(encoder, (struct mw_stack_frame){site, 0});
+            encoder->sites[site].frame = ++count;
+        }
+    }
+    end_section(encoder->out, start);
+}
+
+static void add_nodes(const struct encoder *encoder)
+{
+    size_t start = begin_section(encoder->out, "NODE");
+
+    for (uint32_t number = 1; number <= encoder->nodes; number++) {
+        struct mw_stack_node node = mw_stack_node(number);
+        mw_buffer_add_numbers(encoder->out, (uint64_t[]){node.caller, node.frame}, 2);
+    }
+    end_section(encoder->out, start);
+}
+
+static void add_site(const struct encoder *encoder, uint32_t number, const struct mw_tally *tally)
+{
+    const struct mw_site *site = mw_site(number);
+    struct mw_detail detail = site->is_detail ? site->detail : (struct mw_detail){number};
+    uint64_t record[] = {
+        encoder->sites[detail.place].frame,
+        detail.ruby,
+        detail.native,
+        string_of(encoder, TAGS, detail.tag),
+        string_of(encoder, LABELS, detail.thread),
+        tally->total,
+        tally->allocations,
+        tally->frees,
+        tally->peak_bytes,
+        tally->temporary,
+    };
+
+    mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
+}
+
+static void add_sites(const struct encoder *encoder)
+{
+    size_t start = begin_section(encoder->out, "SITE");
+    uint32_t records = 0;
+
+    for (uint32_t first = MW_SITE_DROPPED; first < encoder->sites_end; first += SITES_AT_ONCE) {
+        struct mw_tally tallies[SITES_AT_ONCE];
+        uint32_t count = MW_MIN(encoder->sites_end - first, SITES_AT_ONCE);
+
+        mw_tally_apart(first, count, tallies);
+        for (uint32_t i = 0; i < count; i++) {
+            if (tallies[i].ever_allocated) {
+                add_site(encoder, first + i, &tallies[i]);
+                encoder->sites[first + i].record = ++records;
+            }
+        }
+    }
+    end_section(encoder->out, start);
+}
+
+static void add_ages(const struct encoder *encoder, const struct mw_buffer *cohorts)
+{
+    size_t start = begin_section(encoder->out, "AGES");
+
+    for (size_t i = 0; i < cohorts->length / sizeof(struct mw_cohort); i++) {
+        const struct mw_cohort *cohort = (const struct mw_cohort *)cohorts->bytes + i;
+        uint64_t record[] = {encoder->sites[cohort->site].record, cohort->age, cohort->bytes,
+                             mw_whole_blocks(cohort->weight)};
+
+        if (record[0])
+            mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
+    }
+    end_section(encoder->out, start);
+}
+
+static void add_sections(struct encoder *encoder, const struct mw_buffer *cohorts,
+                         const char *occasion)
+{
+    static const char magic[] = "mwrap snapshot 1\n";
+
+    encoder->nodes = mw_node_count();
+    encoder->frames = mw_frame_count();
+    for (unsigned table = 0; table < NAME_TABLES; table++)
+        encoder->names[table] = MW_ACQUIRE(name_tables[table]->count);
+    mw_buffer_add(encoder->out, magic, sizeof(magic) - 1);
+
+    size_t start = begin_section(encoder->out, "PROC");
+    mw_facts_add(encoder->out, occasion);
+    end_section(encoder->out, start);
+    add_strings(encoder, false);
+    add_strings(encoder, true);
+    add_frames(encoder);
+    add_nodes(encoder);
+    add_sites(encoder);
+    add_ages(encoder, cohorts);
+    end_section(encoder->out, begin_section(encoder->out, "END."));
+}
+
+void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion)
+{
+    struct mw_buffer cohorts = {0};
+    struct mw_buffer numbering = {0};
+    struct encoder encoder = {.out = buffer};
+
+    mw_census_take(&cohorts, mw_vm_generation());
+    encoder.sites_end = mw_sites_end();
+    encoder.sites =
+        (void *)mw_buffer_reserve(&numbering, encoder.sites_end * sizeof(*encoder.sites));
+    buffer->failed = cohorts.failed || !encoder.sites;
+    if (!buffer->failed)
+        add_sections(&encoder, &cohorts, occasion);
+    mw_buffer_release(&numbering);
+    mw_buffer_release(&cohorts);
+}

@@ -1,0 +1,176 @@
+#include "process/archive.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "hooks/guard.h"
+#include "hooks/next.h"
+#include "ledger/lock.h"
+#include "output/say.h"
+#include "output/snapshot.h"
+#include "process/launch.h"
+#include "vm/vm.h"
+
+static struct mw_lock lock;
+
+static struct {
+    pid_t pid; /* a fork starts afresh, and leaves its parent's files alone */
+    char folder[PATH_MAX];
+    uint32_t written;
+    uint32_t kept_count;
+    int said_error;
+    bool closed;
+} archive;
+
+static uint32_t kept[MW_MAX_KEEP + 1]; /* the files' serial numbers, oldest first */
+
+bool mw_archive_is_on(void)
+{
+    return mw_launch.options.out[0] && mw_vm.phase > MW_VM_BOOT_QUEUED;
+}
+
+static void make_folders(char *path)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+    mkdir(path, 0777);
+}
+
+/* Serial number 0 is the file that is being written. It is hidden, and is not a *.mwrap. */
+static void name_file(char *path, size_t room, uint32_t serial)
+{
+    snprintf(path, room, "%s/%s%ld-%" PRIu64 "-%06" PRIu32 ".%s", archive.folder, serial ? "" : ".",
+             (long)archive.pid, mw_launch.started, serial, serial ? "mwrap" : "partial");
+}
+
+static int write_whole(const char *path, const struct mw_buffer *snapshot)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno;
+
+    int error = mw_write_all(fd, snapshot->bytes, snapshot->length);
+    return close(fd) != 0 && !error ? errno : error;
+}
+
+static int store(const struct mw_buffer *snapshot, uint32_t serial)
+{
+    static char partial[PATH_MAX + 80];
+    static char whole[PATH_MAX + 80];
+
+    make_folders(archive.folder);
+    name_file(partial, sizeof(partial), 0);
+    name_file(whole, sizeof(whole), serial);
+
+    int error = write_whole(partial, snapshot);
+    if (!error && rename(partial, whole) != 0)
+        error = errno;
+    if (error)
+        unlink(partial);
+    return error;
+}
+
+/* Keeps the first and the last, and removes the one whose neighbours are closest together. */
+static void thin(void)
+{
+    static char path[PATH_MAX + 80];
+    uint32_t victim = archive.kept_count > 2 ? 1 : 0;
+
+    for (uint32_t i = 2; i + 1 < archive.kept_count; i++) {
+        if (kept[i + 1] - kept[i - 1] < kept[victim + 1] - kept[victim - 1])
+            victim = i;
+    }
+    name_file(path, sizeof(path), kept[victim]);
+    unlink(path);
+    memmove(&kept[victim], &kept[victim + 1], (--archive.kept_count - victim) * sizeof(*kept));
+}
+
+static int write_next(bool at_exit)
+{
+    struct mw_buffer snapshot = {0};
+
+    if (!mw_launch_path(archive.folder, sizeof(archive.folder), mw_launch.options.out))
+        return ENAMETOOLONG;
+    mw_snapshot_encode(&snapshot, at_exit ? "exit" : "periodic");
+
+    int error = snapshot.failed ? ENOMEM : store(&snapshot, ++archive.written);
+    mw_buffer_release(&snapshot);
+    if (error)
+        return error;
+    kept[archive.kept_count++] = archive.written;
+    if (archive.kept_count > mw_launch.options.keep)
+        thin();
+    return 0;
+}
+
+void mw_archive_write(bool at_exit)
+{
+    mw_lock(&lock);
+    if (archive.pid != getpid())
+        archive = (__typeof__(archive)){.pid = getpid()};
+    if (!archive.closed) {
+        int error = write_next(at_exit);
+
+        if (error && error != archive.said_error)
+            mw_say("could not write a snapshot to %.600s: %s", mw_launch.options.out,
+                   strerror(error));
+        archive.said_error = error;
+        archive.closed = at_exit;
+    }
+    mw_unlock(&lock);
+}
+
+/* The pause comes after each snapshot, so a slow one never leads to a busy loop. */
+static void *write_periodically(void *unused)
+{
+    uint64_t pause = mw_launch.options.every;
+
+    mw_suspend_hooks();
+    prctl(PR_SET_NAME, "mwrap");
+    for (;;) {
+        struct timespec left = {(time_t)(pause / 1000), (long)(pause % 1000) * 1000000};
+
+        while (nanosleep(&left, &left) != 0)
+            continue;
+        mw_archive_write(false);
+    }
+    return unused;
+}
+
+void mw_archive_start_timer(void)
+{
+    static pid_t started_in;
+
+    if (!mw_archive_is_on() || !mw_launch.options.every || started_in == getpid())
+        return;
+
+    uint8_t state = mw_suspend_hooks();
+    sigset_t all;
+    sigset_t old_mask;
+    pthread_t thread;
+
+    /* It inherits this mask, and so never takes one of the program's signals. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old_mask);
+
+    int error = mw_next.pthread_create(&thread, NULL, write_periodically, NULL);
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    if (error)
+        mw_say("no periodic snapshots: could not start a thread: %s", strerror(error));
+    else
+        pthread_detach(thread);
+    started_in = getpid();
+    mw_resume_hooks(state);
+}

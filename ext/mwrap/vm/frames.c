@@ -1,0 +1,135 @@
+#include "vm/frames.h"
+
+#include "ledger/stacks.h"
+#include "output/text.h"
+#include "vm/lines.h"
+#include "vm/ruby_api.h"
+#include "vm/vm.h"
+
+enum { LABEL_SIZE = 256 };
+
+#ifdef HAVE_RB_CLASS_ATTACHED_OBJECT
+#pragma weak rb_class_attached_object
+
+void mw_frames_init(void)
+{
+}
+
+static VALUE attached_object(VALUE singleton)
+{
+    return rb_class_attached_object(singleton);
+}
+#else
+static ID attached;
+
+void mw_frames_init(void)
+{
+    attached = rb_intern("__attached__");
+}
+
+static VALUE attached_object(VALUE singleton)
+{
+    return rb_attr_get(singleton, attached);
+}
+#endif
+
+static bool is_module(VALUE value)
+{
+    return value && (RB_TYPE_P(value, T_CLASS) || RB_TYPE_P(value, T_MODULE));
+}
+
+static void add_string(struct mw_text *label, VALUE string)
+{
+    mw_text_add(label, RSTRING_PTR(string), (size_t)RSTRING_LEN(string));
+}
+
+/* "Order#" or "Order.". Not rb_profile_frame_classpath, which may allocate. */
+static void add_owner(struct mw_text *label, const struct mw_method_entry *method)
+{
+    VALUE owner = method && !mw_vm_has_other_ractors() ? method->owner : 0;
+    bool is_singleton = owner && RB_TYPE_P(owner, T_CLASS) && RB_FL_TEST_RAW(owner, FL_SINGLETON);
+
+    if (is_singleton)
+        owner = attached_object(owner);
+
+    VALUE name = is_module(owner) ? rb_class_path_cached(owner) : Qnil;
+    if (RB_TYPE_P(name, T_STRING) && RSTRING_PTR(name)[0] != '#') {
+        add_string(label, name);
+        mw_text_add(label, is_singleton ? "." : "#", 1);
+    }
+}
+
+/* "block in total" becomes "block in Order#total", and "<class:Order>" stays as it is. */
+static void add_ruby_label(struct mw_text *label, const struct mw_frame *frame)
+{
+    VALUE whole = rb_iseq_label(frame->iseq);
+    VALUE base = rb_iseq_base_label(frame->iseq);
+    long prefix = RSTRING_LEN(whole) - RSTRING_LEN(base);
+    bool is_operator = RSTRING_LEN(base) <= 3;
+
+    if (prefix < 0 || (RSTRING_PTR(base)[0] == '<' && !is_operator)) {
+        add_string(label, whole);
+        return;
+    }
+    mw_text_add(label, RSTRING_PTR(whole), (size_t)prefix);
+    add_owner(label, mw_frame_method(frame));
+    add_string(label, base);
+}
+
+static uint32_t intern_frame(uint32_t site, const struct mw_text *label)
+{
+    return mw_frame_intern(site, mw_name_number(&mw_labels, label->bytes, label->length));
+}
+
+/* An internal method is shown as the C method that it was in older Rubies. */
+static uint32_t resolve_ruby_frame(const struct mw_frame *frame)
+{
+    char buffer[LABEL_SIZE];
+    struct mw_text label = {.bytes = buffer, .capacity = sizeof(buffer)};
+    uint32_t site = mw_line_of_frame(frame);
+    uint32_t number = MW_SKIP_FRAME;
+
+    add_ruby_label(&label, frame);
+    if (site != MW_SKIP_FRAME)
+        number = intern_frame(site, &label);
+    else if (label.length > 0 && buffer[0] != '<' && !memchr(buffer, ' ', label.length))
+        number = intern_frame(MW_CORE_METHOD, &label);
+    if (number)
+        mw_pc_store(&mw_frame_cache, frame->pc, frame->iseq, number, mw_code_of(frame));
+    return number;
+}
+
+/* The definition stands in for a pc: it is malloc'ed too, and its free is watched the same way. */
+static uint32_t resolve_c_method(const struct mw_method_entry *method)
+{
+    const struct mw_method_definition *definition = method->definition;
+    uint32_t number = mw_pc_lookup(&mw_frame_cache, definition, (const void *)method->owner);
+    if (number)
+        return number;
+
+    /* With Ractors, asking for a name takes a lock, at which a GC may run. */
+    VALUE name = mw_vm_has_other_ractors() ? Qnil : rb_profile_frame_method_name((VALUE)method);
+    if (!RB_TYPE_P(name, T_STRING))
+        return MW_SKIP_FRAME;
+
+    char buffer[LABEL_SIZE];
+    struct mw_text label = {.bytes = buffer, .capacity = sizeof(buffer)};
+    bool is_core = mw_vm_owns_code(definition->function);
+
+    add_owner(&label, method);
+    add_string(&label, name);
+    number = intern_frame(is_core ? MW_CORE_METHOD : MW_EXTENSION_METHOD, &label);
+    if (number)
+        mw_pc_store(&mw_frame_cache, definition, (const void *)method->owner, number,
+                    (struct mw_code_block){definition, sizeof(*definition)});
+    return number;
+}
+
+uint32_t mw_frame_resolve(const struct mw_frame *frame)
+{
+    if (mw_frame_runs_ruby(frame))
+        return resolve_ruby_frame(frame);
+
+    const struct mw_method_entry *method = mw_frame_runs_c(frame) ? mw_frame_method(frame) : NULL;
+    return method && method->definition ? resolve_c_method(method) : MW_SKIP_FRAME;
+}

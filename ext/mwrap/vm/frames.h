@@ -1,0 +1,22 @@
+/* Naming one of Ruby's control frames, for a stack. Inside malloc, with full access. */
+#ifndef MW_VM_FRAMES_H
+#define MW_VM_FRAMES_H
+
+#include "vm/layout.h"
+#include "vm/pc_cache.h"
+
+/* At boot. */
+void mw_frames_init(void);
+
+uint32_t mw_frame_resolve(const struct mw_frame *frame);
+
+/* A frame of ledger/stacks.h, MW_SKIP_FRAME for one that is not shown, or 0 if there is no room. */
+MW_INLINE uint32_t mw_frame_number(const struct mw_frame *frame)
+{
+    uint32_t number =
+        frame->iseq && frame->pc ? mw_pc_lookup(&mw_frame_cache, frame->pc, frame->iseq) : 0;
+
+    return MW_LIKELY(number) ? number : mw_frame_resolve(frame);
+}
+
+#endif

@@ -1,0 +1,65 @@
+#include "vm/pc_cache.h"
+
+#include "ledger/ledger.h"
+#include "ledger/memory.h"
+
+struct mw_pc_cache mw_line_cache;
+struct mw_pc_cache mw_frame_cache;
+_Atomic uint32_t mw_code_changes;
+
+static bool caches_frames;
+
+static bool holds(const struct mw_pc_entry *entry, const void *pc)
+{
+    return (MW_LOAD(entry->pc_and_number) ^ mw_pc_tag(pc)) <= MW_SKIP_FRAME;
+}
+
+static void forget_in(struct mw_pc_cache *cache, uintptr_t start, size_t size)
+{
+    for (const uintptr_t *pc = (const uintptr_t *)start; (uintptr_t)pc <= start + size; pc++) {
+        struct mw_pc_entry *set = mw_pc_set(cache, pc);
+        for (unsigned way = 0; way < MW_PC_WAYS; way++) {
+            if (holds(&set[way], pc))
+                MW_STORE(set[way].pc_and_number, 0);
+        }
+    }
+}
+
+/* New code is often put where old code was, with the same pcs and even the same iseq. */
+static void forget_code(uintptr_t start, size_t size)
+{
+    forget_in(&mw_line_cache, start, size);
+    if (caches_frames) {
+        forget_in(&mw_frame_cache, start, size);
+        mw_code_changes++;
+    }
+}
+
+void mw_pc_caches_init(bool with_frames)
+{
+    caches_frames = with_frames;
+    mw_on_watched_free = forget_code;
+    mw_memory_count((ptrdiff_t)sizeof(struct mw_pc_cache) * (1 + with_frames));
+}
+
+static struct mw_pc_entry *choose_way(struct mw_pc_entry *set, const void *pc)
+{
+    static MW_THREAD_LOCAL uint8_t turn;
+
+    for (unsigned way = 0; way < MW_PC_WAYS; way++) {
+        if (MW_LOAD(set[way].pc_and_number) == 0 || holds(&set[way], pc))
+            return &set[way];
+    }
+    return &set[turn++ % MW_PC_WAYS];
+}
+
+void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, uint32_t number,
+                 struct mw_code_block block)
+{
+    if (!mw_ledger_watch((uintptr_t)block.start, block.size))
+        return;
+
+    struct mw_pc_entry *entry = choose_way(mw_pc_set(cache, pc), pc);
+    MW_STORE(entry->pc_and_number, mw_pc_tag(pc) | number);
+    MW_STORE(entry->owner, owner);
+}

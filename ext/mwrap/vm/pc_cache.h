@@ -1,0 +1,68 @@
+/*
+ * From a pc to a number of up to 20 bits, shared by all Ractors and read without a lock. Entries go
+ * when the block that holds the pc is freed. May be used inside malloc.
+ */
+#ifndef MW_VM_PC_CACHE_H
+#define MW_VM_PC_CACHE_H
+
+#include "ledger/bucket.h"
+
+enum { MW_PC_SETS = 8192, MW_PC_WAYS = 2 };
+
+/* The largest number, for a frame that is to be passed over. */
+enum { MW_SKIP_FRAME = (1 << MW_SITE_BITS) - 1 };
+
+/*
+ * The pc and its number are one word, so they cannot be torn apart. The owner, which is the iseq,
+ * rejects a pc that a JIT left over from an earlier frame, without following a pointer.
+ */
+struct mw_pc_entry {
+    _Atomic uint64_t pc_and_number;
+    _Atomic(const void *) owner;
+};
+
+struct mw_pc_cache {
+    _Alignas(64) struct mw_pc_entry sets[MW_PC_SETS][MW_PC_WAYS];
+};
+
+MW_SHARED struct mw_pc_cache mw_line_cache;  /* to sites */
+MW_SHARED struct mw_pc_cache mw_frame_cache; /* to the frames of stacks */
+
+/* Rises whenever a pc may have lost its meaning. */
+MW_SHARED _Atomic uint32_t mw_code_changes;
+
+void mw_pc_caches_init(bool with_frames);
+
+MW_INLINE struct mw_pc_entry *mw_pc_set(struct mw_pc_cache *cache, const void *pc)
+{
+    return cache->sets[(uintptr_t)pc / sizeof(uintptr_t) % MW_PC_SETS];
+}
+
+MW_INLINE uint64_t mw_pc_tag(const void *pc)
+{
+    return (uint64_t)((uintptr_t)pc / sizeof(uintptr_t)) << MW_SITE_BITS;
+}
+
+/* 0 for a miss. */
+MW_INLINE uint32_t mw_pc_lookup(struct mw_pc_cache *cache, const void *pc, const void *owner)
+{
+    const struct mw_pc_entry *set = mw_pc_set(cache, pc);
+
+    for (unsigned way = 0; way < MW_PC_WAYS; way++) {
+        uint64_t number = MW_LOAD(set[way].pc_and_number) ^ mw_pc_tag(pc);
+        if (MW_LIKELY(number <= MW_SKIP_FRAME && MW_LOAD(set[way].owner) == owner))
+            return (uint32_t)number;
+    }
+    return 0;
+}
+
+struct mw_code_block {
+    const void *start;
+    size_t size;
+};
+
+/* Stores nothing if the block's free cannot be watched for. */
+void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, uint32_t number,
+                 struct mw_code_block block);
+
+#endif

@@ -1,0 +1,23 @@
+/* The current fiber's Ruby stack. Inside malloc, with full access. */
+#ifndef MW_VM_STACK_H
+#define MW_VM_STACK_H
+
+#include "base.h"
+
+struct mw_context;
+
+/* Of Ruby's frames of every kind. A deeper stack keeps its innermost ones. */
+enum { MW_MAX_STACK = 1024 };
+
+struct mw_position {
+    uint32_t site; /* of the innermost line, or MW_SITE_NONE */
+    uint32_t node; /* of the innermost frame, or 0 */
+};
+
+/* Keeps this many lines, and the C methods among them. All zero if there is no line, or no room. */
+struct mw_position mw_stack_walk(const struct mw_context *context, unsigned lines);
+
+/* The node that stands for the frames beyond the limit. */
+uint32_t mw_root_of_cut_stack(void);
+
+#endif
