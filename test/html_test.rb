@@ -121,7 +121,23 @@ class HtmlTest < MwrapTest
       page.click("canvas")
       assert_match "Zoomed to frame 40000;", page.text("#focus")
       page.click("#more")
+      assert_equal "1.0 MB", page.text("#figures .figure")
       assert_equal "First 525 of 1,000 rows, with 1.0 kB live", page.text("#count")
+    end
+  end
+
+  def test_report_of_a_real_run
+    write("app.rb", <<~RUBY)
+      def remember = (@kept ||= []) << ("x" * 2_000_000)
+      20.times { remember && sleep(0.05) }
+      sleep(0.05) until Dir["out/*.mwrap"].size >= 3
+    RUBY
+    succeed(*LAUNCHER, *%w[--stack all --out out --every 0.2s], RUBY, "app.rb")
+    succeed(*LAUNCHER, *%w[report out --format html -o report.html])
+    browse_file("#{folder}/report.html") do |page|
+      assert_equal ["app.rb:1"] * 2, [page.text(LOCATIONS), page.text("#growers .name")]
+      page.type("#search", "remember")
+      assert_operator page.text("#matches")[/([\d.]+) MB/, 1].to_f, :>=, 40
     end
   end
 

@@ -11,7 +11,7 @@ function showHeader(data) {
   find("#notes").append(...notes.map((note) => element("li", "note", note)));
 }
 
-function showFigures({ rows, processes, diff, estimated }) {
+function showFigures({ rows, flame, processes, diff, estimated }) {
   const sum = (list, key) => list.reduce((total, item) => total + (item[key] ?? 0), 0);
   const top = (list, key) => list.reduce((best, row) => (row[key] > (best?.[key] ?? 0) ? row : best), null);
 
@@ -20,9 +20,12 @@ function showFigures({ rows, processes, diff, estimated }) {
       titled(element("dd", "detail", detail), detail)));
   }
 
+  // The table may have been cut short, but the flame graph holds every byte.
+  const live = flame.nodes.length ? sum(flame.nodes, 2) : sum(rows, "live_bytes");
   const blocks = sum(rows, "live_blocks");
+  const scope = live === sum(rows, "live_bytes") ? "" : " in the table";
   add(`${diff ? "Change in live memory" : "Live memory"}${estimated ? " (estimated)" : ""}`,
-    [sizeLabel(sum(rows, "live_bytes"), diff)], `${diff && blocks > 0 ? "+" : ""}${Format.plural(blocks, "block")}`);
+    [sizeLabel(live, diff)], `${diff && blocks > 0 ? "+" : ""}${Format.plural(blocks, "block")}${scope}`);
 
   // A diff may list a process twice, before and after.
   if (processes.length && !diff) {
