@@ -2,7 +2,7 @@
 
 require_relative "snapshot"
 require_relative "symbolizer"
-%w[app_lines call_tree frame frames grouping history native_stack notes paths row series stacks timeline
+%w[app_lines call_tree frame frames grouping history native_stack notes paths points row series stacks timeline
    trend].each { |file| require_relative "report/#{file}" }
 
 module Mwrap
@@ -28,8 +28,9 @@ module Mwrap
       @symbolizer = Symbolizer.new
     end
 
+    def counted = @snapshots + @before.to_a
     def diff? = !@before.nil?
-    def estimated? = [*@snapshots, *@before].any?(&:sampled?)
+    def estimated? = counted.any?(&:sampled?)
     def history? = !diff? && @histories.any?(&:older?)
     def figure(row) = row.public_send(SORTS.fetch(@sort)) || 0
     def live_bytes = rows.sum(&:live_bytes)
@@ -55,7 +56,8 @@ module Mwrap
     end
 
     def tally(by)
-      rows = {} #: Hash[key, Row]
+      # @type var rows: Hash[key, Row]
+      rows = {}
       @snapshots.each { |snapshot| add(rows, snapshot.contents, by, 1) }
       @before&.each { |snapshot| add(rows, snapshot.contents, by, -1) }
       rows.values.reject(&:empty?)
@@ -74,13 +76,16 @@ module Mwrap
 
     def series
       @series ||= @histories.map do |history|
-        Series.new.tap { |series| history.each { |snapshot| series.add(snapshot.facts, live_by_key(snapshot.contents)) } }
+        series = Series.new
+        history.each { |snapshot| series.add(snapshot.facts, live_by_key(snapshot.contents)) }
+        series
       end
     end
 
     def live_by_key(contents)
       grouping = Grouping.new(contents, @by, @tree, @symbolizer)
-      live = Hash.new(0) #: Hash[key, Integer]
+      # @type var live: Hash[key, Integer]
+      live = Hash.new(0)
       contents.live(@min_age).first.each_with_index { |bytes, site| live[grouping.key(site)] += bytes if bytes != 0 }
       live
     end

@@ -9,12 +9,14 @@ module Mwrap
     # The bytes are not a snapshot that this version can read.
     class Invalid < Error; end
 
-    Mwrap.quiet { %w[contents difference facts sections validation].each { |file| require_relative "snapshot/#{file}" } }
+    Mwrap.quiet do
+      %w[contents difference facts sections validation].each { |file| require_relative "snapshot/#{file}" }
+    end
 
     def self.load(path)
       Mwrap.quiet { new(Sections.read(path)).tap(&:contents) }
     rescue Invalid => e
-      raise Invalid, "#{Facts.text(path.to_s)}: #{e.message}", cause: nil
+      raise Invalid, "#{Facts.text(File.path(path))}: #{e.message}", cause: nil
     end
 
     def initialize(bytes)
@@ -49,9 +51,7 @@ module Mwrap
     def save(path)
       Mwrap.quiet do
         unfinished = "#{File.path(path)}.#{Process.pid}-#{Thread.current.object_id}.tmp"
-        File.open(unfinished, File::WRONLY | File::CREAT | File::EXCL, binmode: true) do |file|
-          replace(path, file)
-        end
+        File.open(unfinished, "wbx") { |file| replace(path, file) }
       end
       self
     end

@@ -18,14 +18,13 @@ module Mwrap
       path = locate(path, facts)
       return {} unless path
 
-      key = [path, build_id] #: [String, String]
-      object = @objects.fetch(key) { @objects[key] = open_object(path, build_id, facts) }
+      object = @objects.fetch([path, build_id]) { @objects[[path, build_id]] = open_object(path, build_id, facts) }
       object ? object.resolve(positions) : {}
     end
 
     def problems
-      tools = @binutils.missing
-      return ["Native frames lack names or lines, because #{tools.join(" and ")} cannot be run. Install binutils."] if tools.any?
+      tools = @binutils.missing.join(" and ")
+      return ["Native frames lack names or lines: #{tools} cannot be run. Install binutils."] unless tools.empty?
       return [] if @unusable.empty?
 
       ["Missing or changed since the snapshot, so shown as offsets: #{@unusable.uniq.join(", ")}."]
@@ -35,7 +34,7 @@ module Mwrap
 
     # Always absolute, so that no tool takes it for a flag.
     def locate(path, facts)
-      path = facts.bytes("executable") if path == facts.bytes("program") && !facts.bytes("executable").empty?
+      path = facts.bytes("executable") if path == facts.bytes("program")
       return if path.empty? || path.start_with?("linux-vdso")
 
       path = "#{facts.bytes("folder")}/#{path}" unless path.start_with?("/")

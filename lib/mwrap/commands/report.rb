@@ -39,8 +39,16 @@ module Mwrap
         choice(parser, "--sort FIGURE", Mwrap::Report::SORTS.keys.map(&:name)) { |sort| @sort = sort.to_sym }
         choice(parser, "--format FORMAT", FORMATS) { |format| @format = format }
         parser.on("-o", "--output FILE", "Write to FILE") { |path| @output = path }
-        parser.on("--min-age N", /\A\d+\z/, "Count as live only blocks that have outlived N GCs") { |n| @min_age = n.to_i }
-        parser.on("-n", "--limit N", /\A\d+\z/, "Rows of text (default #{@limit}; 0 for all)") { |n| @limit = n.to_i }
+        number(parser, "--min-age N", "Count as live only blocks that have outlived N GCs") { |age| @min_age = age }
+        number(parser, "-n", "--limit N", "Rows of text (default #{@limit}; 0 for all)") { |limit| @limit = limit }
+      end
+
+      def number(parser, *description)
+        parser.on(*description) do |digits|
+          raise OptionParser::InvalidArgument, digits unless digits.match?(/\A\d{1,18}\z/)
+
+          yield digits.to_i
+        end
       end
 
       def choice(parser, flag, values)
@@ -62,15 +70,18 @@ module Mwrap
       def show(histories, before)
         raise Failure, "pprof is binary. Add `-o FILE`." if @format == "pprof" && !@output && $stdout.tty?
 
-        by = @by || (STACK_FORMATS.include?(@format) ? :stack : :line)
-        report = Mwrap::Report.new(histories, before: before, by: by, sort: @sort, min_age: @min_age)
-        if @sort == :growth && !report.history?
-          raise Failure, "--sort growth needs a report of several snapshots of a process. Record with `--every`."
-        end
-
+        report = build(histories, before)
         report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
         write(formatter(report))
         0
+      end
+
+      def build(histories, before)
+        by = @by || (STACK_FORMATS.include?(@format) ? :stack : :line)
+        report = Mwrap::Report.new(histories, before: before, by: by, sort: @sort, min_age: @min_age)
+        return report if @sort != :growth || report.history?
+
+        raise Failure, "--sort growth needs a report of several snapshots of a process. Record with `--every`."
       end
 
       def formatter(report)
@@ -89,7 +100,7 @@ module Mwrap
       rescue Errno::EPIPE
         nil # The reader, such as `head`, has all it wants.
       rescue SystemCallError => e
-        raise Failure, "cannot write to #{path || "standard output"}: #{SystemCallError.new(nil, e.errno).message}."
+        raise Failure, "cannot write to #{path || "standard output"}: #{Snapshot::Sections.reason(e)}."
       end
 
       # A file or a pipe has no width, and there nothing is cut that need not be.

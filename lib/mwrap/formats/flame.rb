@@ -14,14 +14,16 @@ module Mwrap
         rows.each { |row| @own[Integer(row.key)] += row.live_bytes }
         @weights = @own.map(&:abs)
         (@tree.size - 1).downto(1) { |node| @weights[@tree.caller_of(node)] += @weights[node] }
-        @too_light = @weights.max(MAX_NODES + 1).fetch(MAX_NODES, 0)
+        @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
       end
 
       def cut? = @too_light.positive?
 
       def to_h
-        names = {} #: Hash[String, Integer]
-        nodes = [] #: Array[[Integer, Integer, Integer]]
+        # @type var names: Hash[String, Integer]
+        names = {}
+        # @type var nodes: Array[[Integer, Integer, Integer]]
+        nodes = []
         indexes = [-1]
         1.upto(@tree.size - 1) do |node|
           outer = indexes[@tree.caller_of(node)]

@@ -4,6 +4,10 @@ module Mwrap
   module Formats
     # Suggests the next step, from the top row and from what was recorded.
     class Hints
+      UNRECORDED = { stack: "No stacks were kept. Record with `mwrap --stack all`.",
+                     native: "No native stacks were kept. Record with `mwrap --native 32`.",
+                     tag: "Nothing was tagged. Wrap work in `Mwrap.tag(name) { ... }`." }.freeze
+
       def initialize(report, top)
         @report = report
         @top = top
@@ -11,16 +15,15 @@ module Mwrap
       end
 
       def to_a
-        case @report.by
-        when :line, :app then [line]
-        when :stack then [("No stacks were kept. Record with `mwrap --stack all`." unless stacks? || native?)]
-        when :native then [("No native stacks were kept. Record with `mwrap --native 32`." unless native?)]
-        when :tag then [("Nothing was tagged. Wrap work in `Mwrap.tag(name) { ... }`." unless any_site?(:tag))]
-        else []
-        end.compact
+        by = @report.by
+        return [line].compact if %i[line app].include?(by)
+
+        UNRECORDED.key?(by) && !recorded?(by) ? [UNRECORDED.fetch(by)] : []
       end
 
       private
+
+      def recorded?(by) = by == :stack ? stacks? || native? : any_site?(by)
 
       def any_site?(field)
         @contents.any? { |contents| (1..contents.site_count).any? { |site| contents.public_send(field, site) != 0 } }
@@ -47,8 +50,8 @@ module Mwrap
       end
 
       def native_code
-        "The top row has no Ruby line. " +
-          (native? ? "`--by stack` shows its C callers." : "To see its C callers, record with `mwrap --native 32`.")
+        step = native? ? "`--by stack` shows its C callers." : "To see its C callers, record with `mwrap --native 32`."
+        "The top row has no Ruby line. #{step}"
       end
     end
   end

@@ -29,8 +29,8 @@ module Mwrap
       def notes(flame)
         count = @report.rows.size
         [*@report.notes,
-         *("The table has the #{MAX_ROWS} largest of #{count} rows. JSON and CSV have all." if count > MAX_ROWS),
-         *("The flame graph's smallest frames are merged into their callers." if flame.cut?)]
+         ("The table has the #{MAX_ROWS} largest of #{count} rows. JSON and CSV have all." if count > MAX_ROWS),
+         ("The flame graph's smallest frames are merged into their callers." if flame.cut?)].compact
       end
 
       def processes

@@ -7,7 +7,7 @@ module Mwrap
     # Makes locations and source lines fit for a terminal: escaped, short, and no wider than the room.
     class Labels
       MAX_SOURCE_BYTES = 4 << 20
-      WIDE = /[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\u3000-\u303F\uFF01-\uFF60\p{Emoji_Presentation}]/
+      WIDE = /[\u1100-\u115F\u2E80-\uA4CF\uAC00-\uD7A3\uF900-\uFAFF\uFF01-\uFF60\u{1F300}-\u{1FAFF}\u{20000}-\u{3FFFD}]/
 
       def initialize(snapshots)
         @facts = snapshots.map(&:facts).max_by { |facts| facts.number("time") } || snapshots.fetch(0).facts
@@ -37,7 +37,7 @@ module Mwrap
         return unless line.match?(/\A[1-9]\d{0,8}\z/) && !file.include?("\0")
 
         file = "#{@folder}#{file}" unless file.start_with?("/")
-        File.foreach(file, mode: "rb").lazy.drop(line.to_i - 1).first&.strip&.tr("\t", " ") if unchanged?(file)
+        File.foreach(file, mode: "rb").lazy.drop(line.to_i - 1).first.to_s.strip.tr("\t", " ") if unchanged?(file)
       rescue SystemCallError
         nil
       end

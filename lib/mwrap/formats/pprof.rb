@@ -70,8 +70,11 @@ module Mwrap
 
       # With no system name, pprof does not take "<main>" for a C++ template and cut it away.
       def function(frame)
-        key = [string(frame.name || frame.label), string(frame.file || frame.object || "")] #: [Integer, Integer]
-        @functions[key] ||= (@functions.size + 1).tap { |id| add_record(:function, { 1 => id, 2 => key[0], 4 => key[1] }) }
+        name = string(frame.name || frame.label)
+        file = string(frame.file || frame.object || "")
+        @functions[[name, file]] ||= @functions.size.next.tap do |id|
+          add_record(:function, { 1 => id, 2 => name, 4 => file })
+        end
       end
     end
   end

@@ -19,8 +19,8 @@ module Mwrap
         @report = report
         @rows = rows
         @labels = Labels.new(report.snapshots)
-        @cells = columns(width).map { |column| justify([HEADINGS.fetch(column), *rows.map { |row| cell(row, column) }]) }
-                               .transpose.map { |cells| "#{cells.join("  ")}  " }
+        @paths = Report::Paths.new(report.snapshots.fetch(0).facts.libraries)
+        @cells = columns(width).map { |column| justify(column) }.transpose.map { |cells| "#{cells.join("  ")}  " }
         @indent = @cells.fetch(0).size
         @room = [width - @indent, LEAST_ROOM].max
       end
@@ -42,7 +42,11 @@ module Mwrap
         @report.history? ? columns | %i[bytes_per_hour trend] : columns
       end
 
-      def justify(cells) = cells.map(&:size).max.to_i.then { |width| cells.map { |cell| cell.rjust(width) } }
+      def justify(column)
+        cells = [HEADINGS.fetch(column), *@rows.map { |row| cell(row, column) }]
+        width = cells.map(&:size).max.to_i
+        cells.map { |cell| cell.rjust(width) }
+      end
 
       def cell(row, column)
         value = row.public_send(column)
@@ -58,21 +62,24 @@ module Mwrap
         location = row.location
         return [@labels.keep_start(location, @room)] if @report.by == :tag || location.end_with?(")")
 
-        source = @labels.source(location) if index < SOURCE_ROWS
-        [@labels.path(location, @room), *("  #{@labels.keep_start(source, @room - 2)}" if source && !source.empty?)]
+        source = index < SOURCE_ROWS ? @labels.source(location).to_s : ""
+        [@labels.path(location, @room), ("  #{@labels.keep_start(source, @room - 2)}" unless source.empty?)].compact
       end
 
-      # Of a deep stack: the innermost frames, and the application's own beyond them.
       def stack(frames)
-        paths = Report::Paths.new(@report.snapshots.fetch(0).facts.libraries)
-        outer = (STACK_FRAMES...frames.size).select { |at| !frames[at].object && paths.app?(frames[at].file.to_s) }
-        shown = outer.first(STACK_FRAMES / 2)
-        runs = frames.each_index.chunk { |at| at < STACK_FRAMES || shown.include?(at) }
-        runs.flat_map do |visible, run|
+        shown = shown(frames)
+        frames.each_index.chunk { |at| shown.include?(at) }.flat_map do |visible, run|
           next ["  (#{run.size} more frames)"] unless visible || run.one?
 
           run.map { |at| at.zero? ? @labels.frame(frames[at], @room) : "  #{@labels.frame(frames[at], @room - 2)}" }
         end
+      end
+
+      # Of a deep stack: the innermost frames, the application's own beyond them, and a thread's name.
+      def shown(frames)
+        all = frames.each_index.to_a
+        own = all.drop(STACK_FRAMES).select { |at| !frames[at].object && @paths.app?(frames[at].file.to_s) }
+        all.first(STACK_FRAMES) + own.first(STACK_FRAMES / 2) + all.last(1)
       end
     end
   end

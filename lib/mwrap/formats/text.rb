@@ -64,12 +64,15 @@ module Mwrap
         shown = top_rows
         return [@report.diff? ? "Nothing changed." : "No rows."] if shown.empty? && @itself.empty?
 
-        lines = Table.new(@report, shown + @itself, @width).lines
+        Table.new(@report, shown + @itself, @width).lines + remainder(shown)
+      end
+
+      def remainder(shown)
         hidden = @rows.size - shown.size
-        return lines if hidden.zero?
+        return [] if hidden.zero?
 
         bytes = Units.bytes(@rows.sum(&:live_bytes) - shown.sum(&:live_bytes), signed: @report.diff?)
-        lines + wrap("#{Units.count(hidden)} more rows have #{bytes} live. `--limit 0` shows all.")
+        wrap("#{Units.count(hidden)} more rows have #{bytes} live. `--limit 0` shows all.")
       end
 
       # In a diff these are the largest changes either way, still in order.
@@ -85,7 +88,9 @@ module Mwrap
         return [] if @report.sort == :growth || @report.rows.none?(&:trend)
 
         growers = @report.growers.first(GROWERS)
-        growers.empty? ? ["Nothing is growing steadily."] : ["Growing steadily:", *Table.new(@report, growers, @width).lines]
+        return ["Nothing is growing steadily."] if growers.empty?
+
+        ["Growing steadily:", *Table.new(@report, growers, @width).lines]
       end
 
       def wrap(text) = Terminal.escape(text).scan(/\S.{0,#{@width - 1}}(?= |\z)|\S{1,#{@width}}/).flatten

@@ -30,7 +30,8 @@ module Mwrap
 
       # Innermost first.
       def stack(node)
-        stack = [] #: Array[Frame]
+        # @type var stack: Array[Frame]
+        stack = []
         until node.zero?
           stack << @frames[@node_frames[node]]
           node = @callers[node]

@@ -4,9 +4,6 @@ module Mwrap
   class Report
     # Names one snapshot's frames, each once and only when asked.
     class Frames
-      Contents = Snapshot::Contents
-      private_constant :Contents
-
       def initialize(contents, symbolizer)
         @contents = contents
         @symbolizer = symbolizer
@@ -19,13 +16,15 @@ module Mwrap
       def [](frame) = @frames[frame] ||= build(frame)
       def text(string) = @texts[string] ||= @contents.text(string)
       def path(frame) = text(@contents.file(frame))
-      def ruby?(frame) = @contents.kind(frame) == Contents::RUBY
-      def native?(frame) = @contents.kind(frame) == Contents::NATIVE
+      def ruby?(frame) = @contents.kind(frame) == Snapshot::Contents::RUBY
+      def native?(frame) = @contents.kind(frame) == Snapshot::Contents::NATIVE
       def interpreter?(frame) = native?(frame) && !@interpreter.empty? && path(frame) == @interpreter
       def object(frame) = path(frame).rpartition("/").last
 
       # A site that Ruby made for itself, with no Ruby code running.
-      def ruby_itself?(site) = @contents.ruby(site).zero? && interpreter?(@contents.place(site))
+      def ruby_itself?(site)
+        @contents.ruby(site).zero? && @contents.thread(site).zero? && interpreter?(@contents.place(site))
+      end
 
       private
 

@@ -30,7 +30,7 @@ module Mwrap
       private
 
       def function(site)
-        return RUBY_ITSELF if @frames.ruby_itself?(site) && @contents.native(site).zero?
+        return RUBY_ITSELF if @frames.ruby_itself?(site)
 
         frame = @native.culprit(site)
         frame ? (@keys[frame] ||= @frames[frame].function.freeze) : NO_NATIVE_STACK

@@ -7,7 +7,7 @@ module Mwrap
     class NativeStack
       # An extension that calls itself back through rb_protect or rb_nogvl has fewer frames between.
       DISPATCH_RUN = 3
-      LEAF_FRAMES = 3
+      LEAF_FRAMES = 4
       # With no Ruby stack to say so, an extension further out than this is not taken for the caller.
       API_DEPTH = 6
       DISPATCH = /\A(?:rb_)?(?:vm_(?:exec|call|sendish|invoke|yield)|call_cfunc|ractor_safe_call_cfunc|yjit_|zjit_)/
@@ -26,6 +26,7 @@ module Mwrap
       # The frames worth showing, innermost first.
       def kept(site)
         node = @contents.native(site)
+        return [] if @frames.ruby_itself?(site)
         return place_alone(site) if node.zero?
 
         context = context(site)
@@ -35,7 +36,7 @@ module Mwrap
       # The innermost function that says something about the cause.
       def culprit(site)
         frames = kept(site)
-        telling = frames.lazy.reject { |frame| WRAPPER.match?(@frames[frame].name) }
+        telling = frames.lazy.reject { |frame| WRAPPER.match?(@frames[frame].name.to_s) }
         telling.find { |frame| role(frame) == :library } || telling.first || frames.last
       end
 
@@ -43,7 +44,7 @@ module Mwrap
 
       def place_alone(site)
         place = @contents.place(site)
-        @frames.native?(place) && !@frames.ruby_itself?(site) ? [place] : []
+        @frames.native?(place) ? [place] : []
       end
 
       def context(site)
@@ -59,7 +60,7 @@ module Mwrap
         start = frames.index { |frame| role(frame) == :library }
         return leaf(frames) unless start && called_from?(frames.take(start), context)
 
-        through_extension(frames, start)
+        api_call(frames.take(start)) + extension(frames.drop(start))
       end
 
       def called_from?(inner, context)
@@ -70,23 +71,26 @@ module Mwrap
       end
 
       # Of the interpreter's frames, keeps only the function of its API that the extension called.
-      def through_extension(frames, start)
-        inner = frames.take(start)
-        inner = inner.last(1) if inner.any? { |frame| role(frame) == :interpreter }
-        runs = frames.drop(start).chunk { |frame| role(frame) == :interpreter }
+      def api_call(inner) = inner.any? { |frame| role(frame) == :interpreter } ? named(inner.last(1)) : inner
+      def named(frames) = frames.select { |frame| @frames[frame].object }
+
+      def extension(frames)
+        runs = frames.chunk { |frame| role(frame) == :interpreter }
         runs = runs.take_while { |interpreter, run| !interpreter || run.size < DISPATCH_RUN }
-        outer = runs.reject(&:first).flat_map(&:last)
-        outer.pop while role(outer.fetch(-1)) != :library
-        inner + outer
+        kept = runs.reject(&:first).flat_map(&:last)
+        kept.pop while role(kept.fetch(-1)) != :library
+        kept
       end
 
+      # Bare offsets inside the interpreter help nobody, so one is kept only for want of a name.
       def leaf(frames)
         outside = frames.take_while { |frame| role(frame) == :runtime }
         inside = frames.drop(outside.size).take(LEAF_FRAMES)
-        outside + inside.take_while { |frame| role(frame) == :interpreter && !dispatch?(frame) }
+        inside = inside.take_while { |frame| role(frame) == :interpreter && !dispatch?(frame) }
+        outside + (named(inside).empty? ? inside.first(1) : named(inside))
       end
 
-      def dispatch?(frame) = DISPATCH.match?(@frames[frame].name)
+      def dispatch?(frame) = DISPATCH.match?(@frames[frame].label)
       def role(frame) = @roles[frame] ||= find_role(frame)
 
       # Code in no object is a JIT's, or a trampoline. The program's main only starts the interpreter.

@@ -8,7 +8,7 @@ module Mwrap
 
       def initialize(report)
         @report = report
-        @facts = [*report.snapshots, *report.before].map(&:facts)
+        @facts = report.counted.map(&:facts)
       end
 
       def to_a = [sampled, dropped, left_out, age, merged, *@report.symbolizer.problems].compact

@@ -11,6 +11,7 @@ module Mwrap
         @rss = []
         @totals = []
         @bytes = {}
+        @ended = false
       end
 
       # Snapshots come oldest first. Of two in one millisecond the later is kept, as they have no slope.
@@ -18,13 +19,19 @@ module Mwrap
         index = @times.last == facts.number("time") ? @times.size - 1 : @times.size
         @bytes.each_value { |values| values[index] = 0 }
         @times[index] = facts.number("time")
+        @ended = facts.text("occasion") == "exit"
         @rss[index] = facts.number("rss")
         @totals[index] = live.values.sum
         live.each { |key, bytes| (@bytes[key] ||= Array.new(index, 0))[index] = bytes }
       end
 
       def bytes(key) = @bytes[key] || Array.new(@times.size, 0)
-      def trend(key) = (Trend.new(@times, bytes(key)) if @times.size > 1)
+
+      # The snapshot at exit follows a full GC and so is lower than the rest. It counts only if they are few.
+      def trend(key)
+        count = @ended && @times.size > 4 ? @times.size - 1 : @times.size
+        Trend.new(@times.first(count), bytes(key).first(count)) if count > 1
+      end
     end
   end
 end

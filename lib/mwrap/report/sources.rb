@@ -15,17 +15,23 @@ module Mwrap
       end
 
       def histories
-        found = @sources.flat_map { |source| expand(source) }.uniq { |_, facts| [facts.identity, moment(facts)] }
-        processes = found.group_by { |_, facts| facts.identity }.values
-        histories = processes.filter_map { |files| history(files.sort_by { |_, facts| moment(facts) }.map(&:first)) }
-        raise Failure, "no snapshot in #{names} can be read." if histories.empty?
+        histories = paths_by_process.filter_map { |paths| history(paths) }
+        raise Failure, "no snapshot in #{text(@sources.map(&:b).join(", "))} can be read." if histories.empty?
 
         histories.sort_by { |history| history.newest.pid }
       end
 
       private
 
-      def names = @sources.map { |source| Snapshot::Facts.text(source) }.join(", ")
+      # Oldest first. A snapshot that was given twice counts once.
+      def paths_by_process
+        found = @sources.flat_map { |source| expand(source) }
+        found.group_by { |_, facts| facts.identity }.values.map do |files|
+          files.to_h { |path, facts| [moment(facts), path] }.sort.map(&:last)
+        end
+      end
+
+      def text(path) = Snapshot::Facts.text(path)
       def moment(facts) = [facts.number("time"), facts.text("occasion") == "exit" ? 1 : 0, facts.number("rss")]
 
       def expand(source)
@@ -40,16 +46,15 @@ module Mwrap
 
       def in_folder(folder)
         files = Dir.children(folder, encoding: Encoding::BINARY).select { |file| file.end_with?(".mwrap") }.sort
-        if files.empty?
-          raise Failure, "#{Snapshot::Facts.text(folder)} has no *.mwrap files. Make some with `mwrap --out DIR COMMAND`."
-        end
+        raise Failure, "#{text(folder)} has no *.mwrap files. Make some with `mwrap --out DIR ...`." if files.empty?
 
         files.filter_map do |file|
           path = File.join(folder.b, file)
-          skipping(path) { [path, read(path).facts] } #: [String, Snapshot::Facts]?
+          facts = skipping(path) { read(path).facts }
+          [path, facts] if facts
         end
       rescue SystemCallError => e
-        raise Failure, "#{Snapshot::Facts.text(folder)}: cannot be read: #{SystemCallError.new(nil, e.errno).message}."
+        raise Failure, "#{text(folder)}: cannot be read: #{Snapshot::Sections.reason(e)}."
       end
 
       # If the newest is damaged, the one before it stands in.
@@ -72,7 +77,7 @@ module Mwrap
       def skipping(path)
         yield
       rescue Snapshot::Invalid => e
-        @on_skip.call("skipped #{Snapshot::Facts.text(path)}: #{e.message}")
+        @on_skip.call("skipped #{text(path)}: #{e.message}")
         nil
       end
     end

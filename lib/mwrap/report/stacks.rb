@@ -35,11 +35,13 @@ module Mwrap
 
       # Walks out only as far as the first node already known. Not recursive: a fiber's stack is small.
       def ruby_node(node)
-        unknown = [] #: Array[Integer]
-        until (outer = @nodes[node])
+        # @type var unknown: Array[Integer]
+        unknown = []
+        until @nodes[node]
           unknown << node
           node = @contents.caller_of(node)
         end
+        outer = @nodes[node]
         unknown.reverse_each { |inner| outer = @nodes[inner] = @tree.child(outer, number(@contents.frame_of(inner))) }
         outer
       end

@@ -3,103 +3,81 @@
 module Mwrap
   class Report
     # How fast one row of one process is growing now: 0 if it has levelled off, or only wavers.
-    # It works with medians, because garbage that waits for a GC makes single snapshots jump.
+    # Garbage that waits for a GC makes single snapshots jump, so every claim is held against the noise.
     class Trend
       HOUR = 3_600_000.0
       # How many standard errors a slope must be from 0. High, because there are thousands of rows.
-      CERTAINTY = 4
+      CERTAINTY = 5
       # A change of less than this share of the row is none.
       LEAST_CHANGE = 0.002
+      # With fewer points, noise cannot be told from a bend.
+      ENOUGH = 6
 
       attr_reader :bytes_per_hour
 
       # Times are milliseconds, rising, and at least two.
       def initialize(times, bytes)
-        @bytes = bytes
-        @hours = bytes.all?(bytes.first) ? [] : times.map { |time| (time - times.fetch(0)) / HOUR }
-        @bytes_per_hour = @hours.empty? ? 0 : rate.round
+        @judged = times.size > 2
+        @bytes_per_hour = 0
+        return if bytes.all?(bytes.first)
+
+        @all = Points.new(times.map { |time| (time - times[0]) / HOUR }, bytes.map(&:to_f))
+        @bytes_per_hour = (@judged ? rate : @all.slope).round
       end
 
       # Two points cannot tell growth from a plateau.
-      def judged? = @bytes.size > 2
+      def judged? = @judged
 
       private
 
+      def noise = @noise ||= @all.noise
+
       def rate
-        return slope(0) unless judged?
-        return (@bytes[-1] - @bytes[0]) / @hours[-1] if climbs_in_steps?
+        bytes = @all.bytes
+        return (bytes[-1] - bytes[0]) / @all.span if climbs_in_steps?(bytes)
 
-        half = start_of(0.5, 3)
-        recent = slope(half)
-        return 0.0 if (recent * span(half)).abs <= LEAST_CHANGE * @bytes[-1] || levelled?(recent)
+        recent = later_half
+        slope = recent.slope
+        return 0.0 if (slope * recent.span).abs <= bytes[-1] * LEAST_CHANGE
 
-        steady?(recent, half) ? recent : 0.0
+        steady?(recent, slope) && !levelled?(recent, slope) ? slope : 0.0
       end
+
+      def later_half = @all.last([@all.hours.count { |hour| hour >= @all.span / 2 }, 3].max)
 
       # In noise, half the run may be too little to be sure. The whole may be enough, if the half agrees.
-      def steady?(recent, half)
-        return true if recent.abs > CERTAINTY * error(half)
+      def steady?(recent, slope)
+        return true if slope.abs > recent.error(noise) * CERTAINTY
 
-        whole = slope(0)
-        whole.abs > CERTAINTY * error(0) && (recent / whole).between?(0.6, 2) && recent.abs > 2 * error(half)
+        whole = @all.slope
+        whole.abs > @all.error(noise) * CERTAINTY && (slope / whole).between?(0.5, 2.0) &&
+          @all.misfit < @all.flat_misfit / 2
       end
 
-      # The end is flat, and further from the recent slope than noise explains.
-      def levelled?(recent)
-        [start_of(0.2, 3), start_of(0, @bytes.size < 6 ? 2 : 3)].uniq.any? do |tail|
-          last = slope(tail)
-          last / recent < 0.2 && (@bytes.size < 6 || (recent - last).abs > CERTAINTY * error(tail))
+      # A rise and then a flat end fits the points better than one line does.
+      def levelled?(recent, slope)
+        return flat?(recent.last(2), slope, 0.0) if @all.size < ENOUGH
+
+        bar = recent.misfit - (noise * noise * CERTAINTY * 3)
+        2.step(recent.size - 1, [recent.size / 8, 1].max).any? do |count|
+          tail = recent.last(count)
+          tail.flat_misfit + recent.first(recent.size - count).misfit < bar && flat?(tail, slope, noise)
         end
       end
+
+      def flat?(tail, slope, noise) = tail.slope / slope < 0.2 || tail.slope.abs < tail.error(noise) * 2
 
       # An Array or Hash that leaks is flat between doublings, each pause about twice the last.
-      def climbs_in_steps?
-        steps = (1...@bytes.size).reject { |index| @bytes[index] == @bytes[index - 1] }
-        return false if steps.size < 3 || steps.any? { |index| @bytes[index] < @bytes[index - 1] * 1.1 }
+      def climbs_in_steps?(bytes)
+        steps = (1...bytes.size).reject { |index| bytes[index] == bytes[index - 1] }
+        return false if steps.size < 3 || steps.any? { |index| bytes[index] < bytes[index - 1] * 1.1 }
 
-        *pauses, last = [*steps, -1].each_cons(2).map { |pair| @hours[pair[1]] - @hours[pair[0]] }
-        steps[-1] - steps[-2] > 1 && last.to_f <= 2 * pauses.fetch(-1)
+        next_step_due?(steps[-2], steps[-1])
       end
 
-      # Where the last share of the run starts, given at least so many points.
-      def start_of(share, points)
-        [@hours.index { |hour| hour >= @hours[-1] * (1 - share) }.to_i, @hours.size - points].min
-      end
-
-      def span(start) = @hours[-1] - @hours[start]
-
-      # Theil-Sen. Of many points, only pairs half the window apart are taken, to stay linear.
-      def slope(start)
-        count = @hours.size - start
-        gaps = count > 12 ? [count / 2] : (1...count).to_a
-        median(gaps.flat_map { |gap| (start...@hours.size - gap).map { |index| between(index, index + gap) } })
-      end
-
-      def between(from, to) = (@bytes[to] - @bytes[from]) / [@hours[to] - @hours[from], 1 / HOUR].max
-
-      def error(start)
-        hours = @hours.drop(start)
-        mean = hours.sum(0.0) / hours.size
-        noise / Math.sqrt(hours.sum(0.0) { |hour| (hour - mean) * (hour - mean) })
-      end
-
-      # A standard deviation, from how far points lie off the line between their neighbours.
-      # The largest misses are left out: they are the bends, such as where a cache filled.
-      def noise
-        @noise ||= begin
-          misses = (1..@bytes.size - 2).map { |index| miss(index) }.sort
-          usual = misses.first([misses.size * 3 / 4, 1].max)
-          1.6 * usual.sum(0.0) / usual.size
-        end
-      end
-
-      def miss(index)
-        ((between(index - 1, index) - between(index - 1, index + 1)) * (@hours[index] - @hours[index - 1])).abs
-      end
-
-      def median(values)
-        sorted = values.sort
-        (sorted[(sorted.size - 1) / 2] + sorted[sorted.size / 2]) / 2
+      def next_step_due?(before, last)
+        hours = @all.hours
+        last - before > 1 && hours[-1] - hours[last] <= (hours[last] - hours[before]) * 2
       end
     end
   end

@@ -62,7 +62,8 @@ module Mwrap
 
       # A stack's frames, innermost first.
       def stack(node)
-        frames = [] #: Array[Integer]
+        # @type var frames: Array[Integer]
+        frames = []
         until node.zero?
           frames << frame_of(node)
           node = caller_of(node)

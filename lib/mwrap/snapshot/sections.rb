@@ -24,8 +24,11 @@ module Mwrap
           bytes.freeze
         end
       rescue SystemCallError => e
-        raise Invalid, "cannot be read: #{SystemCallError.new(nil, e.errno).message}."
+        raise Invalid, "cannot be read: #{reason(e)}."
       end
+
+      # Without the call and the path that Ruby adds.
+      def self.reason(error) = Facts.text(error.message).sub(/ [@-] .*/m, "")
 
       def self.damaged(detail)
         raise Invalid, "the snapshot is damaged: #{detail}. Copy it again, or take a new one."
@@ -59,7 +62,8 @@ module Mwrap
       def decode(payload)
         return if payload.tr("\x80-\xFF".b, "\x80".b).include?("\x80".b * 10)
 
-        numbers = payload.unpack("w*") #: Array[Integer]
+        # @type var numbers: untyped
+        numbers = payload.unpack("w*")
         numbers if (numbers.max || 0).bit_length <= 64
       end
 
@@ -80,7 +84,8 @@ module Mwrap
         start = offset + HEADER_BYTES
         raise Invalid, CUT_SHORT if start > @bytes.bytesize
 
-        name, length = @bytes.byteslice(offset, HEADER_BYTES).to_s.unpack("a4Q>") #: [String, Integer]
+        name = @bytes.byteslice(offset, 4).to_s
+        length = @bytes.byteslice(offset + 4, 8).to_s.bytes.inject(0) { |sum, byte| (sum << 8) | byte }
         raise Invalid, CUT_SHORT if start + length > @bytes.bytesize
 
         Sections.damaged("a section is repeated") if @extents.key?(name)

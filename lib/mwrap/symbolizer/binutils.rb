@@ -28,13 +28,16 @@ module Mwrap
 
       # { address => [file, line] }. Where code was inlined, the last line is the named function's own.
       def lines(path, addresses)
-        addresses.each_slice(ADDRESSES_A_CALL).with_object({}) do |slice, lines|
+        # @type var lines: Hash[Integer, [String, Integer]]
+        lines = {}
+        addresses.each_slice(ADDRESSES_A_CALL) do |slice|
           output = run("addr2line", "--addresses", "--inlines", "-e", path, *slice.map { |address| address.to_s(16) })
           output.split(/^0x(?=\h+$)/).each do |answer|
             match = /^(.+):([1-9]\d*)(?: \(discriminator \d+\))?\n\z/.match(answer)
             lines[answer[/\A\h+/].to_s.hex] = [match[1].to_s, match[2].to_i] if match && match[1] != "??"
           end
         end
+        lines
       end
 
       private

@@ -13,8 +13,7 @@ module Mwrap
         debug = "#{DEBUG_FOLDER}/#{build_id[0, 2]}/#{build_id[2..]}.debug"
         all = binutils.functions(path, "--dynamic") + binutils.functions(File.file?(debug) ? debug : path)
         # Of a function's aliases, the shortest is the one that people know.
-        @functions = all.group_by(&:first).values.map { |aliases| aliases.min_by { |*, name| name.size } || aliases[0] }
-        @functions.sort_by!(&:first)
+        @functions = all.sort_by { |start, _, name| [start, name.size] }.uniq(&:first)
       end
 
       # A position is a return address, which may be the next function's first byte. The call is before it.

@@ -1,0 +1,59 @@
+# frozen_string_literal: true
+
+# How long `mwrap report` takes, from start to exit, on large snapshots.
+#
+#   ruby bench/report.rb [STACKS]...
+require "rbconfig"
+require "tmpdir"
+require_relative "table"
+require_relative "../test/support/snapshot_builder"
+
+# The shape of a Rails process: deep stacks that share all but their last few frames.
+module ReportBench
+  MWRAP = File.expand_path("../bin/mwrap", __dir__)
+  VIEWS = [%w[--by line], %w[--by app], %w[--by stack], %w[--format json], %w[--format html]].freeze
+  MAX_DEPTH = 150
+
+  def self.snapshot(stacks)
+    random = Random.new(1)
+    builder = SnapshotBuilder.new
+    frames = Array.new(stacks / 5) { |index| frame(builder, index) }
+    ends = [[0, 0]]
+    stacks.times do
+      node, depth = ends.last(50).sample(random: random)
+      node, depth = ends.sample(random: random) while depth > MAX_DEPTH - 8
+      ends << add_stack(builder, node, depth, Array.new(random.rand(1..8)) { frames.sample(random: random) })
+    end
+    builder
+  end
+
+  def self.frame(builder, index)
+    folder = (index % 10).zero? ? "app/models" : "/srv/gems/gem#{index % 90}-1.0/lib"
+    builder.line("#{folder}/file#{index / 20}.rb", (index % 20) + 1, "Class#{index / 20}#method")
+  end
+
+  def self.add_stack(builder, node, depth, frames)
+    node = frames.inject(node) { |outer, frame| builder.node(outer, frame) }
+    builder.site(frames.last, { 0 => [node % 977, 1], 9 => [node % 99_991, 3] }, ruby: node)
+    [node, depth + frames.size]
+  end
+
+  def self.seconds(*arguments)
+    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    system(RbConfig.ruby, MWRAP, "report", *arguments, out: File::NULL, exception: true)
+    format("%.2f s", Process.clock_gettime(Process::CLOCK_MONOTONIC) - start)
+  end
+
+  def self.row(stacks)
+    Dir.mktmpdir do |folder|
+      builder = snapshot(stacks)
+      size = File.binwrite("#{folder}/large.mwrap", builder.bytes)
+      [stacks, builder.tables["NODE"].size / 2, format("%.1f MB", size / 1e6),
+       *VIEWS.map { |view| seconds("#{folder}/large.mwrap", *view) }]
+    end
+  end
+end
+
+sizes = ARGV.empty? ? [100_000, 1_000_000] : ARGV.map { |word| Integer(word) }
+Bench.table(["Stacks", "Nodes", "File", *ReportBench::VIEWS.map { |view| "`#{view.join(" ")}`" }],
+            sizes.map { |stacks| ReportBench.row(stacks) })
