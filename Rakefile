@@ -31,7 +31,7 @@ Rake::TestTask.new(test: :compile) do |task|
 end
 
 desc "Compare CPU and memory with bare Ruby and other profilers"
-task(bench: :compile) { %w[run scaling].each { |script| ruby "bench/#{script}.rb" } }
+task(bench: :compile) { %w[run scaling pause report].each { |script| ruby "bench/#{script}.rb" } }
 
 desc "Fuzz the parser of MWRAP with libFuzzer, for SECONDS (default 15)"
 task :fuzz do

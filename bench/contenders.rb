@@ -14,7 +14,8 @@ module Bench
   module Contenders
     class << self
       def all
-        [Contender.new("bare", {}, []), Contender.new("bare again", {}, []), mwrap, heaptrack, old_mwrap].compact
+        [Contender.new("bare", {}, []), Contender.new("bare again", {}, []), mwrap, mwrap("sampled", "sample:512k"),
+         mwrap("stacks", "stack:all"), mwrap("native", "stack:all,bt:32"), heaptrack, old_mwrap].compact
       end
 
       # What the launcher sets up, without the launcher's own start.

@@ -2,8 +2,10 @@
 
 require "test_helper"
 
-# Each script runs on both paths to the line, and under each JIT.
+# Each script runs on both paths to the line, under each JIT, and with stacks and snapshots on.
 class RubyStressTest < MwrapTest
+  EVERYTHING = { "MWRAP" => "stack:all,bt:16,out:out,every:50ms,keep:1" }.freeze
+
   def test_threads_and_fibers_count_exactly
     [{}, { "RUBY_MN_THREADS" => "1" }].each do |env|
       assert_everywhere 16_000, <<~RUBY, env: env
@@ -21,8 +23,8 @@ class RubyStressTest < MwrapTest
   end
 
   def test_ractors_count_exactly
-    jit_flags.each do |flags|
-      assert_equal 80_050, observe(<<~RUBY, flags: ["-W0", *flags]), flags.inspect
+    (jit_flags.product([{}]) << [[], EVERYTHING]).each do |flags, env|
+      assert_equal 80_050, observe(<<~RUBY, flags: ["-W0", *flags], env: env), flags.inspect
         def make = "x" * 1000 # make
         def work(count) = Array.new(count) { Array.new(9) { Object.new }; make }
         kept = [work(50)]
@@ -140,7 +142,7 @@ class RubyStressTest < MwrapTest
   def assert_everywhere(expected, source, env: {})
     total = "def total(size) = locations.sum { |name| name.start_with?('app.rb:') ? blocks_of(size, Mwrap[name]) : 0 }"
 
-    (jit_flags.product([{}]) << [[], PORTABLE]).each do |flags, path|
+    (jit_flags.product([{}]) << [[], PORTABLE] << [jit_flags.last, EVERYTHING]).each do |flags, path|
       assert_equal expected, observe("#{total}\n#{source}", flags: flags, env: env.merge(path)), [flags, path].inspect
     end
   end

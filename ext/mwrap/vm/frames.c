@@ -89,6 +89,8 @@ static uint32_t resolve_ruby_frame(const struct mw_frame *frame)
     uint32_t site = mw_line_of_frame(frame);
     uint32_t number = MW_SKIP_FRAME;
 
+    /* For when no stack can be walked. */
+    mw_pc_store(&mw_line_cache, frame->pc, frame->iseq, site, mw_code_of(frame));
     add_ruby_label(&label, frame);
     if (site != MW_SKIP_FRAME)
         number = intern_frame(site, &label);

@@ -1,0 +1,124 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/capture"
+
+class StacksTest < MwrapTest
+  include Capture
+
+  TWO_CALLERS = <<~RUBY
+    module Shop
+      def self.take(size) = Fiddle.malloc(size)
+      class Order
+        def small = Shop.take(10_001)
+        def large = "a".match?(/a/) && "a" =~ /a/ && 1.times { Shop.take(20_001) }
+      end
+    end
+    300.times do |n|
+      Shop::Order.new.small
+      Shop::Order.new.large
+      GC.compact if n % 100 == 50
+    end
+  RUBY
+  SMALL = ["Fiddle.malloc", "app.rb:2 Shop.take", "app.rb:4 Shop::Order#small", "app.rb:9 block in <main>",
+           "Integer#times", "app.rb:8 <main>"].freeze
+  LARGE = ["Fiddle.malloc", "app.rb:2 Shop.take", "app.rb:5 block in Shop::Order#large", "Integer#times",
+           "app.rb:5 Shop::Order#large", "app.rb:10 block in <main>", *SMALL.last(2)].freeze
+
+  def test_whole_stacks_with_method_names_under_each_jit_and_compaction
+    jit_flags.each do |flags|
+      sites = capture(TWO_CALLERS, "--stack", "all", flags: flags).at("app.rb:2")
+      stacks = sites.select { |site| site.live_bytes > 100_000 }.to_h { |site| [site.ruby, site.live_bytes / 10_000] }
+
+      assert_equal({ SMALL => 300, LARGE => 600 }, stacks, flags.inspect)
+    end
+  end
+
+  def test_a_number_of_frames_counts_lines
+    assert_equal LARGE.first(5), capture(TWO_CALLERS, "--stack", "3").largest.ruby
+    assert_empty capture(TWO_CALLERS).largest.ruby
+  end
+
+  def test_the_portable_path_finds_the_same_lines
+    lines = [{}, PORTABLE].map do |env|
+      capture(TWO_CALLERS, "--stack", "all", env: env).largest.ruby.filter_map { |frame| frame[/\Aapp.rb:\d+/] }
+    end
+
+    assert_equal(*lines)
+  end
+
+  def test_the_old_calls_still_answer_by_line
+    assert_equal [300, 300, 1, true], observe(<<~RUBY, env: { "MWRAP" => "stack:all,bt:8" })
+      #{TWO_CALLERS}
+      line = Mwrap["app.rb:2"]
+      report blocks_of(10_001, line), blocks_of(20_001, line), locations.count("app.rb:2"),
+             line.live_bytes == line.each.sum { |size, _| size }
+    RUBY
+  end
+
+  def test_seeded_random_stacks_match_rubys_own_backtraces
+    jit_flags.each do |flags|
+      snapshot = capture(<<~'RUBY', "--stack", "all", flags: flags)
+        STEPS = Array.new(6) { |n| "def step#{n}(path, size) = #{["go(path, size)", "[1].each { go(path, size) }"][n % 2]}" }
+        def go(path, size) = path.empty? ? (Fiddle.malloc(size); $seen[size] = caller(0)) : send("step#{path[0]}", path.drop(1), size)
+        $seen = {}
+        $VERBOSE = nil
+        random = Random.new(1)
+        400.times do |n|
+          STEPS.each_with_index { |code, line| eval(code, TOPLEVEL_BINDING, "steps#{n}.rb", line) } if n % 40 == 0
+          GC.start if n % 40 == 1
+          go(Array.new(random.rand(12)) { random.rand(6) }, 1_000_000 + (n * 10_000))
+        end
+        lines = $seen.values.map { |stack| stack.grep_v(/\A<internal|[`'](Array#)?each'|[`'](Integer#)?times'/).map { |frame| frame[/\A[^:]+:\d+|\A[^:]+/] } }
+        File.binwrite("seen", Marshal.dump(lines))
+      RUBY
+      expected = Marshal.load(File.binread("#{folder}/seen")) # rubocop:disable Security/MarshalLoad
+      recorded = snapshot.sites.select { |site| site.live_bytes >= 1_000_000 && site.place == "app.rb:2" }
+
+      assert_equal expected.map { |stack| stack.map { |line| line.delete_suffix(":0") } }.uniq.sort,
+                   recorded.map { |site|
+                     site.ruby.filter_map do |frame|
+                       frame[/\A\S+:\d+/]&.delete_suffix(":0")
+                     end
+                   }.uniq.sort
+    end
+  end
+
+  def test_a_very_deep_stack_keeps_its_inner_frames_and_says_so
+    stack = capture("def down(n) = n == 0 ? Fiddle.malloc(50_000_000) : down(n - 1)\ndown(3000)", "--stack", "all")
+            .largest.ruby
+
+    assert_equal [1025, "Fiddle.malloc", "(outer frames left out)"], [stack.size, stack.first, stack.last]
+  end
+
+  def test_a_call_without_the_gvl_keeps_its_stack
+    site = capture(<<~RUBY, "--stack", "all").largest
+      def released = Fiddle::Function.new(Fiddle::Handle::DEFAULT["malloc"], [Fiddle::TYPE_SIZE_T], Fiddle::TYPE_LONG).call(50_000_000)
+      Thread.new { released }.join
+    RUBY
+
+    assert_equal ["Fiddle::Function#call", "app.rb:1 Object#released", "app.rb:2 block in <main>"], site.ruby
+  end
+
+  def test_native_frames_and_thread_names_with_either_unwinder
+    library = fixture_library("native_threads.c")
+    write("no-libunwind/libunwind.so.8", "not a library")
+
+    [{}, { "LD_LIBRARY_PATH" => "#{folder}/no-libunwind" }].each do |env|
+      site = capture(<<~RUBY, "--native", "8", env: env).sites.find { |candidate| candidate.live_bytes == 100_100 }
+        Fiddle::Function.new(Fiddle.dlopen(#{library.dump}).tap(&:disable_close)["leak_on_a_thread"], [], Fiddle::TYPE_VOID).call
+      RUBY
+
+      assert_equal ["leaker", site.place], [site.thread, site.native.first]
+      assert_match(/\A#{Regexp.escape(library)}\+\h+ \S+libc.so.6\+/, site.native.join(" "))
+    end
+  end
+
+  def test_cxx_exceptions_still_work_beside_the_unwinder
+    script = "Fiddle::Function.new(Fiddle.dlopen(ARGV[0])['run'], [], Fiddle::TYPE_VOID).call"
+    result = assert_unchanged(RUBY, "-rfiddle", "-e", script, fixture_library("own_operators.cpp"),
+                              env: { "MWRAP" => "bt:32" })
+
+    assert_match(/\Acaught 7/, result.out)
+  end
+end
