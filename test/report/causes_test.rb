@@ -5,7 +5,7 @@ require_relative "report_helper"
 # Leaks through real gems, where the innermost line is not the cause.
 class CausesTest < ReportTest
   def test_the_method_that_keeps_its_documents_is_blamed
-    record(<<~RUBY, "--stack", "all", env: with_gem("nokogiri", "1.18.10"))
+    record(<<~RUBY, "--stack", "all", env: with_nokogiri)
       require "nokogiri"
       def innocent(xml) = Nokogiri::XML(xml).root.name
       def guilty(xml) = (@kept ||= []) << Nokogiri::XML(xml)
@@ -21,8 +21,8 @@ class CausesTest < ReportTest
   end
 
   def test_a_template_compiled_on_each_call_is_blamed_on_the_application
-    record(<<~RUBY, "--stack", "all", env: with_gem("actionview", "7.2.2.2"))
-      require "logger"
+    record(<<~RUBY, "--stack", "all", env: with_action_view)
+      %w[logger uri].each { |library| require library }
       require "action_view"
       VIEW = ActionView::Base.with_empty_template_cache.empty
       def greet(name) = VIEW.render(inline: "<p><%= name.upcase.strip %></p>" * 20, locals: { name: name })
@@ -78,13 +78,27 @@ class CausesTest < ReportTest
   def test_a_snapshot_of_version_one_opens_whole
     taken = Mwrap::Snapshot.load("#{ROOT}/test/fixtures/snapshots/version-1.mwrap")
 
-    assert_equal ["ruby --disable=gems app.rb", false], [taken.title, taken.sampled?]
+    assert_equal ["ruby --disable=gems -rmwrap app.rb", false], [taken.title, taken.sampled?]
     assert_equal ["String#*", "Object#fill (app.rb:1)"], taken.rows(by: :stack).first.stack.grep_v(/libruby/).first(2)
     assert_in_delta 5 * MB, live(taken, by: :tag).fetch("job"), 2000
     Mwrap::Report::GROUPINGS.each { |by| assert_equal taken.live_bytes, live(taken, by: by).values.sum }
   end
 
   private
+
+  # A release that comes compiled for this Ruby and RubyGems. Any other takes minutes to build.
+  def with_nokogiri
+    return with_gem("nokogiri", "1.19.0") if ruby_at_least?("4.0")
+
+    with_gem("nokogiri", Gem.rubygems_version < Gem::Version.new("3.3.22") ? "1.17.2" : "1.18.10")
+  end
+
+  # Beside that Nokogiri, which it would otherwise replace with the newest.
+  def with_action_view
+    with_nokogiri.tap do |env|
+      succeed(RUBY, *%w[-S gem install --no-document --conservative --minimal-deps actionview -v 7.2.2.2], env: env)
+    end
+  end
 
   def record(source, *flags, env:)
     write("app.rb", source)

@@ -27,9 +27,19 @@ module Mwrap
       # The slope's standard error, for a standard deviation of the points.
       def error(noise) = noise / Math.sqrt(product(@hours, @hours))
 
-      # The squared distance from the best flat line, and from the best line of all.
+      # The squared distance from the best flat line.
       def flat_misfit = product(@bytes, @bytes)
-      def misfit = size < 3 ? 0.0 : flat_misfit - product(@hours, @bytes).then { _1 * _1 / product(@hours, @hours) }
+
+      # The same, from the best line of any slope.
+      def misfit
+        return 0.0 if size < 3
+
+        together = product(@hours, @bytes)
+        flat_misfit - (together * together / product(@hours, @hours))
+      end
+
+      # The same, from a line and then a flat end of so many points.
+      def bent_misfit(count) = first(size - count).misfit + last(count).flat_misfit
 
       # A standard deviation, from how far points lie off the line between their neighbours.
       # The largest misses are left out: they are the bends, such as where a cache filled.

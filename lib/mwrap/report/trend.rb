@@ -60,8 +60,7 @@ module Mwrap
 
         bar = recent.misfit - (noise * noise * CERTAINTY * 3)
         2.step(recent.size - 1, [recent.size / 8, 1].max).any? do |count|
-          tail = recent.last(count)
-          tail.flat_misfit + recent.first(recent.size - count).misfit < bar && flat?(tail, slope, noise)
+          recent.bent_misfit(count) < bar && flat?(recent.last(count), slope, noise)
         end
       end
 
