@@ -25,7 +25,8 @@ class CausesTest < ReportTest
       %w[logger uri].each { |library| require library }
       require "action_view"
       VIEW = ActionView::Base.with_empty_template_cache.empty
-      def greet(name) = VIEW.render(inline: "<p><%= name.upcase.strip %></p>" * 20, locals: { name: name })
+      SOURCE = ["<%= name.upcase.strip %>" * 20, "greeting.html.erb", ActionView::Template::Handlers::ERB.new]
+      def greet(name) = ActionView::Template.new(*SOURCE, locals: [:name], format: :html).render(VIEW, { name: name })
       greet("warm")
       GC.start
       Mwrap.snapshot.save("before.mwrap")
@@ -33,9 +34,9 @@ class CausesTest < ReportTest
     RUBY
     rows = JSON.parse(succeed(*LAUNCHER, *%w[diff before.mwrap out --by app --format json]).out)["rows"]
 
-    assert_equal "app.rb:4", rows.first["location"]
+    assert_equal "app.rb:5", rows.first["location"]
     assert_operator rows.first["live_bytes"], :>, [MB, 10 * rows[1]["live_bytes"]].max
-    assert_empty rows.map { |row| row["location"] }.grep(/template/)
+    assert_empty rows.map { |row| row["location"] }.grep(/greeting/)
   end
 
   def test_unclosed_messages_show_libzmqs_thread_and_stack
