@@ -11,9 +11,7 @@ require "mwrap"
 
 # Ten methods that call each other give a stack of its own to every number.
 class Stacks
-  10.times do |digit|
-    class_eval("def via#{digit}(rest) = descend(rest)", __FILE__, __LINE__)
-  end
+  10.times { |digit| class_eval("def via#{digit}(rest) = descend(rest) # def via0(rest) ...", __FILE__, __LINE__) }
   STEPS = Array.new(10) { |digit| :"via#{digit}" }.freeze
 
   def descend(digits) = digits.empty? ? "x" * 700 : send(STEPS[digits.first], digits.drop(1))

@@ -75,12 +75,7 @@ class StacksTest < MwrapTest
       expected = Marshal.load(File.binread("#{folder}/seen")) # rubocop:disable Security/MarshalLoad
       recorded = snapshot.sites.select { |site| site.live_bytes >= 1_000_000 && site.place == "app.rb:2" }
 
-      assert_equal expected.map { |stack| stack.map { |line| line.delete_suffix(":0") } }.uniq.sort,
-                   recorded.map { |site|
-                     site.ruby.filter_map do |frame|
-                       frame[/\A\S+:\d+/]&.delete_suffix(":0")
-                     end
-                   }.uniq.sort
+      assert_equal distinct_lines(expected), distinct_lines(recorded.map(&:ruby))
     end
   end
 
@@ -114,11 +109,44 @@ class StacksTest < MwrapTest
     end
   end
 
+  def test_no_deadlock_with_the_locks_that_unwinders_take
+    write("no-libunwind/libunwind.so.8", "not a library")
+    write("app.rb", <<~RUBY)
+      library = Fiddle.dlopen(#{fixture_library("unwinder_locks.c", "-lgcc_s").dump})
+      call = ->(name) { Fiddle::Function.new(library[name], [], Fiddle::TYPE_VOID).call }
+      %w[start iterate].each(&call)
+      statuses = Array.new(40) { Process.wait2(fork { require "zlib"; exit!(0) }).last.to_i }
+      %w[stop register_frames].each(&call)
+      print statuses.uniq
+    RUBY
+
+    [{}, { "LD_LIBRARY_PATH" => "#{folder}/no-libunwind" }].each do |env|
+      assert_equal "[0]", succeed(*LAUNCHER, "--native", "16", RUBY, "-rfiddle", "app.rb", env: env).out
+    end
+  end
+
+  def test_one_def_that_serves_several_classes
+    sites = capture(<<~RUBY, "--stack", "all").at("app.rb:1")
+      body = proc { def make(size) = Fiddle.malloc(size) }
+      KINDS = %w[Alpha Beta Gamma].map { |name| Object.const_set(name, Class.new(&body)) }
+      2.times { KINDS.each_with_index { |kind, n| kind.new.make((n + 1) * 1_000_000) } }
+    RUBY
+    megabytes = sites.select { |site| site.live_bytes > 999_999 }.to_h { |site| [site.ruby[1], site.live_bytes / 1_000_000] }
+
+    assert_equal({ "app.rb:1 Alpha#make" => 2, "app.rb:1 Beta#make" => 4, "app.rb:1 Gamma#make" => 6 }, megabytes)
+  end
+
   def test_cxx_exceptions_still_work_beside_the_unwinder
     script = "Fiddle::Function.new(Fiddle.dlopen(ARGV[0])['run'], [], Fiddle::TYPE_VOID).call"
     result = assert_unchanged(RUBY, "-rfiddle", "-e", script, fixture_library("own_operators.cpp"),
                               env: { "MWRAP" => "bt:32" })
 
     assert_match(/\Acaught 7/, result.out)
+  end
+
+  private
+
+  def distinct_lines(stacks)
+    stacks.map { |stack| stack.filter_map { |frame| frame[/\A\S+\.rb(:[1-9]\d*)?/] } }.uniq.sort
   end
 end

@@ -13,7 +13,7 @@ module Children
   PORTABLE = { "MWRAP" => "locate:portable" }.freeze
   ENVIRONMENT = Bundler.unbundled_env.except("MWRAP", "MWRAP_LAUNCH", "LD_PRELOAD", "RUBYOPT", "RUBYLIB")
                        .merge("LC_ALL" => "C.UTF-8").freeze
-  SECONDS_BEFORE_HUNG = 240
+  SECONDS_BEFORE_HUNG = ENV["SCALE"] == "soak" ? 3600 : 120
 
   Result = Struct.new(:out, :err, :status, :pid) do
     def to_s = "#{status}\nstdout:\n#{out[0, 4000]}\nstderr:\n#{err[0, 4000]}"

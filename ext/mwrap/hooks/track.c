@@ -1,5 +1,10 @@
 #include "hooks/track.h"
 
+/* A Ractor must be noticed long before one of its blocks happens to be sampled. */
+enum { CALLS_TO_MEET_A_THREAD = 64 };
+
+static MW_THREAD_LOCAL uint8_t first_calls;
+
 struct mw_origin mw_locate_sample(size_t size, const void *caller)
 {
     bool taken = mw_sample_takes(size);
@@ -8,6 +13,11 @@ struct mw_origin mw_locate_sample(size_t size, const void *caller)
     if (MW_UNLIKELY(MW_LOAD(mw_vm.phase) == MW_VM_STARTING)) {
         mw_sample_gap = 0;
         mw_vm_boot_when_ready();
+    }
+    if (MW_UNLIKELY(first_calls < CALLS_TO_MEET_A_THREAD)) {
+        first_calls++;
+        mw_sample_gap = 0;
+        mw_vm_look_for_ractor();
     }
     return taken ? mw_locate_slowly(caller) : (struct mw_origin){MW_SITE_NONE, 0};
 }

@@ -36,19 +36,21 @@ static void add_site(struct mw_tally *sum, uint32_t number, unsigned shard_count
     }
 }
 
-static struct mw_tally finish(struct mw_tally sum, bool frees_are_seen)
+static void finish(struct mw_tally *sum, bool frees_are_seen)
 {
-    sum.allocations = mw_whole_blocks(sum.allocations);
-    sum.frees = mw_whole_blocks(sum.frees);
-    sum.age_total = mw_whole_blocks(sum.age_total);
-    sum.temporary = mw_whole_blocks(sum.temporary);
-    sum.live_bytes = frees_are_seen ? at_least_zero(sum.live_bytes) : 0;
-    sum.peak_bytes = frees_are_seen ? at_least_zero(sum.peak_bytes) : 0;
-    sum.live_blocks = frees_are_seen ? mw_whole_blocks(at_least_zero(sum.live_blocks)) : 0;
-    return sum;
+    sum->live_bytes = frees_are_seen ? at_least_zero(sum->live_bytes) : 0;
+    sum->peak_bytes = frees_are_seen ? at_least_zero(sum->peak_bytes) : 0;
+    sum->live_blocks = frees_are_seen ? at_least_zero(sum->live_blocks) : 0;
+    if (!mw_sample_interval)
+        return;
+    sum->live_blocks = mw_whole_blocks(sum->live_blocks);
+    sum->allocations = mw_whole_blocks(sum->allocations);
+    sum->frees = mw_whole_blocks(sum->frees);
+    sum->age_total = mw_whole_blocks(sum->age_total);
+    sum->temporary = mw_whole_blocks(sum->temporary);
 }
 
-static struct mw_tally sum_place(uint32_t place)
+static struct mw_tally sum_place(uint32_t place, bool frees_are_seen)
 {
     unsigned shard_count = mw_shards_lock_all();
     struct mw_tally sum = {0};
@@ -56,6 +58,7 @@ static struct mw_tally sum_place(uint32_t place)
     for (uint32_t site = place; site; site = MW_ACQUIRE(mw_site(site)->next_detail))
         add_site(&sum, site, shard_count);
     mw_shards_unlock_all(shard_count);
+    finish(&sum, frees_are_seen);
     return sum;
 }
 
@@ -63,7 +66,7 @@ struct mw_tally mw_tally_site(uint32_t site)
 {
     if (mw_site(site)->is_detail)
         return (struct mw_tally){0};
-    return finish(sum_place(site), site != MW_SITE_DROPPED);
+    return sum_place(site, site != MW_SITE_DROPPED);
 }
 
 void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies)
@@ -71,16 +74,16 @@ void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies)
     unsigned shard_count = mw_shards_lock_all();
 
     for (uint32_t i = 0; i < count; i++) {
-        struct mw_tally sum = {0};
-        add_site(&sum, first + i, shard_count);
-        tallies[i] = finish(sum, first + i != MW_SITE_DROPPED);
+        tallies[i] = (struct mw_tally){0};
+        add_site(&tallies[i], first + i, shard_count);
+        finish(&tallies[i], first + i != MW_SITE_DROPPED);
     }
     mw_shards_unlock_all(shard_count);
 }
 
 struct mw_dropped mw_tally_dropped(void)
 {
-    struct mw_tally never_seen_freed = finish(sum_place(MW_SITE_DROPPED), true);
+    struct mw_tally never_seen_freed = sum_place(MW_SITE_DROPPED, true);
     return (struct mw_dropped){never_seen_freed.live_bytes, never_seen_freed.live_blocks};
 }
 

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 #include <unwind.h>
 
 #include "hooks/next.h"
@@ -20,22 +22,57 @@ _Static_assert(MW_MAX_NODES < 1 << NODE_BITS, "a node fits its bits");
 static _Atomic uint64_t cache[CACHE_SIZE];
 
 static _Atomic(int (*)(void **, int)) libunwind_backtrace;
-static _Atomic unsigned threads_in_libunwind;
+static uintptr_t libgcc_base;
+
+/*
+ * libunwind takes a lock of its own and then the loader's. So one thread uses it at a time, and
+ * none across a fork. Nobody waits for that: the others use libgcc.
+ */
+static struct mw_lock libunwind_turn;
+static MW_THREAD_LOCAL bool has_turn_for_fork;
+
 static __typeof__(_Unwind_Backtrace) *libgcc_backtrace;
 static __typeof__(_Unwind_GetIP) *libgcc_address;
+
+/* Bounded, because the thread inside may be waiting for a lock that this one holds. */
+static void before_fork(void)
+{
+    enum { NAPS = 20000, NAP_MICROSECONDS = 50 };
+
+    for (unsigned i = 0; i < NAPS && !(has_turn_for_fork = mw_try_lock(&libunwind_turn)); i++)
+        usleep(NAP_MICROSECONDS);
+}
+
+static void in_parent(void)
+{
+    if (has_turn_for_fork)
+        mw_unlock(&libunwind_turn);
+}
+
+static void in_child(void)
+{
+    if (!has_turn_for_fork)
+        libunwind_backtrace = NULL;
+    mw_unlock(&libunwind_turn);
+}
 
 /* RTLD_LOCAL: in the global scope, libunwind would take over the program's C++ exceptions. */
 bool mw_unwind_init(void)
 {
     void *libgcc = dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_LOCAL);
     void *libunwind = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    Dl_info object;
 
     if (libgcc) {
         libgcc_backtrace = dlsym(libgcc, "_Unwind_Backtrace");
         libgcc_address = dlsym(libgcc, "_Unwind_GetIP");
     }
-    if (libunwind)
+    if (libgcc_backtrace && dladdr((void *)libgcc_backtrace, &object))
+        libgcc_base = (uintptr_t)object.dli_fbase;
+    if (libunwind) {
         libunwind_backtrace = dlsym(libunwind, "unw_backtrace");
+        pthread_atfork(before_fork, in_parent, in_child);
+    }
     dlerror();
     return libunwind_backtrace || libgcc_backtrace;
 }
@@ -48,13 +85,6 @@ void mw_unwind_forget_addresses(void)
     libunwind_backtrace = NULL;
     for (size_t i = 0; i < CACHE_SIZE; i++)
         MW_STORE(cache[i], 0);
-}
-
-/* A thread that the fork cut off may have held libunwind's lock. */
-void mw_unwind_notice_fork(void)
-{
-    if (threads_in_libunwind > 0)
-        libunwind_backtrace = NULL;
 }
 
 struct trace {
@@ -76,21 +106,22 @@ static void unwind(struct trace *trace)
     int (*backtrace)(void **, int) = MW_LOAD(libunwind_backtrace);
     int saved_errno = errno;
 
-    if (backtrace) {
-        threads_in_libunwind++;
+    if (backtrace && mw_try_lock(&libunwind_turn)) {
         trace->count = backtrace(trace->addresses, trace->room);
-        threads_in_libunwind--;
+        mw_unlock(&libunwind_turn);
     } else if (libgcc_backtrace) {
         libgcc_backtrace(add_frame, trace);
     }
     errno = saved_errno;
 }
 
-/* The loader allocates while it holds the lock, and changes the tables, that unwinders use. */
-static bool is_in_loader(uint32_t site)
+/* The loader and libgcc allocate while they hold the locks that unwinders take. */
+static bool may_hold_unwinders_lock(uint32_t site)
 {
     const struct mw_site_key *key = &mw_site(site)->key;
-    return key->file && key->address - (uintptr_t)key->position == getauxval(AT_BASE);
+    uintptr_t base = key->address - (uintptr_t)key->position;
+
+    return base && (base == getauxval(AT_BASE) || base == libgcc_base);
 }
 
 static uint32_t intern_stack(void *const *addresses, unsigned count)
@@ -112,7 +143,7 @@ uint32_t mw_native_stack(const void *caller, unsigned depth)
     unsigned kept = 0;
     uint64_t hash = 0;
 
-    if (!is_in_loader(mw_native_site(caller)))
+    if (!may_hold_unwinders_lock(mw_native_site(caller)))
         unwind(&trace);
     for (int i = 0; i < trace.count && kept < depth; i++) {
         if (addresses[i] && !mw_is_own_address(addresses[i]) && (kept || addresses[i] == caller))

@@ -18,7 +18,4 @@ uint32_t mw_native_stack(const void *caller, unsigned depth);
 /* After a library has been unloaded. */
 void mw_unwind_forget_addresses(void);
 
-/* In a forked child. */
-void mw_unwind_notice_fork(void);
-
 #endif

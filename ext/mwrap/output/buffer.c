@@ -41,9 +41,17 @@ void mw_buffer_add_numbers(struct mw_buffer *buffer, const uint64_t *numbers, si
         return;
 
     for (size_t i = 0; i < count; i++) {
-        for (int shift = (63 - __builtin_clzll(numbers[i] | 1)) / 7 * 7; shift > 0; shift -= 7)
-            *end++ = (char)(numbers[i] >> shift | 0x80);
-        *end++ = (char)(numbers[i] & 0x7f);
+        uint64_t number = numbers[i];
+
+        if (number >> 21) {
+            for (int shift = (63 - __builtin_clzll(number)) / 7 * 7; shift > 14; shift -= 7)
+                *end++ = (char)(number >> shift | 0x80);
+        }
+        if (number >> 14)
+            *end++ = (char)(number >> 14 | 0x80);
+        if (number >> 7)
+            *end++ = (char)(number >> 7 | 0x80);
+        *end++ = (char)(number & 0x7f);
     }
     buffer->length = (size_t)(end - buffer->bytes);
 }

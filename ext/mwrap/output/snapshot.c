@@ -105,15 +105,12 @@ static void add_frame(const struct encoder *encoder, struct mw_stack_frame frame
 static void add_frames(const struct encoder *encoder)
 {
     size_t start = begin_section(encoder->out, "FRMS");
-    uint32_t count = encoder->frames;
 
     for (uint32_t number = 1; number <= encoder->frames; number++)
         add_frame(encoder, mw_stack_frame(number));
     for (uint32_t site = MW_SITE_DROPPED; site < encoder->sites_end; site++) {
-        if (mw_place_of(site) == site) {
+        if (encoder->sites[site].frame)
             add_frame(encoder, (struct mw_stack_frame){site, 0});
-            encoder->sites[site].frame = ++count;
-        }
     }
     end_section(encoder->out, start);
 }
@@ -153,6 +150,7 @@ static void add_sites(const struct encoder *encoder)
 {
     size_t start = begin_section(encoder->out, "SITE");
     uint32_t records = 0;
+    uint32_t frames = encoder->frames;
 
     for (uint32_t first = MW_SITE_DROPPED; first < encoder->sites_end; first += SITES_AT_ONCE) {
         struct mw_tally tallies[SITES_AT_ONCE];
@@ -160,6 +158,9 @@ static void add_sites(const struct encoder *encoder)
 
         mw_tally_apart(first, count, tallies);
         for (uint32_t i = 0; i < count; i++) {
+            /* The places' frames follow the stacks' frames. A place precedes its details. */
+            if (!mw_site(first + i)->is_detail)
+                encoder->sites[first + i].frame = ++frames;
             if (tallies[i].ever_allocated) {
                 add_site(encoder, first + i, &tallies[i]);
                 encoder->sites[first + i].record = ++records;
@@ -200,9 +201,9 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
     end_section(encoder->out, start);
     add_strings(encoder, false);
     add_strings(encoder, true);
+    add_sites(encoder);
     add_frames(encoder);
     add_nodes(encoder);
-    add_sites(encoder);
     add_ages(encoder, cohorts);
     end_section(encoder->out, begin_section(encoder->out, "END."));
 }

@@ -184,7 +184,6 @@ static void in_forked_child(void)
 {
     mw_lock_notice_fork();
     mw_launch.started = mw_milliseconds_now();
-    mw_unwind_notice_fork();
     mw_boot_notice_fork();
 }
 

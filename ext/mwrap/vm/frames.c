@@ -90,14 +90,15 @@ static uint32_t resolve_ruby_frame(const struct mw_frame *frame)
     uint32_t number = MW_SKIP_FRAME;
 
     /* For when no stack can be walked. */
-    mw_pc_store(&mw_line_cache, frame->pc, frame->iseq, site, mw_code_of(frame));
+    if (!mw_pc_lookup(&mw_line_cache, frame->pc, frame->iseq))
+        mw_pc_store(&mw_line_cache, frame->pc, frame->iseq, site, mw_code_of(frame));
     add_ruby_label(&label, frame);
     if (site != MW_SKIP_FRAME)
         number = intern_frame(site, &label);
     else if (label.length > 0 && buffer[0] != '<' && !memchr(buffer, ' ', label.length))
         number = intern_frame(MW_CORE_METHOD, &label);
     if (number)
-        mw_pc_store(&mw_frame_cache, frame->pc, frame->iseq, number, mw_code_of(frame));
+        mw_pc_store(&mw_frame_cache, frame->pc, mw_frame_owner(frame), number, mw_code_of(frame));
     return number;
 }
 

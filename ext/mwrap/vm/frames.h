@@ -10,11 +10,19 @@ void mw_frames_init(void);
 
 uint32_t mw_frame_resolve(const struct mw_frame *frame);
 
+/* One `def` can give several classes a method, and each has a name of its own. */
+MW_INLINE const void *mw_frame_owner(const struct mw_frame *frame)
+{
+    const struct mw_method_entry *method = mw_frame_method(frame);
+    return (const void *)((uintptr_t)frame->iseq ^ (method ? method->owner << 16 : 0));
+}
+
 /* A frame of ledger/stacks.h, MW_SKIP_FRAME for one that is not shown, or 0 if there is no room. */
 MW_INLINE uint32_t mw_frame_number(const struct mw_frame *frame)
 {
-    uint32_t number =
-        frame->iseq && frame->pc ? mw_pc_lookup(&mw_frame_cache, frame->pc, frame->iseq) : 0;
+    uint32_t number = frame->iseq && frame->pc
+                          ? mw_pc_lookup(&mw_frame_cache, frame->pc, mw_frame_owner(frame))
+                          : 0;
 
     return MW_LIKELY(number) ? number : mw_frame_resolve(frame);
 }

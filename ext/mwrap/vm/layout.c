@@ -76,7 +76,7 @@ static bool find_slots(struct mw_thread_slots *slots)
 
     for (size_t i = 0; i < interpreter.thread_local_words; i++) {
         const void *const *slot = &interpreter.thread_locals[i];
-        ptrdiff_t offset = (const char *)slot - (const char *)__builtin_thread_pointer();
+        ptrdiff_t offset = (const char *)slot - mw_thread_pointer();
 
         if (*slot == thread) {
             slots->thread = offset;

@@ -42,12 +42,12 @@ void mw_pc_caches_init(bool with_frames)
     mw_memory_count((ptrdiff_t)sizeof(struct mw_pc_cache) * (1 + with_frames));
 }
 
-static struct mw_pc_entry *choose_way(struct mw_pc_entry *set, const void *pc)
+static struct mw_pc_entry *choose_way(struct mw_pc_entry *set)
 {
     static MW_THREAD_LOCAL uint8_t turn;
 
     for (unsigned way = 0; way < MW_PC_WAYS; way++) {
-        if (MW_LOAD(set[way].pc_and_number) == 0 || holds(&set[way], pc))
+        if (MW_LOAD(set[way].pc_and_number) == 0)
             return &set[way];
     }
     return &set[turn++ % MW_PC_WAYS];
@@ -59,7 +59,7 @@ void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, u
     if (!mw_ledger_watch((uintptr_t)block.start, block.size))
         return;
 
-    struct mw_pc_entry *entry = choose_way(mw_pc_set(cache, pc), pc);
+    struct mw_pc_entry *entry = choose_way(mw_pc_set(cache, pc));
     MW_STORE(entry->pc_and_number, mw_pc_tag(pc) | number);
     MW_STORE(entry->owner, owner);
 }

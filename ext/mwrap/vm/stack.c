@@ -26,10 +26,9 @@ static struct memo memos[8];
 
 MW_INLINE uintptr_t key_of(const struct mw_frame *frame)
 {
-    uintptr_t code = (uintptr_t)frame->pc ^ (uintptr_t)frame->iseq << 17;
     uintptr_t method = frame->environment[MW_ENVIRONMENT_METHOD];
 
-    return frame->iseq ? code : method;
+    return (uintptr_t)frame->pc ^ (uintptr_t)frame->iseq << 17 ^ method << 9;
 }
 
 static bool is_line(uint32_t frame)

@@ -111,6 +111,14 @@ void mw_vm_end_access(const struct mw_context *context)
         portable_askers--;
 }
 
+void mw_vm_look_for_ractor(void)
+{
+    const struct mw_context *context = mw_vm_context();
+
+    if (mw_vm_begin_access(context) != MW_VM_NO_ACCESS)
+        mw_vm_end_access(context);
+}
+
 /* Only ever forward, or a block could seem to be freed before it was made. */
 MW_COLD void mw_vm_publish_generation(uint32_t generation)
 {
