@@ -20,7 +20,7 @@ module ReportBench
     frames = Array.new(stacks / 5) { |index| frame(builder, index) }
     ends = [[0, 0]]
     stacks.times do
-      node, depth = ends.last(50).sample(random: random)
+      node, depth = ends[-1 - random.rand([50, ends.size].min)]
       node, depth = ends.sample(random: random) while depth > MAX_DEPTH - 8
       ends << add_stack(builder, node, depth, Array.new(random.rand(1..8)) { frames.sample(random: random) })
     end

@@ -97,7 +97,7 @@ class CausesTest < ReportTest
   # Beside that Nokogiri, which it would otherwise replace with the newest.
   def with_action_view
     with_nokogiri.tap do |env|
-      succeed(RUBY, *%w[-S gem install --no-document --conservative --minimal-deps actionview -v 7.2.2.2], env: env)
+      succeed(RUBY, *%w[-S gem install --norc -N --conservative --minimal-deps actionview -v 7.2.2.2], env: env)
     end
   end
 
