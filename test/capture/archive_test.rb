@@ -6,7 +6,7 @@ require "support/capture"
 class ArchiveTest < MwrapTest
   include Capture
 
-  WAIT = 'def wait_for(n) = (sleep 0.01 until Dir["out/#{$$}-*.mwrap"].any? { _1[/(\d+)\.mwrap/, 1].to_i >= n })' # rubocop:disable Lint/InterpolationCheck
+  WAIT = 'def wait_for(n) = (sleep 0.01 until Dir["out/#{$$}-*.mwrap"].any? { _1[/(\d+)\.mwrap/, 1].to_i >= n })'
 
   def test_ages_totals_peak_and_temporary_blocks
     site, = capture(<<~RUBY).at("app.rb:1")

@@ -131,7 +131,8 @@ class StacksTest < MwrapTest
       KINDS = %w[Alpha Beta Gamma].map { |name| Object.const_set(name, Class.new(&body)) }
       2.times { KINDS.each_with_index { |kind, n| kind.new.make((n + 1) * 1_000_000) } }
     RUBY
-    megabytes = sites.select { |site| site.live_bytes > 999_999 }.to_h { |site| [site.ruby[1], site.live_bytes / 1_000_000] }
+    sites.select! { |site| site.live_bytes > 999_999 }
+    megabytes = sites.to_h { |site| [site.ruby[1], site.live_bytes / 1_000_000] }
 
     assert_equal({ "app.rb:1 Alpha#make" => 2, "app.rb:1 Beta#make" => 4, "app.rb:1 Gamma#make" => 6 }, megabytes)
   end

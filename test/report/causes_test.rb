@@ -70,7 +70,7 @@ class CausesTest < ReportTest
       report text, difference.rows.first.live_bytes, seen.first == before.live_bytes, places
     RUBY
 
-    assert_match(/^ *\+97\d\.\d KiB .* app\.rb:2\n +kept = /, text)
+    assert_match(/^ *\+1\.0 MB .* app\.rb:2\n +kept = /, text)
     assert_in_delta MB, grown, 2000
     assert loaded
     assert_empty places.grep(%r{lib/mwrap})

@@ -16,7 +16,7 @@ class FormatsTest < ReportTest
     text = report("a.mwrap", env: { "COLUMNS" => "80" }).out
 
     assert_operator text.lines(chomp: true).map { |line| line.size + line.count("深") }.max, :<=, 80
-    assert_match(%r{^ *9\.3 KiB +6  nokogiri-1\.18\.10-x86_64-linux-gnu/lib/nokogiri\.rb:50$}, text)
+    assert_match(%r{^ *9\.5 kB +6  nokogiri-1\.18\.10-x86_64-linux-gnu/lib/nokogiri\.rb:50$}, text)
     assert_match(%r{ruby/set\.rb:9\n.*app\.rb:3\n +KEPT << parse\(xml\)\n.*end\.rb:1\n.*\(Ruby itself}, text)
     assert_includes text, "--by app"
   end

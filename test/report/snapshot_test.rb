@@ -63,7 +63,7 @@ class SnapshotTest < ReportTest
       assert_equal [["a.rb:1", 3000], ["a.rb:4", 30], ["a.rb:2", -5000]], live(after - before, by: by).to_a
     end
     assert_equal(-1970, (after - before).live_bytes)
-    assert_match(/\+2\.9 KiB .* a\.rb:1\n.*\n *-4\.9 KiB .* a\.rb:2\n/, (after - before).to_s)
+    assert_match(/\+3\.0 kB .* a\.rb:1\n.*\n *-5\.0 kB .* a\.rb:2\n/, (after - before).to_s)
     assert_includes (after - after).to_s, "Nothing changed."
   end
 

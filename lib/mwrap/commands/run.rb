@@ -62,7 +62,7 @@ module Mwrap
       end
 
       def define_flags(parser)
-        FLAGS.each { |key, (flag, help)| parser.on(flag, help) { |value| @options[key] = checked(key, flag, value) } }
+        FLAGS.each { |key, words| parser.on(*words) { |value| @options[key] = checked(key, words.fetch(0), value) } }
         parser.on("-v", "--version", "Show the version") { finish("mwrap #{VERSION}") }
       end
 

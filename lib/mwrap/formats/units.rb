@@ -4,17 +4,17 @@ module Mwrap
   module Formats
     # Numbers as people read them.
     module Units
-      SIZES = %w[KiB MiB GiB TiB].freeze
+      SIZES = %w[kB MB GB TB].freeze
 
       def self.count(number, signed: false)
         "#{sign(number, signed)}#{number.abs.to_s.gsub(/\B(?=(?:\d{3})+\z)/, ",")}"
       end
 
       def self.bytes(number, signed: false)
-        return "#{count(number, signed: signed)} B" if number.abs < 1024
+        return "#{count(number, signed: signed)} B" if number.abs < 1000
 
-        power = [(number.abs.bit_length - 1) / 10, SIZES.size].min
-        format("%s%.1f %s", sign(number, signed), number.abs.fdiv(1 << (10 * power)), SIZES[power - 1])
+        power = [(number.abs.to_s.size - 1) / 3, SIZES.size].min
+        format("%s%.1f %s", sign(number, signed), number.abs.fdiv(1000**power), SIZES[power - 1])
       end
 
       def self.sign(number, signed)
