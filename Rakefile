@@ -38,8 +38,9 @@ task :fuzz do
   mkdir_p "tmp/fuzz/corpus", verbose: false
   sh "clang -g -O1 -D_GNU_SOURCE -Iext/mwrap -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all " \
      "test/fuzz/options.c ext/mwrap/process/options.c ext/mwrap/process/quantity.c -o tmp/fuzz/options"
-  sh "setarch -R tmp/fuzz/options -dict=test/fuzz/options.dict -max_len=6000 -verbosity=0 -print_final_stats=1 " \
-     "-artifact_prefix=tmp/fuzz/ -max_total_time=#{Integer(ENV.fetch("SECONDS", 15))} tmp/fuzz/corpus"
+  sh "setarch -R tmp/fuzz/options -dict=test/fuzz/options.dict -max_len=6000 " \
+     "-artifact_prefix=tmp/fuzz/ -max_total_time=#{Integer(ENV.fetch("SECONDS", 15))} tmp/fuzz/corpus " \
+     "2> tmp/fuzz/log && tail -1 tmp/fuzz/log || { tail -60 tmp/fuzz/log; false; }"
 end
 
 desc "The very large cases, and a Puma cluster under load for MINUTES (default 10)"

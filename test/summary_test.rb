@@ -45,6 +45,10 @@ class SummaryTest < MwrapTest
     assert_empty run_program(RUBY, "-e0", env: PRELOAD).err
   end
 
+  def test_says_how_to_see_stacks_that_were_asked_for
+    assert_match(/^mwrap: to see the stacks, add --out DIR/, mwrap("--stack", "all", RUBY, "-e0").err)
+  end
+
   def test_a_file_name_stays_text
     assert_equal 'a\x1B[2J\x0A.rb:1', summary_of('$kept = eval("?k * 3_000_000", binding, "a\e[2J\n.rb")').keys.first
   end

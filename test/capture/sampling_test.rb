@@ -26,6 +26,7 @@ class SamplingTest < MwrapTest
     assert_equal [INTERVAL.to_s, "app.rb:2 <main>"], [snapshot.facts["sample"], snapshot.largest.ruby.last]
     assert_empty capture(MIXED, "--sample", "512k", "--stack", "1").largest.ruby
     assert_match(/\Amwrap: .*estimates/, mwrap("--sample", "512k", RUBY, "-e0").err)
+    assert_one_line(/estimates/, mwrap("--sample", "512k", RUBY, "-e0", env: { "MWRAP" => "dump_path:dump" }).err)
   end
 
   def test_the_totals_keep_their_meaning_and_frees_cancel_exactly

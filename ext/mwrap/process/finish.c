@@ -118,7 +118,12 @@ static void write_output(void)
         if (!captured)
             mw_summary_take(&summary);
         mw_summary_print(&summary, captured);
+        if (mw_launch.options.stack > 1 || mw_launch.options.native)
+            mw_say("to see the stacks, add --out DIR and then run `mwrap report DIR --by stack`");
     }
+    /* The dump's format has no room to say it. */
+    if (mw_dump_was_asked_for() && mw_launch.options.sample && mw_is_launched_process())
+        mw_say("the dump's figures are estimates, from sampling");
     say_what_was_dropped();
 }
 
