@@ -15,7 +15,9 @@ module Mwrap
 
   private_constant :Native
 
-  autoload :Snapshot, File.expand_path("mwrap/snapshot", File.dirname(__FILE__))
+  %i[Check Leaks Memory Snapshot].each do |name|
+    autoload name, File.expand_path("mwrap/#{name.downcase}", File.dirname(__FILE__))
+  end
 
   class Error < StandardError; end
 
@@ -26,6 +28,9 @@ module Mwrap
     end
   end
 
+  # A leak scan could not be made, or its answer would be wrong.
+  class ScanError < Error; end
+
   # Live totals for the whole process, and what the ledger itself takes.
   def self.stats
     Native.stats or raise NotTrackingError
@@ -34,6 +39,14 @@ module Mwrap
   # Everything that is live now, by stack and age. It never changes afterwards.
   def self.snapshot
     quiet { Snapshot.new(Native.snapshot || raise(NotTrackingError)) }
+  end
+
+  # The blocks that no pointer reaches. Garbage still points to its blocks, hence the collection.
+  def self.leaks(by: nil, peek: false, gc: true)
+    raise NotTrackingError unless tracking?
+
+    GC.start if gc
+    quiet { Native.scan(peek).then { |findings| Leaks.new([findings || raise(NotTrackingError)], by: by) } }
   end
 
   # A live view of one location.

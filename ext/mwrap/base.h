@@ -33,6 +33,16 @@
 /* A fork can cut another thread off between any two stores. This keeps them in source order. */
 #define MW_IN_ORDER() atomic_signal_fence(memory_order_seq_cst)
 
+struct mw_range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+static inline bool mw_range_has(struct mw_range range, uintptr_t address)
+{
+    return address - range.start < range.end - range.start;
+}
+
 static inline size_t mw_round_up(size_t size, size_t power_of_two)
 {
     return (size + power_of_two - 1) & ~(power_of_two - 1);

@@ -7,13 +7,11 @@ require_relative "terminal"
 module Mwrap
   # The mwrap command: picks a subcommand, and turns its failure into one line and a status.
   module CLI
-    SUBCOMMANDS = { "diff" => :Diff, "doctor" => :Doctor, "report" => :Report }.freeze
+    SUBCOMMANDS = %w[check diff doctor leaks memory report].freeze
 
     def self.run(arguments)
       name = arguments.first.to_s
-      return command("run", :Run).new.call(arguments) unless SUBCOMMANDS.key?(name)
-
-      command(name, SUBCOMMANDS.fetch(name)).new.call(arguments.drop(1))
+      SUBCOMMANDS.include?(name) ? command(name).call(arguments.drop(1)) : command("run").call(arguments)
     rescue Failure => e
       Terminal.say(e.message)
       e.status
@@ -22,9 +20,9 @@ module Mwrap
       2
     end
 
-    def self.command(file, class_name)
-      require_relative "commands/#{file}"
-      Commands.const_get(class_name)
+    def self.command(name)
+      require_relative "commands/#{name}"
+      Commands.const_get(name.capitalize, false).new
     end
     private_class_method :command
   end

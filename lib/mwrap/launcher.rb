@@ -39,7 +39,19 @@ module Mwrap
     rescue Errno::ENOENT
       raise Failure.new("#{program}: command not found", status: NOT_FOUND)
     rescue SystemCallError => e
-      raise Failure.new("cannot run #{program}: #{reason(e)}", status: NOT_EXECUTABLE)
+      raise Failure.new("cannot run #{program}: #{Terminal.reason(e)}", status: NOT_EXECUTABLE)
+    end
+
+    # Runs the command as a child, and returns its status. Signals to end are for it to take.
+    def run(command, output: $stdout)
+      pid = fork do
+        $stdout.reopen(output)
+        exec(command)
+      rescue Failure => e
+        Terminal.say(e.message)
+        exit!(e.status)
+      end
+      waiting_for(pid)
     end
 
     # The variables to set for the command.
@@ -49,6 +61,14 @@ module Mwrap
     end
 
     private
+
+    # The terminal sends its interrupt to the child as well.
+    def waiting_for(pid)
+      handlers = %w[INT TERM HUP].to_h { |name| [name, trap(name) { Process.kill(name, pid) unless name == "INT" }] }
+      Process.wait2(pid).fetch(1)
+    ensure
+      handlers&.each { |name, handler| trap(name, handler) }
+    end
 
     # Said here, once, and not again by each process that the command starts.
     def drop_bad_entries
@@ -74,10 +94,8 @@ module Mwrap
       FileUtils.mkdir_p(folder)
       raise Errno::EACCES unless File.writable?(folder)
     rescue SystemCallError => e
-      raise Failure, "cannot write snapshots to #{folder}: #{reason(e)}"
+      raise Failure, "cannot write snapshots to #{folder}: #{Terminal.reason(e)}"
     end
-
-    def reason(error) = error.message.b.sub(/ [-@] .*/m, "")
 
     def preload_variables
       library = self.class.library.b

@@ -15,12 +15,19 @@ module Mwrap
 
     attr_reader :snapshots, :before, :by, :sort, :min_age, :tree, :symbolizer
 
+    def self.grouping(by) = choose(:by, by, GROUPINGS)
+
+    def self.choose(option, value, choices)
+      choices.find { |choice| choice.to_s == value.to_s } or
+        raise ArgumentError, "#{option} must be one of #{choices.join(", ")}, not #{value.inspect}"
+    end
+
     def initialize(histories, before: nil, by: :line, sort: :live, min_age: 0)
       @histories = histories
       @snapshots = histories.map(&:newest)
       @before = before
-      @by = choose(:by, by, GROUPINGS)
-      @sort = choose(:sort, sort, SORTS.keys)
+      @by = Report.grouping(by)
+      @sort = Report.choose(:sort, sort, SORTS.keys)
       raise ArgumentError, "min_age must be an Integer from 0" unless min_age.is_a?(Integer) && min_age >= 0
 
       @min_age = min_age
@@ -49,11 +56,6 @@ module Mwrap
     end
 
     private
-
-    def choose(option, value, choices)
-      choices.find { |choice| choice.to_s == value.to_s } or
-        raise ArgumentError, "#{option} must be one of #{choices.join(", ")}, not #{value.inspect}"
-    end
 
     def tally(by)
       # @type var rows: Hash[key, Row]

@@ -10,6 +10,7 @@ module Mwrap
     class Invalid < Error; end
 
     Mwrap.quiet do
+      require_relative "terminal"
       %w[contents difference facts sections validation].each { |file| require_relative "snapshot/#{file}" }
     end
 
@@ -58,8 +59,9 @@ module Mwrap
 
     # The rest is for mwrap's own views.
 
-    def facts = Mwrap.quiet { @parsed[:facts] ||= Facts.new(Sections.new(@bytes).fetch("PROC")) }
-    def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(Sections.new(@bytes), facts) }
+    def sections = Mwrap.quiet { @parsed[:sections] ||= Sections.new(@bytes) }
+    def facts = Mwrap.quiet { @parsed[:facts] ||= Facts.new(sections.fetch("PROC")) }
+    def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(sections, facts) }
 
     def report(before: nil, by: :line, sort: :live, min_age: 0)
       require_relative "report"

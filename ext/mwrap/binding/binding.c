@@ -107,5 +107,8 @@ void Init_mwrap(void)
     mw_define_ledger_methods(mwrap);
     mw_define_source_location(mwrap);
     mw_define_heap_page_body(mwrap);
-    mw_define_capture(mwrap, mw_define_native(mwrap));
+
+    VALUE native = mw_define_native(mwrap);
+    mw_define_capture(mwrap, native);
+    mw_define_inspection(native);
 }

@@ -43,7 +43,7 @@ static void *encode(void *buffer)
 {
     uint8_t state = mw_suspend_hooks();
 
-    mw_snapshot_encode(buffer, "call");
+    mw_snapshot_encode(buffer, "call", NULL);
     mw_resume_hooks(state);
     return NULL;
 }

@@ -56,6 +56,11 @@ bool mw_is_tracking(void)
     return has_ledger && !stood_down;
 }
 
+bool mw_is_starting(void)
+{
+    return phase == STARTING;
+}
+
 void mw_stand_down(void)
 {
     stood_down = true;

@@ -9,6 +9,7 @@ enum mw_thread_state {
     MW_THREAD_READY,
     MW_THREAD_BUSY,   /* in mwrap or the allocator: nested calls pass through */
     MW_THREAD_IN_NEW, /* in operator new, whose hook will record the next block */
+    MW_THREAD_ASIDE,  /* one of mwrap's own, while it leaves the ledger alone */
 };
 
 MW_SHARED MW_THREAD_LOCAL uint8_t mw_thread_state;
@@ -69,6 +70,7 @@ MW_INLINE void mw_leave(void)
 }
 
 bool mw_is_tracking(void);
+bool mw_is_starting(void);
 
 /* From now on, the hooks only pass calls along. Call before there is a second thread. */
 void mw_stand_down(void);

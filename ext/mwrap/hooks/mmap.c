@@ -1,17 +1,47 @@
-/* Ruby's heap pages are mapped, not malloc'ed. These hooks only look on. */
+/* These hooks only look on, to learn whose each anonymous mapping is. */
+#include <stdarg.h>
 #include <sys/mman.h>
 
 #include "hooks/guard.h"
 #include "hooks/next.h"
+#include "ledger/mappings.h"
+#include "locate/locate.h"
 #include "vm/heap_pages.h"
+
+/* The ledger records its own mappings. */
+static bool is_followed(const void *caller)
+{
+    if (mw_is_own_address(caller))
+        return false;
+    mw_thread_is_ready();
+    mw_probe_stack_at(MW_STACK_NEEDED);
+    return mw_is_tracking() || mw_is_starting();
+}
+
+static uint32_t owner_for(const void *caller, int flags)
+{
+    if (!(flags & MAP_ANONYMOUS))
+        return MW_OWNER_UNKNOWN;
+    if (mw_is_allocator_address(caller) || !mw_enter())
+        return MW_OWNER_ALLOCATOR;
+
+    uint32_t owner = flags & MAP_STACK ? MW_OWNER_STACKS : mw_locate_slowly(caller).site;
+    mw_leave();
+    return owner;
+}
 
 MW_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    bool ready = mw_thread_is_ready();
+    const void *caller = MW_CALLER;
+    bool followed = is_followed(caller);
     void *mapped = mw_next.mmap(address, size, protection, flags, fd, offset);
 
-    if (ready && !address && mapped != MAP_FAILED)
-        mw_heap_saw_map((uintptr_t)mapped, size, protection, flags);
+    if (followed && mapped != MAP_FAILED) {
+        bool is_heap = !address && mw_heap_saw_map((uintptr_t)mapped, size, protection, flags) &&
+                       mw_vm_owns_code(caller);
+        mw_mapping_add((uintptr_t)mapped, size,
+                       is_heap ? MW_OWNER_HEAP_PAGES : owner_for(caller, flags));
+    }
     return mapped;
 }
 
@@ -20,9 +50,33 @@ MW_EXPORT void *mmap64(void *address, size_t size, int protection, int flags, in
 
 MW_EXPORT int munmap(void *address, size_t size)
 {
-    if (mw_enter()) {
-        mw_heap_saw_unmap((uintptr_t)address, size);
-        mw_leave();
+    if (is_followed(MW_CALLER)) {
+        if (mw_enter()) {
+            mw_heap_saw_unmap((uintptr_t)address, size);
+            mw_leave();
+        }
+        mw_mapping_remove((uintptr_t)address, size);
     }
     return mw_next.munmap(address, size);
+}
+
+/* A mapping keeps its owner as it grows or moves. */
+MW_EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, ...)
+{
+    va_list rest;
+
+    va_start(rest, flags);
+    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    if (!is_followed(MW_CALLER))
+        return mw_next.mremap(address, old_size, size, flags, wanted);
+
+    uint32_t owner = mw_mapping_remove((uintptr_t)address, old_size);
+    void *moved = mw_next.mremap(address, old_size, size, flags, wanted);
+
+    if (owner != MW_OWNER_UNKNOWN && (moved == MAP_FAILED || flags & MREMAP_DONTUNMAP))
+        mw_mapping_add((uintptr_t)address, old_size, owner);
+    if (moved != MAP_FAILED)
+        mw_mapping_add((uintptr_t)moved, size, owner);
+    return moved;
 }

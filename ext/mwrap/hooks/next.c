@@ -2,8 +2,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
+#include <stdarg.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "hooks/objects.h"
 
 enum { EARLY_HEADER = 16 };
 
@@ -55,6 +59,18 @@ static int kernel_munmap(void *address, size_t size)
     return (int)syscall(SYS_munmap, address, size);
 }
 
+static void *kernel_mremap(void *address, size_t old_size, size_t size, int flags, ...)
+{
+    va_list rest;
+
+    va_start(rest, flags);
+    void *wanted = va_arg(rest, void *);
+    va_end(rest);
+    return (void *)syscall(SYS_mremap, address, old_size, size, flags, wanted);
+}
+
+static struct mw_range allocator;
+
 struct mw_next mw_next = {
     .malloc = early_malloc,
     .free = early_free,
@@ -62,6 +78,7 @@ struct mw_next mw_next = {
     .realloc = early_realloc,
     .mmap = kernel_mmap,
     .munmap = kernel_munmap,
+    .mremap = kernel_mremap,
 };
 struct mw_front mw_front;
 
@@ -78,6 +95,7 @@ void mw_next_resolve(void)
         .valloc = dlsym(RTLD_NEXT, "valloc"),
         .mmap = dlsym(RTLD_NEXT, "mmap"),
         .munmap = dlsym(RTLD_NEXT, "munmap"),
+        .mremap = dlsym(RTLD_NEXT, "mremap"),
         .pthread_create = dlsym(RTLD_NEXT, "pthread_create"),
         .dlclose = dlsym(RTLD_NEXT, "dlclose"),
     };
@@ -88,6 +106,7 @@ void mw_next_resolve(void)
         .realloc = dlsym(RTLD_DEFAULT, "realloc"),
         .memalign = dlsym(RTLD_DEFAULT, "memalign"),
     };
+    allocator = mw_object_range(next.malloc);
     mw_next = next;
 }
 
@@ -96,7 +115,28 @@ size_t mw_early_block_size(const void *block)
     return *(const size_t *)((const char *)block - EARLY_HEADER);
 }
 
+struct mw_range mw_own_range(void)
+{
+    return (struct mw_range){(uintptr_t)__ehdr_start,
+                             mw_round_up((uintptr_t)_end, (size_t)getpagesize())};
+}
+
+struct mw_range mw_allocator_range(void)
+{
+    return allocator;
+}
+
 bool mw_is_own_address(const void *address)
 {
-    return (uintptr_t)address - (uintptr_t)__ehdr_start < (uintptr_t)_end - (uintptr_t)__ehdr_start;
+    return mw_range_has(mw_own_range(), (uintptr_t)address);
+}
+
+bool mw_is_allocator_address(const void *address)
+{
+    return mw_range_has(allocator, (uintptr_t)address);
+}
+
+bool mw_allocator_is_glibc(void)
+{
+    return mw_is_allocator_address(gnu_get_libc_version());
 }

@@ -19,6 +19,7 @@ struct mw_next {
     void *(*valloc)(size_t size);
     void *(*mmap)(void *address, size_t size, int protection, int flags, int fd, off_t offset);
     int (*munmap)(void *address, size_t size);
+    void *(*mremap)(void *address, size_t old_size, size_t size, int flags, ...);
     int (*pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument);
     int (*dlclose)(void *handle);
@@ -49,7 +50,12 @@ MW_INLINE bool mw_is_early_block(const void *block)
 
 size_t mw_early_block_size(const void *block);
 
-/* Whether the address lies in this copy of mwrap.so. */
+/* This copy of mwrap.so, and the object that has the next malloc, each with its static data. */
+struct mw_range mw_own_range(void);
+struct mw_range mw_allocator_range(void);
+
 bool mw_is_own_address(const void *address);
+bool mw_is_allocator_address(const void *address);
+bool mw_allocator_is_glibc(void);
 
 #endif

@@ -16,12 +16,14 @@ MW_INLINE struct mw_origin mw_origin_of(size_t size, const void *caller)
 
 MW_INLINE void mw_record_block(void *block, size_t size, struct mw_origin origin)
 {
-    if (MW_UNLIKELY(origin.site == MW_SITE_NONE))
-        return;
-    if (MW_UNLIKELY(mw_sample_interval))
+    if (MW_UNLIKELY(origin.site == MW_SITE_NONE)) {
+        if (!mw_sample_interval)
+            mw_ledger_add_untracked((uintptr_t)block, size);
+    } else if (MW_UNLIKELY(mw_sample_interval)) {
         mw_ledger_add_now((uintptr_t)block, size, origin);
-    else
+    } else {
         mw_ledger_add((uintptr_t)block, size, origin);
+    }
 }
 
 /* Follows mw_enter and the real call. Returns the block. */

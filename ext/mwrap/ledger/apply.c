@@ -157,7 +157,8 @@ MW_INLINE void apply_queued_free(struct mw_shard *shard, uintptr_t address, uint
 
     /* A watched block's free is never queued. */
     struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
-    if (MW_LIKELY(counters && mw_record_size(record) != MW_SIZE_BIG)) {
+    if (MW_LIKELY(counters && mw_record_size(record) != MW_SIZE_BIG &&
+                  mw_record_site(record) != MW_SITE_NONE)) {
         add_free(shard, counters, weight_of_queued(record), mw_record_age(record, generation));
         note_records(shard, -1);
     } else {

@@ -77,6 +77,22 @@ void mw_ledger_remove_now(uintptr_t address, uint32_t generation)
     unlock_and_trim(held);
 }
 
+void mw_ledger_add_untracked(uintptr_t address, size_t size)
+{
+    struct mw_region *region = mw_index_open(address);
+    bool recorded = false;
+
+    if (region) {
+        struct mw_held held = lock_and_catch_up(region, address, true);
+        struct mw_block untracked = {mw_record_pack(size, MW_SITE_NONE, 0), size};
+
+        recorded = mw_put_record(held.shard, address, untracked, 0);
+        unlock_and_trim(held);
+    }
+    if (!recorded)
+        count_dropped(0);
+}
+
 bool mw_ledger_watch(uintptr_t address, size_t size)
 {
     struct mw_region *region = mw_index_open(address);
@@ -155,7 +171,6 @@ void mw_ledger_end_realloc(const struct mw_departure *departure, uintptr_t addre
 {
     if (departure->state == MW_FREE_QUEUED && !freed)
         take_back_queued_free(address);
-    else if (departure->state == MW_RECORD_TAKEN &&
-             mw_record_site(departure->block.record) != MW_SITE_NONE)
+    else if (departure->state == MW_RECORD_TAKEN)
         settle_taken_record(departure->block, address, freed, generation);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "ledger/lock.h"
+#include "ledger/mappings.h"
 
 enum { CHUNK_SIZE = 256 * 1024, ALIGNMENT = 16 };
 
@@ -35,13 +36,29 @@ void *mw_memory_map(size_t size)
     if (start == MAP_FAILED)
         return NULL;
     mw_memory_mark_sparse(start, size);
+    mw_mapping_add((uintptr_t)start, size, MW_OWNER_LEDGER);
     return start;
+}
+
+void *mw_memory_remap(void *start, size_t old_size, size_t size)
+{
+    int saved_errno = errno;
+
+    mw_mapping_remove((uintptr_t)start, old_size);
+
+    void *moved = mremap(start, old_size, size, MREMAP_MAYMOVE);
+    bool failed = moved == MAP_FAILED;
+
+    errno = saved_errno;
+    mw_mapping_add((uintptr_t)(failed ? start : moved), failed ? old_size : size, MW_OWNER_LEDGER);
+    return failed ? NULL : moved;
 }
 
 void mw_memory_unmap(void *start, size_t size)
 {
     int saved_errno = errno;
 
+    mw_mapping_remove((uintptr_t)start, size);
     if (size > 0)
         munmap(start, size);
     errno = saved_errno;

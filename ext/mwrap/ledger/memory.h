@@ -11,6 +11,7 @@
 /* Address space only: the caller reports the part that it touches to mw_memory_count. */
 void *mw_memory_map(size_t size);
 void *mw_memory_map_aligned(size_t size_and_alignment);
+void *mw_memory_remap(void *start, size_t old_size, size_t size);
 void mw_memory_unmap(void *start, size_t size);
 
 /* Keeps the kernel from making all of a mostly untouched range resident as one huge page. */

@@ -140,14 +140,17 @@ void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argum
         mw_apply_queue(held.shard);
 
         struct mw_table table = mw_region_table(region);
+        uintptr_t start =
+            walk.leaf->start + ((uintptr_t)(region - walk.leaf->regions) << MW_REGION_BITS);
         for (const struct mw_bucket *bucket = table.buckets; table.size-- > 0; bucket++) {
             for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
                 mw_record record = bucket->records[slot];
 
-                if (bucket->keys[slot] && mw_record_site(record) != MW_SITE_NONE)
+                if (bucket->keys[slot])
                     visit(mw_record_site(record),
                           (struct mw_live_block){mw_region_block_size(region, record),
-                                                 later - mw_record_age(record, later)},
+                                                 later - mw_record_age(record, later),
+                                                 start + bucket->keys[slot] - 1},
                           argument);
             }
         }
@@ -166,7 +169,8 @@ static void collect(uint32_t site, struct mw_live_block block, void *argument)
 {
     struct collection *collection = argument;
 
-    if (mw_place_of(site) == collection->place && collection->count++ < collection->room)
+    if (site != MW_SITE_NONE && mw_place_of(site) == collection->place &&
+        collection->count++ < collection->room)
         collection->blocks[collection->count - 1] = block;
 }
 

@@ -29,6 +29,7 @@ struct mw_totals {
 struct mw_live_block {
     size_t size;
     uint32_t generation;
+    uintptr_t address;
 };
 
 /* What the ledger had no memory to record, resets or not. */
@@ -48,7 +49,10 @@ void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies);
 struct mw_totals mw_tally_totals(void);
 void mw_tally_reset(void);
 
-/* Calls `visit` for every live block, under a shard's lock: it may use private memory only. */
+/*
+ * Calls `visit` for every live block, under a shard's lock: it may use private memory only.
+ * An untracked block has MW_SITE_NONE.
+ */
 typedef void mw_block_visitor(uint32_t site, struct mw_live_block block, void *argument);
 void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argument);
 

@@ -1,7 +1,6 @@
 #include "output/buffer.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "ledger/memory.h"
 
@@ -11,11 +10,10 @@ char *mw_buffer_reserve(struct mw_buffer *buffer, size_t size)
 {
     if (!buffer->failed && buffer->capacity - buffer->length <= size) {
         size_t capacity = mw_round_up(2 * buffer->length + size + 1, FIRST_CAPACITY);
-        char *bytes = buffer->bytes
-                          ? mremap(buffer->bytes, buffer->capacity, capacity, MREMAP_MAYMOVE)
-                          : mw_memory_map(capacity);
+        char *bytes = buffer->bytes ? mw_memory_remap(buffer->bytes, buffer->capacity, capacity)
+                                    : mw_memory_map(capacity);
 
-        buffer->failed = !bytes || bytes == MAP_FAILED;
+        buffer->failed = !bytes;
         if (!buffer->failed) {
             buffer->bytes = bytes;
             buffer->capacity = capacity;

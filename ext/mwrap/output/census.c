@@ -52,6 +52,9 @@ static struct mw_cohort *cohort_for(struct census *census, uint32_t site, uint32
 static void count_block(uint32_t site, struct mw_live_block block, void *argument)
 {
     struct census *census = argument;
+    if (site == MW_SITE_NONE)
+        return;
+
     struct mw_cohort *cohort =
         cohort_for(census, site, rounded_age(census->generation, block.generation));
 

@@ -1,6 +1,7 @@
 #include "output/descriptor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -71,4 +72,14 @@ int mw_write_all(int fd, const char *bytes, size_t length)
     }
     pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
     return error;
+}
+
+int mw_write_new_file(const char *path, unsigned mode, const char *bytes, size_t length)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return errno;
+
+    int error = mw_write_all(fd, bytes, length);
+    return close(fd) != 0 && !error ? errno : error;
 }

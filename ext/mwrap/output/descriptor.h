@@ -24,4 +24,7 @@ bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start);
  */
 int mw_write_all(int fd, const char *bytes, size_t length);
 
+/* Likewise, to a file that must not exist yet. */
+int mw_write_new_file(const char *path, unsigned mode, const char *bytes, size_t length);
+
 #endif

@@ -49,13 +49,13 @@ static const char *read_words(const char *path, char *text, size_t room)
     return text;
 }
 
-static void add_process(struct mw_buffer *buffer)
+static void add_process(struct mw_buffer *buffer, pid_t pid)
 {
     char text[PATH_MAX] = "";
 
     gethostname(text, sizeof(text) - 1);
     add_text(buffer, "host", text);
-    add_number(buffer, "pid", (uint64_t)getpid());
+    add_number(buffer, "pid", (uint64_t)pid);
     add_number(buffer, "started", mw_launch.started);
     add_number(buffer, "time", mw_milliseconds_now());
     add_text(buffer, "title", read_words("/proc/self/cmdline", text, sizeof(text)));
@@ -92,6 +92,8 @@ static void add_ruby(struct mw_buffer *buffer)
     const char *interpreter = mw_vm_interpreter()->path;
     char key[80];
 
+    if (!interpreter)
+        return;
     add_text(buffer, "ruby", mw_vm_interpreter()->version);
     add_text(buffer, "interpreter", interpreter[0] ? interpreter : mw_launch.program);
     for (size_t i = 0; i < MW_COUNT(libraries); i++) {
@@ -104,10 +106,10 @@ static void add_ruby(struct mw_buffer *buffer)
     }
 }
 
-void mw_facts_add(struct mw_buffer *buffer, const char *occasion)
+void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid)
 {
     add_text(buffer, "occasion", occasion);
-    add_process(buffer);
+    add_process(buffer, pid);
     add_ledger(buffer);
     add_ruby(buffer);
 }

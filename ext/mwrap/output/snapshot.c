@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
@@ -185,8 +186,29 @@ static void add_ages(const struct encoder *encoder, const struct mw_buffer *coho
     end_section(encoder->out, start);
 }
 
+static void add_losses(const struct encoder *encoder, const struct mw_losses *losses)
+{
+    size_t start = begin_section(encoder->out, "SCAN");
+    uint64_t records = 0;
+
+    mw_buffer_add_numbers(encoder->out, &(uint64_t){losses->unsettled_threads}, 1);
+    end_section(encoder->out, start);
+    start = begin_section(encoder->out, "LOST");
+    for (uint32_t site = MW_SITE_DROPPED; site < encoder->sites_end; site++) {
+        struct mw_loss *loss = &losses->by_site[site];
+        uint64_t record[] = {encoder->sites[site].record, loss->direct_bytes, loss->direct_blocks,
+                             loss->indirect_bytes, loss->indirect_blocks};
+
+        if (record[0] && (loss->direct_blocks || loss->indirect_blocks)) {
+            mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
+            loss->record = ++records;
+        }
+    }
+    end_section(encoder->out, start);
+}
+
 static void add_sections(struct encoder *encoder, const struct mw_buffer *cohorts,
-                         const char *occasion)
+                         const char *occasion, const struct mw_losses *losses)
 {
     static const char magic[] = "mwrap snapshot 1\n";
 
@@ -197,7 +219,7 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
     mw_buffer_add(encoder->out, magic, sizeof(magic) - 1);
 
     size_t start = begin_section(encoder->out, "PROC");
-    mw_facts_add(encoder->out, occasion);
+    mw_facts_add(encoder->out, occasion, losses ? getppid() : getpid());
     end_section(encoder->out, start);
     add_strings(encoder, false);
     add_strings(encoder, true);
@@ -205,10 +227,13 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
     add_frames(encoder);
     add_nodes(encoder);
     add_ages(encoder, cohorts);
+    if (losses)
+        add_losses(encoder, losses);
     end_section(encoder->out, begin_section(encoder->out, "END."));
 }
 
-void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion)
+void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
+                        const struct mw_losses *losses)
 {
     struct mw_buffer cohorts = {0};
     struct mw_buffer numbering = {0};
@@ -220,7 +245,7 @@ void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion)
         (void *)mw_buffer_reserve(&numbering, encoder.sites_end * sizeof(*encoder.sites));
     buffer->failed = cohorts.failed || !encoder.sites;
     if (!buffer->failed)
-        add_sections(&encoder, &cohorts, occasion);
+        add_sections(&encoder, &cohorts, occasion, losses);
     mw_buffer_release(&numbering);
     mw_buffer_release(&cohorts);
 }

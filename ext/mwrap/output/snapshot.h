@@ -4,10 +4,26 @@
 
 #include "output/buffer.h"
 
+/* What a scan found of one site's blocks. */
+struct mw_loss {
+    uint64_t direct_bytes;
+    uint64_t direct_blocks;
+    uint64_t indirect_bytes;
+    uint64_t indirect_blocks;
+    uint64_t record; /* its number in LOST, once it is encoded */
+};
+
+struct mw_losses {
+    struct mw_loss *by_site;
+    unsigned unsettled_threads;
+};
+
 /*
  * Fills an empty buffer, which says if it failed. Suspend the hooks. It needs no GVL, and other
  * threads run on, so a site's counters and its live blocks are read a moment apart.
+ * `losses` is NULL except in a scan's copy of the process.
  */
-void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion);
+void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
+                        const struct mw_losses *losses);
 
 #endif

@@ -1,7 +1,6 @@
 #include "process/archive.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
@@ -55,16 +54,6 @@ static void name_file(char *path, size_t room, uint32_t serial)
              (long)archive.pid, mw_launch.started, serial, serial ? "mwrap" : "partial");
 }
 
-static int write_whole(const char *path, const struct mw_buffer *snapshot)
-{
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return errno;
-
-    int error = mw_write_all(fd, snapshot->bytes, snapshot->length);
-    return close(fd) != 0 && !error ? errno : error;
-}
-
 static int store(const struct mw_buffer *snapshot, uint32_t serial)
 {
     static char partial[PATH_MAX + 80];
@@ -74,7 +63,7 @@ static int store(const struct mw_buffer *snapshot, uint32_t serial)
     name_file(partial, sizeof(partial), 0);
     name_file(whole, sizeof(whole), serial);
 
-    int error = write_whole(partial, snapshot);
+    int error = mw_write_new_file(partial, 0666, snapshot->bytes, snapshot->length);
     if (!error && rename(partial, whole) != 0)
         error = errno;
     if (error)
@@ -103,7 +92,7 @@ static int write_next(bool at_exit)
 
     if (!mw_launch_path(archive.folder, sizeof(archive.folder), mw_launch.options.out))
         return ENAMETOOLONG;
-    mw_snapshot_encode(&snapshot, at_exit ? "exit" : "periodic");
+    mw_snapshot_encode(&snapshot, at_exit ? "exit" : "periodic", NULL);
 
     int error = snapshot.failed ? ENOMEM : store(&snapshot, ++archive.written);
     mw_buffer_release(&snapshot);
@@ -137,14 +126,16 @@ static void *write_periodically(void *unused)
 {
     uint64_t pause = mw_launch.options.every;
 
-    mw_suspend_hooks();
+    mw_thread_state = MW_THREAD_ASIDE;
     prctl(PR_SET_NAME, "mwrap");
     for (;;) {
         struct timespec left = {(time_t)(pause / 1000), (long)(pause % 1000) * 1000000};
 
         while (nanosleep(&left, &left) != 0)
             continue;
+        mw_suspend_hooks();
         mw_archive_write(false);
+        mw_resume_hooks(MW_THREAD_ASIDE);
     }
     return unused;
 }

@@ -15,6 +15,7 @@
 #include "output/say.h"
 #include "output/summary.h"
 #include "process/archive.h"
+#include "process/last_scan.h"
 #include "process/launch.h"
 
 static _Atomic bool program_loaded_mwrap;
@@ -29,12 +30,12 @@ void mw_finish_without_summary(void)
 static bool wants_summary(void)
 {
     return mw_is_launched_process() && !mw_dump_was_asked_for() && !mw_launch.options.out[0] &&
-           !program_loaded_mwrap;
+           !mw_last_scan_is_on() && !program_loaded_mwrap;
 }
 
 bool mw_finish_wants_live_blocks(void)
 {
-    return wants_summary() || mw_archive_is_on();
+    return wants_summary() || mw_archive_is_on() || mw_last_scan_is_on();
 }
 
 void mw_finish_capture(void)
@@ -45,6 +46,8 @@ void mw_finish_capture(void)
         mw_summary_take(&summary);
     if (mw_archive_is_on())
         mw_archive_write(true);
+    if (mw_last_scan_is_on())
+        mw_last_scan(false);
     captured = true;
     mw_resume_hooks(state);
 }
@@ -105,6 +108,8 @@ static void write_output(void)
 {
     if (mw_archive_is_on() && !captured)
         mw_archive_write(true);
+    if (mw_last_scan_is_on() && !captured)
+        mw_last_scan(true);
     if (mw_dump_was_asked_for() || wants_summary())
         flush_program_output();
     else if (!program_loaded_mwrap)

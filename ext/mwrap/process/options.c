@@ -39,6 +39,16 @@ static const char *set_out(struct mw_options *options, struct mw_slice value)
     return value.length ? set_path(options->out, value) : "needs the name of a folder";
 }
 
+static const char *set_leaks(struct mw_options *options, struct mw_slice value)
+{
+    return set_path(options->leaks, value);
+}
+
+static const char *set_peek(struct mw_options *options, struct mw_slice value)
+{
+    return set_count(&options->peek, value, 0, 1) ? NULL : "needs 0 or 1";
+}
+
 static const char *set_stack(struct mw_options *options, struct mw_slice value)
 {
     if (mw_slice_is(value, "all"))
@@ -129,6 +139,7 @@ static const struct {
     {"bt", set_native},           {"sample", set_sample},
     {"seed", set_seed},           {"out", set_out},
     {"every", set_every},         {"keep", set_keep},
+    {"leaks", set_leaks},         {"peek", set_peek},
 };
 
 static const char *apply(struct mw_options *options, struct mw_slice entry)

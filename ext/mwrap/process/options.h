@@ -23,6 +23,8 @@ struct mw_options {
     char out[PATH_MAX];
     uint64_t every; /* milliseconds, or 0 */
     unsigned keep;
+    char leaks[PATH_MAX]; /* the folder for a scan at exit */
+    unsigned peek;
 };
 
 /* Gets a bad entry, which is not NUL-terminated, and what is wrong with it. */

@@ -1,32 +1,26 @@
 #include "vm/interpreter.h"
 
-#include <link.h>
-
+#include "hooks/objects.h"
 #include "vm/ruby_api.h"
 
 static int check_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
+    struct mw_range extent = mw_object_extent(object);
     struct mw_interpreter found = {.path = object->dlpi_name,
                                    .version = ruby_version,
-                                   .start = UINTPTR_MAX,
+                                   .start = extent.start,
+                                   .end = extent.end,
                                    .is_the_program = !object->dlpi_name[0]};
 
     (void)size;
+    if (!mw_range_has(extent, (uintptr_t)rb_gc_count))
+        return 0;
     for (unsigned i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-
-        if (segment->p_type == PT_LOAD) {
-            found.start = MW_MIN(found.start, object->dlpi_addr + segment->p_vaddr);
-            found.end = MW_MAX(found.end, object->dlpi_addr + segment->p_vaddr + segment->p_memsz);
-        } else if (segment->p_type == PT_TLS && object->dlpi_tls_data) {
+        if (object->dlpi_phdr[i].p_type == PT_TLS && object->dlpi_tls_data) {
             found.thread_locals = object->dlpi_tls_data;
-            found.thread_local_words = segment->p_memsz / sizeof(void *);
+            found.thread_local_words = object->dlpi_phdr[i].p_memsz / sizeof(void *);
         }
     }
-
-    uintptr_t landmark = (uintptr_t)rb_gc_count;
-    if (landmark < found.start || landmark >= found.end)
-        return 0;
     *(struct mw_interpreter *)argument = found;
     return 1;
 }

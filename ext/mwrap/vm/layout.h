@@ -62,6 +62,13 @@ struct mw_context {
     const struct mw_frame *frame;
 };
 
+/* struct heap_page, which a page's first word points to. One of the words is its first slot. */
+struct mw_heap_page {
+    uint16_t slot_size;
+    uint16_t slots;
+    uintptr_t words[7];
+};
+
 /* Where Ruby keeps the current thread and context, as offsets from the thread pointer. */
 struct mw_thread_slots {
     ptrdiff_t thread;

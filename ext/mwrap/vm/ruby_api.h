@@ -120,6 +120,7 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_thread_current
 #pragma weak rb_thread_local_aref
 #pragma weak rb_thread_local_aset
+#pragma weak rb_thread_wait_for
 #pragma weak rb_uint2big
 #pragma weak rb_undef_alloc_func
 #pragma weak rb_unexpected_type

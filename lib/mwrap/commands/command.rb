@@ -19,6 +19,13 @@ module Mwrap
         with_parser { |parser| parser.permute(arguments) }
       end
 
+      # A command's own flags are not ours, and most runs need no parser at all.
+      def parse_up_to_command(arguments)
+        return arguments unless arguments.first&.start_with?("-")
+
+        with_parser { |parser| parser.order(arguments.map(&:b)) }
+      end
+
       def with_parser
         require "optparse"
         parser = OptionParser.new("#{usage}\nOptions:", 22, "  ")
@@ -28,6 +35,22 @@ module Mwrap
         yield parser
       rescue OptionParser::ParseError => e
         raise Failure, "#{e.reason}: #{e.args.join(" ")}. See `#{name} --help`."
+      end
+
+      def number(parser, *description)
+        parser.on(*description) do |digits|
+          raise OptionParser::InvalidArgument, digits unless digits.match?(/\A\d{1,18}\z/)
+
+          yield digits.to_i
+        end
+      end
+
+      def choice(parser, flag, values, default = values.first)
+        parser.on(flag, "#{values.join(", ")} (default: #{default})") do |value|
+          raise Failure, "#{flag.split.first} takes #{values.join(", ")}; not #{value}." unless values.include?(value)
+
+          yield value
+        end
       end
 
       def epilogue = ""

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "command"
+require_relative "printing"
 require_relative "../formats/text"
 require_relative "../report/sources"
 
@@ -8,6 +9,8 @@ module Mwrap
   module Commands
     # mwrap report SOURCE...
     class Report < Command
+      include Printing
+
       USAGE = <<~TEXT
         Usage: mwrap report [OPTIONS] SOURCE...
 
@@ -19,7 +22,6 @@ module Mwrap
       STACK_FORMATS = %w[folded pprof].freeze
       # Readers of these do not see notes in them.
       BARE_FORMATS = %w[csv folded pprof].freeze
-      WIDTHS = (40..1000)
 
       def initialize
         super
@@ -37,26 +39,9 @@ module Mwrap
       def define_flags(parser)
         choice(parser, "--by KEY", Mwrap::Report::GROUPINGS.map(&:name)) { |by| @by = by.to_sym }
         choice(parser, "--sort FIGURE", Mwrap::Report::SORTS.keys.map(&:name)) { |sort| @sort = sort.to_sym }
-        choice(parser, "--format FORMAT", FORMATS) { |format| @format = format }
-        parser.on("-o", "--output FILE", "Write to FILE") { |path| @output = path }
+        define_printing_flags(parser, FORMATS)
         number(parser, "--min-age N", "Count as live only blocks that have outlived N GCs") { |age| @min_age = age }
         number(parser, "-n", "--limit N", "Rows of text (default #{@limit}; 0 for all)") { |limit| @limit = limit }
-      end
-
-      def number(parser, *description)
-        parser.on(*description) do |digits|
-          raise OptionParser::InvalidArgument, digits unless digits.match?(/\A\d{1,18}\z/)
-
-          yield digits.to_i
-        end
-      end
-
-      def choice(parser, flag, values)
-        parser.on(flag, "#{values.first} (default), #{values.drop(1).join(", ")}") do |value|
-          raise Failure, "#{flag.split.first} takes #{values.join(", ")}; not #{value}." unless values.include?(value)
-
-          yield value
-        end
       end
 
       def run(sources)
@@ -72,7 +57,7 @@ module Mwrap
 
         report = build(histories, before)
         report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
-        write(formatter(report))
+        formatter(report).then { |formatter| writing { |io| formatter.write(io) } }
         0
       end
 
@@ -89,28 +74,6 @@ module Mwrap
 
         require_relative "../formats/#{@format}"
         Formats.const_get(@format.capitalize).new(report)
-      end
-
-      def write(formatter)
-        path = @output
-        return File.open(path, "wb") { |file| formatter.write(file) } if path && path != "-"
-
-        formatter.write($stdout.binmode)
-        $stdout.flush
-      rescue Errno::EPIPE
-        nil # The reader, such as `head`, has all it wants.
-      rescue SystemCallError => e
-        raise Failure, "cannot write to #{path || "standard output"}: #{Snapshot::Sections.reason(e)}."
-      end
-
-      # A file or a pipe has no width, and there nothing is cut that need not be.
-      def width
-        columns = ENV["COLUMNS"].to_i
-        if !columns.positive? && !@output && $stdout.tty?
-          require "io/console"
-          columns = $stdout.winsize.last
-        end
-        columns.positive? ? columns.clamp(WIDTHS) : WIDTHS.end
       end
     end
   end

@@ -1,12 +1,14 @@
 # frozen_string_literal: true
 
 require_relative "command"
-require_relative "../launcher"
+require_relative "tracking"
 
 module Mwrap
   module Commands
     # mwrap COMMAND...
     class Run < Command
+      include Tracking
+
       USAGE = <<~TEXT
         Usage: mwrap [OPTIONS] [--] COMMAND...
                mwrap SUBCOMMAND [OPTIONS]
@@ -20,6 +22,9 @@ module Mwrap
         Subcommands:
           report SOURCE...       Show what snapshots hold
           diff OLD NEW           Show what grew and shrank between snapshots
+          check -e CODE          Run CODE over and over, and say whether it leaks
+          leaks -- COMMAND...    Find blocks that no pointer reaches
+          memory SOURCE          Show where the RSS is
           doctor                 Check that tracking works here
       TEXT
 
@@ -35,44 +40,15 @@ module Mwrap
           seed:N                 Make --sample draw the same gaps on each run
       TEXT
 
-      FLAGS = {
-        "stack" => ["--stack N|all", "Ruby frames kept for each block (default 1: the line)"],
-        "bt" => ["--native N", "C frames kept (default 0)"],
-        "sample" => ["--sample SIZE", "Record about one block in each SIZE bytes, with whole stacks"],
-        "out" => ["--out DIR", "Each Ruby process writes snapshots there (%p is the pid)"],
-        "every" => ["--every TIME", "Write one this often, and not only at exit"],
-        "keep" => ["--keep N", "Keep at most N for each process, spread over the run (default 24)"]
-      }.freeze
-
-      def initialize
-        super
-        @options = {}
-      end
-
       private
 
       def name = "mwrap"
       def usage = USAGE
-
-      # The command's own flags are not ours, and most runs need no parser at all.
-      def parse(arguments)
-        return arguments unless arguments.first&.start_with?("-")
-
-        with_parser { |parser| parser.order(arguments.map(&:b)) }
-      end
+      def parse(arguments) = parse_up_to_command(arguments)
 
       def define_flags(parser)
-        FLAGS.each { |key, words| parser.on(*words) { |value| @options[key] = checked(key, words.fetch(0), value) } }
+        define_tracking_flags(parser)
         parser.on("-v", "--version", "Show the version") { finish("mwrap #{VERSION}") }
-      end
-
-      # A child may start in another folder, so it gets the whole path.
-      def checked(key, flag, value)
-        value = File.absolute_path(value, Dir.pwd.b.gsub("%", "%%")) if key == "out" && !value.empty?
-        problem = value.include?(",") ? "cannot have a comma in it" : Launcher.problem_with("#{key}:#{value}")
-        raise Failure, "#{flag.split.first} #{problem}, but got \"#{value}\"." if problem
-
-        value
       end
 
       def epilogue = VARIABLE
@@ -80,7 +56,7 @@ module Mwrap
       def run(command)
         raise Failure, "no command to run. Try `mwrap ruby app.rb`, or see `mwrap --help`." if command.empty?
 
-        Launcher.new(@options).exec(command)
+        Launcher.new(tracking_options).exec(command)
       end
     end
   end

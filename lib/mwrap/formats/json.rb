@@ -6,6 +6,11 @@ module Mwrap
   module Formats
     # One JSON object, written a row at a time and a row to a line.
     class Json
+      # JSON lets these controls through, and a terminal may act on them.
+      def self.generate(value)
+        JSON.generate(value).gsub(/[\u007F-\u009F]/) { |control| format("\\u%04x", control.ord) }
+      end
+
       def initialize(report)
         @report = report
       end
@@ -30,11 +35,7 @@ module Mwrap
       end
 
       def fields(row) = @report.by == :stack ? row.to_h.merge(stack: row.stack) : row.to_h
-
-      # JSON lets these controls through, and a terminal may act on them.
-      def generate(value)
-        JSON.generate(value).gsub(/[\u007F-\u009F]/) { |control| format("\\u%04x", control.ord) }
-      end
+      def generate(value) = Json.generate(value)
     end
   end
 end

@@ -25,7 +25,7 @@ module Mwrap
 
       def to_s
         remarks = [*@report.notes, *Hints.new(@report, @rows.first).to_a].flat_map { |remark| wrap(remark) }
-        "#{[heading, table, growing, remarks].reject(&:empty?).map { |lines| lines.join("\n") }.join("\n\n")}\n"
+        Terminal.paragraphs([heading, table, growing, remarks])
       end
 
       private
@@ -93,7 +93,7 @@ module Mwrap
         ["Growing steadily:", *Table.new(@report, growers, @width).lines]
       end
 
-      def wrap(text) = Terminal.escape(text).scan(/\S.{0,#{@width - 1}}(?= |\z)|\S{1,#{@width}}/).flatten
+      def wrap(text) = Terminal.wrap(text, @width)
     end
   end
 end

@@ -18,6 +18,8 @@ module Mwrap
         @keys = []
       end
 
+      def ruby_itself?(site) = @frames.ruby_itself?(site)
+
       def key(site)
         case @by
         when :stack then @stacks.node(site)

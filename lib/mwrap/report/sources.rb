@@ -54,7 +54,7 @@ module Mwrap
           [path, facts] if facts
         end
       rescue SystemCallError => e
-        raise Failure, "#{text(folder)}: cannot be read: #{Snapshot::Sections.reason(e)}."
+        raise Failure, "#{text(folder)}: cannot be read: #{Terminal.reason(e)}."
       end
 
       # If the newest is damaged, the one before it stands in.

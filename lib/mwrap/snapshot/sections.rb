@@ -24,11 +24,8 @@ module Mwrap
           bytes.freeze
         end
       rescue SystemCallError => e
-        raise Invalid, "cannot be read: #{reason(e)}."
+        raise Invalid, "cannot be read: #{Terminal.reason(e)}."
       end
-
-      # Without the call and the path that Ruby adds.
-      def self.reason(error) = Facts.text(error.message).sub(/ [@-] .*/m, "")
 
       def self.damaged(detail)
         raise Invalid, "the snapshot is damaged: #{detail}. Copy it again, or take a new one."
@@ -41,6 +38,8 @@ module Mwrap
         offset = add_section(offset) until @extents.key?("END.")
         Sections.damaged("there is more after its end") if offset < @bytes.bytesize
       end
+
+      def key?(name) = @extents.key?(name)
 
       def fetch(name)
         offset, length = @extents[name] || Sections.damaged("it has no #{name} section")

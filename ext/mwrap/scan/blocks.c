@@ -1,0 +1,87 @@
+#include "scan/blocks.h"
+
+#include "ledger/memory.h"
+#include "ledger/tally.h"
+#include "output/buffer.h"
+
+static void add_block(uint32_t site, struct mw_live_block block, void *table)
+{
+    mw_buffer_add(table, &(struct mw_scanned_block){block.address, block.size, site},
+                  sizeof(struct mw_scanned_block));
+}
+
+/* Shell's sort, since qsort may call malloc. A region has a few thousand blocks at most. */
+static void sort(struct mw_scanned_block *blocks, size_t count)
+{
+    static const size_t gaps[] = {1750, 701, 301, 132, 57, 23, 10, 4, 1};
+
+    for (const size_t *gap = gaps; gap < gaps + MW_COUNT(gaps); gap++) {
+        for (size_t i = *gap; i < count; i++) {
+            struct mw_scanned_block moving = blocks[i];
+            size_t place = i;
+
+            for (; place >= *gap && blocks[place - *gap].start > moving.start; place -= *gap)
+                blocks[place] = blocks[place - *gap];
+            blocks[place] = moving;
+        }
+    }
+}
+
+/* The ledger gives a region's blocks together. */
+static void sort_each_region(const struct mw_blocks *blocks)
+{
+    for (size_t first = 1, end = 1; first <= blocks->count; first = end) {
+        while (end <= blocks->count &&
+               (blocks->all[end].start ^ blocks->all[first].start) < MW_REGION_SIZE)
+            end++;
+        sort(&blocks->all[first], end - first);
+    }
+}
+
+static struct mw_span *open_span(const struct mw_blocks *blocks, uintptr_t address)
+{
+    struct mw_span **book = &blocks->books[address >> MW_BOOK_BITS];
+
+    if (!*book)
+        *book = mw_memory_map(sizeof(struct mw_span) << (MW_BOOK_BITS - MW_SPAN_BITS));
+    return *book ? &(*book)[address % (1UL << MW_BOOK_BITS) >> MW_SPAN_BITS] : NULL;
+}
+
+static bool enter_block(const struct mw_blocks *blocks, uint32_t number)
+{
+    const struct mw_scanned_block *block = &blocks->all[number];
+    struct mw_span *span = open_span(blocks, block->start);
+
+    if (span && span->count++ == 0)
+        span->first = number;
+    for (uintptr_t address = mw_round_up(block->start + 1, MW_SPAN_SIZE);
+         span && address < block->start + block->size; address += MW_SPAN_SIZE) {
+        span = open_span(blocks, address);
+        if (span)
+            span->entering = number;
+    }
+    return span != NULL;
+}
+
+bool mw_blocks_gather(struct mw_blocks *blocks)
+{
+    struct mw_buffer table = {0};
+
+    add_block(0, (struct mw_live_block){0}, &table);
+    mw_tally_walk(0, add_block, &table);
+
+    size_t count = table.length / sizeof(struct mw_scanned_block) - 1;
+    *blocks = (struct mw_blocks){
+        .all = (struct mw_scanned_block *)table.bytes,
+        .count = (uint32_t)count,
+        .books = mw_memory_map(sizeof(struct mw_span *) << (MW_ADDRESS_BITS - MW_BOOK_BITS)),
+    };
+    if (table.failed || !blocks->books || count >= UINT32_MAX)
+        return false;
+    sort_each_region(blocks);
+    for (uint32_t number = 1; number <= blocks->count; number++) {
+        if (!enter_block(blocks, number))
+            return false;
+    }
+    return true;
+}

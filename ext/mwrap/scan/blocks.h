@@ -1,0 +1,63 @@
+/* The live blocks in a table, where any address finds its block. For the copy: nothing is freed. */
+#ifndef MW_SCAN_BLOCKS_H
+#define MW_SCAN_BLOCKS_H
+
+#include "ledger/bucket.h"
+#include "ledger/index.h"
+
+enum mw_mark { MW_UNSEEN, MW_REACHED, MW_LOST, MW_HANGS_ON_LOST };
+
+struct mw_scanned_block {
+    uintptr_t start;
+    uint64_t size : 42;
+    uint64_t site : MW_SITE_BITS;
+    uint64_t mark : 2;
+};
+
+/* The blocks of one span. They are numbered from 1. */
+struct mw_span {
+    uint32_t first; /* of those that start here, in order of address */
+    uint32_t count;
+    uint32_t entering; /* one that starts in an earlier span */
+};
+
+enum { MW_SPAN_BITS = 12, MW_SPAN_SIZE = 1 << MW_SPAN_BITS, MW_BOOK_BITS = 30 };
+
+struct mw_blocks {
+    struct mw_scanned_block *all;
+    uint32_t count;
+    struct mw_span **books; /* each has the spans of 1 GiB */
+};
+
+/* False when there is no memory. */
+bool mw_blocks_gather(struct mw_blocks *blocks);
+
+/* NULL if no block is near. */
+MW_INLINE const struct mw_span *mw_blocks_span(const struct mw_blocks *blocks, uintptr_t address)
+{
+    const struct mw_span *book =
+        address >> MW_ADDRESS_BITS ? NULL : blocks->books[address >> MW_BOOK_BITS];
+    const struct mw_span *span =
+        book ? &book[address % (1UL << MW_BOOK_BITS) >> MW_SPAN_BITS] : NULL;
+
+    return span && (span->count | span->entering) ? span : NULL;
+}
+
+/* The number of the block that holds the address, or 0. An empty block holds its start. */
+MW_INLINE uint32_t mw_blocks_find(const struct mw_blocks *blocks, uintptr_t address)
+{
+    const struct mw_span *span = mw_blocks_span(blocks, address);
+    if (!span)
+        return 0;
+
+    uint32_t number = span->first;
+    for (uint32_t left = span->count; left > 1; left -= left / 2)
+        number += blocks->all[number + left / 2].start <= address ? left / 2 : 0;
+    if (!span->count || blocks->all[number].start > address)
+        number = span->entering;
+
+    const struct mw_scanned_block *block = &blocks->all[number];
+    return address - block->start < block->size || address == block->start ? number : 0;
+}
+
+#endif

@@ -1,0 +1,222 @@
+#include "scan/freeze.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "hooks/guard.h"
+#include "space/proc.h"
+#include "vm/layout.h"
+
+enum { PATIENCE_MICROSECONDS = 50000, NAP_NANOSECONDS = 20000, ROUNDS_BEFORE_ALL_RUN = 8 };
+
+static uint64_t microseconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+static void nap(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+}
+
+static bool is_listed(const struct mw_freeze *freeze, pid_t id, size_t among_first)
+{
+    for (size_t i = 0; i < among_first; i++) {
+        if (((const struct mw_held_thread *)freeze->threads.bytes)[i].id == id)
+            return true;
+    }
+    return id == freeze->caller || id == 0;
+}
+
+bool mw_freeze_list_threads(struct mw_freeze *freeze)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    size_t known;
+
+    mw_frozen_threads(freeze, &known);
+    lseek(freeze->tasks, 0, SEEK_SET);
+    for (ssize_t length; (length = getdents64(freeze->tasks, entries, sizeof(entries))) > 0;) {
+        for (ssize_t at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            pid_t id = (pid_t)strtol(((struct dirent64 *)(entries + at))->d_name, NULL, 10);
+
+            if (!is_listed(freeze, id, known))
+                mw_buffer_add(&freeze->threads, &(struct mw_held_thread){id},
+                              sizeof(struct mw_held_thread));
+        }
+    }
+    return freeze->threads.length > known * sizeof(struct mw_held_thread);
+}
+
+/* A stop would make such a call return with part of its bytes, which programs rarely expect. */
+static bool is_in_a_long_transfer(const struct mw_freeze *freeze, pid_t id)
+{
+    static const long transfers[] = {SYS_write,   SYS_writev,   SYS_sendto,
+                                     SYS_sendmsg, SYS_sendfile, SYS_splice};
+    char text[32] = "";
+
+    snprintf(text, sizeof(text), "%d/syscall", id);
+
+    int fd = (int)syscall(SYS_openat, freeze->tasks, text, O_RDONLY | O_CLOEXEC);
+    char *end = text;
+    long call = mw_proc_read_at(fd, text, 4, 0) ? strtol(text, &end, 10) : -1;
+
+    mw_proc_close(fd);
+    for (size_t i = 0; i < MW_COUNT(transfers); i++) {
+        if (call == transfers[i] && end != text)
+            return true;
+    }
+    return false;
+}
+
+static void seize(struct mw_freeze *freeze, struct mw_held_thread *thread)
+{
+    if (is_in_a_long_transfer(freeze, thread->id))
+        return;
+    if (ptrace(PTRACE_SEIZE, thread->id, 0, 0) == 0)
+        thread->state = MW_RUNNING;
+    else if (errno == ESRCH)
+        thread->state = MW_GONE;
+    else
+        freeze->was_forbidden = true;
+}
+
+static void read_registers(struct mw_held_thread *thread)
+{
+    struct iovec general = {&thread->registers.general, sizeof(thread->registers.general)};
+    struct iovec vector = {&thread->registers.vector, sizeof(thread->registers.vector)};
+
+    if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &general) != 0) {
+        thread->state = MW_GONE;
+        return;
+    }
+    ptrace(PTRACE_GETREGSET, thread->id, NT_PRFPREG, &vector);
+    if (mw_restart_interrupted_call(&thread->registers))
+        ptrace(PTRACE_SETREGSET, thread->id, NT_PRSTATUS, &general);
+}
+
+static void await_stop(struct mw_held_thread *thread, uint64_t deadline)
+{
+    int status = 0;
+    long found;
+
+    while ((found = syscall(SYS_wait4, thread->id, &status, __WALL | WNOHANG, NULL)) == 0) {
+        if (microseconds() > deadline)
+            return;
+        nap();
+    }
+    thread->state = found > 0 && WIFSTOPPED(status) ? MW_STOPPED : MW_GONE;
+    thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
+    if (thread->state == MW_STOPPED)
+        read_registers(thread);
+}
+
+static bool is_busy(const struct mw_held_thread *thread)
+{
+    ptrdiff_t offset = (const char *)&mw_thread_state - mw_thread_pointer();
+
+    if (thread->state != MW_STOPPED)
+        return false;
+
+    /* Through the kernel, because a thread may have no thread-local storage of glibc's. */
+    errno = 0;
+    long word =
+        ptrace(PTRACE_PEEKDATA, thread->id, mw_thread_pointer_in(&thread->registers) + offset, 0);
+    return errno == 0 && (uint8_t)word == MW_THREAD_BUSY;
+}
+
+static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
+{
+    size_t seized = 0;
+
+    mw_frozen_threads(freeze, &seized);
+    do {
+        size_t count;
+        struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+
+        for (size_t i = 0; i < count; i++) {
+            if (i >= seized)
+                seize(freeze, &threads[i]);
+            if (threads[i].state == MW_RUNNING)
+                ptrace(PTRACE_INTERRUPT, threads[i].id, 0, 0);
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (threads[i].state == MW_RUNNING)
+                await_stop(&threads[i], deadline + PATIENCE_MICROSECONDS / 2);
+        }
+        seized = count;
+    } while (mw_freeze_list_threads(freeze) && microseconds() < deadline);
+}
+
+/* Now and then they all run, since a busy thread may wait for a lock that a stopped one has. */
+static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_others)
+{
+    size_t count;
+    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    bool any = false;
+
+    for (size_t i = 0; i < count; i++)
+        any |= is_busy(&threads[i]);
+    for (size_t i = 0; any && i < count; i++) {
+        if (is_busy(&threads[i]) || (with_the_others && threads[i].state == MW_STOPPED)) {
+            ptrace(PTRACE_CONT, threads[i].id, 0, threads[i].signal);
+            threads[i].state = MW_RUNNING;
+        }
+    }
+    return any;
+}
+
+void mw_freeze(struct mw_freeze *freeze)
+{
+    uint64_t deadline = microseconds() + PATIENCE_MICROSECONDS;
+
+    freeze->threads.length = 0;
+    freeze->was_forbidden = false;
+    for (unsigned round = 1;; round++) {
+        stop_all(freeze, deadline);
+        if (microseconds() > deadline ||
+            !let_busy_threads_run(freeze, round % ROUNDS_BEFORE_ALL_RUN == 0))
+            break;
+        nap();
+    }
+
+    size_t count;
+    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    for (size_t i = 0; i < count; i++)
+        threads[i].is_settled = threads[i].state == MW_GONE ||
+                                (threads[i].state == MW_STOPPED && !is_busy(&threads[i]));
+}
+
+/* The kernel lets go of any that never stopped when the helper ends. */
+void mw_thaw(const struct mw_freeze *freeze)
+{
+    size_t count;
+    const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (threads[i].state == MW_STOPPED)
+            ptrace(PTRACE_DETACH, threads[i].id, 0, threads[i].signal);
+    }
+}
+
+unsigned mw_freeze_count_unsettled(const struct mw_freeze *freeze)
+{
+    size_t count;
+    const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    unsigned unsettled = freeze->threads.failed;
+
+    for (size_t i = 0; i < count; i++)
+        unsettled += !threads[i].is_settled;
+    return unsettled;
+}

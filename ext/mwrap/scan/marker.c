@@ -1,0 +1,98 @@
+#include "scan/marker.h"
+
+#include "ledger/memory.h"
+#include "ledger/sites.h"
+#include "space/proc.h"
+#include "space/residence.h"
+#include "vm/vm.h"
+
+enum { LARGE_BLOCK = 256 * 1024 };
+
+bool mw_marker_init(struct mw_marker *marker)
+{
+    *marker = (struct mw_marker){.page_map = mw_proc_open("/proc/self/pagemap"),
+                                 .reads_integers = mw_vm.phase != MW_VM_ABSENT};
+    if (!mw_blocks_gather(&marker->blocks))
+        return false;
+    marker->pending = mw_memory_map((marker->blocks.count + 1UL) * sizeof(*marker->pending));
+    return marker->pending != NULL;
+}
+
+MW_INLINE void reach(struct mw_marker *marker, uint32_t number)
+{
+    struct mw_scanned_block *block = &marker->blocks.all[number];
+
+    if (block->mark == MW_UNSEEN)
+        marker->pending[marker->pending_count++] = number;
+    if (block->mark == MW_UNSEEN || (block->mark == MW_LOST && number != marker->leader))
+        block->mark = marker->leader ? MW_HANGS_ON_LOST : MW_REACHED;
+}
+
+MW_INLINE void follow(struct mw_marker *marker, uintptr_t word)
+{
+    uint32_t number = mw_blocks_find(&marker->blocks, word);
+
+    if (number)
+        reach(marker, number);
+    /* Fiddle and FFI programs keep addresses as Integers, which Ruby stores as 2n + 1. */
+    if (word & 1 && marker->reads_integers) {
+        number = mw_blocks_find(&marker->blocks, word >> 1);
+        if (number && marker->blocks.all[number].start == word >> 1)
+            reach(marker, number);
+    }
+}
+
+void mw_mark_word(struct mw_marker *marker, uintptr_t word)
+{
+    follow(marker, word);
+}
+
+void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end)
+{
+    typedef uintptr_t __attribute__((may_alias)) any_word;
+
+    for (start = mw_round_up(start, sizeof(any_word)); start + sizeof(any_word) <= end;
+         start += sizeof(any_word))
+        follow(marker, *(const any_word *)start);
+}
+
+static void mark_range(struct mw_range range, void *marker)
+{
+    mw_mark_words(marker, range.start, range.end);
+}
+
+static void drain(struct mw_marker *marker)
+{
+    while (marker->pending_count > 0) {
+        struct mw_scanned_block block =
+            marker->blocks.all[marker->pending[--marker->pending_count]];
+        struct mw_range range = {block.start, block.start + block.size};
+
+        if (block.size >= LARGE_BLOCK)
+            mw_each_written_range(marker->page_map, range, mark_range, marker);
+        else
+            mark_range(range, marker);
+    }
+}
+
+void mw_marker_finish(struct mw_marker *marker)
+{
+    const struct mw_blocks *blocks = &marker->blocks;
+
+    /* Nobody asked about untracked blocks, but they may be all that holds a tracked one. */
+    for (uint32_t number = 1; number <= blocks->count; number++) {
+        if (blocks->all[number].site == MW_SITE_NONE)
+            reach(marker, number);
+    }
+    drain(marker);
+
+    /* Of a ring of lost blocks, the one that is met first counts as directly lost. */
+    for (uint32_t number = 1; number <= blocks->count; number++) {
+        if (blocks->all[number].mark == MW_UNSEEN) {
+            marker->leader = number;
+            blocks->all[number].mark = MW_LOST;
+            marker->pending[marker->pending_count++] = number;
+            drain(marker);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* Follows every word that could be a pointer, from the roots and then from what they left. */
+#ifndef MW_SCAN_MARKER_H
+#define MW_SCAN_MARKER_H
+
+#include "scan/blocks.h"
+
+struct mw_marker {
+    struct mw_blocks blocks;
+    uint32_t *pending;
+    size_t pending_count;
+    uint32_t leader; /* the lost block that is being followed, or 0 while the roots are */
+    int page_map;    /* /proc/self/pagemap, or -1 */
+    bool reads_integers;
+};
+
+/* False when there is no memory. */
+bool mw_marker_init(struct mw_marker *marker);
+
+void mw_mark_word(struct mw_marker *marker, uintptr_t word);
+void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end);
+
+/* After the roots: gives every block its final mark. */
+void mw_marker_finish(struct mw_marker *marker);
+
+#endif

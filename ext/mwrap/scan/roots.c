@@ -1,0 +1,139 @@
+#include "scan/roots.h"
+
+#include <string.h>
+
+#include "hooks/next.h"
+#include "space/residence.h"
+#include "space/space.h"
+#include "vm/heap_pages.h"
+
+/* Where guards are not areas of their own, another thread's stack may lie further down. */
+enum { MOST_DEAD_STACK = 256 * 1024 };
+
+struct roots {
+    struct mw_marker *marker;
+    const struct mw_freeze *freeze;
+    uintptr_t stack_floor;
+};
+
+/* glibc's lists point at a free chunk's header, which overlaps the end of the block before it. */
+static void mark_glibc_data(struct mw_marker *marker, uintptr_t start, uintptr_t end)
+{
+    for (const uintptr_t *word = (const uintptr_t *)start; (uintptr_t)word < end; word++) {
+        const struct mw_scanned_block *block =
+            &marker->blocks.all[mw_blocks_find(&marker->blocks, *word)];
+
+        if (*word == block->start || *word + sizeof(*word) < block->start + block->size)
+            mw_mark_word(marker, *word);
+    }
+}
+
+/* A page that has a block in it is the allocator's, however it was mapped. */
+static void mark_plain(struct mw_range range, void *argument)
+{
+    struct mw_marker *marker = argument;
+
+    for (uintptr_t start = range.start, end; start < range.end; start = end) {
+        end = MW_MIN(mw_round_up(start + 1, MW_SPAN_SIZE), range.end);
+        if (mw_blocks_span(&marker->blocks, start))
+            continue;
+        if (!mw_range_has(mw_allocator_range(), start))
+            mw_mark_words(marker, start, end);
+        else if (mw_allocator_is_glibc())
+            mark_glibc_data(marker, start, end);
+    }
+}
+
+/* A free slot still has the pointers of the object that was there. */
+static void mark_heap_page(struct mw_marker *marker, uintptr_t page)
+{
+    struct mw_heap_slots slots = mw_heap_page_slots(page);
+
+    mw_mark_words(marker, page, slots.start);
+    for (uintptr_t slot = slots.start; slot < slots.end; slot += slots.size) {
+        if (!mw_heap_slot_is_free(slot))
+            mw_mark_words(marker, slot, slot + slots.size);
+    }
+}
+
+static void mark_heap_pages(struct mw_marker *marker, struct mw_range range)
+{
+    uintptr_t page = MW_MIN(mw_round_up(range.start, MW_HEAP_PAGE_SIZE), range.end);
+
+    mw_mark_words(marker, range.start, page);
+    for (; page + MW_HEAP_PAGE_SIZE <= range.end; page += MW_HEAP_PAGE_SIZE)
+        mark_heap_page(marker, page);
+    mw_mark_words(marker, page, range.end);
+}
+
+/* The lowest address in use of any stack in the range, or 0. */
+static uintptr_t lowest_floor_in(const struct roots *roots, struct mw_range range)
+{
+    uintptr_t lowest = mw_range_has(range, roots->stack_floor) ? roots->stack_floor : UINTPTR_MAX;
+    size_t count;
+    const struct mw_held_thread *threads = mw_frozen_threads(roots->freeze, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        uintptr_t floor = mw_stack_pointer_in(&threads[i].registers) - MW_RED_ZONE;
+
+        if (threads[i].state == MW_STOPPED && mw_range_has(range, floor))
+            lowest = MW_MIN(lowest, floor);
+    }
+    return lowest == UINTPTR_MAX ? 0 : lowest;
+}
+
+static struct mw_range dead_stack_in(const struct roots *roots, const struct mw_piece *piece)
+{
+    bool is_main = strcmp(piece->area->name, "[stack]") == 0;
+    bool may_be_stack = is_main || (piece->area->after_guard && piece->start == piece->area->start);
+    uintptr_t floor =
+        may_be_stack ? lowest_floor_in(roots, (struct mw_range){piece->start, piece->end}) : 0;
+
+    if (!floor)
+        return (struct mw_range){piece->end, piece->end};
+    return (struct mw_range){is_main ? piece->start : MW_MAX(piece->start, floor - MOST_DEAD_STACK),
+                             floor};
+}
+
+static bool is_root(const struct mw_marker *marker, const struct mw_piece *piece)
+{
+    const struct mw_area *area = piece->area;
+
+    if (piece->use == MW_USE_FILE)
+        return !area->shared && (area->writable || (area->readable && marker->page_map >= 0));
+    return area->readable && piece->use != MW_USE_ALLOCATOR && piece->use != MW_USE_LEDGER &&
+           piece->use != MW_USE_KERNEL;
+}
+
+static void mark_piece(const struct mw_piece *piece, void *argument)
+{
+    const struct roots *roots = argument;
+    struct mw_marker *marker = roots->marker;
+    struct mw_range whole = {piece->start, piece->end};
+
+    if (!is_root(marker, piece))
+        return;
+    if (piece->use == MW_USE_HEAP_PAGES) {
+        mark_heap_pages(marker, whole);
+    } else if (piece->area->shared) {
+        mw_each_resident_range(whole, mark_plain, marker);
+    } else {
+        struct mw_range dead = dead_stack_in(roots, piece);
+
+        mw_each_written_range(marker->page_map, (struct mw_range){whole.start, dead.start},
+                              mark_plain, marker);
+        mw_each_written_range(marker->page_map, (struct mw_range){dead.end, whole.end}, mark_plain,
+                              marker);
+    }
+}
+
+int mw_mark_roots(struct mw_marker *marker, const struct mw_freeze *freeze, uintptr_t stack_floor)
+{
+    size_t count;
+    const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+
+    for (size_t i = 0; i < count; i++)
+        mw_mark_words(marker, (uintptr_t)&threads[i].registers,
+                      (uintptr_t)(&threads[i].registers + 1));
+    return mw_space_walk(mark_piece, &(struct roots){marker, freeze, stack_floor});
+}

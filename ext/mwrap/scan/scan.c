@@ -1,0 +1,144 @@
+#include "scan/scan.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ledger/mappings.h"
+#include "ledger/sampling.h"
+#include "ledger/tally.h"
+#include "scan/copy.h"
+#include "scan/search.h"
+#include "space/proc.h"
+
+MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(scan->problem, sizeof(scan->problem), format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+/* A block that the ledger does not know may be all that points to one that it does. */
+static const char *refusal(void)
+{
+    if (mw_sample_interval)
+        return "tracking is sampled, so most blocks are unknown and reachable ones would seem "
+               "lost. Run without --sample";
+    if (mw_tally_dropped().blocks > 0 || !mw_mappings_are_whole())
+        return "the ledger ran out of memory, so some blocks are unknown and reachable ones would "
+               "seem lost. Raise `ulimit -v`";
+    return NULL;
+}
+
+/* Those frames lie where main's did, and what they leave unwritten is stale. */
+static uintptr_t floor_above_exit(uintptr_t floor)
+{
+    enum { EXIT_CODE_SIZE = 48, SAVED_REGISTERS = 6, FRAMES_SIZE = 64 * 1024 };
+    extern void *__libc_stack_end;
+    uintptr_t exit_code = (uintptr_t)dlsym(RTLD_NEXT, "exit");
+    uintptr_t stack_end = (uintptr_t)__libc_stack_end;
+
+    if (gettid() != getpid() || stack_end - floor > FRAMES_SIZE)
+        return floor;
+    for (const uintptr_t *word = (const uintptr_t *)floor; (uintptr_t)word < stack_end; word++) {
+        if (*word - exit_code - 1 < EXIT_CODE_SIZE)
+            floor = (uintptr_t)(word - SAVED_REGISTERS);
+    }
+    return floor;
+}
+
+static MW_NOINLINE pid_t start_copy(const struct mw_scan *scan)
+{
+    uintptr_t floor = (uintptr_t)__builtin_frame_address(0);
+    struct mw_search search = {scan->from_exit ? floor_above_exit(floor) : floor, scan->result,
+                               scan->peeks};
+
+    return mw_copy_start(mw_search, &search);
+}
+
+bool mw_scan_start(struct mw_scan *scan)
+{
+    const char *reason = refusal();
+
+    __builtin_unwind_init(); /* puts this thread's registers on its stack */
+    scan->copy = 0;
+    scan->result = -1;
+    if (reason)
+        return fail(scan, "cannot scan for leaks: %s.", reason);
+    scan->result = memfd_create("mwrap scan", MFD_CLOEXEC);
+
+    pid_t copy = scan->result < 0 ? -1 : start_copy(scan);
+    if (copy < 0)
+        return fail(scan, "cannot scan for leaks: could not make a copy of the process: %s.",
+                    strerror(errno));
+    scan->copy = copy;
+    return true;
+}
+
+bool mw_scan_has_ended(const struct mw_scan *scan)
+{
+    siginfo_t ended = {0};
+
+    return syscall(SYS_waitid, P_PID, scan->copy, &ended, __WALL | WEXITED | WNOHANG | WNOWAIT,
+                   NULL) != 0 ||
+           ended.si_pid != 0;
+}
+
+static int reap(struct mw_scan *scan)
+{
+    int status = 0;
+
+    while (syscall(SYS_wait4, scan->copy, &status, __WALL, NULL) < 0 && errno == EINTR)
+        continue;
+    scan->copy = 0;
+    return status;
+}
+
+bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings)
+{
+    int status = reap(scan);
+    struct stat result;
+
+    if (WIFSIGNALED(status))
+        return fail(scan, "the leak scan was killed by signal %d. It may have run out of memory.",
+                    WTERMSIG(status));
+    if (WEXITSTATUS(status))
+        return fail(scan, "the leak scan failed: %s. It needs /proc, and some memory.",
+                    strerror(WEXITSTATUS(status)));
+
+    size_t size = fstat(scan->result, &result) == 0 ? (size_t)result.st_size : 0;
+    char *room = size ? mw_buffer_reserve(findings, size) : NULL;
+    if (!room || !mw_proc_read_at(scan->result, room, size, 0))
+        return fail(scan, "the leak scan's result could not be read. There may be no memory.");
+    findings->length = size;
+    return true;
+}
+
+void mw_scan_close(struct mw_scan *scan)
+{
+    if (scan->copy) {
+        /* In a fork it is not our child, and counts as ended. */
+        if (!mw_scan_has_ended(scan))
+            kill(scan->copy, SIGKILL);
+        reap(scan);
+    }
+    mw_proc_close(scan->result);
+    scan->result = -1;
+}
+
+bool mw_scan_run(struct mw_scan *scan, struct mw_buffer *findings)
+{
+    bool succeeded = mw_scan_start(scan) && mw_scan_collect(scan, findings);
+
+    mw_scan_close(scan);
+    return succeeded;
+}

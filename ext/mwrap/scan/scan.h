@@ -1,0 +1,32 @@
+/*
+ * A search for blocks that no pointer reaches. It runs in a copy of the process, which pauses only
+ * while that is made. Suspend the hooks for each call.
+ */
+#ifndef MW_SCAN_SCAN_H
+#define MW_SCAN_SCAN_H
+
+#include <sys/types.h>
+
+#include "output/buffer.h"
+
+struct mw_scan {
+    bool peeks;
+    bool from_exit; /* the frames of exit(3) and its handlers are then no roots */
+    pid_t copy;     /* 0 once it has ended */
+    int result;     /* a descriptor */
+    char problem[256];
+};
+
+/* Each of these three returns false after filling in `problem`. Close the scan in any case. */
+bool mw_scan_start(struct mw_scan *scan);
+
+/* Waits for the copy, and fills an empty buffer as findings.h describes. */
+bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings);
+
+/* The two above, and the closing. */
+bool mw_scan_run(struct mw_scan *scan, struct mw_buffer *findings);
+
+bool mw_scan_has_ended(const struct mw_scan *scan);
+void mw_scan_close(struct mw_scan *scan);
+
+#endif

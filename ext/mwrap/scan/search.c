@@ -1,0 +1,87 @@
+#include "scan/search.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "output/descriptor.h"
+#include "scan/findings.h"
+#include "scan/roots.h"
+#include "space/proc.h"
+
+/* Or a connection that the program closes would stay open until the scan ends. */
+static void close_all_but(int kept)
+{
+    struct rlimit limit;
+
+#ifdef SYS_close_range
+    if ((kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) &&
+        syscall(SYS_close_range, kept + 1, ~0U, 0) == 0)
+        return;
+#endif
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (int fd = 0; (rlim_t)fd < MW_MIN(limit.rlim_cur, 1 << 20); fd++) {
+        if (fd != kept)
+            mw_proc_close(fd);
+    }
+}
+
+static void be_the_first_to_die(void)
+{
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
+
+    mw_write_all(fd, "1000", 4);
+    mw_proc_close(fd);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+}
+
+/* A block may have a guard page in it, and a file may have been cut short under its mapping. */
+static void make_readable(int signal, siginfo_t *fault, void *context)
+{
+    size_t page_size = (size_t)getpagesize();
+    char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_size;
+    static const char *last_page;
+
+    (void)context;
+    if (signal == SIGSEGV && page != last_page && mprotect(page, page_size, PROT_READ) == 0)
+        last_page = page;
+    else if (syscall(SYS_mmap, page, page_size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) <= 0)
+        _exit(EFAULT);
+}
+
+static void survive_faults(void)
+{
+    struct sigaction action = {.sa_sigaction = make_readable, .sa_flags = SA_SIGINFO};
+
+    sigemptyset(&action.sa_mask);
+    sigaddset(&action.sa_mask, SIGSEGV);
+    sigaddset(&action.sa_mask, SIGBUS);
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGBUS, &action, NULL);
+    sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
+}
+
+int mw_search(const struct mw_freeze *freeze, void *argument)
+{
+    const struct mw_search *search = argument;
+    struct mw_buffer findings = {0};
+    struct mw_marker marker;
+
+    close_all_but(search->result);
+    prctl(PR_SET_NAME, "mwrap scan");
+    be_the_first_to_die();
+    survive_faults();
+    if (!mw_marker_init(&marker))
+        return ENOMEM;
+
+    int error = mw_mark_roots(&marker, freeze, search->stack_floor);
+    if (error)
+        return error;
+    mw_marker_finish(&marker);
+    mw_findings_encode(&findings, &marker.blocks, mw_freeze_count_unsettled(freeze), search->peeks);
+    return findings.failed ? ENOMEM : mw_write_all(search->result, findings.bytes, findings.length);
+}

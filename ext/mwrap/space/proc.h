@@ -1,0 +1,15 @@
+/* Reading /proc with no malloc, and through no cancellation point. */
+#ifndef MW_SPACE_PROC_H
+#define MW_SPACE_PROC_H
+
+#include "output/buffer.h"
+
+/* For reading. -1 and errno on failure. */
+int mw_proc_open(const char *path);
+void mw_proc_close(int fd);
+bool mw_proc_read_at(int fd, void *bytes, size_t size, uint64_t offset);
+
+/* Fills an empty buffer, and leaves a NUL after the text. Returns 0 or an errno. */
+int mw_proc_read(const char *path, struct mw_buffer *text);
+
+#endif

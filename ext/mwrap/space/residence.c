@@ -1,0 +1,68 @@
+#include "space/residence.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "space/proc.h"
+
+enum { PAGES_AT_ONCE = 512 };
+
+/* Sets the lowest bit of `counts` for each page that does. False if it cannot tell. */
+typedef bool page_test(int page_map, uintptr_t first_page, size_t pages, unsigned char *counts);
+
+static bool test_residence(int unused, uintptr_t first_page, size_t pages, unsigned char *counts)
+{
+    size_t page_size = (size_t)getpagesize();
+
+    (void)unused;
+    return mincore((void *)(first_page * page_size), pages * page_size, counts) == 0;
+}
+
+static bool test_writes(int page_map, uintptr_t first_page, size_t pages, unsigned char *counts)
+{
+    enum { OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
+    uint64_t entries[PAGES_AT_ONCE];
+
+    if (!mw_proc_read_at(page_map, entries, pages * sizeof(*entries),
+                         first_page * sizeof(*entries)))
+        return false;
+    for (size_t i = 0; i < pages; i++)
+        counts[i] =
+            (entries[i] >> PRESENT | entries[i] >> SWAPPED) & ~(entries[i] >> OF_A_FILE) & 1;
+    return true;
+}
+
+static void each_run(page_test *test, int page_map, struct mw_range range, mw_range_visitor *visit,
+                     void *argument)
+{
+    size_t page_size = (size_t)getpagesize();
+    uintptr_t run_start = range.start;
+
+    for (uintptr_t page = range.start / page_size; page * page_size < range.end;) {
+        unsigned char counts[PAGES_AT_ONCE];
+        size_t pages = MW_MIN((range.end - 1) / page_size + 1 - page, PAGES_AT_ONCE);
+
+        if (!test(page_map, page, pages, counts))
+            break;
+        for (size_t i = 0; i < pages; i++, page++) {
+            if (counts[i] & 1)
+                continue;
+            if (run_start < page * page_size)
+                visit((struct mw_range){run_start, page * page_size}, argument);
+            run_start = (page + 1) * page_size;
+        }
+    }
+    if (run_start < range.end)
+        visit((struct mw_range){run_start, range.end}, argument);
+}
+
+void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void *argument)
+{
+    each_run(test_residence, -1, range, visit, argument);
+}
+
+void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument)
+{
+    each_run(test_writes, page_map, range, visit, argument);
+}

@@ -1,0 +1,19 @@
+/* Which pages are in memory. These touch none of them. */
+#ifndef MW_SPACE_RESIDENCE_H
+#define MW_SPACE_RESIDENCE_H
+
+#include "base.h"
+
+typedef void mw_range_visitor(struct mw_range range, void *argument);
+
+/* Runs of pages that mincore(2) finds. For a shared mapping, another process may have used them. */
+void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void *argument);
+
+/*
+ * Runs of private pages that the process has written, in memory or in swap. `page_map` is
+ * /proc/self/pagemap; if it cannot be read, every page counts.
+ */
+void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument);
+
+#endif

@@ -1,0 +1,181 @@
+#include "space/space.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "hooks/next.h"
+#include "ledger/mappings.h"
+#include "space/proc.h"
+
+/* glibc gives each further arena heaps of this size and alignment, which begin with this. */
+enum { GLIBC_HEAP = 64 << 20 };
+struct glibc_heap {
+    uintptr_t arena;
+    uintptr_t previous;
+    size_t size;
+    size_t writable;
+};
+
+struct walk {
+    mw_piece_visitor *visit;
+    void *argument;
+    struct mw_area area;
+    uintptr_t break_start;
+    int memory; /* /proc/self/mem, which cannot fault when another thread unmaps */
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static const char *after_words(const char *text, unsigned words)
+{
+    while (words-- > 0) {
+        text += strcspn(text, " ");
+        text += strspn(text, " ");
+    }
+    return text;
+}
+
+/* Without address randomisation, [heap] takes in the program's zeroed static data. */
+static uintptr_t find_break_start(void)
+{
+    enum { NAME_FIELD = 2, START_BRK_FIELD = 47 };
+    struct mw_buffer stat = {0};
+    const char *name_end = mw_proc_read("/proc/self/stat", &stat) ? NULL : strrchr(stat.bytes, ')');
+    uintptr_t start =
+        name_end ? strtoull(after_words(name_end, START_BRK_FIELD - NAME_FIELD), NULL, 10) : 0;
+
+    mw_buffer_release(&stat);
+    return start;
+}
+
+static void emit(const struct walk *walk, uintptr_t start, uintptr_t end, enum mw_use use,
+                 uint32_t site)
+{
+    if (start < end)
+        walk->visit(&(struct mw_piece){start, end, use, site, &walk->area}, walk->argument);
+}
+
+/* How much of a glibc heap is at this aligned address: 0 if none is. */
+static size_t glibc_heap_at(const struct walk *walk, uintptr_t address)
+{
+    enum { ARENA_OFFSET_BELOW = 256 };
+    struct glibc_heap heap;
+
+    if (!mw_proc_read_at(walk->memory, &heap, sizeof(heap), address))
+        return address == walk->area.start ? GLIBC_HEAP : 0;
+
+    bool fits = heap.arena && heap.arena % GLIBC_HEAP < ARENA_OFFSET_BELOW &&
+                heap.previous % GLIBC_HEAP == 0 && heap.size && heap.size <= heap.writable &&
+                heap.writable <= GLIBC_HEAP;
+    return fits ? heap.writable : 0;
+}
+
+static void emit_unseen(const struct walk *walk, uintptr_t start, uintptr_t end)
+{
+    uintptr_t heap = walk->area.writable ? mw_round_up(start, GLIBC_HEAP) : end;
+
+    for (; heap < end; heap += GLIBC_HEAP) {
+        size_t size = glibc_heap_at(walk, heap);
+
+        if (size) {
+            emit(walk, start, heap, MW_USE_UNKNOWN, 0);
+            start = MW_MIN(heap + size, end);
+            emit(walk, heap, start, MW_USE_ALLOCATOR, 0);
+        }
+    }
+    emit(walk, start, end, MW_USE_UNKNOWN, 0);
+}
+
+static void emit_owned(const struct walk *walk, struct mw_mapping run)
+{
+    static const enum mw_use uses[] = {MW_USE_ALLOCATOR, MW_USE_LEDGER, MW_USE_HEAP_PAGES,
+                                       MW_USE_STACKS};
+
+    if (walk->area.executable)
+        emit(walk, run.start, run.end, MW_USE_CODE, 0);
+    else if (run.owner == MW_OWNER_UNKNOWN)
+        emit_unseen(walk, run.start, run.end);
+    else if (run.owner >= MW_OWNER_ALLOCATOR)
+        emit(walk, run.start, run.end, uses[run.owner - MW_OWNER_ALLOCATOR], 0);
+    else
+        emit(walk, run.start, run.end, MW_USE_MAPPED, run.owner);
+}
+
+static void emit_anonymous(const struct walk *walk, uintptr_t start, uintptr_t end)
+{
+    struct mw_range own = mw_own_range();
+
+    while (start < end) {
+        struct mw_mapping run = mw_mapping_at(start);
+
+        if (mw_range_has(own, start))
+            run = (struct mw_mapping){start, own.end, MW_OWNER_LEDGER};
+        else if (own.start > start)
+            run.end = MW_MIN(run.end, own.start);
+        run.end = MW_MIN(run.end, end);
+        emit_owned(walk, run);
+        start = run.end;
+    }
+}
+
+static void emit_area(const struct walk *walk)
+{
+    const struct mw_area *area = &walk->area;
+
+    if (strcmp(area->name, "[heap]") == 0) {
+        uintptr_t start = MW_MIN(MW_MAX(area->start, walk->break_start), area->end);
+
+        emit(walk, area->start, start, MW_USE_UNKNOWN, 0);
+        emit(walk, start, area->end, MW_USE_ALLOCATOR, 0);
+    } else if (strcmp(area->name, "[stack]") == 0) {
+        emit(walk, area->start, area->end, MW_USE_STACKS, 0);
+    } else if (!area->name[0] || starts_with(area->name, "[anon") ||
+               starts_with(area->name, "/dev/zero") || starts_with(area->name, "/anon_hugepage")) {
+        emit_anonymous(walk, area->start, area->end);
+    } else if (area->name[0] == '[') {
+        emit(walk, area->start, area->end, MW_USE_KERNEL, 0);
+    } else {
+        bool is_own = area->writable && mw_range_has(mw_own_range(), area->start);
+        emit(walk, area->start, area->end, is_own ? MW_USE_LEDGER : MW_USE_FILE, 0);
+    }
+}
+
+/* "START-END rwxp OFFSET DEVICE INODE NAME" */
+static struct mw_area parse_area(const char *line, const struct mw_area *previous)
+{
+    enum { WORDS_BEFORE_NAME = 5 };
+    struct mw_area area = {.name = after_words(line, WORDS_BEFORE_NAME)};
+    char *rest;
+
+    area.start = strtoull(line, &rest, 16);
+    area.end = strtoull(rest + 1, &rest, 16);
+    area.readable = rest[1] == 'r';
+    area.writable = rest[2] == 'w';
+    area.executable = rest[3] == 'x';
+    area.shared = rest[4] == 's';
+    area.after_guard = previous->end == area.start && !previous->readable;
+    /* The list is read in parts, while other threads may change it. */
+    area.start = MW_MAX(area.start, previous->end);
+    area.end = MW_MAX(area.start, area.end);
+    return area;
+}
+
+int mw_space_walk(mw_piece_visitor *visit, void *argument)
+{
+    struct walk walk = {visit, argument, .break_start = find_break_start()};
+    struct mw_buffer maps = {0};
+    int error = mw_proc_read("/proc/self/maps", &maps);
+
+    walk.memory = mw_proc_open("/proc/self/mem");
+    for (char *line = maps.bytes, *end; !error && (end = strchr(line, '\n')); line = end + 1) {
+        *end = '\0';
+        walk.area = parse_area(line, &walk.area);
+        emit_area(&walk);
+    }
+    mw_proc_close(walk.memory);
+    mw_buffer_release(&maps);
+    return error;
+}

@@ -1,0 +1,44 @@
+/* The process's address space, cut into pieces that each have one use. Suspend the hooks. */
+#ifndef MW_SPACE_SPACE_H
+#define MW_SPACE_SPACE_H
+
+#include "base.h"
+
+enum mw_use {
+    MW_USE_ALLOCATOR, /* live blocks, and whatever lies between them */
+    MW_USE_HEAP_PAGES,
+    MW_USE_STACKS,
+    MW_USE_CODE,   /* anonymous and executable: a JIT's */
+    MW_USE_MAPPED, /* mapped by the program, at `site` */
+    MW_USE_FILE,   /* with the parts of it that were written, such as static data */
+    MW_USE_LEDGER,
+    MW_USE_KERNEL,
+    MW_USE_UNKNOWN, /* mapped unseen: glibc's thread stacks and large blocks, zeroed static data */
+};
+
+/* One line of /proc/self/maps. */
+struct mw_area {
+    uintptr_t start;
+    uintptr_t end;
+    bool readable;
+    bool writable;
+    bool executable;
+    bool shared;
+    bool after_guard; /* it begins where an inaccessible area ends */
+    const char *name; /* empty for none */
+};
+
+struct mw_piece {
+    uintptr_t start;
+    uintptr_t end;
+    enum mw_use use;
+    uint32_t site;
+    const struct mw_area *area;
+};
+
+typedef void mw_piece_visitor(const struct mw_piece *piece, void *argument);
+
+/* In order of address. Returns 0 or an errno. What the visitor maps may or may not be visited. */
+int mw_space_walk(mw_piece_visitor *visit, void *argument);
+
+#endif
