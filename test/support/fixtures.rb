@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require "digest"
+require "digest/sha1"
 require "monitor"
 
 # Builds the C and C++ programs that the tests run, and finds the allocators.
