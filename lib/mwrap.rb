@@ -49,6 +49,17 @@ module Mwrap
     quiet { Native.scan(peek).then { |findings| Leaks.new([findings || raise(NotTrackingError)], by: by) } }
   end
 
+  # Where the RSS is.
+  def self.memory = quiet { Memory.now }
+
+  # Runs the block over and over, and says what keeps growing. docs/check.md has the options.
+  def self.check(**options, &block)
+    raise ArgumentError, "Mwrap.check needs a block to run" unless block
+    raise NotTrackingError unless tracking?
+
+    quiet { Check.new(**options) }.run(&block)
+  end
+
   # A live view of one location.
   class SourceLocation
     def inspect
