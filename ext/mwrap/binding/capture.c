@@ -1,7 +1,8 @@
-/* Mwrap.tag, and the bytes behind Mwrap.snapshot. */
+/* Mwrap.tag, the stacks of Mwrap.check, and the bytes behind Mwrap.snapshot. */
 #include "binding/binding.h"
 #include "hooks/guard.h"
 #include "ledger/names.h"
+#include "locate/locate.h"
 #include "output/snapshot.h"
 #include "vm/gc_stats.h"
 #include "vm/scope.h"
@@ -37,6 +38,21 @@ static VALUE tag(VALUE self, VALUE name)
     scope.tag = tag_number(RSTRING_PTR(name), (size_t)RSTRING_LEN(name));
     RB_GC_GUARD(name);
     return mw_scope_run(scope, yield_nothing, Qnil);
+}
+
+static VALUE end_check(VALUE unused)
+{
+    (void)unused;
+    mw_locate_end_check();
+    return Qnil;
+}
+
+static VALUE with_whole_stacks(VALUE self)
+{
+    (void)self;
+    rb_need_block();
+    mw_locate_begin_check();
+    return rb_ensure(yield_nothing, Qnil, end_check, Qnil);
 }
 
 static void *encode(void *buffer)
@@ -84,4 +100,5 @@ void mw_define_capture(VALUE mwrap, VALUE native)
 {
     rb_define_singleton_method(mwrap, "tag", tag, 1);
     rb_define_singleton_method(native, "snapshot", snapshot, 0);
+    rb_define_singleton_method(native, "with_whole_stacks", with_whole_stacks, 0);
 }

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "hooks/guard.h"
+#include "ledger/pages.h"
 #include "locate/native.h"
 #include "locate/unwind.h"
 #include "vm/portable.h"
@@ -11,22 +12,50 @@ MW_THREAD_LOCAL struct mw_position mw_noted_position;
 struct mw_depths mw_depths;
 _Atomic uint64_t mw_stacks_left_out;
 
+static _Atomic unsigned open_checks;
+static unsigned depth_outside_checks;
+
 struct answer {
     struct mw_position position;
     struct mw_scope scope;
     bool is_ruby_thread;
 };
 
+/* The allocation that follows a new heap page is Ruby's record of it. */
+static bool heap_has_new_page(void)
+{
+    static _Atomic uint64_t pages_seen;
+    struct mw_page_stats stats = mw_page_stats();
+    uint64_t pages = stats.live + stats.lifespans.count;
+
+    return pages != MW_LOAD(pages_seen) && atomic_exchange(&pages_seen, pages) != pages;
+}
+
+void mw_locate_begin_check(void)
+{
+    if (open_checks++ > 0)
+        return;
+    depth_outside_checks = mw_depths.ruby;
+    mw_pc_caches_add_frames();
+    mw_depths.ruby = MW_MAX_STACK;
+}
+
+void mw_locate_end_check(void)
+{
+    if (--open_checks == 0)
+        mw_depths.ruby = depth_outside_checks;
+}
+
 static struct mw_position ask_with_full_access(const struct mw_context *context)
 {
     struct mw_position position = {0};
+    unsigned lines = mw_depths.ruby;
 
     /* An exception from a callback leaves a note behind. */
     if (context)
         mw_noted_position = position;
-    if (mw_depths.ruby)
-        position =
-            context ? mw_stack_walk(context, mw_depths.ruby) : mw_portable_stack(mw_depths.ruby);
+    if (lines)
+        position = context ? mw_stack_walk(context, lines) : mw_portable_stack(lines);
     if (position.site == MW_SITE_NONE)
         position.site = context ? mw_line_resolve(context) : mw_portable_line();
     return position;
@@ -109,8 +138,12 @@ MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
     enum mw_vm_phase phase = MW_LOAD(mw_vm.phase);
     bool may_have_line = phase == MW_VM_PORTABLE || mw_vm_context();
     struct answer answer = may_have_line ? ask_ruby() : (struct answer){0};
-    bool has_line = answer.position.site != MW_SITE_NONE;
 
+    /* Whichever line happens to fill the last page is not to blame for the next. */
+    if (MW_UNLIKELY(MW_LOAD(open_checks)) && answer.is_ruby_thread && heap_has_new_page())
+        answer.position = (struct mw_position){0};
+
+    bool has_line = answer.position.site != MW_SITE_NONE;
     if (answer.scope.quiet)
         return (struct mw_origin){MW_SITE_NONE, 0};
     if (MW_UNLIKELY(phase == MW_VM_STARTING))

@@ -8,9 +8,12 @@
 #include "vm/stack.h"
 #include "vm/vm.h"
 
-/* How many frames to keep. `ruby` is 0 when the line alone will do. Set before any block. */
+/*
+ * How many frames to keep. `ruby` is 0 when the line alone will do. Set before any block; after
+ * that, only a check changes `ruby`, while other threads allocate.
+ */
 struct mw_depths {
-    unsigned ruby;
+    _Atomic unsigned ruby;
     unsigned native;
 };
 
@@ -22,6 +25,13 @@ MW_SHARED _Atomic uint64_t mw_stacks_left_out;
 /* Where the C call that is running without the GVL was made. */
 MW_SHARED MW_THREAD_LOCAL struct mw_position mw_noted_position;
 
+/*
+ * Between these, whole Ruby stacks are kept, and Ruby's records of its heap pages are charged to
+ * Ruby itself. They nest, and need the GVL.
+ */
+void mw_locate_begin_check(void);
+void mw_locate_end_check(void);
+
 struct mw_position mw_locate_before_release(void);
 struct mw_origin mw_locate_slowly(const void *caller);
 
@@ -30,7 +40,8 @@ MW_INLINE struct mw_origin mw_locate(const void *caller)
 {
     const struct mw_context *context = mw_vm_context();
 
-    if (MW_LIKELY(context && !mw_depths.ruby && !mw_scopes_are_open() && !rb_during_gc())) {
+    if (MW_LIKELY(context && !MW_LOAD(mw_depths.ruby) && !mw_scopes_are_open() &&
+                  !rb_during_gc())) {
         uint32_t site = mw_line_cached(context);
         if (MW_LIKELY(site != MW_SITE_NONE))
             return (struct mw_origin){site, mw_vm_ask_generation()};

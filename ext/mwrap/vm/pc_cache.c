@@ -7,7 +7,7 @@ struct mw_pc_cache mw_line_cache;
 struct mw_pc_cache mw_frame_cache;
 _Atomic uint32_t mw_code_changes;
 
-static bool caches_frames;
+static _Atomic bool caches_frames;
 
 static bool holds(const struct mw_pc_entry *entry, const void *pc)
 {
@@ -37,9 +37,16 @@ static void forget_code(uintptr_t start, size_t size)
 
 void mw_pc_caches_init(bool with_frames)
 {
-    caches_frames = with_frames;
     mw_on_watched_free = forget_code;
-    mw_memory_count((ptrdiff_t)sizeof(struct mw_pc_cache) * (1 + with_frames));
+    mw_memory_count((ptrdiff_t)sizeof(struct mw_pc_cache));
+    if (with_frames)
+        mw_pc_caches_add_frames();
+}
+
+void mw_pc_caches_add_frames(void)
+{
+    if (!atomic_exchange(&caches_frames, true))
+        mw_memory_count((ptrdiff_t)sizeof(struct mw_pc_cache));
 }
 
 static struct mw_pc_entry *choose_way(struct mw_pc_entry *set)

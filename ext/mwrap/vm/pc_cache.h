@@ -33,6 +33,9 @@ MW_SHARED _Atomic uint32_t mw_code_changes;
 
 void mw_pc_caches_init(bool with_frames);
 
+/* Before the first stack is walked. There is no way back, or entries would outlive their code. */
+void mw_pc_caches_add_frames(void);
+
 MW_INLINE struct mw_pc_entry *mw_pc_set(struct mw_pc_cache *cache, const void *pc)
 {
     return cache->sets[(uintptr_t)pc / sizeof(uintptr_t) % MW_PC_SETS];

@@ -1,0 +1,83 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Check
+    # Turns the keys that have a verdict into findings, each leak once.
+    class Naming
+      TRACED_OBJECTS = 200
+
+      def initialize(history, verdicts)
+        @history = history
+        @verdicts = verdicts
+        @keys = verdicts.shapes.keys.select { |key| verdicts.verdict(key) }
+        @sites = Sites.new(Mwrap.snapshot)
+        @classes = name_classes
+      end
+
+      def snapshot = @sites.snapshot
+      def classes = @classes.keys
+
+      def iterations_to_trace
+        rarest = @classes.values.map { |key| @verdicts.trend(key).per_iteration }.select(&:positive?).min || 1.0
+        (TRACED_OBJECTS / rarest).ceil.clamp(1, [@history.iterations / 4, 1].max)
+      end
+
+      def findings(origins)
+        findings = blamed_sites.map { |key, site| site_finding(key, site) }
+        @classes.each { |name, key| add_objects(findings, name, key, origins) }
+        findings.sort_by { |finding| -finding.bytes_per_iteration }
+      end
+
+      private
+
+      def name_classes
+        return {} if @keys.none? { |key| Sites.kind(key) == Sites::CLASS }
+
+        Census.counts.keys.to_h { |name| [name, Sites.key(Sites::CLASS, name)] }.select { |_, key| @keys.include?(key) }
+      end
+
+      # A line, or the process, is blamed only if no narrower key is. It shows the stack that grew most.
+      def blamed_sites
+        # @type var members: Hash[Integer, Array[[Integer, Array[Integer]]]]
+        members = @keys.to_h { |key| [key, []] }
+        @sites.each_live { |site, _, _| @sites.keys(site).then { |keys| keys.each { |key| members[key]&.push([site, keys]) } } }
+        members.filter_map do |key, sites|
+          next if sites.empty? || sites.any? { |_, keys| explained?(key, keys) }
+
+          [key, sites.max_by { |_, keys| @verdicts.late_growth(keys.fetch(0)) }&.first.to_i] #: [Integer, Integer]
+        end
+      end
+
+      def explained?(key, keys)
+        keys.take_while { |other| other != key }.any? do |narrower|
+          @keys.include?(narrower) || (@verdicts.shapes[narrower] == :levelled && @verdicts.verdict(key) != :lost)
+        end
+      end
+
+      def site_finding(key, site)
+        trend = @verdicts.trend(key)
+        Finding.new(verdict(key), frames(site), bytes: trend.per_iteration, blocks: trend.blocks_per_iteration)
+      end
+
+      def verdict(key) = @verdicts.verdict(key) || :undecided
+
+      def frames(site)
+        tree = @tree ||= Report::CallTree.new
+        grouping = @grouping ||= Report::Grouping.new(snapshot.contents, :stack, tree, Symbolizer.new)
+        inside = tree.stack(grouping.key(site)).take_while { |frame| frame.file != Rounds::FILE }
+        inside.last&.name == "Proc#call" ? inside.take(inside.size - 1) : inside
+      end
+
+      # Objects that own the blocks of a finding are part of that finding.
+      def add_objects(findings, name, key, origins)
+        rate = @verdicts.trend(key).per_iteration
+        frame = origins.frame(name)
+        owner = findings.find { |other| other.location == frame&.source && other.blocks_per_iteration >= rate / 2 }
+        objects = { Snapshot::Facts.text(name) => Finding.round(rate) }
+        return owner.objects.merge!(objects) if owner
+
+        findings << Finding.new(verdict(key), [frame].compact, bytes: rate * origins.bytes_each(name), objects: objects)
+      end
+    end
+  end
+end

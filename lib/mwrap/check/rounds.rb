@@ -1,0 +1,41 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Check
+    # Calls the checked block, always from the same line, so that a site keeps one stack.
+    class Rounds
+      FILE = __FILE__
+      LARGEST_BATCH = 64
+
+      attr_reader :count, :seconds
+
+      def initialize(block, progress)
+        @block = block
+        @progress = progress
+        @count = 0
+        @seconds = 0.0
+      end
+
+      # Until there have been `target` calls in all. Between batches, the block may end the round.
+      def run(target)
+        while count < target
+          started = Gauge.now
+          repeat((count / 32).clamp(1, [LARGEST_BATCH, target - count].min))
+          @seconds += Gauge.now - started
+          Mwrap.quiet { @progress.show(count, seconds) }
+          break if Mwrap.quiet { yield } # rubocop:disable Style/ExplicitBlockArgument -- a Proc would be counted
+        end
+      end
+
+      private
+
+      def repeat(calls)
+        last = count + calls
+        while @count < last
+          @block.call
+          @count += 1
+        end
+      end
+    end
+  end
+end

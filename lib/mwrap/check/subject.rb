@@ -1,0 +1,58 @@
+# frozen_string_literal: true
+
+require_relative "../../mwrap"
+require_relative "../check"
+
+module Mwrap
+  class Check
+    # The tracked Ruby that `mwrap check` starts. Its job and its answer are files in one folder.
+    class Subject
+      BACKTRACE_LINES = 10
+
+      def initialize(folder)
+        @folder = folder
+        @job = Marshal.load(File.binread("#{folder}/job")) # rubocop:disable Security/MarshalLoad -- our parent's
+      end
+
+      def run
+        pid = Process.pid
+        answer = attempt
+        File.binwrite("#{@folder}/answer", Marshal.dump(answer)) if Process.pid == pid
+      end
+
+      private
+
+      # A Result, or the lines that say why there is none.
+      def attempt
+        raise NotTrackingError unless Mwrap.tracking?
+
+        $LOAD_PATH.unshift(*@job[:load_path])
+        @job[:requires].each { |name| load_file(name) }
+        Mwrap.check(**@job[:options], &compile(@job[:code]))
+      rescue Error => e
+        [e.message]
+      rescue SystemExit => e
+        ["the code called exit (status #{e.status}) before the check was done."]
+      rescue SignalException
+        ["interrupted before the check was done."]
+      rescue Exception => e # rubocop:disable Lint/RescueException -- SyntaxError and LoadError are the usual ones
+        describe(e)
+      end
+
+      def load_file(name)
+        path = @job[:files][name]
+        return require(name) unless path
+
+        path.end_with?(".rb", ".so") ? require(path) : load(path)
+      end
+
+      def compile(code) = TOPLEVEL_BINDING.eval("-> do #{code}\nend", "-e", 1)
+
+      def describe(error)
+        trace = error.backtrace.to_a.take_while { |line| !line.start_with?(File.dirname(__FILE__)) }
+        first, *rest = error.message.b.lines(chomp: true)
+        ["#{first} (#{error.class.name.to_s.b})", *rest, *trace.first(BACKTRACE_LINES).map { |line| "  from #{line}" }]
+      end
+    end
+  end
+end

@@ -1,0 +1,70 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Check
+    # A check's result, for people.
+    class Text
+      include Formats
+
+      SHOWN = 10
+      INDENT = "    "
+      MEANINGS = {
+        lost: "lost: no pointer reaches these blocks. Native code forgot to free them; " \
+              "`--native 32` adds its C functions.",
+        growing: "growing: still rising at the end of the run. Something keeps these, " \
+                 "or they fill a cache that is larger than the run."
+      }.freeze
+
+      def initialize(result, leaks, width)
+        @result = result
+        @leaks = leaks
+        @width = width
+        @labels = Labels.new([result.snapshot])
+        @places = Places.new([result.snapshot])
+      end
+
+      def to_s
+        findings = @leaks + @result.undecided
+        remarks = [remainder(findings), *meanings, allowed, *@result.notes].compact
+        Terminal.paragraphs([Terminal.wrap(heading, @width), *findings.first(SHOWN).map { |finding| entry(finding) },
+                             *remarks.map { |text| Terminal.wrap(text, @width) }])
+      end
+
+      private
+
+      def plural(count, noun) = "#{Units.count(count)} #{noun}#{"s" unless count == 1}"
+      def meanings = MEANINGS.slice(*@leaks.map(&:verdict)).values
+      def rate(number) = number >= 100 ? Units.count(number.round) : format("%g", number)
+      def bytes(number) = number >= 100 ? Units.bytes(number.round) : "#{rate(number)} B"
+
+      def heading
+        run = format("%s (%.1f s)", plural(@result.iterations, "iteration"), @result.seconds)
+        return "No verdict after #{run}. #{@result.doubt}" if @result.doubt
+
+        @leaks.empty? ? "No leaks in #{run}." : "#{plural(@leaks.size, "leak")} in #{run}."
+      end
+
+      def entry(finding)
+        room = @width - INDENT.size
+        source = @labels.source(finding.location).to_s
+        details = [*("> #{@labels.keep_start(source, room - 2)}" unless source.empty?), *@places.stack(finding.frames, room)]
+        [*Terminal.wrap(summary(finding), @width), *details.map { |line| "#{INDENT}#{line}" }]
+      end
+
+      def summary(finding)
+        objects = finding.objects.map { |name, count| "#{rate(count)} #{name}" }
+        "#{finding.verdict}: #{bytes(finding.bytes_per_iteration)} an iteration at " \
+          "#{@labels.path(finding.location, @width)}#{" (retained objects: #{objects.join(", ")})" if objects.any?}"
+      end
+
+      def remainder(findings)
+        "#{findings.size - SHOWN} smaller ones are left out. `--format json` and #leaks have all." if findings.size > SHOWN
+      end
+
+      def allowed
+        places = @result.allowed.map { |finding| @labels.path(finding.location, @width) }
+        "Allowed: #{plural(places.size, "known leak")}, at #{places.uniq.join(", ")}." if places.any?
+      end
+    end
+  end
+end

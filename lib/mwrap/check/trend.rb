@@ -1,0 +1,83 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Check
+    # The shape of one key's readings. A *rise* is a reading above all earlier ones that no later
+    # one falls back from: churn makes few, and a leak makes one in every doubling of the run.
+    class Trend
+      Point = Struct.new(:iterations, :amount, :blocks)
+
+      # The first 1/SPAN of a run is warm-up, however long the run becomes.
+      SPAN = 32
+      SHORTEST_ROUND = 1.15
+      # A table that doubles is still for half of the run, so only a longer silence means anything.
+      DOUBLING = 2.2
+      RISES = 3
+      RISES_AMID_NOISE = 5
+      # Chance rarely withholds this many blocks, or half of this many.
+      MISSED_BLOCKS = 6
+      MANY_BLOCKS = 40
+
+      def initialize(points)
+        @points = points
+        @last = points.fetch(-1)
+        @rises = (1...points.size).select { |at| rise?(at) }
+        @middle = before(@last)
+        @start = before(@middle)
+      end
+
+      # :settled, :levelled (lately), :slowing, :unclear (too little to go by) or :rising.
+      def shape
+        return :settled if last_rise * DOUBLING <= @last.iterations
+        return :unclear if @rises.size < (noisy? ? RISES_AMID_NOISE : RISES)
+
+        (fading if steady?) || pace
+      end
+
+      def last_rise = @rises.empty? ? 0 : @points.fetch(@rises.fetch(-1)).iterations
+      def repeated? = @rises.size > 1
+      def late_growth = @last.amount - @middle.amount
+      def blocks_per_iteration = slope(@middle, @last, &:blocks)
+
+      # Whether it is a few blocks that get larger, as a table does.
+      def stepwise? = @last.blocks - @start.blocks < RISES
+
+      # Steps, and the first part of a run, would each skew a shorter or a longer view.
+      def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
+
+      private
+
+      def rise?(at) = @points.drop(at).map(&:amount).min.to_i > @points.take(at).map(&:amount).max.to_i
+
+      def before(point)
+        @points.reverse_each.find { |other| other.iterations * DOUBLING <= point.iterations } || @points.fetch(0)
+      end
+
+      def slope(from, to) = (yield(to) - yield(from)).fdiv([to.iterations - from.iterations, 1].max)
+
+      def noisy?
+        growth = @last.amount - @points.fetch(0).amount
+        (1...@points.size).any? { |at| (@points.fetch(at - 1).amount - @points.fetch(at).amount) * 20 > growth }
+      end
+
+      # It gained blocks round after round, so the last round alone can show that it has stopped.
+      def steady? = !stepwise? && @rises.each_cons(RISES).any? { |run| run.fetch(-1) - run.fetch(0) == RISES - 1 }
+
+      def fading
+        previous = @points.fetch(-2)
+        due = slope(@start, previous, &:blocks) * (@last.iterations - previous.iterations)
+        share = slope(previous, @last, &:amount) / slope(@start, previous, &:amount)
+        return :levelled if due >= MISSED_BLOCKS && share < 0.05
+
+        :slowing if due >= MANY_BLOCKS && share < 0.5
+      end
+
+      def pace
+        early = slope(@start, @middle, &:amount)
+        return :unclear unless early.positive? || steady?
+
+        slope(@middle, @last, &:amount) >= early * (stepwise? ? 0.25 : 0.4) ? :rising : :slowing
+      end
+    end
+  end
+end

@@ -1,0 +1,18 @@
+# frozen_string_literal: true
+
+require "minitest"
+require_relative "../mwrap"
+
+module Mwrap
+  # For Minitest. docs/check.md has the options.
+  module Assertions
+    # Fails with the report if the block leaks, or if the check could not tell.
+    def assert_no_leaks(message = nil, **options, &)
+      result = Mwrap.check(**options, &)
+      assert(result.clean?, -> { [message, result.to_s].compact.join("\n") })
+      result
+    end
+  end
+end
+
+Minitest::Assertions.include(Mwrap::Assertions)

@@ -1,0 +1,36 @@
+# frozen_string_literal: true
+
+require "rspec/expectations"
+require_relative "../mwrap"
+
+module Mwrap
+  # For RSpec. docs/check.md has the options.
+  module Matchers
+    def leak_memory(**options) = LeakMemory.new(options)
+
+    # A check that could not tell fails both `to` and `not_to`.
+    class LeakMemory
+      def initialize(options)
+        @options = options
+      end
+
+      def matches?(block) = check(block).leaks?
+      def does_not_match?(block) = check(block).clean?
+      def description = "leak memory"
+      def failure_message = "expected the block to leak memory\n#{@result}"
+      def failure_message_when_negated = "expected the block not to leak memory\n#{@result}"
+      def supports_block_expectations? = true
+      def supports_value_expectations? = false
+
+      private
+
+      def check(block)
+        raise ArgumentError, "leak_memory needs a block: expect { work }.not_to leak_memory" unless block.is_a?(Proc)
+
+        @result = Mwrap.check(**@options, &block)
+      end
+    end
+  end
+end
+
+RSpec::Matchers.include(Mwrap::Matchers)
