@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "hooks/clearing.h"
 #include "hooks/guard.h"
 #include "hooks/gvl.h"
 #include "hooks/next.h"
@@ -69,6 +70,10 @@ void mw_launch_configure(void)
     mw_sampling_start(options->sample, options->seed
                                            ? options->seed
                                            : mw_hash_word(mw_launch.started, (uint64_t)getpid()));
+    if (options->leaks[0])
+        mw_clear_all_blocks();
+    else if (mw_vm.phase == MW_VM_STARTING && !options->sample)
+        mw_clear_first_blocks();
     if (mw_vm.phase != MW_VM_STARTING)
         return;
 

@@ -55,6 +55,6 @@ void mw_findings_encode(struct mw_buffer *findings, const struct mw_blocks *bloc
     findings->failed = !losses.by_site || snapshot.failed;
     mw_buffer_add(findings, &(uint64_t){snapshot.length}, sizeof(uint64_t));
     mw_buffer_add(findings, snapshot.bytes, snapshot.length);
-    if (peeks && !findings->failed)
+    if (peeks && losses.by_site)
         add_peeks(findings, losses.by_site, blocks);
 }

@@ -1,5 +1,6 @@
 #include "scan/marker.h"
 
+#include "hooks/next.h"
 #include "ledger/memory.h"
 #include "ledger/sites.h"
 #include "space/proc.h"
@@ -75,13 +76,21 @@ static void drain(struct mw_marker *marker)
     }
 }
 
+/* Nobody asked about an untracked block, or an allocator's own, but it may hold a tracked one. */
+static bool is_taken_as_reached(uint32_t site, struct mw_range allocator)
+{
+    return site == MW_SITE_NONE ||
+           (allocator.end && mw_range_has(allocator, mw_site(mw_place_of(site))->key.address));
+}
+
 void mw_marker_finish(struct mw_marker *marker)
 {
     const struct mw_blocks *blocks = &marker->blocks;
+    struct mw_range allocator =
+        mw_allocator_is_glibc() ? (struct mw_range){0} : mw_allocator_range();
 
-    /* Nobody asked about untracked blocks, but they may be all that holds a tracked one. */
     for (uint32_t number = 1; number <= blocks->count; number++) {
-        if (blocks->all[number].site == MW_SITE_NONE)
+        if (is_taken_as_reached(blocks->all[number].site, allocator))
             reach(marker, number);
     }
     drain(marker);

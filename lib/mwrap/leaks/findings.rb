@@ -3,7 +3,15 @@
 module Mwrap
   class Leaks
     # The first bytes of a lost block.
-    Peek = Struct.new(:address, :block_size, :bytes)
+    class Peek
+      attr_reader :address, :block_size, :bytes
+
+      def initialize(address, block_size, bytes)
+        @address = address
+        @block_size = block_size
+        @bytes = bytes
+      end
+    end
 
     # One process's scan, as ext/mwrap/scan/findings.h lays it out.
     class Findings

@@ -6,8 +6,6 @@ module Mwrap
   class Leaks
     # A scan's result, for people.
     class Text
-      include Formats
-
       HEADINGS = %w[lost blocks direct indirect].freeze
       BYTES_TO_A_LINE = 16
       PEEK_LINES = 2
@@ -16,14 +14,16 @@ module Mwrap
         @leaks = leaks
         @rows = limit.zero? ? leaks.rows : leaks.rows.first(limit)
         @width = width
-        @places = Places.new(leaks.snapshots)
+        @places = Formats::Places.new(leaks.snapshots)
       end
 
-      def to_s = Terminal.paragraphs([Terminal.wrap(heading, @width), table, *remarks.map { |text| Terminal.wrap(text, @width) }])
+      def to_s
+        Terminal.paragraphs([Terminal.wrap(heading, @width), table, remarks.flat_map { Terminal.wrap(_1, @width) }])
+      end
 
       private
 
-      def amount(bytes, blocks) = "#{Units.bytes(bytes)} in #{Units.count(blocks)} blocks"
+      def amount(bytes, blocks) = "#{Formats::Units.bytes(bytes)} in #{Formats::Units.count(blocks)} blocks"
 
       def heading
         live = amount(@leaks.snapshots.sum(&:live_bytes), @leaks.snapshots.sum(&:live_blocks))
@@ -35,15 +35,15 @@ module Mwrap
       def table
         return [] if @rows.empty?
 
-        Columns.new(HEADINGS, @rows.map { |row| cells(row) }, @width).lines("made at") do |index, room|
+        Formats::Columns.new(HEADINGS, @rows.map { |row| cells(row) }, @width).lines("made at") do |index, room|
           row = @rows.fetch(index)
           @places.describe(row, @leaks.by, index, room) + row.peeks.flat_map { |peek| dump(peek) }
         end
       end
 
       def cells(row)
-        [Units.bytes(row.lost_bytes), Units.count(row.lost_blocks), Units.bytes(row.direct_bytes),
-         Units.bytes(row.indirect_bytes)]
+        [Formats::Units.bytes(row.lost_bytes), Formats::Units.count(row.lost_blocks), Formats::Units.bytes(row.direct_bytes),
+         Formats::Units.bytes(row.indirect_bytes)]
       end
 
       def dump(peek)
@@ -60,7 +60,8 @@ module Mwrap
         hidden = @leaks.rows.drop(@rows.size)
         return if hidden.empty?
 
-        "#{Units.count(hidden.size)} more rows lost #{Units.bytes(hidden.sum(&:lost_bytes))}. `--limit 0` shows all."
+        bytes = Formats::Units.bytes(hidden.sum(&:lost_bytes))
+        "#{Formats::Units.count(hidden.size)} more rows lost #{bytes}. `--limit 0` shows all."
       end
 
       def ruby_itself
