@@ -39,6 +39,7 @@ module Mwrap
       Mwrap.quiet { report(by: by, sort: sort, min_age: min_age).rows }
     end
 
+    def memory = Mwrap.quiet { @parsed[:memory] ||= Memory.new(self) }
     def to_s = Mwrap.quiet { report.to_s }
     def inspect = "#<#{self.class} #{@bytes.bytesize} bytes>"
 

@@ -1,7 +1,9 @@
-/* The bytes behind Mwrap.leaks. */
+/* The bytes behind Mwrap.leaks and Mwrap.memory. */
 #include "binding/binding.h"
 #include "hooks/guard.h"
+#include "output/snapshot.h"
 #include "scan/scan.h"
+#include "vm/gc_stats.h"
 
 enum { POLL_MICROSECONDS = 1000 };
 
@@ -46,7 +48,57 @@ static VALUE scan(VALUE self, VALUE peeks)
     return mw_is_tracking() ? rb_ensure(run_scan, (VALUE)&job, close_scan, (VALUE)&job) : Qnil;
 }
 
+struct measurement {
+    struct mw_objects *objects;
+    struct mw_buffer snapshot;
+};
+
+static void *encode(void *argument)
+{
+    struct measurement *measurement = argument;
+    uint8_t state = mw_suspend_hooks();
+
+    mw_snapshot_encode_measured(&measurement->snapshot, "call", measurement->objects);
+    mw_resume_hooks(state);
+    return NULL;
+}
+
+static VALUE measure(VALUE argument)
+{
+    struct measurement *measurement = (struct measurement *)argument;
+
+    measurement->objects = mw_objects_measure();
+    mw_gc_stats_refresh();
+    rb_thread_call_without_gvl(encode, measurement, NULL, NULL);
+    if (measurement->snapshot.failed)
+        rb_raise(rb_eNoMemError, "no memory for a snapshot");
+    return rb_str_new(measurement->snapshot.bytes, (long)measurement->snapshot.length);
+}
+
+static VALUE close_measurement(VALUE argument)
+{
+    struct measurement *measurement = (struct measurement *)argument;
+    uint8_t state = mw_suspend_hooks();
+
+    mw_objects_release(measurement->objects);
+    mw_buffer_release(&measurement->snapshot);
+    mw_resume_hooks(state);
+    return Qnil;
+}
+
+/* A snapshot with what a walk of Ruby's heap adds. */
+static VALUE measured_snapshot(VALUE self)
+{
+    struct measurement measurement = {0};
+
+    (void)self;
+    if (!mw_is_tracking())
+        return Qnil;
+    return rb_ensure(measure, (VALUE)&measurement, close_measurement, (VALUE)&measurement);
+}
+
 void mw_define_inspection(VALUE native)
 {
     rb_define_singleton_method(native, "scan", scan, 1);
+    rb_define_singleton_method(native, "measured_snapshot", measured_snapshot, 0);
 }

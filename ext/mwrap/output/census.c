@@ -12,6 +12,7 @@ struct census {
     struct mw_buffer next; /* by cohort */
     uint32_t *first;       /* by site */
     uint32_t generation;
+    struct mw_breakdown *breakdown;
 };
 
 static uint32_t rounded_age(uint32_t now, uint32_t born)
@@ -52,6 +53,9 @@ static struct mw_cohort *cohort_for(struct census *census, uint32_t site, uint32
 static void count_block(uint32_t site, struct mw_live_block block, void *argument)
 {
     struct census *census = argument;
+
+    if (census->breakdown)
+        mw_breakdown_add_block(census->breakdown, block.address, block.size, site != MW_SITE_NONE);
     if (site == MW_SITE_NONE)
         return;
 
@@ -65,10 +69,10 @@ static void count_block(uint32_t site, struct mw_live_block block, void *argumen
     }
 }
 
-void mw_census_take(struct mw_buffer *cohorts, uint32_t generation)
+void mw_census_take(struct mw_buffer *cohorts, uint32_t generation, struct mw_breakdown *breakdown)
 {
     struct mw_buffer first = {0};
-    struct census census = {.cohorts = cohorts, .generation = generation};
+    struct census census = {.cohorts = cohorts, .generation = generation, .breakdown = breakdown};
 
     census.first = (uint32_t *)mw_buffer_reserve(&first, MW_MAX_SITES * sizeof(uint32_t));
     if (census.first)

@@ -2,7 +2,7 @@
 #ifndef MW_OUTPUT_CENSUS_H
 #define MW_OUTPUT_CENSUS_H
 
-#include "output/buffer.h"
+#include "space/breakdown.h"
 
 struct mw_cohort {
     uint32_t site;
@@ -11,7 +11,10 @@ struct mw_cohort {
     uint64_t weight; /* for mw_whole_blocks */
 };
 
-/* Fills an empty buffer with cohorts. Other threads are held up for one region at a time. */
-void mw_census_take(struct mw_buffer *cohorts, uint32_t generation);
+/*
+ * Fills an empty buffer with cohorts, and adds each block to `breakdown` unless that is NULL.
+ * Other threads are held up for one region at a time.
+ */
+void mw_census_take(struct mw_buffer *cohorts, uint32_t generation, struct mw_breakdown *breakdown);
 
 #endif

@@ -11,6 +11,7 @@
 #include "output/census.h"
 #include "output/facts.h"
 #include "output/location.h"
+#include "output/residency.h"
 #include "vm/vm.h"
 
 enum frame_kind { RUBY_FRAME = 1, CORE_FRAME, EXTENSION_FRAME, NATIVE_FRAME, NOTE_FRAME };
@@ -29,7 +30,12 @@ struct encoder {
     struct numbering {
         uint32_t record; /* in SITE */
         uint32_t frame;  /* in FRMS, for a place */
+        uint64_t mapped;
+        uint64_t resident;
     } * sites;
+    const struct mw_losses *losses;
+    const struct mw_objects *objects;
+    struct mw_breakdown breakdown;
 };
 
 static struct mw_names *const name_tables[NAME_TABLES] = {&mw_files, &mw_labels, &mw_tags};
@@ -127,10 +133,16 @@ static void add_nodes(const struct encoder *encoder)
     end_section(encoder->out, start);
 }
 
-static void add_site(const struct encoder *encoder, uint32_t number, const struct mw_tally *tally)
+static struct mw_detail detail_of(uint32_t number)
 {
     const struct mw_site *site = mw_site(number);
-    struct mw_detail detail = site->is_detail ? site->detail : (struct mw_detail){number};
+
+    return site->is_detail ? site->detail : (struct mw_detail){number};
+}
+
+static void add_site(const struct encoder *encoder, uint32_t number, const struct mw_tally *tally)
+{
+    struct mw_detail detail = detail_of(number);
     uint64_t record[] = {
         encoder->sites[detail.place].frame,
         detail.ruby,
@@ -207,8 +219,48 @@ static void add_losses(const struct encoder *encoder, const struct mw_losses *lo
     end_section(encoder->out, start);
 }
 
+/* A site that has only mapped memory has no SITE record, so these name their own place. */
+static void add_mappings(const struct encoder *encoder)
+{
+    const struct mw_site_mapping *mappings = (const void *)encoder->breakdown.sites.bytes;
+    size_t start = begin_section(encoder->out, "MAPS");
+
+    for (size_t i = 0; i < encoder->breakdown.sites.length / sizeof(*mappings); i++) {
+        encoder->sites[mappings[i].site].mapped += mappings[i].size;
+        encoder->sites[mappings[i].site].resident += mappings[i].resident;
+    }
+    for (uint32_t number = MW_SITE_NONE; number < encoder->sites_end; number++) {
+        if (!encoder->sites[number].resident)
+            continue;
+
+        struct mw_detail detail = number ? detail_of(number) : (struct mw_detail){0};
+        uint64_t record[] = {encoder->sites[detail.place].frame, detail.ruby,
+                             encoder->sites[number].mapped, encoder->sites[number].resident};
+
+        mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
+    }
+    end_section(encoder->out, start);
+}
+
+static void add_breakdown(const struct encoder *encoder)
+{
+    size_t start = begin_section(encoder->out, "PART");
+
+    mw_residency_add_parts(encoder->out, &encoder->breakdown, encoder->objects);
+    end_section(encoder->out, start);
+    add_mappings(encoder);
+    start = begin_section(encoder->out, "FILE");
+    mw_residency_add_files(encoder->out, &encoder->breakdown);
+    end_section(encoder->out, start);
+    if (encoder->objects) {
+        start = begin_section(encoder->out, "CODE");
+        mw_residency_add_code(encoder->out, encoder->objects);
+        end_section(encoder->out, start);
+    }
+}
+
 static void add_sections(struct encoder *encoder, const struct mw_buffer *cohorts,
-                         const char *occasion, const struct mw_losses *losses)
+                         const char *occasion)
 {
     static const char magic[] = "mwrap snapshot 1\n";
 
@@ -219,7 +271,7 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
     mw_buffer_add(encoder->out, magic, sizeof(magic) - 1);
 
     size_t start = begin_section(encoder->out, "PROC");
-    mw_facts_add(encoder->out, occasion, losses ? getppid() : getpid());
+    mw_facts_add(encoder->out, occasion, encoder->losses ? getppid() : getpid());
     end_section(encoder->out, start);
     add_strings(encoder, false);
     add_strings(encoder, true);
@@ -227,25 +279,45 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
     add_frames(encoder);
     add_nodes(encoder);
     add_ages(encoder, cohorts);
-    if (losses)
-        add_losses(encoder, losses);
+    if (encoder->losses)
+        add_losses(encoder, encoder->losses);
+    else
+        add_breakdown(encoder);
     end_section(encoder->out, begin_section(encoder->out, "END."));
+}
+
+static void encode(struct encoder *encoder, const char *occasion)
+{
+    struct mw_breakdown *breakdown = encoder->losses ? NULL : &encoder->breakdown;
+    struct mw_buffer cohorts = {0};
+    struct mw_buffer numbering = {0};
+
+    if (breakdown)
+        mw_breakdown_take(breakdown);
+    mw_census_take(&cohorts, mw_vm_generation(), breakdown);
+    encoder->sites_end = mw_sites_end();
+    encoder->sites =
+        (void *)mw_buffer_reserve(&numbering, encoder->sites_end * sizeof(*encoder->sites));
+    encoder->out->failed = cohorts.failed || !encoder->sites;
+    if (!encoder->out->failed)
+        add_sections(encoder, &cohorts, occasion);
+    mw_breakdown_release(&encoder->breakdown);
+    mw_buffer_release(&numbering);
+    mw_buffer_release(&cohorts);
 }
 
 void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
                         const struct mw_losses *losses)
 {
-    struct mw_buffer cohorts = {0};
-    struct mw_buffer numbering = {0};
-    struct encoder encoder = {.out = buffer};
+    bool was_asked_for = !losses && strcmp(occasion, "periodic") != 0;
+    struct mw_objects *objects = was_asked_for ? mw_objects_take_pending() : NULL;
 
-    mw_census_take(&cohorts, mw_vm_generation());
-    encoder.sites_end = mw_sites_end();
-    encoder.sites =
-        (void *)mw_buffer_reserve(&numbering, encoder.sites_end * sizeof(*encoder.sites));
-    buffer->failed = cohorts.failed || !encoder.sites;
-    if (!buffer->failed)
-        add_sections(&encoder, &cohorts, occasion, losses);
-    mw_buffer_release(&numbering);
-    mw_buffer_release(&cohorts);
+    encode(&(struct encoder){.out = buffer, .losses = losses, .objects = objects}, occasion);
+    mw_objects_release(objects);
+}
+
+void mw_snapshot_encode_measured(struct mw_buffer *buffer, const char *occasion,
+                                 const struct mw_objects *objects)
+{
+    encode(&(struct encoder){.out = buffer, .objects = objects}, occasion);
 }

@@ -3,6 +3,7 @@
 #define MW_OUTPUT_SNAPSHOT_H
 
 #include "output/buffer.h"
+#include "vm/objects_survey.h"
 
 /* What a scan found of one site's blocks. */
 struct mw_loss {
@@ -25,5 +26,9 @@ struct mw_losses {
  */
 void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
                         const struct mw_losses *losses);
+
+/* The same, with what the caller has measured of Ruby's heap, or NULL. */
+void mw_snapshot_encode_measured(struct mw_buffer *buffer, const char *occasion,
+                                 const struct mw_objects *objects);
 
 #endif

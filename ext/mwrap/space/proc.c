@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,10 +24,29 @@ bool mw_proc_read_at(int fd, void *bytes, size_t size, uint64_t offset)
     return syscall(SYS_pread64, fd, bytes, size, offset) == (long)size;
 }
 
-int mw_proc_read(const char *path, struct mw_buffer *text)
+/* Filters the whole lines after `kept`, and returns where the unfinished one then starts. */
+static size_t filter_lines(struct mw_buffer *text, size_t kept, mw_line_filter *keep)
+{
+    char *line = text->bytes + kept;
+    char *stop = text->bytes + text->length;
+
+    for (char *end; (end = memchr(line, '\n', (size_t)(stop - line))); line = end + 1) {
+        if (keep(line, end)) {
+            memmove(text->bytes + kept, line, (size_t)(end + 1 - line));
+            kept += (size_t)(end + 1 - line);
+        }
+    }
+    memmove(text->bytes + kept, line, (size_t)(stop - line));
+    text->length = kept + (size_t)(stop - line);
+    text->bytes[text->length] = '\0';
+    return kept;
+}
+
+int mw_proc_read_lines(const char *path, mw_line_filter *keep, struct mw_buffer *text)
 {
     int fd = mw_proc_open(path);
     int error = fd < 0 ? errno : 0;
+    size_t kept = 0;
 
     for (long length = 1; !error && length != 0;) {
         char *room = mw_buffer_reserve(text, READ_SIZE);
@@ -36,7 +56,23 @@ int mw_proc_read(const char *path, struct mw_buffer *text)
             text->length += (size_t)length;
         else if (!room || errno != EINTR)
             error = room ? errno : ENOMEM;
+        if (length > 0 && keep)
+            kept = filter_lines(text, kept, keep);
     }
     mw_proc_close(fd);
     return error;
+}
+
+int mw_proc_read(const char *path, struct mw_buffer *text)
+{
+    return mw_proc_read_lines(path, NULL, text);
+}
+
+const char *mw_proc_after_words(const char *text, unsigned words)
+{
+    while (words-- > 0) {
+        text += strcspn(text, " ");
+        text += strspn(text, " ");
+    }
+    return text;
 }

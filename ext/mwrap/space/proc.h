@@ -12,4 +12,10 @@ bool mw_proc_read_at(int fd, void *bytes, size_t size, uint64_t offset);
 /* Fills an empty buffer, and leaves a NUL after the text. Returns 0 or an errno. */
 int mw_proc_read(const char *path, struct mw_buffer *text);
 
+/* The same, with only the lines that `keep` wants. `end` is at the line's newline. */
+typedef bool mw_line_filter(const char *line, const char *end);
+int mw_proc_read_lines(const char *path, mw_line_filter *keep, struct mw_buffer *text);
+
+const char *mw_proc_after_words(const char *text, unsigned words);
+
 #endif

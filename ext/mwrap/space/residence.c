@@ -7,10 +7,20 @@
 
 enum { PAGES_AT_ONCE = 512 };
 
-/* Sets the lowest bit of `counts` for each page that does. False if it cannot tell. */
-typedef bool page_test(int page_map, uintptr_t first_page, size_t pages, unsigned char *counts);
+/* Bits of an entry of /proc/self/pagemap. */
+enum { EXCLUSIVE = 56, OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
 
-static bool test_residence(int unused, uintptr_t first_page, size_t pages, unsigned char *counts)
+struct inquiry {
+    int page_map;
+    uint64_t shared_pages;
+};
+
+/* Sets the lowest bit of `counts` for each page that does. False if it cannot tell. */
+typedef bool page_test(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+                       unsigned char *counts);
+
+static bool test_residence(struct inquiry *unused, uintptr_t first_page, size_t pages,
+                           unsigned char *counts)
 {
     size_t page_size = (size_t)getpagesize();
 
@@ -18,13 +28,18 @@ static bool test_residence(int unused, uintptr_t first_page, size_t pages, unsig
     return mincore((void *)(first_page * page_size), pages * page_size, counts) == 0;
 }
 
-static bool test_writes(int page_map, uintptr_t first_page, size_t pages, unsigned char *counts)
+static bool read_entries(int page_map, uintptr_t first_page, size_t pages, uint64_t *entries)
 {
-    enum { OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
+    return mw_proc_read_at(page_map, entries, pages * sizeof(*entries),
+                           first_page * sizeof(*entries));
+}
+
+static bool test_writes(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+                        unsigned char *counts)
+{
     uint64_t entries[PAGES_AT_ONCE];
 
-    if (!mw_proc_read_at(page_map, entries, pages * sizeof(*entries),
-                         first_page * sizeof(*entries)))
+    if (!read_entries(inquiry->page_map, first_page, pages, entries))
         return false;
     for (size_t i = 0; i < pages; i++)
         counts[i] =
@@ -32,8 +47,25 @@ static bool test_writes(int page_map, uintptr_t first_page, size_t pages, unsign
     return true;
 }
 
-static void each_run(page_test *test, int page_map, struct mw_range range, mw_range_visitor *visit,
-                     void *argument)
+static bool test_ownership(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+                           unsigned char *counts)
+{
+    uint64_t entries[PAGES_AT_ONCE];
+
+    if (!read_entries(inquiry->page_map, first_page, pages, entries))
+        return false;
+    for (size_t i = 0; i < pages; i++) {
+        bool is_present = entries[i] >> PRESENT & ~(entries[i] >> OF_A_FILE) & 1;
+        bool is_exclusive = entries[i] >> EXCLUSIVE & 1;
+
+        counts[i] = is_present && (is_exclusive || inquiry->shared_pages);
+        inquiry->shared_pages -= counts[i] && !is_exclusive;
+    }
+    return true;
+}
+
+static void each_run(page_test *test, struct inquiry inquiry, struct mw_range range,
+                     mw_range_visitor *visit, void *argument)
 {
     size_t page_size = (size_t)getpagesize();
     uintptr_t run_start = range.start;
@@ -42,7 +74,7 @@ static void each_run(page_test *test, int page_map, struct mw_range range, mw_ra
         unsigned char counts[PAGES_AT_ONCE];
         size_t pages = MW_MIN((range.end - 1) / page_size + 1 - page, PAGES_AT_ONCE);
 
-        if (!test(page_map, page, pages, counts))
+        if (!test(&inquiry, page, pages, counts))
             break;
         for (size_t i = 0; i < pages; i++, page++) {
             if (counts[i] & 1)
@@ -58,11 +90,19 @@ static void each_run(page_test *test, int page_map, struct mw_range range, mw_ra
 
 void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void *argument)
 {
-    each_run(test_residence, -1, range, visit, argument);
+    each_run(test_residence, (struct inquiry){-1}, range, visit, argument);
 }
 
 void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor *visit,
                            void *argument)
 {
-    each_run(test_writes, page_map, range, visit, argument);
+    each_run(test_writes, (struct inquiry){page_map}, range, visit, argument);
+}
+
+void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,
+                       mw_range_visitor *visit, void *argument)
+{
+    struct inquiry inquiry = {page_map, shared_bytes / (size_t)getpagesize()};
+
+    each_run(test_ownership, inquiry, range, visit, argument);
 }

@@ -16,4 +16,11 @@ void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void
 void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor *visit,
                            void *argument);
 
+/*
+ * Runs of private pages that count in the RSS, which the zero page does not. It looks like a page
+ * that a fork shares, so only the first `shared_bytes` of such pages are taken.
+ */
+void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,
+                       mw_range_visitor *visit, void *argument);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "hooks/next.h"
 #include "ledger/mappings.h"
+#include "space/peek.h"
 #include "space/proc.h"
 
 /* glibc gives each further arena heaps of this size and alignment, which begin with this. */
@@ -21,21 +22,12 @@ struct walk {
     void *argument;
     struct mw_area area;
     uintptr_t break_start;
-    int memory; /* /proc/self/mem, which cannot fault when another thread unmaps */
+    int memory; /* for mw_peek */
 };
 
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static const char *after_words(const char *text, unsigned words)
-{
-    while (words-- > 0) {
-        text += strcspn(text, " ");
-        text += strspn(text, " ");
-    }
-    return text;
 }
 
 /* Without address randomisation, [heap] takes in the program's zeroed static data. */
@@ -45,7 +37,8 @@ static uintptr_t find_break_start(void)
     struct mw_buffer stat = {0};
     const char *name_end = mw_proc_read("/proc/self/stat", &stat) ? NULL : strrchr(stat.bytes, ')');
     uintptr_t start =
-        name_end ? strtoull(after_words(name_end, START_BRK_FIELD - NAME_FIELD), NULL, 10) : 0;
+        name_end ? strtoull(mw_proc_after_words(name_end, START_BRK_FIELD - NAME_FIELD), NULL, 10)
+                 : 0;
 
     mw_buffer_release(&stat);
     return start;
@@ -64,7 +57,7 @@ static size_t glibc_heap_at(const struct walk *walk, uintptr_t address)
     enum { ARENA_OFFSET_BELOW = 256 };
     struct glibc_heap heap;
 
-    if (!mw_proc_read_at(walk->memory, &heap, sizeof(heap), address))
+    if (!mw_peek(walk->memory, address, &heap, sizeof(heap)))
         return address == walk->area.start ? GLIBC_HEAP : 0;
 
     bool fits = heap.arena && heap.arena % GLIBC_HEAP < ARENA_OFFSET_BELOW &&
@@ -75,9 +68,12 @@ static size_t glibc_heap_at(const struct walk *walk, uintptr_t address)
 
 static void emit_unseen(const struct walk *walk, uintptr_t start, uintptr_t end)
 {
-    uintptr_t heap = walk->area.writable ? mw_round_up(start, GLIBC_HEAP) : end;
+    enum { MOST_MISSES = 16 };
+    bool may_have_heaps = walk->area.writable && !walk->area.shared && mw_allocator_is_glibc();
 
-    for (; heap < end; heap += GLIBC_HEAP) {
+    /* Each look can cost a page table, so a vast reservation is not searched to its end. */
+    for (uintptr_t heap = may_have_heaps ? mw_round_up(start, GLIBC_HEAP) : end;
+         heap < end && (heap - start) / GLIBC_HEAP < MOST_MISSES; heap += GLIBC_HEAP) {
         size_t size = glibc_heap_at(walk, heap);
 
         if (size) {
@@ -121,10 +117,11 @@ static void emit_anonymous(const struct walk *walk, uintptr_t start, uintptr_t e
     }
 }
 
-static void emit_area(const struct walk *walk)
+static void emit_area(const struct mw_area *area, void *argument)
 {
-    const struct mw_area *area = &walk->area;
+    struct walk *walk = argument;
 
+    walk->area = *area;
     if (strcmp(area->name, "[heap]") == 0) {
         uintptr_t start = MW_MIN(MW_MAX(area->start, walk->break_start), area->end);
 
@@ -143,39 +140,22 @@ static void emit_area(const struct walk *walk)
     }
 }
 
-/* "START-END rwxp OFFSET DEVICE INODE NAME" */
-static struct mw_area parse_area(const char *line, const struct mw_area *previous)
+static int walk_areas(bool measured, mw_piece_visitor *visit, void *argument)
 {
-    enum { WORDS_BEFORE_NAME = 5 };
-    struct mw_area area = {.name = after_words(line, WORDS_BEFORE_NAME)};
-    char *rest;
+    struct walk walk = {visit, argument, .break_start = find_break_start(),
+                        .memory = mw_proc_open("/proc/self/mem")};
+    int error = mw_each_area(measured, emit_area, &walk);
 
-    area.start = strtoull(line, &rest, 16);
-    area.end = strtoull(rest + 1, &rest, 16);
-    area.readable = rest[1] == 'r';
-    area.writable = rest[2] == 'w';
-    area.executable = rest[3] == 'x';
-    area.shared = rest[4] == 's';
-    area.after_guard = previous->end == area.start && !previous->readable;
-    /* The list is read in parts, while other threads may change it. */
-    area.start = MW_MAX(area.start, previous->end);
-    area.end = MW_MAX(area.start, area.end);
-    return area;
+    mw_proc_close(walk.memory);
+    return error;
 }
 
 int mw_space_walk(mw_piece_visitor *visit, void *argument)
 {
-    struct walk walk = {visit, argument, .break_start = find_break_start()};
-    struct mw_buffer maps = {0};
-    int error = mw_proc_read("/proc/self/maps", &maps);
+    return walk_areas(false, visit, argument);
+}
 
-    walk.memory = mw_proc_open("/proc/self/mem");
-    for (char *line = maps.bytes, *end; !error && (end = strchr(line, '\n')); line = end + 1) {
-        *end = '\0';
-        walk.area = parse_area(line, &walk.area);
-        emit_area(&walk);
-    }
-    mw_proc_close(walk.memory);
-    mw_buffer_release(&maps);
-    return error;
+int mw_space_walk_measured(mw_piece_visitor *visit, void *argument)
+{
+    return walk_areas(true, visit, argument);
 }

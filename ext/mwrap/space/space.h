@@ -2,7 +2,7 @@
 #ifndef MW_SPACE_SPACE_H
 #define MW_SPACE_SPACE_H
 
-#include "base.h"
+#include "space/areas.h"
 
 enum mw_use {
     MW_USE_ALLOCATOR, /* live blocks, and whatever lies between them */
@@ -14,18 +14,6 @@ enum mw_use {
     MW_USE_LEDGER,
     MW_USE_KERNEL,
     MW_USE_UNKNOWN, /* mapped unseen: glibc's thread stacks and large blocks, zeroed static data */
-};
-
-/* One line of /proc/self/maps. */
-struct mw_area {
-    uintptr_t start;
-    uintptr_t end;
-    bool readable;
-    bool writable;
-    bool executable;
-    bool shared;
-    bool after_guard; /* it begins where an inaccessible area ends */
-    const char *name; /* empty for none */
 };
 
 struct mw_piece {
@@ -40,5 +28,8 @@ typedef void mw_piece_visitor(const struct mw_piece *piece, void *argument);
 
 /* In order of address. Returns 0 or an errno. What the visitor maps may or may not be visited. */
 int mw_space_walk(mw_piece_visitor *visit, void *argument);
+
+/* The same, with each area's usage. It takes time for each resident page. */
+int mw_space_walk_measured(mw_piece_visitor *visit, void *argument);
 
 #endif

@@ -12,6 +12,7 @@
 #include "vm/gc_stats.h"
 #include "vm/interpreter.h"
 #include "vm/load_path.h"
+#include "vm/objects_survey.h"
 #include "vm/portable.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -32,6 +33,8 @@ static void after_exit_handlers(VALUE unused)
     /* Many C extensions' objects are freed by a job that the GC leaves for later. */
     rb_thread_check_ints();
     mw_gc_stats_refresh();
+    if (mw_archive_is_on())
+        mw_objects_measure_for_next_snapshot();
     mw_finish_capture();
 }
 

@@ -28,6 +28,10 @@ VALUE rb_iseq_path(const void *iseq);
 VALUE rb_iseq_label(const void *iseq);
 VALUE rb_iseq_base_label(const void *iseq);
 unsigned int rb_iseq_line_no(const void *iseq, size_t position);
+const char *rb_imemo_name(int type);
+size_t rb_obj_memsize_of(VALUE object);
+void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride, void *argument),
+                              void *argument);
 
 #pragma weak rb_argv0
 #pragma weak rb_ary_push
@@ -73,6 +77,7 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_hash_foreach
 #pragma weak rb_hash_new
 #pragma weak rb_id2sym
+#pragma weak rb_imemo_name
 #pragma weak rb_int2big
 #pragma weak rb_intern
 #pragma weak rb_intern2
@@ -86,6 +91,8 @@ unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 #pragma weak rb_num2long
 #pragma weak rb_obj_class
 #pragma weak rb_obj_freeze
+#pragma weak rb_obj_memsize_of
+#pragma weak rb_objspace_each_objects
 #pragma weak rb_out_of_int
 #pragma weak rb_path2class
 #pragma weak rb_postponed_job_register_one

@@ -49,14 +49,27 @@ module Mwrap
       # The section's numbers, flat. Their count and length are checked before any is made.
       def numbers(name, width:, limit:)
         payload = fetch(name)
-        count = payload.count("\x00-\x7F")
-        raise Invalid, "the snapshot is over the limit of #{limit} #{name} records." if count > limit * width
-
-        Sections.damaged("#{name} ends inside a record") if count % width != 0 || (payload.getbyte(-1) || 0) > 0x7F
+        check_count(name, payload.count("\x00-\x7F"), width, limit)
+        Sections.damaged("#{name} ends inside a record") if (payload.getbyte(-1) || 0) > 0x7F
         decode(payload) || Sections.damaged("#{name} has a number of more than 64 bits")
       end
 
+      # The records of a section of text, in which a NUL ends each word.
+      def words(name, width:, limit:)
+        payload = fetch(name)
+        count = payload.count("\0")
+        check_count(name, count, width, limit)
+        Sections.damaged("#{name} ends inside a record") unless payload.empty? || payload.end_with?("\0")
+        payload.split("\0", -1).first(count).each_slice(width).to_a
+      end
+
       private
+
+      def check_count(name, count, width, limit)
+        raise Invalid, "the snapshot is over the limit of #{limit} #{name} records." if count > limit * width
+
+        Sections.damaged("#{name} ends inside a record") if count % width != 0
+      end
 
       def decode(payload)
         return if payload.tr("\x80-\xFF".b, "\x80".b).include?("\x80".b * 10)

@@ -1,0 +1,198 @@
+#include "space/breakdown.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "hooks/next.h"
+#include "ledger/sampling.h"
+#include "space/presence.h"
+#include "space/proc.h"
+#include "space/unseen.h"
+
+/* Resident pages of the allocator's, or of no known use. */
+struct run {
+    uintptr_t start;
+    uintptr_t end;
+    enum mw_use use;
+};
+
+struct survey {
+    struct mw_breakdown *breakdown;
+    struct mw_unseen unseen;
+    struct mw_presence presence;
+    enum mw_use use; /* of the piece in hand */
+};
+
+static void *last_of(const struct mw_buffer *buffer, size_t size)
+{
+    return buffer->length ? buffer->bytes + buffer->length - size : NULL;
+}
+
+static void add_run(struct mw_range range, void *argument)
+{
+    const struct survey *survey = argument;
+    struct run *last = last_of(&survey->breakdown->runs, sizeof(*last));
+    struct run run = {range.start, range.end, survey->use};
+
+    if (last && last->end == run.start && last->use == run.use)
+        last->end = run.end;
+    else
+        mw_buffer_add(&survey->breakdown->runs, &run, sizeof(run));
+}
+
+/* To ask about each page of a terabyte that is merely reserved would take too long. */
+static bool is_vast_and_empty(const struct mw_area *area)
+{
+    enum { VAST_BITS = 34, EMPTY_BITS = 8 };
+    size_t size = area->end - area->start;
+
+    return size >> VAST_BITS && area->usage.resident < size >> EMPTY_BITS;
+}
+
+static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
+{
+    const struct mw_area *area = piece->area;
+    bool may_have_blocks = piece->use == MW_USE_ALLOCATOR ||
+                           (piece->use == MW_USE_UNKNOWN && !is_vast_and_empty(area));
+
+    if (piece->start == area->start && piece->end == area->end && !may_have_blocks)
+        return area->usage.resident;
+    if (piece->start == area->start)
+        mw_presence_find(&survey->presence, area);
+    survey->use = piece->use;
+    return mw_presence_take(&survey->presence, piece->end, may_have_blocks ? add_run : NULL,
+                            survey);
+}
+
+/* Zeroed static data has no name, and follows its file. */
+static void add_file(struct mw_breakdown *breakdown, const char *name, uint64_t resident)
+{
+    struct mw_file_mapping *last = last_of(&breakdown->files, sizeof(*last));
+    struct mw_file_mapping file = {breakdown->paths.length, resident};
+
+    if (last && (name[0] != '/' || strcmp(name, breakdown->paths.bytes + last->path) == 0)) {
+        last->resident += resident;
+        return;
+    }
+    mw_buffer_add(&breakdown->paths, name, strlen(name) + 1);
+    if (!breakdown->paths.failed)
+        mw_buffer_add(&breakdown->files, &file, sizeof(file));
+}
+
+static void add_piece(const struct mw_piece *piece, void *argument)
+{
+    struct survey *survey = argument;
+    struct mw_breakdown *breakdown = survey->breakdown;
+    uint64_t resident = resident_in(survey, piece);
+    struct mw_site_mapping mapping = {piece->site, piece->end - piece->start, resident};
+
+    breakdown->by_use[piece->use] += resident;
+    if (piece->use == MW_USE_MAPPED)
+        mw_buffer_add(&breakdown->sites, &mapping, sizeof(mapping));
+    else if (piece->use == MW_USE_FILE)
+        add_file(breakdown, piece->area->name, resident);
+}
+
+static void add_area(struct mw_breakdown *breakdown, const struct mw_area *area)
+{
+    breakdown->total.resident += area->usage.resident;
+    breakdown->total.proportional += area->usage.proportional;
+    breakdown->total.shared += area->usage.shared;
+    breakdown->total.lazily_freed += area->usage.lazily_freed;
+    breakdown->total.huge += area->usage.huge;
+    breakdown->total.swapped += area->usage.swapped;
+    if (mw_range_has((struct mw_range){area->start, area->end}, mw_allocator_range().start))
+        breakdown->allocator = mw_allocator_in(area->name);
+}
+
+static void refine_piece(const struct mw_piece *piece, void *argument)
+{
+    struct survey *survey = argument;
+
+    if (piece->start == piece->area->start)
+        add_area(survey->breakdown, piece->area);
+    mw_unseen_refine(&survey->unseen, piece, add_piece, survey);
+}
+
+void mw_breakdown_take(struct mw_breakdown *breakdown)
+{
+    struct survey survey = {
+        .breakdown = breakdown,
+        .unseen = {mw_proc_open("/proc/self/mem")},
+        .presence = {mw_proc_open("/proc/self/pagemap")},
+    };
+
+    breakdown->error = mw_space_walk_measured(refine_piece, &survey);
+    if (survey.presence.runs.failed || breakdown->runs.failed || breakdown->sites.failed ||
+        breakdown->files.failed || breakdown->paths.failed)
+        breakdown->error = ENOMEM;
+    mw_buffer_release(&survey.presence.runs);
+    mw_proc_close(survey.presence.page_map);
+    mw_proc_close(survey.unseen.memory);
+}
+
+/* The first run that ends above the address. Blocks come region by region, so it is often the last.
+ */
+static size_t run_from(struct mw_breakdown *breakdown, const struct run *runs, size_t count,
+                       uintptr_t address)
+{
+    size_t low = breakdown->last_run;
+
+    if (low < count && runs[low].start <= address && address < runs[low].end)
+        return low;
+    for (low = 0; low < count;) {
+        size_t middle = low + (count - low) / 2;
+
+        if (runs[middle].end > address)
+            count = middle;
+        else
+            low = middle + 1;
+    }
+    return breakdown->last_run = low;
+}
+
+static size_t overlap(const struct run *run, uintptr_t start, uintptr_t end)
+{
+    start = MW_MAX(start, run->start);
+    end = MW_MIN(end, run->end);
+    return start < end ? end - start : 0;
+}
+
+void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
+                            bool is_tracked)
+{
+    const struct run *runs = (const struct run *)breakdown->runs.bytes;
+    size_t count = breakdown->runs.length / sizeof(*runs);
+    uintptr_t end = address + mw_rounded_size(breakdown->allocator, size);
+    uint64_t live = 0;
+    uint64_t rounding = 0;
+
+    for (size_t i = run_from(breakdown, runs, count, address); i < count && runs[i].start < end;
+         i++) {
+        live += overlap(&runs[i], address, address + size);
+        rounding += overlap(&runs[i], address + size, end);
+        if (runs[i].use == MW_USE_UNKNOWN) {
+            size_t found = MW_MIN(overlap(&runs[i], address, end), breakdown->by_use[runs[i].use]);
+
+            breakdown->by_use[MW_USE_UNKNOWN] -= found;
+            breakdown->by_use[MW_USE_ALLOCATOR] += found;
+        }
+    }
+    if (mw_sample_interval && size) {
+        double weight = (double)mw_weigh(size).bytes / (double)size;
+
+        live = (uint64_t)((double)live * weight);
+        rounding = (uint64_t)((double)rounding * weight);
+    }
+    breakdown->live += live;
+    breakdown->quiet += is_tracked ? 0 : live;
+    breakdown->rounding += rounding;
+}
+
+void mw_breakdown_release(struct mw_breakdown *breakdown)
+{
+    mw_buffer_release(&breakdown->sites);
+    mw_buffer_release(&breakdown->files);
+    mw_buffer_release(&breakdown->paths);
+    mw_buffer_release(&breakdown->runs);
+}

@@ -1,0 +1,49 @@
+/*
+ * Where the resident memory is. The total is the kernel's, and each part is counted from what is
+ * known of its pages, so what they leave over is unexplained. Suspend the hooks.
+ */
+#ifndef MW_SPACE_BREAKDOWN_H
+#define MW_SPACE_BREAKDOWN_H
+
+#include "output/buffer.h"
+#include "space/rounding.h"
+#include "space/space.h"
+
+struct mw_site_mapping {
+    uint32_t site;
+    uint64_t size;
+    uint64_t resident;
+};
+
+/* A file's areas that lie side by side. */
+struct mw_file_mapping {
+    size_t path; /* an offset in `paths` */
+    uint64_t resident;
+};
+
+/* All figures are resident bytes. */
+struct mw_breakdown {
+    int error; /* an errno, or 0 */
+    enum mw_allocator allocator;
+    struct mw_usage total;
+    uint64_t by_use[MW_USE_UNKNOWN + 1];
+    uint64_t live;     /* of the allocator's, like the next two */
+    uint64_t quiet;    /* of `live`: what is not tracked */
+    uint64_t rounding; /* beside `live` */
+    struct mw_buffer sites;
+    struct mw_buffer files;
+    struct mw_buffer paths;
+    struct mw_buffer runs; /* where blocks may lie */
+    size_t last_run;
+};
+
+/* Fills a zeroed breakdown with all that does not depend on the live blocks. */
+void mw_breakdown_take(struct mw_breakdown *breakdown);
+
+/* Then, for each live block. It uses no lock and no memory. */
+void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
+                            bool is_tracked);
+
+void mw_breakdown_release(struct mw_breakdown *breakdown);
+
+#endif

@@ -1,0 +1,54 @@
+#include "space/presence.h"
+
+static void add_run(struct mw_range run, void *argument)
+{
+    struct mw_presence *presence = argument;
+
+    mw_buffer_add(&presence->runs, &run, sizeof(run));
+    presence->bytes += run.end - run.start;
+}
+
+static void restart(struct mw_presence *presence)
+{
+    presence->runs.length = 0;
+    presence->next = 0;
+    presence->bytes = 0;
+}
+
+void mw_presence_find(struct mw_presence *presence, const struct mw_area *area)
+{
+    struct mw_range whole = {area->start, area->end};
+
+    restart(presence);
+    if (area->usage.resident >= whole.end - whole.start)
+        add_run(whole, presence);
+    else if (area->usage.resident)
+        mw_each_resident_range(whole, add_run, presence);
+
+    /* mincore is the quicker, but it also finds the zero page, and pages in the swap cache. */
+    if (presence->bytes > area->usage.resident && presence->page_map >= 0 && !area->shared) {
+        restart(presence);
+        mw_each_own_range(presence->page_map, whole, area->usage.shared, add_run, presence);
+    }
+    presence->bytes = MW_MIN(presence->bytes, area->usage.resident);
+}
+
+uint64_t mw_presence_take(struct mw_presence *presence, uintptr_t end, mw_range_visitor *visit,
+                          void *argument)
+{
+    struct mw_range *runs = (struct mw_range *)presence->runs.bytes;
+    size_t count = presence->runs.length / sizeof(*runs);
+    uint64_t before = presence->bytes;
+
+    while (presence->bytes && presence->next < count && runs[presence->next].start < end) {
+        struct mw_range *run = &runs[presence->next];
+        size_t size = MW_MIN(MW_MIN(run->end, end) - run->start, presence->bytes);
+
+        if (visit)
+            visit((struct mw_range){run->start, run->start + size}, argument);
+        presence->bytes -= size;
+        run->start += size;
+        presence->next += run->start == run->end;
+    }
+    return before - presence->bytes;
+}

@@ -1,0 +1,24 @@
+/* The pages of one area that count in its Rss. */
+#ifndef MW_SPACE_PRESENCE_H
+#define MW_SPACE_PRESENCE_H
+
+#include "output/buffer.h"
+#include "space/residence.h"
+#include "space/space.h"
+
+/* Start it zeroed, but for `page_map`, which is /proc/self/pagemap or -1. Release `runs`. */
+struct mw_presence {
+    int page_map;
+    struct mw_buffer runs; /* of struct mw_range */
+    size_t next;
+    uint64_t bytes;
+};
+
+/* For an anonymous area of a measured walk. What it finds never exceeds the area's Rss. */
+void mw_presence_find(struct mw_presence *presence, const struct mw_area *area);
+
+/* Gives out the runs below `end` that have not been given out. `visit` may be NULL. */
+uint64_t mw_presence_take(struct mw_presence *presence, uintptr_t end, mw_range_visitor *visit,
+                          void *argument);
+
+#endif
