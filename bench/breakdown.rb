@@ -17,8 +17,8 @@ module Bench
     MWRAP = [RbConfig.ruby, File.join(ROOT, "bin/mwrap")].freeze
 
     def print
-      workloads = ENV["WORKLOADS"]&.split(",") || Dir.glob("*.rb", base: "#{__dir__}/workloads").map { _1[0..-4] }
-      allocators = ENV["ALLOCATORS"]&.split(",") || ALLOCATORS.keys
+      workloads = chosen("WORKLOADS") || Dir.glob("*.rb", base: "#{__dir__}/workloads").map { _1[0..-4] }
+      allocators = chosen("ALLOCATORS") || ALLOCATORS.keys
       system(GEMS, "bundle check > /dev/null || bundle install", exception: true) if workloads.include?("requests")
       puts RUBY_DESCRIPTION, ""
       Bench.table(["Workload", *allocators],
@@ -26,6 +26,8 @@ module Bench
     end
 
     private
+
+    def chosen(variable) = ENV.fetch(variable, nil)&.split(",")
 
     def cell(workload, allocator)
       memory = measure(workload, allocator)

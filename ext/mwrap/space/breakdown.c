@@ -57,8 +57,11 @@ static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
 
     if (piece->start == area->start && piece->end == area->end && !may_have_blocks)
         return area->usage.resident;
-    if (piece->start == area->start)
+    if (piece->start == area->start) {
         mw_presence_find(&survey->presence, area);
+        if (survey->presence.bytes > area->usage.resident)
+            survey->breakdown->total.resident += survey->presence.bytes - area->usage.resident;
+    }
     survey->use = piece->use;
     return mw_presence_take(&survey->presence, piece->end, may_have_blocks ? add_run : NULL,
                             survey);

@@ -24,13 +24,16 @@ void mw_presence_find(struct mw_presence *presence, const struct mw_area *area)
         add_run(whole, presence);
     else if (area->usage.resident)
         mw_each_resident_range(whole, add_run, presence);
+    if (presence->bytes <= area->usage.resident)
+        return;
 
     /* mincore is the quicker, but it also finds the zero page, and pages in the swap cache. */
-    if (presence->bytes > area->usage.resident && presence->page_map >= 0 && !area->shared) {
+    if (presence->page_map >= 0 && !area->shared) {
         restart(presence);
         mw_each_own_range(presence->page_map, whole, area->usage.shared, add_run, presence);
+    } else {
+        presence->bytes = area->usage.resident;
     }
-    presence->bytes = MW_MIN(presence->bytes, area->usage.resident);
 }
 
 uint64_t mw_presence_take(struct mw_presence *presence, uintptr_t end, mw_range_visitor *visit,

@@ -14,7 +14,7 @@ struct mw_presence {
     uint64_t bytes;
 };
 
-/* For an anonymous area of a measured walk. What it finds never exceeds the area's Rss. */
+/* For an anonymous area of a measured walk. `bytes` exceeds its Rss only if it has grown since. */
 void mw_presence_find(struct mw_presence *presence, const struct mw_area *area);
 
 /* Gives out the runs below `end` that have not been given out. `visit` may be NULL. */
