@@ -3,6 +3,6 @@
 target :lib do
   signature "sig"
   check "lib"
-  library "digest", "fileutils", "json", "open3", "optparse", "zlib", "io-console"
+  library "digest", "fileutils", "json", "open3", "optparse", "zlib", "io-console", "monitor", "objspace", "tmpdir"
   configure_code_diagnostics(Steep::Diagnostic::Ruby.strict)
 end

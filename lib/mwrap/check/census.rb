@@ -13,17 +13,17 @@ module Mwrap
           # @type var classes: Hash[Class, Integer]
           classes = Hash.new(0).compare_by_identity
           ObjectSpace.each_object { |object| classes[CLASS_OF.bind_call(object)] += 1 }
-          classes.each_with_object(Hash.new(0)) { |(owner, count), names| names[name(owner)] += count }
+          classes.each_with_object(Hash.new(0)) { |(owner, count), names| names[name_of(owner)] += count }
         end
 
-        def class_name(object) = name(CLASS_OF.bind_call(object))
+        def class_name(object) = name_of(CLASS_OF.bind_call(object))
 
         private
 
         # An anonymous class counts as its nearest named ancestor.
-        def name(owner)
+        def name_of(owner)
           named = NAME_OF.bind_call(owner)
-          named && !named.start_with?("#") ? named : name(PARENT_OF.bind_call(owner) || BasicObject)
+          named && !named.start_with?("#") ? named : name_of(PARENT_OF.bind_call(owner) || BasicObject)
         end
       end
     end

@@ -17,6 +17,8 @@ module Mwrap
 
         def rss = kilobytes("/proc/self/status", /^VmRSS:\s*(\d+)/) || 0
 
+        def threads = read("/proc/self/status")[/^Threads:\s*(\d+)/, 1].to_i
+
         # No more than a quarter of the room that is left.
         def affordable(bytes)
           address_space = Process.getrlimit(:AS).first - kilobytes("/proc/self/status", /^VmSize:\s*(\d+)/).to_i

@@ -19,6 +19,7 @@ module Mwrap
         @rounds = rounds
         @history = History.new
         @target = 1
+        @threads = Gauge.threads
         @started = @rss_due = Gauge.now
         @readings = @growth = @held = @rss = 0
         @ending = @verdicts = nil
@@ -30,11 +31,10 @@ module Mwrap
       def read
         history.record(rounds.count)
         measure_growth
-        verdicts = Verdicts.new(history.trends)
         limit = limit_reached
-        verdicts.scan if limit || ripe? || @growth >= AMPLE_LOSS
+        verdicts = judge(scan: limit || ripe? || @growth >= AMPLE_LOSS)
         @ending = limit || (:decided if decided?(verdicts))
-        @ending ? @verdicts = verdicts : @target = next_target
+        @ending ? @verdicts = confirmed(verdicts) : @target = next_target
       end
 
       def interrupt? = too_large? || spent >= deadline
@@ -54,6 +54,16 @@ module Mwrap
       def count = rounds.count
       def rss_too_large? = Gauge.rss - @rss >= 2 * limits.max_memory
       def ripe? = count >= Limits::ENOUGH || spent >= limits.time
+
+      def judge(scan:) = Verdicts.new(history.trends).tap { |verdicts| verdicts.scan if scan }
+
+      # Another thread may be about to free what seems to be kept, so it gets a last chance.
+      def confirmed(verdicts)
+        return verdicts unless verdicts.kept? && Reading.rest(@threads)
+
+        history.record(count)
+        judge(scan: true)
+      end
 
       # In a large process readings are slow, and must not take the time that the block needs.
       def spent = [seconds, rounds.seconds + (limits.time / 2)].min
@@ -78,7 +88,8 @@ module Mwrap
       end
 
       def decided?(verdicts)
-        return false if limits.iterations || count < Limits::FEWEST || verdicts.doubt?
+        return false if limits.iterations || count < Limits::FEWEST
+        return count >= Limits::MOST if verdicts.doubt?
         return ripe? || verdicts.lost? unless verdicts.rising?
 
         count >= Limits::PLENTY || spent >= limits.time * (count >= Limits::ENOUGH ? 1 : 2)

@@ -11,6 +11,8 @@ module Mwrap
       ENOUGH = 200_000
       # Enough to trust that what still grows is no cache.
       PLENTY = 1_000_000
+      # A doubt that lasts this long will not go away.
+      MOST = 10_000_000
       # Fewer cannot tell warm-up from a leak.
       FEWEST = 8
 

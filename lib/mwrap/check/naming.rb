@@ -31,7 +31,7 @@ module Mwrap
       private
 
       def name_classes
-        return {} if @keys.none? { |key| Sites.kind(key) == Sites::CLASS }
+        return {} if @keys.none? { |key| Sites.class?(key) }
 
         Census.counts.keys.to_h { |name| [name, Sites.key(Sites::CLASS, name)] }.select { |_, key| @keys.include?(key) }
       end
@@ -40,7 +40,10 @@ module Mwrap
       def blamed_sites
         # @type var members: Hash[Integer, Array[[Integer, Array[Integer]]]]
         members = @keys.to_h { |key| [key, []] }
-        @sites.each_live { |site, _, _| @sites.keys(site).then { |keys| keys.each { |key| members[key]&.push([site, keys]) } } }
+        @sites.each_live do |site, _, _|
+          keys = @sites.keys(site)
+          keys.each { |key| members[key]&.push([site, keys]) }
+        end
         members.filter_map do |key, sites|
           next if sites.empty? || sites.any? { |_, keys| explained?(key, keys) }
 
@@ -50,7 +53,7 @@ module Mwrap
 
       def explained?(key, keys)
         keys.take_while { |other| other != key }.any? do |narrower|
-          @keys.include?(narrower) || (@verdicts.shapes[narrower] == :levelled && @verdicts.verdict(key) != :lost)
+          @verdicts.verdict(narrower) || (@verdicts.shapes[narrower] == :levelled && @verdicts.verdict(key) != :lost)
         end
       end
 

@@ -8,7 +8,13 @@ module Mwrap
       # Less than this freed by a collection means that no chain of finalizers is still unwinding.
       SETTLED_BYTES = 256
       NAP = 0.002
+      # For threads of which none has ended in the meantime.
       MOST_NAPS = 25
+      # A nap counts for this many when no other thread is running.
+      IDLE_NAPS = 5
+      REST = 0.25
+      # Ruby keeps the native thread of a finished Thread, and its blocks, for three seconds.
+      LONGEST_REST = 4
 
       class << self
         # Yields keys, each with an amount and a number of blocks or objects. A key may come again.
@@ -28,15 +34,28 @@ module Mwrap
           end
         end
 
+        # Gives other threads some time, and says whether there are any. `threads` is how many there were.
+        def rest(threads)
+          return false if Gauge.threads <= threads && Thread.list.one?
+
+          deadline = Gauge.now + LONGEST_REST
+          sleep REST
+          sleep REST while Gauge.threads > threads + 2 && Gauge.now < deadline
+          true
+        end
+
         private
 
-        # What another thread is about to free is no leak.
+        # What another thread is about to free is no leak. The wait goes on while threads keep ending.
         def let_threads_finish
-          others = Thread.list - [Thread.current]
-          MOST_NAPS.times do |naps|
-            break if others.empty? || (naps.positive? && others.none? { |thread| thread.status == "run" })
-
+          fewest = Thread.list.size
+          naps = 0
+          while fewest > 1 && naps < MOST_NAPS
             sleep NAP
+            threads = Thread.list
+            naps += threads.one? { |thread| thread.status == "run" } ? IDLE_NAPS : 1
+            naps = 0 if threads.size < fewest
+            fewest = threads.size if threads.size < fewest
           end
         end
       end

@@ -5,7 +5,7 @@ module Mwrap
     # What a check found. Each list of findings is largest first.
     class Result
       REMEDIES = { memory: "Raise max_memory (--max-memory).", time: "Raise max_time (--max-time).",
-                   iterations: "Ask for more iterations." }.freeze
+                   iterations: "Ask for more iterations.", decided: "Ask for more iterations." }.freeze
       RARE = 4000
 
       attr_reader :iterations, :seconds, :allowed, :undecided, :notes, :snapshot

@@ -5,7 +5,7 @@ module Mwrap
     # Calls the checked block, always from the same line, so that a site keeps one stack.
     class Rounds
       FILE = __FILE__
-      LARGEST_BATCH = 64
+      LARGEST_BATCH = 1024
 
       attr_reader :count, :seconds
 
@@ -17,13 +17,13 @@ module Mwrap
       end
 
       # Until there have been `target` calls in all. Between batches, the block may end the round.
-      def run(target)
+      def run(target, &interrupt)
+        started = Gauge.now - seconds
         while count < target
-          started = Gauge.now
           repeat((count / 32).clamp(1, [LARGEST_BATCH, target - count].min))
-          @seconds += Gauge.now - started
+          @seconds = Gauge.now - started
           Mwrap.quiet { @progress.show(count, seconds) }
-          break if Mwrap.quiet { yield } # rubocop:disable Style/ExplicitBlockArgument -- a Proc would be counted
+          break if Mwrap.quiet(&interrupt)
         end
       end
 

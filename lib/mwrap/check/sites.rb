@@ -14,7 +14,8 @@ module Mwrap
       KINDS = 8
 
       def self.key(kind, identity) = ((identity.hash >> 8) * KINDS) + kind
-      def self.kind(key) = key % KINDS
+      def self.class?(key) = key % KINDS == CLASS
+      def self.ruby_itself?(key) = key % KINDS == RUBY_ITSELF
 
       attr_reader :snapshot
 

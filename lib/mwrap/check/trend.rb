@@ -42,6 +42,9 @@ module Mwrap
       # Whether it is a few blocks that get larger, as a table does.
       def stepwise? = @last.blocks - @start.blocks < RISES
 
+      # Whether it gained many blocks, as a cache does.
+      def crowded? = @last.blocks - @points.fetch(0).blocks >= MANY_BLOCKS
+
       # Steps, and the first part of a run, would each skew a shorter or a longer view.
       def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
 

@@ -4,57 +4,64 @@ module Mwrap
   class Check
     # Judges the trends as they stand: each key that has not settled gets its shape, or :lost.
     class Verdicts
+      # A cache's table doubles once more after the cache is full, and a reading may come late.
+      TABLE_LAG = 3
+      VERDICTS = { lost: :lost, rising: :growing, slowing: :undecided }.freeze
+
       # Why reachability is unknown, if it is.
       attr_reader :scan_problem
 
       def initialize(trends)
         @trends = trends
-        @shapes = trends.transform_values(&:shape).reject { |_, shape| shape == :settled }
-        @scan_problem = nil
+        @all = trends.transform_values(&:shape).reject { |_, shape| shape == :settled }
+        excuse_tables
+        @shapes = @scan_problem = nil
       end
 
       def trend(key) = @trends.fetch(key)
       def late_growth(key) = @trends[key]&.late_growth || 0
       def rising? = shapes.value?(:rising)
+      def kept? = rising? || shapes.value?(:slowing)
       def lost? = shapes.value?(:lost)
       def levelled? = shapes.value?(:levelled)
       def doubt? = shapes.each_value.any? { |shape| shape != :rising && shape != :lost }
 
-      # Ruby's own tables follow its heap and threads, and the sum of all sites holds everyone's noise.
-      def shapes
-        others = @shapes.reject do |key, shape|
-          key == Sites::PROCESS || (Sites.kind(key) == Sites::RUBY_ITSELF && shape != :lost)
-        end
-        blamed = others.any? { |key, shape| shape != :unclear && Sites.kind(key) != Sites::CLASS }
-        blamed || !%i[lost rising].include?(@shapes[Sites::PROCESS]) ? others : @shapes.slice(Sites::PROCESS, *others.keys)
-      end
+      def shapes = @shapes ||= significant
 
       # A repeated loss needs no long trend: no cache is unreachable.
       def scan
-        suspects = @shapes.keys.select { |key| Sites.kind(key) != Sites::CLASS && trend(key).repeated? }
+        suspects = @all.keys.select { |key| !Sites.class?(key) && trend(key).repeated? }
         return if suspects.empty?
 
         bytes, blocks = losses
-        suspects.each { |key| @shapes[key] = :lost if blocks[key] > 1 && bytes[key] * 2 >= late_growth(key) }
+        suspects.each { |key| @all[key] = :lost if blocks[key] > 1 && bytes[key] * 2 >= late_growth(key) }
+        @shapes = nil
       rescue ScanError => e
         @scan_problem = e.message
       end
 
       # :lost, :growing, :undecided, or nil for no leak.
-      def verdict(key)
-        case shapes[key]
-        when :lost then :lost
-        when :rising then trend(key).stepwise? && levelled? ? table_verdict(key) : :growing
-        when :slowing then :undecided
-        end
-      end
+      def verdict(key) = VERDICTS[shapes.fetch(key, :settled)]
 
       private
 
+      # Ruby's own tables follow its heap and its threads. The sum of all sites holds everyone's noise,
+      # so it counts only when it climbs and no site does: then it explains their single rises.
+      def significant
+        sites = @all.reject { |key, shape| key == Sites::PROCESS || (Sites.ruby_itself?(key) && shape != :lost) }
+        whole = @all.slice(Sites::PROCESS).select { |_, shape| %i[lost rising].include?(shape) }
+        clear = sites.reject { |_, shape| shape == :unclear }
+        whole.any? && clear.each_key.all? { |key| Sites.class?(key) } ? clear.merge(whole) : sites
+      end
+
       # The table of a cache that has just filled looks like one that is between two doublings.
-      def table_verdict(key)
-        filled = shapes.filter_map { |other, shape| trend(other).last_rise if shape == :levelled }.max.to_i
-        :undecided if trend(key).last_rise > filled
+      def excuse_tables
+        full = @trends.select { |key, trend| trend.crowded? && @all.fetch(key, :levelled) == :levelled }
+        filled = full.each_value.map(&:last_rise).max.to_i
+        @all.each do |key, shape|
+          table = trend(key)
+          @all[key] = :levelled if shape != :unclear && table.stepwise? && table.last_rise <= filled * TABLE_LAG
+        end
       end
 
       def losses

@@ -1,0 +1,97 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+class CheckApiTest < MwrapTest
+  def test_each_kind_of_leak_gets_its_verdict_its_rate_and_its_whole_stack
+    leaks, allowed, lines = observe(<<~RUBY)
+      class Ticket < BasicObject; end
+      def lose(size) = Fiddle.malloc(size) # lose
+      calls = 0
+      texts, numbers, tickets, cache = [], {}, [], {}
+      result = Mwrap.check(iterations: 6000, allow: marked("known")) do
+        calls += 1
+        lose(5000) if calls % 10 == 0 # often
+        lose(32) if calls % 500 == 0 # seldom
+        lose(64) # known
+        Thread.new { Fiddle.malloc(2000) }.join if calls % 100 == 0 # thread
+        texts << "x" * 2000 # texts
+        numbers[calls] = calls # numbers
+        tickets << Ticket.new # tickets
+        cache[calls % 1500] = "c" * 3000
+      end
+      report result.leaks.map(&:to_h), result.allowed.map(&:stack),
+             %w[lose often seldom known thread texts numbers tickets].to_h { [_1, marked(_1)] }
+    RUBY
+    found = ->(mark) { leaks.find { |leak| leak[:stack].last == lines[mark] }.values_at(:verdict, :bytes_per_iteration) }
+
+    assert_equal lines.values_at("often", "seldom", "thread", "texts", "numbers", "tickets").sort,
+                 leaks.map { |leak| leak[:stack].last }.uniq.sort
+    assert_equal [lines.values_at("lose", "known")], allowed
+    assert_equal [lines["texts"], ["String"]], [leaks[0][:location], leaks[0][:objects].keys]
+    assert_equal lines.values_at("lose", "often"), leaks[1][:stack]
+    { "texts" => ["growing", 2001], "often" => ["lost", 500], "seldom" => ["lost", 0.064],
+      "thread" => ["lost", 20] }.each do |mark, (verdict, bytes)|
+      assert_equal verdict, found[mark].first
+      assert_in_epsilon bytes, found[mark].last, 0.2
+    end
+    assert_equal lines["tickets"], leaks.find { |leak| leak[:objects] == { "Ticket" => 1.0 } }[:location]
+  end
+
+  def test_an_empty_block_is_clean_and_the_depth_of_stacks_is_put_back
+    assert_equal [[], [], 2000, 2000, IOError, 1], observe(<<~RUBY)
+      calls = 0
+      result = Mwrap.check(iterations: 2000) { calls += 1 }
+      report result.leaks, result.undecided, result.iterations, calls, error_from { Mwrap.check { raise IOError } },
+             Mwrap.snapshot.facts.number("stack")
+    RUBY
+  end
+
+  def test_a_leak_that_no_one_stack_shows_is_found
+    assert_equal [[:lost, 2]], observe(<<~'RUBY')
+      calls = 0
+      result = Mwrap.check(iterations: 200) { eval("Fiddle.malloc(900)", nil, "view#{calls += 1}.rb") }
+      report result.leaks.map { |leak| [leak.verdict, leak.stack.size] }
+    RUBY
+  end
+
+  def test_what_another_thread_frees_later_is_no_leak
+    assert_empty observe(<<~RUBY)
+      queue = []
+      Thread.new { loop { sleep 0.05 and queue.size == 300 and queue.clear } }
+      report Mwrap.check(iterations: 300) { queue << "x" * 2000 }.leaks.map(&:to_h)
+    RUBY
+  end
+
+  def test_a_fast_leak_is_stopped_at_the_memory_limit
+    verdict, kept, text = observe(<<~RUBY)
+      kept = []
+      result = Mwrap.check(max_memory: 40_000_000, time: 60) { kept << "x" * 1_000_000 }
+      report result.leaks.first.verdict, kept.size, result.to_s
+    RUBY
+
+    assert_equal :growing, verdict
+    assert_operator kept, :<=, 44
+    assert_includes text, "stopped at its limit of 40.0 MB"
+  end
+
+  def test_it_refuses_when_it_would_see_nothing
+    blind = "report error_from { Mwrap.check { 1 } }.name"
+
+    assert_equal "Mwrap::Check::Inconclusive", observe(blind, env: { "MWRAP" => "sample:64k" })
+    assert_equal "Mwrap::NotTrackingError", observe(blind, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib"])
+    assert_equal (["Mwrap::Check::Inconclusive"] * 2) + (["ArgumentError"] * 4), observe(<<~RUBY)
+      report [error_from { Mwrap.quiet { Mwrap.check { 1 } } },
+              error_from { Mwrap.check(max_time: 0.02) { sleep 0.02 }.leaks },
+              *[{ time: 0 }, { iterations: 2 }, { allow: "" }].map { |bad| error_from { Mwrap.check(**bad) { 1 } } },
+              error_from { Mwrap.check }].map(&:name)
+    RUBY
+  end
+
+  def test_it_loads_and_reports_under_a_wide_default_encoding
+    assert_match(/^lost: 300 B an iteration at app.rb:2$/, observe(<<~RUBY))
+      Encoding.default_external = "UTF-32LE"
+      report Mwrap.check(iterations: 50) { Fiddle.malloc(300) }.to_s
+    RUBY
+  end
+end
