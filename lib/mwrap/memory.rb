@@ -29,7 +29,13 @@ module Mwrap
 
     attr_reader :snapshot, :parts
 
-    def self.now = Mwrap.quiet { new(Snapshot.new(Native.measured_snapshot || raise(NotTrackingError))) }
+    # Garbage that is merely waiting would pass for live memory and hide the holes, hence the collection.
+    def self.now(gc: true) # rubocop:disable Naming/MethodParameterName
+      raise NotTrackingError unless Mwrap.tracking?
+
+      GC.start if gc
+      Mwrap.quiet { new(Snapshot.new(Native.measured_snapshot || raise(NotTrackingError))) }
+    end
 
     def initialize(snapshot)
       @snapshot = snapshot
@@ -52,7 +58,8 @@ module Mwrap
 
     # The parts whose figures are estimates.
     def estimated
-      [*(:live if snapshot.sampled?), :overhead, :kept, *(%i[heap_used heap_empty] unless @record.key?("used_slots"))]
+      malloc = snapshot.sampled? ? %i[live overhead kept] : %i[overhead kept]
+      @record.key?("used_slots") ? malloc : malloc + %i[heap_used heap_empty]
     end
 
     # These are largest first. Compiled code is nil where it was not measured.

@@ -11,7 +11,7 @@ class CompiledCodeTest < MwrapTest
       3.times { GC.start }
       GC.disable
       before = ObjectSpace.each_object(RubyVM::InstructionSequence).count
-      code = Mwrap.memory.compiled_code
+      code = Mwrap::Memory.now(gc: false).compiled_code
       counted = ObjectSpace.count_imemo_objects[:imemo_iseq]
       wrappers = ObjectSpace.each_object(RubyVM::InstructionSequence).count - before
       iseqs = ObjectSpace.dump_all(output: :string).b.lines.grep(/"imemo_type":"iseq"/)
@@ -37,7 +37,7 @@ class CompiledCodeTest < MwrapTest
           nil
         end
         error_from { RubyVM::InstructionSequence.load_from_binary("YARB" + "\\0" * 100) }
-        report Mwrap.memory.compiled_code.count, ObjectSpace.count_imemo_objects[:imemo_iseq]
+        report Mwrap::Memory.now(gc: false).compiled_code.count, ObjectSpace.count_imemo_objects[:imemo_iseq]
       RUBY
 
       assert_equal counted, count

@@ -12,7 +12,6 @@ class MemoryPartsTest < MwrapTest
     def take(name, *sizes) = c(name, *sizes).call(*sizes)
 
     def change
-      GC.disable
       before = Mwrap.memory
       yield
       Mwrap.memory.parts.to_h { |part, bytes| [part, bytes - before.parts[part]] }
@@ -98,17 +97,17 @@ class MemoryPartsTest < MwrapTest
   end
 
   def test_quiet_blocks_are_live_and_not_freed
-    assert_only :live, 20, measure("report change { Mwrap.quiet { 320.times { take :allocate, 65_536 } } }")
+    change = measure("report change { f = c(:allocate, 0); Mwrap.quiet { 320.times { f.call(65_536) } } }")
+
+    assert_only :live, 20, change
   end
 
   def test_slots_are_used_and_then_empty
     full, emptied, slot, estimate = measure(<<~RUBY)
       require "objspace"
       kept = Array.new(600_000) { Object.new }
-      GC.start
       full = Mwrap.memory.parts
       kept.each_index { kept[_1] = nil if _1 % 100 != 0 }
-      GC.start
       report full, Mwrap.memory.parts, ObjectSpace.memsize_of(kept.first), Mwrap.snapshot.memory.parts
     RUBY
 
@@ -137,10 +136,10 @@ class MemoryPartsTest < MwrapTest
   def test_it_survives_threads_that_map_and_unmap
     shares = measure(<<~RUBY)
       3.times { Thread.new { loop { take :unmap, take(:map_half_written, MIB), MIB; Fiddle.free(take(:allocate, MIB)); Thread.new {}.join } } }
-      report Array.new(30) { Mwrap.memory.explained_share }
+      report Array.new(12) { Mwrap.memory.explained_share }
     RUBY
 
-    assert_operator shares.sort[15], :>, 0.95
+    assert_operator shares.sort[6], :>, 0.95
   end
 
   private

@@ -7,7 +7,6 @@ class MemoryVerdictTest < MwrapTest
   PINNED = <<~RUBY
     blocks = Array.new(60_000) { Fiddle.malloc(1000).tap { Fiddle::Pointer.new(_1)[0, 1000] = "x" * 1000 } }
     blocks.each_with_index { |block, at| Fiddle.free(block) if at % 8 >= ENV.fetch("SURVIVORS").to_i }
-    GC.start
     Mwrap.memory.then { report _1.to_h, _1.to_s }
   RUBY
   SETTINGS = { glibc: "MALLOC_ARENA_MAX", jemalloc: "MALLOC_CONF", tcmalloc: "TCMALLOC_RELEASE_RATE",
@@ -36,6 +35,16 @@ class MemoryVerdictTest < MwrapTest
     end
   end
 
+  def test_garbage_that_is_waiting_does_not_hide_it
+    uncollected, collected = observe(<<~RUBY)
+      GC.disable
+      pins = Array.new(2000) { "b" * 20_000; "p" * 1100 }
+      report Mwrap::Memory.now(gc: false).verdict, Mwrap.memory.verdict
+    RUBY
+
+    assert_equal [nil, :fragmentation], [uncollected, collected]
+  end
+
   def test_a_program_that_does_nothing_has_no_verdict
     assert_nil observe("report Mwrap.memory.verdict")
   end
@@ -46,7 +55,6 @@ class MemoryVerdictTest < MwrapTest
       1_000_000.times { head = [head] }
       node = head
       100.times { node[0] &&= node[0][0] } while (node = node[0])
-      GC.start
       Mwrap.memory.then { report _1.verdict, _1.to_s }
     RUBY
 

@@ -6,7 +6,8 @@ module Mwrap
   class Memory
     # Whether memory that nothing uses is the story of a process's RSS, and what to try if it is.
     class Verdict
-      LEAST_BYTES = 8_000_000
+      # Any Ruby lets this much garbage gather between collections, and then frees it at once.
+      LEAST_BYTES = 16 << 20
       LEAST_SHARE = 0.25
       STANDARD_ERRORS = 3
 
