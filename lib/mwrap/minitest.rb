@@ -7,9 +7,9 @@ module Mwrap
   # For Minitest. docs/check.md has the options.
   module Assertions
     # Fails with the report if the block leaks, or if the check could not tell.
-    def assert_no_leaks(message = nil, **options, &)
-      result = Mwrap.check(**options, &)
-      assert(result.clean?, -> { [message, result.to_s].compact.join("\n") })
+    def assert_no_leaks(message = nil, ...)
+      result = Mwrap.check(...)
+      assert(result.clean?, [message, result.to_s].compact.join("\n"))
       result
     end
   end

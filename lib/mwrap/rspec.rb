@@ -15,7 +15,7 @@ module Mwrap
       end
 
       def matches?(block) = check(block).leaks?
-      def does_not_match?(block) = check(block).clean?
+      def does_not_match?(block) = check(block).clean? # rubocop:disable Naming/PredicatePrefix -- RSpec's name
       def description = "leak memory"
       def failure_message = "expected the block to leak memory\n#{@result}"
       def failure_message_when_negated = "expected the block not to leak memory\n#{@result}"
@@ -25,7 +25,7 @@ module Mwrap
       private
 
       def check(block)
-        raise ArgumentError, "leak_memory needs a block: expect { work }.not_to leak_memory" unless block.is_a?(Proc)
+        raise ArgumentError, "leak_memory needs a block: expect { work }.not_to ..." unless block.respond_to?(:call)
 
         @result = Mwrap.check(**@options, &block)
       end

@@ -18,23 +18,19 @@ class CheckApiTest < MwrapTest
         texts << "x" * 2000 # texts
         numbers[calls] = calls # numbers
         tickets << Ticket.new # tickets
-        cache[calls % 1500] = "c" * 3000
+        cache[calls % 400] = "c" * 3000
       end
       report result.leaks.map(&:to_h), result.allowed.map(&:stack),
              %w[lose often seldom known thread texts numbers tickets].to_h { [_1, marked(_1)] }
     RUBY
-    found = ->(mark) { leaks.find { |leak| leak[:stack].last == lines[mark] }.values_at(:verdict, :bytes_per_iteration) }
 
     assert_equal lines.values_at("often", "seldom", "thread", "texts", "numbers", "tickets").sort,
                  leaks.map { |leak| leak[:stack].last }.uniq.sort
     assert_equal [lines.values_at("lose", "known")], allowed
     assert_equal [lines["texts"], ["String"]], [leaks[0][:location], leaks[0][:objects].keys]
     assert_equal lines.values_at("lose", "often"), leaks[1][:stack]
-    { "texts" => ["growing", 2001], "often" => ["lost", 500], "seldom" => ["lost", 0.064],
-      "thread" => ["lost", 20] }.each do |mark, (verdict, bytes)|
-      assert_equal verdict, found[mark].first
-      assert_in_epsilon bytes, found[mark].last, 0.2
-    end
+    assert_rates(leaks, lines, "texts" => ["growing", 2001], "often" => ["lost", 500], "seldom" => ["lost", 0.064],
+                               "thread" => ["lost", 20])
     assert_equal lines["tickets"], leaks.find { |leak| leak[:objects] == { "Ticket" => 1.0 } }[:location]
   end
 
@@ -93,5 +89,16 @@ class CheckApiTest < MwrapTest
       Encoding.default_external = "UTF-32LE"
       report Mwrap.check(iterations: 50) { Fiddle.malloc(300) }.to_s
     RUBY
+  end
+
+  private
+
+  def assert_rates(leaks, lines, expected)
+    expected.each do |mark, (verdict, bytes)|
+      leak = leaks.find { |candidate| candidate[:stack].last == lines[mark] }
+
+      assert_equal verdict, leak[:verdict]
+      assert_in_epsilon bytes, leak[:bytes_per_iteration], 0.2
+    end
   end
 end

@@ -10,8 +10,8 @@ class CheckCommandTest < MwrapTest
     answer = JSON.parse(result.out)
 
     assert_equal [1, 50, "noise" * 50], [result.status.exitstatus, answer["iterations"], result.err]
-    assert_equal [["#{folder}/lib/leaky.rb:4", ["#{folder}/lib/leaky.rb:4", "-e:1"], 700, "lost"]],
-                 (answer["leaks"].map { |leak| leak.values_at("location", "stack", "bytes_per_iteration", "verdict") })
+    assert_equal([["#{folder}/lib/leaky.rb:4", ["#{folder}/lib/leaky.rb:4", "-e:1"], 700, "lost"]],
+                 answer["leaks"].map { |leak| leak.values_at("location", "stack", "bytes_per_iteration", "verdict") })
   end
 
   def test_an_allowed_leak_passes_and_is_named

@@ -47,7 +47,9 @@ class CheckTrendTest < MwrapTest
 
   def shapes
     LENGTHS.map do |length|
-      readings = [1.37, 1.49, 1.31, 1.43, 1.53].cycle.take(10).inject([length]) { |all, by| [(all[0] / by).round, *all] }
+      readings = [1.37, 1.49, 1.31, 1.43, 1.53].cycle.take(10).inject([length]) do |all, by|
+        [(all[0] / by).round, *all]
+      end
       Trend.new(readings.map { |calls| Trend::Point.new(calls, *yield(calls)) }).shape
     end.uniq
   end

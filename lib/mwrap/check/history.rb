@@ -28,12 +28,11 @@ module Mwrap
       # Of the keys that have more now than early in the span that is judged.
       def trends
         readings = span
-        @columns.filter_map do |key, column|
+        grown = @columns.select do |_, column|
           now = cell(readings.fetch(-1), column)
-          next if now.zero? || readings.all? { |reading| cell(reading, column) >= now }
-
-          [key, Trend.new(readings.map { |reading| point(reading, column) })] #: [Integer, Trend]
-        end.to_h
+          readings.any? { |reading| cell(reading, column) < now }
+        end
+        grown.transform_values { |column| Trend.new(readings.map { |reading| point(reading, column) }) }
       end
 
       private

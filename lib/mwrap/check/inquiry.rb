@@ -59,7 +59,7 @@ module Mwrap
 
       # Another thread may be about to free what seems to be kept, so it gets a last chance.
       def confirmed(verdicts)
-        return verdicts unless verdicts.kept? && Reading.rest(@threads)
+        return verdicts unless verdicts.kept? && Reading.rested?(@threads)
 
         history.record(count)
         judge(scan: true)
@@ -90,10 +90,11 @@ module Mwrap
       def decided?(verdicts)
         return false if limits.iterations || count < Limits::FEWEST
         return count >= Limits::MOST if verdicts.doubt?
-        return ripe? || verdicts.lost? unless verdicts.rising?
 
-        count >= Limits::PLENTY || spent >= limits.time * (count >= Limits::ENOUGH ? 1 : 2)
+        verdicts.rising? ? outlasted_caches? : ripe? || verdicts.lost?
       end
+
+      def outlasted_caches? = count >= Limits::PLENTY || spent >= limits.time * (count >= Limits::ENOUGH ? 1 : 2)
 
       # Only the last part of a run is judged, so rounds leap until that part begins.
       def next_target

@@ -20,11 +20,7 @@ module Mwrap
 
       def initialize(time: nil, max_time: nil, max_memory: nil, iterations: nil)
         { time: time, max_time: max_time, max_memory: max_memory }.compact.each { |name, value| positive(name, value) }
-        unless iterations.nil? || (iterations.is_a?(Integer) && iterations >= FEWEST)
-          raise ArgumentError, "iterations must be a whole number from #{FEWEST}, not #{iterations.inspect}"
-        end
-
-        @iterations = iterations
+        @iterations = iterations && enough(iterations)
         @time, @max_time = times(time&.to_f, max_time&.to_f)
         @max_memory = max_memory&.to_i || Gauge.affordable(MEMORY)
       end
@@ -38,6 +34,12 @@ module Mwrap
         usual = time || SECONDS.to_f
         longest = max_time || (usual * PATIENCE)
         [usual.clamp(0.0, longest), longest]
+      end
+
+      def enough(iterations)
+        return iterations if iterations.is_a?(Integer) && iterations >= FEWEST
+
+        raise ArgumentError, "iterations must be a whole number from #{FEWEST}, not #{iterations.inspect}"
       end
 
       def positive(name, value)

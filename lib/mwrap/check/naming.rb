@@ -38,17 +38,21 @@ module Mwrap
 
       # A line, or the process, is blamed only if no narrower key is. It shows the stack that grew most.
       def blamed_sites
-        # @type var members: Hash[Integer, Array[[Integer, Array[Integer]]]]
-        members = @keys.to_h { |key| [key, []] }
+        members.filter_map do |key, sites|
+          site, = sites.max_by { |_, keys| @verdicts.late_growth(keys.fetch(0)) }
+          [key, site] if site && sites.none? { |_, keys| explained?(key, keys) }
+        end
+      end
+
+      # The sites that count for each key, with all their keys.
+      def members
+        # @type var members: Hash[Integer, Hash[Integer, Array[Integer]]]
+        members = @keys.to_h { |key| [key, {}] }
         @sites.each_live do |site, _, _|
           keys = @sites.keys(site)
-          keys.each { |key| members[key]&.push([site, keys]) }
+          keys.each { |key| members[key]&.store(site, keys) }
         end
-        members.filter_map do |key, sites|
-          next if sites.empty? || sites.any? { |_, keys| explained?(key, keys) }
-
-          [key, sites.max_by { |_, keys| @verdicts.late_growth(keys.fetch(0)) }&.first.to_i] #: [Integer, Integer]
-        end
+        members
       end
 
       def explained?(key, keys)

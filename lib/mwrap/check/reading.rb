@@ -35,7 +35,7 @@ module Mwrap
         end
 
         # Gives other threads some time, and says whether there are any. `threads` is how many there were.
-        def rest(threads)
+        def rested?(threads)
           return false if Gauge.threads <= threads && Thread.list.one?
 
           deadline = Gauge.now + LONGEST_REST
@@ -53,8 +53,8 @@ module Mwrap
           while fewest > 1 && naps < MOST_NAPS
             sleep NAP
             threads = Thread.list
-            naps += threads.one? { |thread| thread.status == "run" } ? IDLE_NAPS : 1
-            naps = 0 if threads.size < fewest
+            worth = threads.one? { |thread| thread.status == "run" } ? IDLE_NAPS : 1
+            naps = threads.size < fewest ? 0 : naps + worth
             fewest = threads.size if threads.size < fewest
           end
         end

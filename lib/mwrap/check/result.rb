@@ -43,10 +43,15 @@ module Mwrap
       def find_doubt
         return "The ledger ran out of memory, so some blocks went unseen." if dropped?
 
-        reason = ("That is too few to tell warm-up from a leak." if iterations < Limits::FEWEST)
-        reason ||= "Some sites still grew, but ever more slowly, as a cache does that is filling." if undecided.any?
-        reason ||= "The process reached the memory limit, with no site to blame." if @ending == :memory && allowed.empty?
-        [reason, REMEDIES[@ending || :time]].compact.join(" ") if reason
+        reason = shortcoming
+        "#{reason} #{REMEDIES[@ending || :time]}" if reason
+      end
+
+      def shortcoming
+        return "That is too few to tell warm-up from a leak." if iterations < Limits::FEWEST
+        return "Some sites still grew, but as a cache may that is filling." if undecided.any?
+
+        "The process reached the memory limit, with no site to blame." if @ending == :memory && allowed.empty?
       end
 
       def dropped? = snapshot.facts.number("dropped_blocks").positive?
@@ -70,7 +75,9 @@ module Mwrap
       end
 
       def room_note
-        "There was no room for some stacks, so their line stands alone." if snapshot.facts.number("stacks_left_out").positive?
+        return unless snapshot.facts.number("stacks_left_out").positive?
+
+        "There was no room for some stacks, so their line stands alone."
       end
     end
   end

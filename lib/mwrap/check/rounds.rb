@@ -17,13 +17,13 @@ module Mwrap
       end
 
       # Until there have been `target` calls in all. Between batches, the block may end the round.
-      def run(target, &interrupt)
+      def run(target, &)
         started = Gauge.now - seconds
         while count < target
           repeat((count / 32).clamp(1, [LARGEST_BATCH, target - count].min))
           @seconds = Gauge.now - started
           Mwrap.quiet { @progress.show(count, seconds) }
-          break if Mwrap.quiet(&interrupt)
+          break if Mwrap.quiet(&)
         end
       end
 

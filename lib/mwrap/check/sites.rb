@@ -3,7 +3,8 @@
 module Mwrap
   class Check
     # Gives the sites of a snapshot keys that hold from one snapshot to the next. A key is a hash of
-    # what it stands for, so that remembering it keeps no object alive. Its low bits are its kind.
+    # what it stands for, so that remembering it keeps no object alive. From the top, its bits
+    # are of its identity, its line and its kind.
     class Sites
       STACK = 0
       LINE = 1
@@ -12,8 +13,14 @@ module Mwrap
       # A stack with no Ruby code running, in Ruby's own library.
       RUBY_ITSELF = 4
       KINDS = 8
+      LINES = 1 << 22
+      IDENTITIES = 1 << 36
 
-      def self.key(kind, identity) = ((identity.hash >> 8) * KINDS) + kind
+      def self.key(kind, identity, line = identity.hash >> 36)
+        ((((identity.hash % IDENTITIES) * LINES) + (line % LINES)) * KINDS) + kind
+      end
+
+      def self.line(key) = key / KINDS % LINES
       def self.class?(key) = key % KINDS == CLASS
       def self.ruby_itself?(key) = key % KINDS == RUBY_ITSELF
 
@@ -39,7 +46,7 @@ module Mwrap
         stack = [place, node_hash(@contents.ruby(site)), node_hash(@contents.native(site))]
         return [Sites.key(RUBY_ITSELF, stack)] if @frames.ruby_itself?(site)
 
-        [Sites.key(STACK, stack), Sites.key(LINE, place), PROCESS]
+        [Sites.key(STACK, stack, place), Sites.key(LINE, place, place), PROCESS]
       end
 
       private

@@ -8,6 +8,8 @@ module Mwrap
     # The tracked Ruby that `mwrap check` starts. Its job and its answer are files in one folder.
     class Subject
       BACKTRACE_LINES = 10
+      FOLDER = File.dirname(__FILE__).b
+      LOADER = /\A<internal:|kernel_require\.rb:|bundled_gems\.rb:/n
 
       def initialize(folder)
         @folder = folder
@@ -46,10 +48,10 @@ module Mwrap
         path.end_with?(".rb", ".so") ? require(path) : load(path)
       end
 
-      def compile(code) = TOPLEVEL_BINDING.eval("-> do #{code}\nend", "-e", 1)
+      def compile(code) = TOPLEVEL_BINDING.eval(["-> do ", code, "\nend"].join, "-e", 1)
 
       def describe(error)
-        trace = error.backtrace.to_a.take_while { |line| !line.start_with?(File.dirname(__FILE__)) }
+        trace = error.backtrace.to_a.map(&:b).take_while { |line| !line.start_with?(FOLDER) }.grep_v(LOADER)
         first, *rest = error.message.b.lines(chomp: true)
         ["#{first} (#{error.class.name.to_s.b})", *rest, *trace.first(BACKTRACE_LINES).map { |line| "  from #{line}" }]
       end

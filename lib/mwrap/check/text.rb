@@ -47,7 +47,8 @@ module Mwrap
       def entry(finding)
         room = @width - INDENT.size
         source = @labels.source(finding.location).to_s
-        details = [*("> #{@labels.keep_start(source, room - 2)}" unless source.empty?), *@places.stack(finding.frames, room)]
+        details = [*("> #{@labels.keep_start(source, room - 2)}" unless source.empty?),
+                   *@places.stack(finding.frames, room)]
         [*Terminal.wrap(summary(finding), @width), *details.map { |line| "#{INDENT}#{line}" }]
       end
 
@@ -58,7 +59,9 @@ module Mwrap
       end
 
       def remainder(findings)
-        "#{findings.size - SHOWN} smaller ones are left out. `--format json` and #leaks have all." if findings.size > SHOWN
+        return unless findings.size > SHOWN
+
+        "#{findings.size - SHOWN} smaller ones are left out. `--format json` and #leaks have all."
       end
 
       def allowed

@@ -79,7 +79,8 @@ module Mwrap
         early = slope(@start, @middle, &:amount)
         return :unclear unless early.positive? || steady?
 
-        slope(@middle, @last, &:amount) >= early * (stepwise? ? 0.25 : 0.4) ? :rising : :slowing
+        least = early * (stepwise? ? 0.25 : 0.4)
+        slope(@middle, @last, &:amount) >= least ? :rising : :slowing
       end
     end
   end

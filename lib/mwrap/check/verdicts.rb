@@ -31,11 +31,7 @@ module Mwrap
       # A repeated loss needs no long trend: no cache is unreachable.
       def scan
         suspects = @all.keys.select { |key| !Sites.class?(key) && trend(key).repeated? }
-        return if suspects.empty?
-
-        bytes, blocks = losses
-        suspects.each { |key| @all[key] = :lost if blocks[key] > 1 && bytes[key] * 2 >= late_growth(key) }
-        @shapes = nil
+        mark_lost(suspects) if suspects.any?
       rescue ScanError => e
         @scan_problem = e.message
       end
@@ -48,20 +44,39 @@ module Mwrap
       # Ruby's own tables follow its heap and its threads. The sum of all sites holds everyone's noise,
       # so it counts only when it climbs and no site does: then it explains their single rises.
       def significant
-        sites = @all.reject { |key, shape| key == Sites::PROCESS || (Sites.ruby_itself?(key) && shape != :lost) }
-        whole = @all.slice(Sites::PROCESS).select { |_, shape| %i[lost rising].include?(shape) }
+        sites = @all.select { |key, shape| site?(key, shape) }
         clear = sites.reject { |_, shape| shape == :unclear }
-        whole.any? && clear.each_key.all? { |key| Sites.class?(key) } ? clear.merge(whole) : sites
+        return sites unless %i[lost rising].include?(@all[Sites::PROCESS]) && clear.keys.all? { Sites.class?(_1) }
+
+        clear.merge(@all.slice(Sites::PROCESS))
       end
 
-      # The table of a cache that has just filled looks like one that is between two doublings.
+      def site?(key, shape) = key != Sites::PROCESS && (shape == :lost || !Sites.ruby_itself?(key))
+
+      # The table of a cache that has just filled looks like one that is between two doublings. On the
+      # cache's own line it is taken for that. Elsewhere only a longer run can tell.
       def excuse_tables
-        full = @trends.select { |key, trend| trend.crowded? && @all.fetch(key, :levelled) == :levelled }
-        filled = full.each_value.map(&:last_rise).max.to_i
+        caches = full_caches
         @all.each do |key, shape|
-          table = trend(key)
-          @all[key] = :levelled if shape != :unclear && table.stepwise? && table.last_rise <= filled * TABLE_LAG
+          next if shape == :unclear || !trend(key).stepwise?
+
+          @all[key] = table_shape(key, caches) || shape
         end
+      end
+
+      def table_shape(key, caches)
+        recent = caches.select { |cache| trend(key).last_rise <= trend(cache).last_rise * TABLE_LAG }
+        return if recent.empty?
+
+        recent.any? { |cache| Sites.line(cache) == Sites.line(key) } ? :levelled : :slowing
+      end
+
+      def full_caches = @trends.keys.select { |key| trend(key).crowded? && @all.fetch(key, :levelled) == :levelled }
+
+      def mark_lost(suspects)
+        bytes, blocks = losses
+        suspects.each { |key| @all[key] = :lost if blocks[key] > 1 && bytes[key] * 2 >= late_growth(key) }
+        @shapes = nil
       end
 
       def losses

@@ -47,7 +47,9 @@ module Mwrap
         parser.on("-e CODE", "One iteration. Several are joined as lines") { |code| @code << code }
         parser.on("-r", "--require FILE", "Load this file or library first") { |file| @requires << file }
         parser.on("-I DIR", "Add to $LOAD_PATH") { |folders| @load_path.concat(folders.split(":")) }
-        parser.on("--allow PATTERN", "A known leak: text in its stack, or /REGEXP/") { |text| @allowed << pattern(text) }
+        parser.on("--allow PATTERN", "A known leak: text in its stack, or /REGEXP/") do |text|
+          @allowed << pattern(text)
+        end
         define_limit_flags(parser)
         define_tracking_flags(parser, %w[bt])
         define_printing_flags(parser)
