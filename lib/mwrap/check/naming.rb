@@ -4,7 +4,8 @@ module Mwrap
   class Check
     # Turns the keys that have a verdict into findings, each leak once.
     class Naming
-      TRACED_OBJECTS = 200
+      # Enough to turn a large cache over.
+      TRACED_ROUND = 50_000
 
       def initialize(history, verdicts)
         @history = history
@@ -17,10 +18,7 @@ module Mwrap
       def snapshot = @sites.snapshot
       def classes = @classes.keys
 
-      def iterations_to_trace
-        rarest = @classes.values.map { |key| @verdicts.trend(key).per_iteration }.select(&:positive?).min || 1.0
-        (TRACED_OBJECTS / rarest).ceil.clamp(1, [@history.iterations / 4, 1].max)
-      end
+      def iterations_to_trace = (@history.iterations / 8).clamp(1, TRACED_ROUND)
 
       def findings(origins)
         findings = blamed_sites.map { |key, site| site_finding(key, site) }
@@ -75,15 +73,20 @@ module Mwrap
         inside.last&.name == "Proc#call" ? inside.take(inside.size - 1) : inside
       end
 
-      # Objects that own the blocks of a finding are part of that finding.
       def add_objects(findings, name, key, origins)
         rate = @verdicts.trend(key).per_iteration
-        frame = origins.frame(name)
-        owner = findings.find { |other| other.location == frame&.source && other.blocks_per_iteration >= rate / 2 }
+        frames = origins.frames(name)
         objects = { Snapshot::Facts.text(name) => Finding.round(rate) }
+        owner = owner(findings, frames, rate)
         return owner.objects.merge!(objects) if owner
 
-        findings << Finding.new(verdict(key), [frame].compact, bytes: rate * origins.bytes_each(name), objects: objects)
+        findings << Finding.new(verdict(key), frames.take(1), bytes: rate * origins.bytes_each(name), objects: objects)
+      end
+
+      # Objects that own the blocks of a finding are part of that finding.
+      def owner(findings, frames, rate)
+        lines = frames.map(&:source)
+        findings.find { |one| !one.lost? && one.blocks_per_iteration >= rate / 2 && lines.include?(one.location) }
       end
     end
   end

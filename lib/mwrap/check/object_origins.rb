@@ -3,57 +3,61 @@
 module Mwrap
   class Check
     # Where the retained objects of some classes are made. An object with no block has no site, so
-    # a few more iterations run under Ruby's own allocation tracing.
+    # two more rounds run under Ruby's own allocation tracing. The first lets caches turn over, and
+    # the line that still gains survivors in the second is the one.
     class ObjectOrigins
       SLOT_BYTES = 40
+      OWN_CODE = [File.dirname(__FILE__), "<internal:"].freeze
 
       def initialize(class_names)
-        @class_names = class_names
-        @places = {}
+        @gains = class_names.to_h { |name| [name, Hash.new(0)] }
+        @sizes = {}
       end
 
+      # The block runs one round.
       def trace
-        return if @class_names.empty?
+        return if @gains.empty?
 
         Mwrap.quiet { require "objspace" }
         ours = !ObjectSpace.allocation_sourcefile(Object.new)
         ObjectSpace.trace_object_allocations do
-          yield
-          Mwrap.quiet { find_survivors }
+          [-1, 1].each do |sign|
+            yield
+            Mwrap.quiet { count_survivors(sign) }
+          end
         end
       ensure
         ObjectSpace.trace_object_allocations_clear if ours
       end
 
-      # The line that made most of the survivors, if any did.
-      def frame(class_name)
-        file, line = busiest(class_name)&.first
-        Report::Frame.new(nil, file: Snapshot::Facts.text(file), line: line) if file
+      # The lines that gained survivors, most first.
+      def frames(class_name)
+        gains = @gains.fetch(class_name).select { |_, gain| gain.positive? }.sort_by { |_, gain| -gain }
+        gains.map { |(file, line), _| Report::Frame.new(nil, file: Snapshot::Facts.text(file), line: line) }
       end
 
-      def bytes_each(class_name) = busiest(class_name)&.last&.min || SLOT_BYTES
+      def bytes_each(class_name) = @sizes.fetch(class_name, SLOT_BYTES)
 
       private
 
-      def busiest(class_name) = @places[class_name]&.max_by { |_, sizes| sizes.size }
-
-      def find_survivors
+      def count_survivors(sign)
         Reading.collect
         # @type var survivors: Array[untyped]
         survivors = []
         ObjectSpace.each_object { |object| survivors << object if ObjectSpace.allocation_generation(object) }
-        survivors.each { |object| note(object) }
+        survivors.each { |object| count(object, sign) }
+        survivors.clear
       end
 
-      def note(object)
+      def count(object, sign)
         name = Census.class_name(object)
-        return unless @class_names.include?(name)
-
+        gains = @gains[name] or return
         file = ObjectSpace.allocation_sourcefile(object)
-        return if !file || file.start_with?(File.dirname(__FILE__), "<internal:")
+        return if !file || OWN_CODE.any? { |prefix| file.start_with?(prefix) }
 
-        places = @places[name] ||= {}
-        (places[[file, ObjectSpace.allocation_sourceline(object)]] ||= []) << ObjectSpace.memsize_of(object)
+        gains[[file, ObjectSpace.allocation_sourceline(object)]] += sign
+        size = ObjectSpace.memsize_of(object)
+        @sizes[name] = size if size < @sizes.fetch(name, size + 1)
       end
     end
   end

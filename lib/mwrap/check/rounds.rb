@@ -20,7 +20,7 @@ module Mwrap
       def run(target, &)
         started = Gauge.now - seconds
         while count < target
-          repeat((count / 32).clamp(1, [LARGEST_BATCH, target - count].min))
+          repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count].min))
           @seconds = Gauge.now - started
           Mwrap.quiet { @progress.show(count, seconds) }
           break if Mwrap.quiet(&)
