@@ -47,7 +47,7 @@ module Mwrap
     def pid = snapshot.pid
     def allocator = @record.allocator
     def rss = @record["rss"]
-    def pss = @record["pss"]
+    def pss = (@record["pss"] if @record.key?("pss"))
     def unexplained = parts.fetch(:unexplained)
     def explained_share = Parts.explained_share(parts)
     def verdict = @verdict.name

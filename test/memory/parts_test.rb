@@ -96,6 +96,23 @@ class MemoryPartsTest < MwrapTest
     assert_equal ["#{folder}/data", 16 * MIB], file
   end
 
+  def test_a_snapshots_quick_count_agrees_and_gives_way_when_it_cannot
+    write("data", "x" * 16 * MIB)
+    quick, with_zero_pages = measure(<<~RUBY)
+      def compare = [Mwrap.memory, Mwrap.snapshot.memory].then { |a, b| [b.pss, a.parts.to_h { [_1, b.parts[_1] - _2] }] }
+      File.open("data") { take(:map_file, 16 * MIB, _1.fileno) }
+      %i[map_unseen map_half_written map_shared allocate].each { take _1, 32 * MIB }
+      take :reserve, 1 << 40
+      quick = compare
+      take :allocate_mostly_unwritten, 128 * MIB
+      report quick, compare
+    RUBY
+
+    assert_nil quick.first if Etc.nprocessors <= 8 # With more, the kernel's own total may be too rough.
+    assert_operator with_zero_pages.first, :>, 0
+    [quick, with_zero_pages].each { |_, difference| assert_only :live, 0, difference }
+  end
+
   def test_quiet_blocks_are_live_and_not_freed
     change = measure("report change { f = c(:allocate, 0); Mwrap.quiet { 320.times { f.call(65_536) } } }")
 

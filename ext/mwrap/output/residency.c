@@ -3,6 +3,15 @@
 #include "ledger/mappings.h"
 #include "output/words.h"
 
+static void add_usage(struct mw_buffer *out, const struct mw_usage *usage)
+{
+    mw_add_number(out, "pss", usage->proportional);
+    mw_add_number(out, "shared", usage->shared);
+    mw_add_number(out, "lazily_freed", usage->lazily_freed);
+    mw_add_number(out, "huge", usage->huge);
+    mw_add_number(out, "swapped", usage->swapped);
+}
+
 void mw_residency_add_parts(struct mw_buffer *out, const struct mw_breakdown *breakdown,
                             const struct mw_objects *objects)
 {
@@ -11,23 +20,12 @@ void mw_residency_add_parts(struct mw_buffer *out, const struct mw_breakdown *br
         const char *key;
         uint64_t value;
     } figures[] = {
-        {"rss", breakdown->total.resident},
-        {"pss", breakdown->total.proportional},
-        {"shared", breakdown->total.shared},
-        {"lazily_freed", breakdown->total.lazily_freed},
-        {"huge", breakdown->total.huge},
-        {"swapped", breakdown->total.swapped},
-        {"malloc", by_use[MW_USE_ALLOCATOR]},
-        {"live", breakdown->live},
-        {"quiet", breakdown->quiet},
-        {"rounding", breakdown->rounding},
-        {"heap_pages", by_use[MW_USE_HEAP_PAGES]},
-        {"jit", by_use[MW_USE_CODE]},
-        {"stacks", by_use[MW_USE_STACKS]},
-        {"mapped", by_use[MW_USE_MAPPED]},
-        {"files", by_use[MW_USE_FILE] + by_use[MW_USE_KERNEL]},
-        {"mwrap", by_use[MW_USE_LEDGER]},
-        {"mappings_dropped", !mw_mappings_are_whole()},
+        {"rss", breakdown->total.resident}, {"malloc", by_use[MW_USE_ALLOCATOR]},
+        {"live", breakdown->live},          {"quiet", breakdown->quiet},
+        {"rounding", breakdown->rounding},  {"heap_pages", by_use[MW_USE_HEAP_PAGES]},
+        {"jit", by_use[MW_USE_CODE]},       {"stacks", by_use[MW_USE_STACKS]},
+        {"mapped", by_use[MW_USE_MAPPED]},  {"files", by_use[MW_USE_FILE] + by_use[MW_USE_KERNEL]},
+        {"mwrap", by_use[MW_USE_LEDGER]},   {"mappings_dropped", !mw_mappings_are_whole()},
     };
 
     if (breakdown->error) {
@@ -37,6 +35,8 @@ void mw_residency_add_parts(struct mw_buffer *out, const struct mw_breakdown *br
     mw_add_text(out, "allocator", mw_allocator_name(breakdown->allocator));
     for (size_t i = 0; i < MW_COUNT(figures); i++)
         mw_add_number(out, figures[i].key, figures[i].value);
+    if (breakdown->is_measured)
+        add_usage(out, &breakdown->total);
     if (objects)
         mw_add_number(out, "used_slots", objects->used_slot_bytes);
 }

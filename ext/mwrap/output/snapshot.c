@@ -293,7 +293,7 @@ static void encode(struct encoder *encoder, const char *occasion)
     struct mw_buffer numbering = {0};
 
     if (breakdown)
-        mw_breakdown_take(breakdown);
+        mw_breakdown_take(breakdown, encoder->objects != NULL);
     mw_census_take(&cohorts, mw_vm_generation(), breakdown);
     encoder->sites_end = mw_sites_end();
     encoder->sites =

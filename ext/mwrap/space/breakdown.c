@@ -1,26 +1,21 @@
 #include "space/breakdown.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hooks/next.h"
-#include "ledger/sampling.h"
 #include "space/presence.h"
 #include "space/proc.h"
 #include "space/unseen.h"
-
-/* Resident pages of the allocator's, or of no known use. */
-struct run {
-    uintptr_t start;
-    uintptr_t end;
-    enum mw_use use;
-};
 
 struct survey {
     struct mw_breakdown *breakdown;
     struct mw_unseen unseen;
     struct mw_presence presence;
-    enum mw_use use; /* of the piece in hand */
+    struct mw_area area; /* of the piece in hand, like `use` */
+    enum mw_use use;
 };
 
 static void *last_of(const struct mw_buffer *buffer, size_t size)
@@ -31,8 +26,8 @@ static void *last_of(const struct mw_buffer *buffer, size_t size)
 static void add_run(struct mw_range range, void *argument)
 {
     const struct survey *survey = argument;
-    struct run *last = last_of(&survey->breakdown->runs, sizeof(*last));
-    struct run run = {range.start, range.end, survey->use};
+    struct mw_run *last = last_of(&survey->breakdown->runs, sizeof(*last));
+    struct mw_run run = {range.start, range.end, survey->use};
 
     if (last && last->end == run.start && last->use == run.use)
         last->end = run.end;
@@ -40,13 +35,12 @@ static void add_run(struct mw_range range, void *argument)
         mw_buffer_add(&survey->breakdown->runs, &run, sizeof(run));
 }
 
-/* To ask about each page of a terabyte that is merely reserved would take too long. */
 static bool is_vast_and_empty(const struct mw_area *area)
 {
-    enum { VAST_BITS = 34, EMPTY_BITS = 8 };
+    enum { EMPTY_BITS = 8 };
     size_t size = area->end - area->start;
 
-    return size >> VAST_BITS && area->usage.resident < size >> EMPTY_BITS;
+    return size >> MW_VAST_BITS && area->usage.resident < size >> EMPTY_BITS;
 }
 
 static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
@@ -57,7 +51,7 @@ static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
 
     if (piece->start == area->start && piece->end == area->end && !may_have_blocks)
         return area->usage.resident;
-    if (piece->start == area->start) {
+    if (piece->start == area->start && survey->breakdown->is_measured) {
         mw_presence_find(&survey->presence, area);
         if (survey->presence.bytes > area->usage.resident)
             survey->breakdown->total.resident += survey->presence.bytes - area->usage.resident;
@@ -111,13 +105,21 @@ static void add_area(struct mw_breakdown *breakdown, const struct mw_area *area)
 static void refine_piece(const struct mw_piece *piece, void *argument)
 {
     struct survey *survey = argument;
+    struct mw_piece counted = *piece;
 
-    if (piece->start == piece->area->start)
-        add_area(survey->breakdown, piece->area);
-    mw_unseen_refine(&survey->unseen, piece, add_piece, survey);
+    if (piece->start == piece->area->start) {
+        survey->area = *piece->area;
+        if (!survey->breakdown->is_measured) {
+            mw_presence_guess(&survey->presence, &survey->area);
+            survey->area.usage.resident = survey->presence.bytes;
+        }
+        add_area(survey->breakdown, &survey->area);
+    }
+    counted.area = &survey->area;
+    mw_unseen_refine(&survey->unseen, &counted, add_piece, survey);
 }
 
-void mw_breakdown_take(struct mw_breakdown *breakdown)
+static void survey_space(struct mw_breakdown *breakdown)
 {
     struct survey survey = {
         .breakdown = breakdown,
@@ -125,7 +127,8 @@ void mw_breakdown_take(struct mw_breakdown *breakdown)
         .presence = {mw_proc_open("/proc/self/pagemap")},
     };
 
-    breakdown->error = mw_space_walk_measured(refine_piece, &survey);
+    breakdown->error =
+        (breakdown->is_measured ? mw_space_walk_measured : mw_space_walk)(refine_piece, &survey);
     if (survey.presence.runs.failed || breakdown->runs.failed || breakdown->sites.failed ||
         breakdown->files.failed || breakdown->paths.failed)
         breakdown->error = ENOMEM;
@@ -134,62 +137,36 @@ void mw_breakdown_take(struct mw_breakdown *breakdown)
     mw_proc_close(survey.unseen.memory);
 }
 
-/* The first run that ends above the address. Blocks come region by region, so it is often the last.
- */
-static size_t run_from(struct mw_breakdown *breakdown, const struct run *runs, size_t count,
-                       uintptr_t address)
+static uint64_t kernel_total(void)
 {
-    size_t low = breakdown->last_run;
+    struct mw_buffer text = {0};
+    int error = mw_proc_read("/proc/self/statm", &text);
+    uint64_t pages = error ? 0 : strtoull(mw_proc_after_words(text.bytes, 1), NULL, 10);
 
-    if (low < count && runs[low].start <= address && address < runs[low].end)
-        return low;
-    for (low = 0; low < count;) {
-        size_t middle = low + (count - low) / 2;
-
-        if (runs[middle].end > address)
-            count = middle;
-        else
-            low = middle + 1;
-    }
-    return breakdown->last_run = low;
+    mw_buffer_release(&text);
+    return pages * (uint64_t)getpagesize();
 }
 
-static size_t overlap(const struct run *run, uintptr_t start, uintptr_t end)
+static bool count_quickly(struct mw_breakdown *breakdown)
 {
-    start = MW_MAX(start, run->start);
-    end = MW_MIN(end, run->end);
-    return start < end ? end - start : 0;
+    enum { TOLERATED_ONE_IN = 100 };
+
+    survey_space(breakdown);
+
+    uint64_t total = kernel_total();
+    uint64_t least = MW_MIN(total, breakdown->total.resident);
+
+    breakdown->total.resident = MW_MAX(total, breakdown->total.resident);
+    return !breakdown->error && breakdown->total.resident - least <= least / TOLERATED_ONE_IN;
 }
 
-void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
-                            bool is_tracked)
+void mw_breakdown_take(struct mw_breakdown *breakdown, bool must_measure)
 {
-    const struct run *runs = (const struct run *)breakdown->runs.bytes;
-    size_t count = breakdown->runs.length / sizeof(*runs);
-    uintptr_t end = address + mw_rounded_size(breakdown->allocator, size);
-    uint64_t live = 0;
-    uint64_t rounding = 0;
-
-    for (size_t i = run_from(breakdown, runs, count, address); i < count && runs[i].start < end;
-         i++) {
-        live += overlap(&runs[i], address, address + size);
-        rounding += overlap(&runs[i], address + size, end);
-        if (runs[i].use == MW_USE_UNKNOWN) {
-            size_t found = MW_MIN(overlap(&runs[i], address, end), breakdown->by_use[runs[i].use]);
-
-            breakdown->by_use[MW_USE_UNKNOWN] -= found;
-            breakdown->by_use[MW_USE_ALLOCATOR] += found;
-        }
-    }
-    if (mw_sample_interval && size) {
-        double weight = (double)mw_weigh(size).bytes / (double)size;
-
-        live = (uint64_t)((double)live * weight);
-        rounding = (uint64_t)((double)rounding * weight);
-    }
-    breakdown->live += live;
-    breakdown->quiet += is_tracked ? 0 : live;
-    breakdown->rounding += rounding;
+    if (!must_measure && count_quickly(breakdown))
+        return;
+    mw_breakdown_release(breakdown);
+    *breakdown = (struct mw_breakdown){.is_measured = true};
+    survey_space(breakdown);
 }
 
 void mw_breakdown_release(struct mw_breakdown *breakdown)

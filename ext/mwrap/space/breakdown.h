@@ -21,9 +21,17 @@ struct mw_file_mapping {
     uint64_t resident;
 };
 
+/* Resident pages of the allocator's, or of no known use. */
+struct mw_run {
+    uintptr_t start;
+    uintptr_t end;
+    enum mw_use use;
+};
+
 /* All figures are resident bytes. */
 struct mw_breakdown {
-    int error; /* an errno, or 0 */
+    int error;        /* an errno, or 0 */
+    bool is_measured; /* if not, `total` has only `resident` */
     enum mw_allocator allocator;
     struct mw_usage total;
     uint64_t by_use[MW_USE_UNKNOWN + 1];
@@ -37,8 +45,11 @@ struct mw_breakdown {
     size_t last_run;
 };
 
-/* Fills a zeroed breakdown with all that does not depend on the live blocks. */
-void mw_breakdown_take(struct mw_breakdown *breakdown);
+/*
+ * Fills a zeroed breakdown with all that does not depend on the live blocks. Unless told to
+ * measure, it first tries a quicker count, which stands if it agrees with the kernel's total.
+ */
+void mw_breakdown_take(struct mw_breakdown *breakdown, bool must_measure);
 
 /* Then, for each live block. It uses no lock and no memory. */
 void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,

@@ -36,6 +36,19 @@ void mw_presence_find(struct mw_presence *presence, const struct mw_area *area)
     }
 }
 
+void mw_presence_guess(struct mw_presence *presence, const struct mw_area *area)
+{
+    struct mw_range whole = {area->start, area->end};
+
+    restart(presence);
+    if (!area->readable || (whole.end - whole.start) >> MW_VAST_BITS)
+        return;
+    if (area->shared || area->name[0] == '/')
+        mw_each_present_range(presence->page_map, whole, add_run, presence);
+    else
+        mw_each_resident_range(whole, add_run, presence);
+}
+
 uint64_t mw_presence_take(struct mw_presence *presence, uintptr_t end, mw_range_visitor *visit,
                           void *argument)
 {

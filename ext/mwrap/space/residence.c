@@ -47,6 +47,18 @@ static bool test_writes(struct inquiry *inquiry, uintptr_t first_page, size_t pa
     return true;
 }
 
+static bool test_presence(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+                          unsigned char *counts)
+{
+    uint64_t entries[PAGES_AT_ONCE];
+
+    if (!read_entries(inquiry->page_map, first_page, pages, entries))
+        return false;
+    for (size_t i = 0; i < pages; i++)
+        counts[i] = entries[i] >> PRESENT;
+    return true;
+}
+
 static bool test_ownership(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
                            unsigned char *counts)
 {
@@ -97,6 +109,12 @@ void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor
                            void *argument)
 {
     each_run(test_writes, (struct inquiry){page_map}, range, visit, argument);
+}
+
+void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument)
+{
+    each_run(test_presence, (struct inquiry){page_map}, range, visit, argument);
 }
 
 void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,

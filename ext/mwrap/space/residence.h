@@ -16,6 +16,10 @@ void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void
 void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor *visit,
                            void *argument);
 
+/* Runs of pages that this process has mapped in. For a file, mincore would find its whole cache. */
+void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument);
+
 /*
  * Runs of private pages that count in the RSS, which the zero page does not. It looks like a page
  * that a fork shares, so only the first `shared_bytes` of such pages are taken.

@@ -22,14 +22,14 @@ module Mwrap
       private
 
       def rss = @memories.sum(&:rss)
-      def pss = @memories.sum(&:pss)
+      def pss = (@memories.filter_map(&:pss).sum if @memories.all?(&:pss))
       def parts = Parts::LABELS.keys.to_h { |name| [name, @memories.sum { |memory| memory.parts.fetch(name) }] }
       def estimated = @memories.flat_map(&:estimated).uniq
 
       def summary(width)
+        divided = pss&.then { |bytes| Formats::Units.bytes(bytes) } || "not measured"
         heading = "All #{@memories.size} processes: RSS adds up to #{Formats::Units.bytes(rss)}, which counts a " \
-                  "shared page in each process that has it. With such pages divided among their users (PSS), it is " \
-                  "#{Formats::Units.bytes(pss)}."
+                  "shared page in each process that has it. PSS, which divides such pages, is #{divided}."
         Terminal.paragraphs([Terminal.wrap(heading, width), Text.parts_table(parts, estimated, width)])
       end
     end

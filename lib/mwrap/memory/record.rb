@@ -5,8 +5,8 @@ module Mwrap
     # A snapshot's PART, MAPS, FILE and CODE sections, checked.
     class Record
       SUMMANDS = %w[malloc heap_pages jit stacks mapped files mwrap].freeze
-      REQUIRED = (%w[rss pss live rounding] + SUMMANDS).freeze
-      OPTIONAL = %w[errno quiet shared lazily_freed huge swapped mappings_dropped used_slots].freeze
+      REQUIRED = (%w[rss live rounding] + SUMMANDS).freeze
+      OPTIONAL = %w[errno pss quiet shared lazily_freed huge swapped mappings_dropped used_slots].freeze
       MAX_RECORDS = 2_000_000
       UNTRACKED = "(not tracked)"
       NO_PATH = "(unknown file)"
