@@ -63,7 +63,7 @@ module Mwrap
       end
 
       def scan_note(verdicts)
-        problem = verdicts.scan_problem
+        problem = verdicts.scan_problem if leaks?
         "Whether these blocks are reachable is unknown, so what is called growing may be lost: #{problem}." if problem
       end
 
