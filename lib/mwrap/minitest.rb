@@ -9,7 +9,7 @@ module Mwrap
     # Fails with the report if the block leaks, or if the check could not tell.
     def assert_no_leaks(message = nil, ...)
       result = Mwrap.check(...)
-      assert(result.clean?, [message, result.to_s].compact.join("\n"))
+      assert(result.clean?, message ? "#{message}\n#{result}" : result.to_s)
       result
     end
   end
