@@ -15,6 +15,9 @@ Style/FormatStringToken:
 Style/GlobalVars:
   Exclude: ["ext/**/extconf.rb"]
 
+Naming/MethodParameterName:
+  AllowedNames: [at, by, gc, id, io]
+
 Metrics/AbcSize:
   Max: 25
   Exclude: ["test/**/*"]

@@ -15,7 +15,7 @@ module Mwrap
 
   private_constant :Native
 
-  %i[Check Leaks Memory Snapshot].each do |name|
+  %i[Check Leaks Memory Remote Snapshot].each do |name|
     autoload name, File.expand_path("mwrap/#{name.downcase}", File.dirname(__FILE__))
   end
 
@@ -24,12 +24,25 @@ module Mwrap
   # Raised by calls whose answer would mislead when nothing is being tracked.
   class NotTrackingError < Error
     def initialize(message = Native.status[:problem])
-      super(message || "tracking is off: start the program with `mwrap ruby ...`")
+      super(message || "tracking is off: start the program with `mwrap ruby ...`, or call Mwrap.start")
     end
   end
 
   # A leak scan could not be made, or its answer would be wrong.
   class ScanError < Error; end
+
+  # Turns tracking on in a process that has no preload, and returns whether it was off.
+  # With a block, returns its value, and leaves tracking as it was.
+  def self.start(**options)
+    require_relative "mwrap/late_start"
+    started = LateStart.call(options)
+    block_given? ? yield : started
+  ensure
+    stop if started && block_given?
+  end
+
+  # Ends what `start` began, and returns whether it did. `each` and `dump` keep the last figures.
+  def self.stop = Native.stop
 
   # Live totals for the whole process, and what the ledger itself takes.
   def self.stats
@@ -50,7 +63,7 @@ module Mwrap
   end
 
   # Where the RSS is.
-  def self.memory = quiet { Memory.now }
+  def self.memory(gc: true) = quiet { Memory }.now(gc: gc)
 
   # Runs the block over and over, and says what keeps growing. docs/check.md has the options.
   def self.check(**options, &block)

@@ -53,6 +53,6 @@ $DLDFLAGS = "-Wl,--as-needed,-z,defs,-z,now,-z,relro,-z,nodelete,-z,separate-cod
 sources = Dir.glob("*/*.c", base: __dir__)
 $srcs = sources.map { |source| File.basename(source) }
 $VPATH.concat(sources.map { |source| "$(srcdir)/#{File.dirname(source)}" }.uniq)
-$headers.concat(Dir.glob("*/*.h", base: __dir__).map { |header| "$(srcdir)/#{header}" })
+$headers.concat(Dir.glob("**/*.h", base: __dir__).map { |header| "$(srcdir)/#{header}" })
 
 create_makefile("mwrap/mwrap")

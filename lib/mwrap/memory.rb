@@ -30,7 +30,7 @@ module Mwrap
     attr_reader :snapshot, :parts
 
     # Garbage that is merely waiting would pass for live memory and hide the holes, hence the collection.
-    def self.now(gc: true) # rubocop:disable Naming/MethodParameterName
+    def self.now(gc: true)
       raise NotTrackingError unless Mwrap.tracking?
 
       GC.start if gc

@@ -32,6 +32,7 @@ module Mwrap
     def rss = facts.number("rss")
     def gc = Mwrap.quiet { facts.gc }
     def sampled? = facts.number("sample").positive?
+    def late? = facts.number("late").positive?
     def live_bytes = Mwrap.quiet { contents.live(0).first.sum }
     def live_blocks = Mwrap.quiet { contents.live(0).last.sum }
 

@@ -93,7 +93,7 @@ static VALUE take_snapshot(VALUE unused)
 static VALUE snapshot(VALUE self)
 {
     (void)self;
-    return mw_is_tracking() ? mw_quietly(take_snapshot, Qnil) : Qnil;
+    return mw_is_recording() ? mw_quietly(take_snapshot, Qnil) : Qnil;
 }
 
 void mw_define_capture(VALUE mwrap, VALUE native)

@@ -40,12 +40,14 @@ static VALUE close_scan(VALUE argument)
     return Qnil;
 }
 
-static VALUE scan(VALUE self, VALUE peeks)
+static VALUE scan(int argc, VALUE *argv, VALUE self)
 {
-    struct job job = {.scan = {.peeks = RTEST(peeks), .result = -1}};
-
     (void)self;
-    return mw_is_tracking() ? rb_ensure(run_scan, (VALUE)&job, close_scan, (VALUE)&job) : Qnil;
+    rb_check_arity(argc, 1, 2);
+
+    struct job job = {
+        .scan = {.peeks = RTEST(argv[0]), .may_miss = argc > 1 && RTEST(argv[1]), .result = -1}};
+    return mw_is_recording() ? rb_ensure(run_scan, (VALUE)&job, close_scan, (VALUE)&job) : Qnil;
 }
 
 struct measurement {
@@ -92,13 +94,13 @@ static VALUE measured_snapshot(VALUE self)
     struct measurement measurement = {0};
 
     (void)self;
-    if (!mw_is_tracking())
+    if (!mw_is_recording())
         return Qnil;
     return rb_ensure(measure, (VALUE)&measurement, close_measurement, (VALUE)&measurement);
 }
 
 void mw_define_inspection(VALUE native)
 {
-    rb_define_singleton_method(native, "scan", scan, 1);
+    rb_define_singleton_method(native, "scan", scan, -1);
     rb_define_singleton_method(native, "measured_snapshot", measured_snapshot, 0);
 }

@@ -154,7 +154,7 @@ static VALUE total_bytes_freed(VALUE self)
 static VALUE is_tracking(VALUE self)
 {
     (void)self;
-    return mw_is_tracking() ? Qtrue : Qfalse;
+    return mw_is_recording() ? Qtrue : Qfalse;
 }
 
 void mw_define_ledger_methods(VALUE mwrap)

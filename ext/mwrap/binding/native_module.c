@@ -8,6 +8,7 @@
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "process/launch.h"
+#include "redirect/late_start.h"
 #include "vm/boot.h"
 #include "vm/vm.h"
 
@@ -42,7 +43,7 @@ static VALUE stats(VALUE self)
     size_t sites = 0;
 
     (void)self;
-    if (!mw_is_tracking())
+    if (!mw_is_recording())
         return Qnil;
     for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++) {
         struct mw_tally tally = mw_read_tally(site);
@@ -85,6 +86,21 @@ static VALUE parse_options(VALUE self, VALUE text)
     return hash;
 }
 
+static VALUE start(VALUE self, VALUE options)
+{
+    (void)self;
+    return text_or_nil(mw_late_start(StringValueCStr(options)));
+}
+
+static VALUE stop(VALUE self)
+{
+    bool stops = mw_is_recording() && !mw_launch.preloaded;
+
+    (void)self;
+    mw_late_stop();
+    return stops ? Qtrue : Qfalse;
+}
+
 VALUE mw_define_native(VALUE mwrap)
 {
     VALUE native = rb_define_module_under(mwrap, "Native");
@@ -93,5 +109,7 @@ VALUE mw_define_native(VALUE mwrap)
     rb_define_singleton_method(native, "status", status, 0);
     rb_define_singleton_method(native, "stats", stats, 0);
     rb_define_singleton_method(native, "parse_options", parse_options, 1);
+    rb_define_singleton_method(native, "start", start, 1);
+    rb_define_singleton_method(native, "stop", stop, 0);
     return native;
 }

@@ -1,40 +1,37 @@
 #include "hooks/exports.h"
 
-#include <dlfcn.h>
-#include <link.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include "hooks/objects.h"
+#include "redirect/dynamic.h"
 
-#include "base.h"
-
-static int find_protection(struct dl_phdr_info *object, size_t size, void *address)
+struct export
 {
-    (void)size;
-    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+    const char *name;
+    uintptr_t address;
+    const struct dl_phdr_info *object;
+};
 
-        if (segment->p_type == PT_LOAD &&
-            (uintptr_t)address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
-            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-                   (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return 0;
+/* The loader passes over a symbol with no value. */
+static void clear_value(uintptr_t *value, void *argument)
+{
+    const struct export *export = argument;
+
+    if (*value + export->object->dlpi_addr == export->address)
+        mw_overwrite(export->object, value, 0);
 }
 
-void mw_withdraw_export(const void *function)
+static int withdraw_from(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    size_t page_size = (size_t)getpagesize();
-    ElfW(Sym) *symbol = NULL;
-    Dl_info found;
+    struct export *export = argument;
 
-    if (!dladdr1(function, &found, (void **)&symbol, RTLD_DL_SYMENT) || found.dli_saddr != function)
-        return;
+    (void)size;
+    if (!mw_range_has(mw_object_extent(object), export->address))
+        return 0;
+    export->object = object;
+    mw_each_definition(object, export->name, clear_value, export);
+    return 1;
+}
 
-    ElfW(Addr) *value = &symbol->st_value;
-    char *page = (char *)value - (uintptr_t)value % page_size;
-    int protection = dl_iterate_phdr(find_protection, value);
-    if (protection && mprotect(page, page_size, protection | PROT_WRITE) == 0) {
-        *value = 0; /* the loader passes over a symbol with no value */
-        mprotect(page, page_size, protection);
-    }
+void mw_withdraw_export(const char *name, const void *function)
+{
+    dl_iterate_phdr(withdraw_from, &(struct export){name, (uintptr_t)function});
 }

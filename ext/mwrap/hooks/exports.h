@@ -8,6 +8,6 @@
  * A hook with nothing behind it yet is withdrawn like this. To stay, it would have to guess which
  * definition each later library would have found, and ask the loader from inside the hook.
  */
-void mw_withdraw_export(const void *function);
+void mw_withdraw_export(const char *name, const void *function);
 
 #endif

@@ -6,7 +6,7 @@
 #include "hooks/next.h"
 #include "ledger/ledger.h"
 #include "process/launch.h"
-#include "vm/vm.h"
+#include "vm/old_threads.h"
 
 enum phase { UNSTARTED, STARTING, STARTED };
 
@@ -15,6 +15,8 @@ MW_THREAD_LOCAL uint8_t mw_thread_state;
 static _Atomic enum phase phase;
 static _Atomic bool has_ledger;
 static _Atomic bool stood_down;
+static _Atomic bool began_late;
+static _Atomic bool is_paused;
 
 /* The first call may come from the loader, or from a constructor that runs before ours. */
 static void start(void)
@@ -47,6 +49,8 @@ MW_COLD bool mw_admit_thread(void)
         start();
     if (!mw_is_tracking())
         return false;
+    if (began_late)
+        mw_old_thread_doubt();
     mw_thread_state = MW_THREAD_READY;
     return true;
 }
@@ -54,6 +58,32 @@ MW_COLD bool mw_admit_thread(void)
 bool mw_is_tracking(void)
 {
     return has_ledger && !stood_down;
+}
+
+bool mw_start_late(void)
+{
+    phase = STARTED;
+    if (!mw_ledger_init())
+        return false;
+    mw_vm_init();
+    began_late = is_paused = has_ledger = true;
+    stood_down = false;
+    return true;
+}
+
+bool mw_began_late(void)
+{
+    return began_late;
+}
+
+bool mw_is_recording(void)
+{
+    return mw_is_tracking() && !is_paused;
+}
+
+void mw_set_recording(bool is_on)
+{
+    is_paused = !is_on;
 }
 
 bool mw_is_starting(void)

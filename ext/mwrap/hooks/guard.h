@@ -69,8 +69,15 @@ MW_INLINE void mw_leave(void)
     mw_resume_hooks(MW_THREAD_READY);
 }
 
+/* Whether there is a ledger. After Mwrap.stop there still is, but nothing is recorded. */
 bool mw_is_tracking(void);
+bool mw_is_recording(void);
 bool mw_is_starting(void);
+
+/* Makes the ledger in a process with no preload, once mw_next is resolved. False with no memory. */
+bool mw_start_late(void);
+bool mw_began_late(void);
+void mw_set_recording(bool is_on);
 
 /* From now on, the hooks only pass calls along. Call before there is a second thread. */
 void mw_stand_down(void);

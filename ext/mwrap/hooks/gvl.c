@@ -12,6 +12,7 @@
 #include "hooks/next.h"
 #include "locate/locate.h"
 #include "vm/interpreter.h"
+#include "vm/old_threads.h"
 
 typedef void *work(void *data);
 typedef void unblocker(void *data);
@@ -35,6 +36,11 @@ static struct mw_late_hook hooks[] = {
     [WITHOUT_GVL2] = {"rb_thread_call_without_gvl2", own_rb_thread_call_without_gvl2},
 };
 
+struct mw_late_hooks mw_gvl_hooks(void)
+{
+    return (struct mw_late_hooks){hooks, MW_COUNT(hooks)};
+}
+
 void mw_gvl_hooks_resolve(void)
 {
     /* A static Ruby is not behind the hooks, but it may yet be put there. */
@@ -49,7 +55,7 @@ void mw_gvl_hooks_overtake_program(void)
 
         if (rubys && rubys != hooks[i].hook) {
             MW_PUBLISH(hooks[i].next, rubys);
-            mw_withdraw_export(rubys);
+            mw_withdraw_export(hooks[i].name, rubys);
         }
     }
 }
@@ -79,6 +85,7 @@ static struct released_call prepare(work *function, void *data)
     if (function == run_released)
         return *(const struct released_call *)data;
     if (mw_enter()) {
+        mw_old_thread_vouch();
         call.position = mw_locate_before_release();
         mw_leave();
     }

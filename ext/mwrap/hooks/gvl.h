@@ -2,6 +2,10 @@
 #ifndef MW_HOOKS_GVL_H
 #define MW_HOOKS_GVL_H
 
+#include "hooks/late.h"
+
+struct mw_late_hooks mw_gvl_hooks(void);
+
 /* At load. Finds Ruby's own functions, or withdraws the hooks if there is no Ruby. */
 void mw_gvl_hooks_resolve(void);
 

@@ -14,7 +14,7 @@ void mw_late_hooks_resolve(struct mw_late_hook *hooks, size_t count)
         if (!MW_LOAD(hooks[i].next))
             MW_PUBLISH(hooks[i].next, dlsym(RTLD_NEXT, hooks[i].name));
         if (!MW_LOAD(hooks[i].next))
-            mw_withdraw_export(hooks[i].hook);
+            mw_withdraw_export(hooks[i].name, hooks[i].hook);
     }
     dlerror();
 }

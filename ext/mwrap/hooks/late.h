@@ -13,6 +13,11 @@ struct mw_late_hook {
     _Atomic(void *) next;
 };
 
+struct mw_late_hooks {
+    struct mw_late_hook *all;
+    size_t count;
+};
+
 /* At load: finds each next definition, and withdraws the hooks that have none. */
 void mw_late_hooks_resolve(struct mw_late_hook *hooks, size_t count);
 

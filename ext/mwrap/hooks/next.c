@@ -82,32 +82,48 @@ struct mw_next mw_next = {
 };
 struct mw_front mw_front;
 
-void mw_next_resolve(void)
+void mw_next_resolve_with(mw_finder *behind, mw_finder *in_front)
 {
     struct mw_next next = {
-        .malloc = dlsym(RTLD_NEXT, "malloc"),
-        .free = dlsym(RTLD_NEXT, "free"),
-        .calloc = dlsym(RTLD_NEXT, "calloc"),
-        .realloc = dlsym(RTLD_NEXT, "realloc"),
-        .posix_memalign = dlsym(RTLD_NEXT, "posix_memalign"),
-        .aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc"),
-        .memalign = dlsym(RTLD_NEXT, "memalign"),
-        .valloc = dlsym(RTLD_NEXT, "valloc"),
-        .mmap = dlsym(RTLD_NEXT, "mmap"),
-        .munmap = dlsym(RTLD_NEXT, "munmap"),
-        .mremap = dlsym(RTLD_NEXT, "mremap"),
-        .pthread_create = dlsym(RTLD_NEXT, "pthread_create"),
-        .dlclose = dlsym(RTLD_NEXT, "dlclose"),
+        .malloc = behind("malloc"),
+        .free = behind("free"),
+        .calloc = behind("calloc"),
+        .realloc = behind("realloc"),
+        .posix_memalign = behind("posix_memalign"),
+        .aligned_alloc = behind("aligned_alloc"),
+        .memalign = behind("memalign"),
+        .valloc = behind("valloc"),
+        .mmap = behind("mmap"),
+        .munmap = behind("munmap"),
+        .mremap = behind("mremap"),
+        .pthread_create = behind("pthread_create"),
+        .dlclose = behind("dlclose"),
     };
 
     mw_front = (struct mw_front){
-        .malloc = dlsym(RTLD_DEFAULT, "malloc"),
-        .free = dlsym(RTLD_DEFAULT, "free"),
-        .realloc = dlsym(RTLD_DEFAULT, "realloc"),
-        .memalign = dlsym(RTLD_DEFAULT, "memalign"),
+        .malloc = in_front("malloc"),
+        .free = in_front("free"),
+        .realloc = in_front("realloc"),
+        .memalign = in_front("memalign"),
     };
     allocator = mw_object_range(next.malloc);
     mw_next = next;
+}
+
+static void *find_next(const char *name)
+{
+    void *volatile found = dlsym(RTLD_NEXT, name); /* it goes by its caller, so no tail call */
+    return found;
+}
+
+static void *find_first(const char *name)
+{
+    return dlsym(RTLD_DEFAULT, name);
+}
+
+void mw_next_resolve(void)
+{
+    mw_next_resolve_with(find_next, find_first);
 }
 
 size_t mw_early_block_size(const void *block)

@@ -39,6 +39,9 @@ MW_SHARED struct mw_front mw_front;
 
 void mw_next_resolve(void);
 
+typedef void *mw_finder(const char *name);
+void mw_next_resolve_with(mw_finder *behind, mw_finder *in_front);
+
 enum { MW_EARLY_BYTES = 16384 };
 MW_SHARED char mw_early_memory[MW_EARLY_BYTES];
 

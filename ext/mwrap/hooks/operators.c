@@ -52,6 +52,16 @@ enum { EACH_NEW(AS_NUMBER) EACH_DELETE(AS_NUMBER) };
 
 static struct mw_late_hook hooks[] = {EACH_NEW(AS_HOOK) EACH_DELETE(AS_HOOK)};
 
+struct mw_late_hooks mw_new_hooks(void)
+{
+    return (struct mw_late_hooks){hooks, NUMBER_ZdlPv};
+}
+
+struct mw_late_hooks mw_delete_hooks(void)
+{
+    return (struct mw_late_hooks){hooks + NUMBER_ZdlPv, MW_COUNT(hooks) - NUMBER_ZdlPv};
+}
+
 void mw_operators_resolve(void)
 {
     mw_late_hooks_resolve(hooks, MW_COUNT(hooks));

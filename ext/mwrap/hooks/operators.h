@@ -2,6 +2,11 @@
 #ifndef MW_HOOKS_OPERATORS_H
 #define MW_HOOKS_OPERATORS_H
 
+#include "hooks/late.h"
+
+struct mw_late_hooks mw_new_hooks(void);
+struct mw_late_hooks mw_delete_hooks(void);
+
 /* At load. Finds the next definitions, or withdraws the hooks if the program has none. */
 void mw_operators_resolve(void);
 

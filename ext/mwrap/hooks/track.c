@@ -1,5 +1,7 @@
 #include "hooks/track.h"
 
+#include "vm/old_threads.h"
+
 /* A Ractor must be noticed long before one of its blocks happens to be sampled. */
 enum { CALLS_TO_MEET_A_THREAD = 64 };
 
@@ -19,6 +21,7 @@ struct mw_origin mw_locate_sample(size_t size, const void *caller)
         mw_sample_gap = 0;
         mw_vm_look_for_ractor();
     }
+    mw_old_thread_notice_call(caller);
     return taken ? mw_locate_slowly(caller) : (struct mw_origin){MW_SITE_NONE, 0};
 }
 

@@ -57,4 +57,11 @@ struct mw_index_walk {
 
 struct mw_region *mw_index_next(struct mw_index_walk *walk);
 
+/* The first address of the region that the walk has just given. */
+MW_INLINE uintptr_t mw_index_start_of(const struct mw_index_walk *walk,
+                                      const struct mw_region *region)
+{
+    return walk->leaf->start + ((uintptr_t)(region - walk->leaf->regions) << MW_REGION_BITS);
+}
+
 #endif

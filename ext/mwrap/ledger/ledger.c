@@ -93,6 +93,28 @@ void mw_ledger_add_untracked(uintptr_t address, size_t size)
         count_dropped(0);
 }
 
+void mw_ledger_forget_blocks(void)
+{
+    struct mw_index_walk walk = {0};
+
+    for (struct mw_region *region; (region = mw_index_next(&walk));) {
+        struct mw_held held = mw_shard_lock(region, false);
+        uintptr_t start = mw_index_start_of(&walk, region);
+        struct mw_block block;
+
+        mw_apply_queue(held.shard);
+        /* Taking a record moves no other. */
+        for (unsigned i = 0; i < mw_region_table(region).size * MW_BUCKET_SLOTS; i++) {
+            uint16_t key =
+                mw_region_table(region).buckets[i / MW_BUCKET_SLOTS].keys[i % MW_BUCKET_SLOTS];
+
+            if (key && mw_take_record(held.shard, start + key - 1, &block))
+                mw_count_free(held.shard, block, mw_record_generation(block.record));
+        }
+        mw_unlock(held.lock);
+    }
+}
+
 bool mw_ledger_watch(uintptr_t address, size_t size)
 {
     struct mw_region *region = mw_index_open(address);

@@ -33,6 +33,9 @@ bool mw_ledger_watch(uintptr_t address, size_t size);
 /* Records a block in no counter, so that a scan can follow the pointers in it. Not if sampling. */
 void mw_ledger_add_untracked(uintptr_t address, size_t size);
 
+/* Counts every live block as freed, for when frees have gone unseen. */
+void mw_ledger_forget_blocks(void);
+
 /* The old block of a realloc, which may yet fail. */
 struct mw_departure {
     enum { MW_UNKNOWN_BLOCK, MW_FREE_QUEUED, MW_RECORD_TAKEN } state;

@@ -140,8 +140,7 @@ void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argum
         mw_apply_queue(held.shard);
 
         struct mw_table table = mw_region_table(region);
-        uintptr_t start =
-            walk.leaf->start + ((uintptr_t)(region - walk.leaf->regions) << MW_REGION_BITS);
+        uintptr_t start = mw_index_start_of(&walk, region);
         for (const struct mw_bucket *bucket = table.buckets; table.size-- > 0; bucket++) {
             for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
                 mw_record record = bucket->records[slot];

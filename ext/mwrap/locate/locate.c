@@ -6,6 +6,7 @@
 #include "ledger/pages.h"
 #include "locate/native.h"
 #include "locate/unwind.h"
+#include "vm/old_threads.h"
 #include "vm/portable.h"
 
 MW_THREAD_LOCAL struct mw_position mw_noted_position;
@@ -135,6 +136,8 @@ static uint32_t add_detail(const struct answer *answer, bool has_line, const voi
 
 MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
 {
+    mw_old_thread_notice_call(caller);
+
     enum mw_vm_phase phase = MW_LOAD(mw_vm.phase);
     bool may_have_line = phase == MW_VM_PORTABLE || mw_vm_context();
     struct answer answer = may_have_line ? ask_ruby() : (struct answer){0};

@@ -5,7 +5,9 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -82,4 +84,20 @@ int mw_write_new_file(const char *path, unsigned mode, const char *bytes, size_t
 
     int error = mw_write_all(fd, bytes, length);
     return close(fd) != 0 && !error ? errno : error;
+}
+
+void mw_close_all_but(int kept)
+{
+    struct rlimit limit;
+
+#ifdef SYS_close_range
+    if ((kept <= 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) &&
+        syscall(SYS_close_range, kept + 1, ~0U, 0) == 0)
+        return;
+#endif
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (int fd = 0; (rlim_t)fd < MW_MIN(limit.rlim_cur, 1 << 20); fd++) {
+        if (fd != kept)
+            syscall(SYS_close, fd);
+    }
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hooks/guard.h"
 #include "ledger/memory.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
@@ -62,6 +63,7 @@ static void add_ledger(struct mw_buffer *buffer)
     struct mw_dropped dropped = mw_tally_dropped();
 
     mw_add_text(buffer, "mwrap", MW_VERSION);
+    mw_add_number(buffer, "late", mw_began_late());
     mw_add_number(buffer, "peak", mw_peak_bytes());
     mw_add_number(buffer, "bookkeeping", mw_memory_in_use());
     mw_add_number(buffer, "sample", mw_sample_interval);

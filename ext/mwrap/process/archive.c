@@ -2,27 +2,25 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "hooks/guard.h"
-#include "hooks/next.h"
 #include "ledger/lock.h"
 #include "output/say.h"
 #include "output/snapshot.h"
 #include "process/launch.h"
+#include "process/own_thread.h"
 #include "vm/vm.h"
 
 static struct mw_lock lock;
 
 static struct {
     pid_t pid; /* a fork starts afresh, and leaves its parent's files alone */
+    uint64_t started;
     char folder[PATH_MAX];
     uint32_t written;
     uint32_t kept_count;
@@ -34,7 +32,7 @@ static uint32_t kept[MW_MAX_KEEP + 1]; /* the files' serial numbers, oldest firs
 
 bool mw_archive_is_on(void)
 {
-    return mw_launch.options.out[0] && mw_vm.phase > MW_VM_BOOT_QUEUED;
+    return mw_launch.options.out[0] && mw_vm.phase > MW_VM_BOOT_QUEUED && mw_is_recording();
 }
 
 static void make_folders(char *path)
@@ -51,7 +49,7 @@ static void make_folders(char *path)
 static void name_file(char *path, size_t room, uint32_t serial)
 {
     snprintf(path, room, "%s/%s%ld-%" PRIu64 "-%06" PRIu32 ".%s", archive.folder, serial ? "" : ".",
-             (long)archive.pid, mw_launch.started, serial, serial ? "mwrap" : "partial");
+             (long)archive.pid, archive.started, serial, serial ? "mwrap" : "partial");
 }
 
 static int store(const struct mw_buffer *snapshot, uint32_t serial)
@@ -107,8 +105,8 @@ static int write_next(bool at_exit)
 void mw_archive_write(bool at_exit)
 {
     mw_lock(&lock);
-    if (archive.pid != getpid())
-        archive = (__typeof__(archive)){.pid = getpid()};
+    if (archive.pid != getpid() || archive.started != mw_launch.started)
+        archive = (__typeof__(archive)){getpid(), mw_launch.started};
     if (!archive.closed) {
         int error = write_next(at_exit);
 
@@ -121,47 +119,46 @@ void mw_archive_write(bool at_exit)
     mw_unlock(&lock);
 }
 
+void mw_archive_write_last(void)
+{
+    uint8_t state = mw_suspend_hooks();
+
+    if (mw_archive_is_on())
+        mw_archive_write(true);
+    mw_resume_hooks(state);
+}
+
 /* The pause comes after each snapshot, so a slow one never leads to a busy loop. */
-static void *write_periodically(void *unused)
+static void write_periodically(void)
 {
     uint64_t pause = mw_launch.options.every;
+    uint64_t started = mw_launch.started;
 
-    mw_thread_state = MW_THREAD_ASIDE;
-    prctl(PR_SET_NAME, "mwrap");
     for (;;) {
         struct timespec left = {(time_t)(pause / 1000), (long)(pause % 1000) * 1000000};
 
         while (nanosleep(&left, &left) != 0)
             continue;
+        if (!mw_archive_is_on() || mw_launch.started != started)
+            return;
         mw_suspend_hooks();
         mw_archive_write(false);
         mw_resume_hooks(MW_THREAD_ASIDE);
     }
-    return unused;
 }
 
 void mw_archive_start_timer(void)
 {
     static pid_t started_in;
+    static uint64_t started_for;
 
-    if (!mw_archive_is_on() || !mw_launch.options.every || started_in == getpid())
+    if (!mw_archive_is_on() || !mw_launch.options.every ||
+        (started_in == getpid() && started_for == mw_launch.started))
         return;
 
-    uint8_t state = mw_suspend_hooks();
-    sigset_t all;
-    sigset_t old_mask;
-    pthread_t thread;
-
-    /* It inherits this mask, and so never takes one of the program's signals. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old_mask);
-
-    int error = mw_next.pthread_create(&thread, NULL, write_periodically, NULL);
-    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    int error = mw_own_thread_start(NULL, write_periodically);
     if (error)
         mw_say("no periodic snapshots: could not start a thread: %s", strerror(error));
-    else
-        pthread_detach(thread);
     started_in = getpid();
-    mw_resume_hooks(state);
+    started_for = mw_launch.started;
 }

@@ -13,4 +13,7 @@ void mw_archive_write(bool at_exit);
 /* Starts the thread for `every`, if that is set. At boot, and again after a fork. */
 void mw_archive_start_timer(void);
 
+/* The last one, as tracking stops. Does nothing if the archive is off. */
+void mw_archive_write_last(void);
+
 #endif

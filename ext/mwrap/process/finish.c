@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "control/server.h"
 #include "hooks/guard.h"
 #include "ledger/sites.h"
 #include "ledger/tally.h"
@@ -137,7 +138,7 @@ __attribute__((destructor)) void mw_finish(void)
     static atomic_flag finished = ATOMIC_FLAG_INIT;
 
     /* A busy thread is exiting from a signal handler, and may hold a lock of the ledger. */
-    if (!mw_is_tracking() || mw_thread_state == MW_THREAD_BUSY ||
+    if (!mw_is_recording() || mw_thread_state == MW_THREAD_BUSY ||
         atomic_flag_test_and_set(&finished))
         return;
 
@@ -146,6 +147,7 @@ __attribute__((destructor)) void mw_finish(void)
     int cancel_state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    mw_control_remove_file();
     write_output();
     pthread_setcancelstate(cancel_state, NULL);
     mw_resume_hooks(state);

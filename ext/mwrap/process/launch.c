@@ -60,26 +60,39 @@ static void keep_quiet(const char *entry, size_t length, const char *reason, voi
     (void)entry, (void)length, (void)reason, (void)unused;
 }
 
+static void begin_sampling(void)
+{
+    const struct mw_options *options = &mw_launch.options;
+
+    snprintf(mw_launch.program, sizeof(mw_launch.program), "%s", program_invocation_name);
+    mw_sampling_start(options->sample, options->seed
+                                           ? options->seed
+                                           : mw_hash_word(mw_launch.started, (uint64_t)getpid()));
+}
+
+static void set_depths(void)
+{
+    const struct mw_options *options = &mw_launch.options;
+    unsigned lines = options->stack ? options->stack : options->sample ? MW_MAX_STACK : 1;
+
+    /* A native stack is joined to the C method that the line called, so that must be kept too. */
+    mw_depths = (struct mw_depths){lines > 1 || options->native ? lines : 0, options->native};
+}
+
 void mw_launch_configure(void)
 {
     const struct mw_options *options = &mw_launch.options;
 
     mw_options_parse(&mw_launch.options, variable("MWRAP"), keep_quiet, NULL);
     mw_launch.started = mw_milliseconds_now();
-    snprintf(mw_launch.program, sizeof(mw_launch.program), "%s", program_invocation_name);
-    mw_sampling_start(options->sample, options->seed
-                                           ? options->seed
-                                           : mw_hash_word(mw_launch.started, (uint64_t)getpid()));
+    begin_sampling();
     if (options->leaks[0])
         mw_clear_all_blocks();
     else if (mw_vm.phase == MW_VM_STARTING && !options->sample)
         mw_clear_first_blocks();
     if (mw_vm.phase != MW_VM_STARTING)
         return;
-
-    unsigned lines = options->stack ? options->stack : options->sample ? MW_MAX_STACK : 1;
-    /* A native stack is joined to the C method that the line called, so that must be kept too. */
-    mw_depths = (struct mw_depths){lines > 1 || options->native ? lines : 0, options->native};
+    set_depths();
     mw_pc_caches_init(mw_depths.ruby != 0);
 }
 
@@ -178,9 +191,11 @@ static bool someone_expects_figures(void)
 
 static void prepare_for_ruby(void)
 {
+    static bool has_unwinder;
+
     if (mw_launch.options.every && !mw_launch.options.out[0])
         mw_say("ignoring \"every\" in MWRAP: it needs out:FOLDER as well");
-    if (mw_depths.native && !mw_unwind_init())
+    if (mw_depths.native && !has_unwinder && !(has_unwinder = mw_unwind_init()))
         mw_say(
             "no native stacks: neither libunwind nor libgcc_s is installed (Debian: libunwind8)");
 }
@@ -222,6 +237,38 @@ __attribute__((constructor)) static void on_load(void)
     }
     mw_resume_hooks(state);
     errno = saved_errno;
+}
+
+const char *mw_launch_late(const char *text)
+{
+    static struct mw_options options;
+    bool is_first = !mw_launch.started;
+
+    mw_options_parse(&options, text, keep_quiet, NULL);
+    /* Other threads have drawn their gaps. */
+    if (!is_first && options.sample != mw_launch.options.sample)
+        return "sampling stays as it was when tracking first started in this process";
+    mw_launch.options = options;
+    mw_launch.started = MW_MAX(mw_milliseconds_now(), mw_launch.started + 1);
+    if (!getcwd(mw_launch.folder, sizeof(mw_launch.folder)))
+        mw_launch.folder[0] = '\0';
+    if (is_first) {
+        begin_sampling();
+        mw_pc_caches_init(false);
+        pthread_atfork(NULL, NULL, in_forked_child);
+    }
+    set_depths();
+    if (mw_depths.ruby)
+        mw_pc_caches_add_frames();
+    prepare_for_ruby();
+    return NULL;
+}
+
+bool mw_launch_listens(void)
+{
+    unsigned listen = mw_launch.options.listen;
+
+    return mw_is_recording() && (listen == MW_NOT_GIVEN ? mw_launch.launched_pid != 0 : listen);
 }
 
 bool mw_is_launched_process(void)

@@ -24,11 +24,15 @@ MW_SHARED struct mw_launch mw_launch;
  */
 void mw_launch_configure(void);
 
+/* The same for a late start, with options as MWRAP has them. NULL, or what is wrong. */
+const char *mw_launch_late(const char *text);
+
 /* A path from the options, absolute and with its `%p` filled in. False if it does not fit. */
 bool mw_launch_path(char *path, size_t room, const char *pattern);
 
 uint64_t mw_milliseconds_now(void);
 
+bool mw_launch_listens(void);
 bool mw_is_launched_process(void);
 bool mw_dump_was_asked_for(void);
 

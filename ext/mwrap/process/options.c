@@ -49,6 +49,17 @@ static const char *set_peek(struct mw_options *options, struct mw_slice value)
     return set_count(&options->peek, value, 0, 1) ? NULL : "needs 0 or 1";
 }
 
+static const char *set_listen(struct mw_options *options, struct mw_slice value)
+{
+    return set_count(&options->listen, value, 0, 1) ? NULL : "needs 0 or 1";
+}
+
+static const char *set_sockets(struct mw_options *options, struct mw_slice value)
+{
+    return value.length && value.bytes[0] == '/' ? set_path(options->sockets, value)
+                                                 : "needs the whole path of a folder";
+}
+
 static const char *set_stack(struct mw_options *options, struct mw_slice value)
 {
     if (mw_slice_is(value, "all"))
@@ -140,6 +151,7 @@ static const struct {
     {"seed", set_seed},           {"out", set_out},
     {"every", set_every},         {"keep", set_keep},
     {"leaks", set_leaks},         {"peek", set_peek},
+    {"listen", set_listen},       {"sockets", set_sockets},
 };
 
 static const char *apply(struct mw_options *options, struct mw_slice entry)
@@ -162,7 +174,7 @@ static const char *apply(struct mw_options *options, struct mw_slice entry)
 void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
                       void *argument)
 {
-    *options = (struct mw_options){.dump_fd = -1, .keep = MW_DEFAULT_KEEP};
+    *options = (struct mw_options){.dump_fd = -1, .keep = MW_DEFAULT_KEEP, .listen = MW_NOT_GIVEN};
     while (*text) {
         size_t length = strcspn(text, ",");
         struct mw_slice entry = mw_slice_trim((struct mw_slice){text, length});

@@ -8,7 +8,7 @@
 
 enum { MW_DUMP_PAGE_STATS = 1, MW_DUMP_LIVE_PAGES = 2, MW_DUMP_NO_SITES = 4 };
 
-enum { MW_DEFAULT_KEEP = 24, MW_MAX_KEEP = 10000 };
+enum { MW_DEFAULT_KEEP = 24, MW_MAX_KEEP = 10000, MW_NOT_GIVEN = 2 };
 
 struct mw_options {
     char dump_path[PATH_MAX]; /* empty for none */
@@ -25,6 +25,8 @@ struct mw_options {
     unsigned keep;
     char leaks[PATH_MAX]; /* the folder for a scan at exit */
     unsigned peek;
+    unsigned listen;        /* 0, 1, or MW_NOT_GIVEN */
+    char sockets[PATH_MAX]; /* empty for the usual places */
 };
 
 /* Gets a bad entry, which is not NUL-terminated, and what is wrong with it. */

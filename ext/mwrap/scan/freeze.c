@@ -12,19 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "hooks/guard.h"
 #include "space/proc.h"
 #include "vm/layout.h"
 
 enum { PATIENCE_MICROSECONDS = 50000, NAP_NANOSECONDS = 20000, ROUNDS_BEFORE_ALL_RUN = 8 };
-
-static uint64_t microseconds(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
 
 static void nap(void)
 {
@@ -112,7 +105,7 @@ static void await_stop(struct mw_held_thread *thread, uint64_t deadline)
     long found;
 
     while ((found = syscall(SYS_wait4, thread->id, &status, __WALL | WNOHANG, NULL)) == 0) {
-        if (microseconds() > deadline)
+        if (mw_microseconds() > deadline)
             return;
         nap();
     }
@@ -156,7 +149,7 @@ static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
                 await_stop(&threads[i], deadline + PATIENCE_MICROSECONDS / 2);
         }
         seized = count;
-    } while (mw_freeze_list_threads(freeze) && microseconds() < deadline);
+    } while (mw_freeze_list_threads(freeze) && mw_microseconds() < deadline);
 }
 
 /* Now and then they all run, since a busy thread may wait for a lock that a stopped one has. */
@@ -179,13 +172,13 @@ static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_o
 
 void mw_freeze(struct mw_freeze *freeze)
 {
-    uint64_t deadline = microseconds() + PATIENCE_MICROSECONDS;
+    uint64_t deadline = mw_microseconds() + PATIENCE_MICROSECONDS;
 
     freeze->threads.length = 0;
     freeze->was_forbidden = false;
     for (unsigned round = 1;; round++) {
         stop_all(freeze, deadline);
-        if (microseconds() > deadline ||
+        if (mw_microseconds() > deadline ||
             !let_busy_threads_run(freeze, round % ROUNDS_BEFORE_ALL_RUN == 0))
             break;
         nap();

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "hooks/guard.h"
 #include "hooks/next.h"
 #include "space/residence.h"
 #include "space/space.h"
@@ -28,6 +29,15 @@ static void mark_glibc_data(struct mw_marker *marker, uintptr_t start, uintptr_t
     }
 }
 
+/* After a late start, whatever lies between the known blocks may be an older one. */
+static void mark_between_blocks(struct mw_marker *marker, uintptr_t start, uintptr_t end)
+{
+    for (; start < end; start += sizeof(uintptr_t)) {
+        if (!mw_blocks_find(&marker->blocks, start))
+            mw_mark_words(marker, start, start + sizeof(uintptr_t));
+    }
+}
+
 /* A page that has a block in it is the allocator's, however it was mapped. */
 static void mark_plain(struct mw_range range, void *argument)
 {
@@ -35,12 +45,14 @@ static void mark_plain(struct mw_range range, void *argument)
 
     for (uintptr_t start = range.start, end; start < range.end; start = end) {
         end = MW_MIN(mw_round_up(start + 1, MW_SPAN_SIZE), range.end);
-        if (mw_blocks_span(&marker->blocks, start))
-            continue;
-        if (!mw_range_has(mw_allocator_range(), start))
+        if (mw_blocks_span(&marker->blocks, start)) {
+            if (mw_began_late())
+                mark_between_blocks(marker, start, end);
+        } else if (!mw_range_has(mw_allocator_range(), start)) {
             mw_mark_words(marker, start, end);
-        else if (mw_allocator_is_glibc())
+        } else if (mw_allocator_is_glibc()) {
             mark_glibc_data(marker, start, end);
+        }
     }
 }
 
@@ -101,8 +113,9 @@ static bool is_root(const struct mw_marker *marker, const struct mw_piece *piece
 
     if (piece->use == MW_USE_FILE)
         return !area->shared && (area->writable || (area->readable && marker->page_map >= 0));
-    return area->readable && piece->use != MW_USE_ALLOCATOR && piece->use != MW_USE_LEDGER &&
-           piece->use != MW_USE_KERNEL;
+    if (piece->use == MW_USE_ALLOCATOR)
+        return area->readable && mw_began_late();
+    return area->readable && piece->use != MW_USE_LEDGER && piece->use != MW_USE_KERNEL;
 }
 
 static void mark_piece(const struct mw_piece *piece, void *argument)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hooks/guard.h"
 #include "ledger/mappings.h"
 #include "ledger/sampling.h"
 #include "ledger/tally.h"
@@ -28,8 +29,11 @@ MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
 }
 
 /* A block that the ledger does not know may be all that points to one that it does. */
-static const char *refusal(void)
+static const char *refusal(const struct mw_scan *scan)
 {
+    if (mw_began_late() && !scan->may_miss)
+        return "tracking began late, so older blocks are unknown and what they point to would seem "
+               "lost. Start the program with the mwrap command";
     if (mw_sample_interval)
         return "tracking is sampled, so most blocks are unknown and reachable ones would seem "
                "lost. Run without --sample";
@@ -67,7 +71,7 @@ static MW_NOINLINE pid_t start_copy(const struct mw_scan *scan)
 
 bool mw_scan_start(struct mw_scan *scan)
 {
-    const char *reason = refusal();
+    const char *reason = refusal(scan);
 
     __builtin_unwind_init(); /* puts this thread's registers on its stack */
     scan->copy = 0;

@@ -11,6 +11,7 @@
 
 struct mw_scan {
     bool peeks;
+    bool may_miss;  /* after a late start, it then takes all unknown memory for a root */
     bool from_exit; /* the frames of exit(3) and its handlers are then no roots */
     pid_t copy;     /* 0 once it has ended */
     int result;     /* a descriptor */

@@ -12,23 +12,6 @@
 #include "scan/roots.h"
 #include "space/proc.h"
 
-/* Or a connection that the program closes would stay open until the scan ends. */
-static void close_all_but(int kept)
-{
-    struct rlimit limit;
-
-#ifdef SYS_close_range
-    if ((kept == 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) &&
-        syscall(SYS_close_range, kept + 1, ~0U, 0) == 0)
-        return;
-#endif
-    getrlimit(RLIMIT_NOFILE, &limit);
-    for (int fd = 0; (rlim_t)fd < MW_MIN(limit.rlim_cur, 1 << 20); fd++) {
-        if (fd != kept)
-            mw_proc_close(fd);
-    }
-}
-
 static void be_the_first_to_die(void)
 {
     int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
@@ -71,7 +54,8 @@ int mw_search(const struct mw_freeze *freeze, void *argument)
     struct mw_buffer findings = {0};
     struct mw_marker marker;
 
-    close_all_but(search->result);
+    /* Or a connection that the program closes would stay open until the scan ends. */
+    mw_close_all_but(search->result);
     prctl(PR_SET_NAME, "mwrap scan");
     be_the_first_to_die();
     survive_faults();

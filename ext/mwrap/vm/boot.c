@@ -2,12 +2,14 @@
 
 #include <errno.h>
 
+#include "control/server.h"
 #include "hooks/guard.h"
 #include "hooks/gvl.h"
 #include "output/say.h"
 #include "process/archive.h"
 #include "process/finish.h"
 #include "process/launch.h"
+#include "vm/errands.h"
 #include "vm/frames.h"
 #include "vm/gc_stats.h"
 #include "vm/interpreter.h"
@@ -25,13 +27,7 @@ static void after_exit_handlers(VALUE unused)
     (void)unused;
     if (!mw_finish_wants_live_blocks())
         return;
-
-    VALUE was_disabled = rb_gc_enable();
-    rb_gc_start();
-    if (RTEST(was_disabled))
-        rb_gc_disable();
-    /* Many C extensions' objects are freed by a job that the GC leaves for later. */
-    rb_thread_check_ints();
+    mw_collect_garbage();
     mw_gc_stats_refresh();
     if (mw_archive_is_on())
         mw_objects_measure_for_next_snapshot();
@@ -70,7 +66,8 @@ static VALUE join_ruby(VALUE unused)
     (void)unused;
     follow_exit();
     mw_vm_mark_main_ractor();
-    mw_load_path_extend();
+    if (mw_launch.preloaded)
+        mw_load_path_extend();
     mw_frames_init();
     portable_reason =
         mw_launch.options.portable ? "MWRAP has locate:portable" : mw_layout_verify(&mw_vm.slots);
@@ -102,6 +99,22 @@ void mw_boot(void)
     errno = saved_errno;
 }
 
+static bool wants_threads(void)
+{
+    return mw_vm_is_running() &&
+           (mw_launch_listens() || (mw_launch.options.every && mw_archive_is_on()));
+}
+
+void mw_boot_start_threads(void)
+{
+    if (!wants_threads())
+        return;
+    mw_gc_stats_refresh();
+    mw_archive_start_timer();
+    if (mw_launch_listens())
+        mw_control_start();
+}
+
 /* One job does all that is due, because Ruby has room for only 32 in a process. */
 static void run_job(void *unused)
 {
@@ -109,10 +122,8 @@ static void run_job(void *unused)
 
     (void)unused;
     mw_boot();
-    if (mw_launch.options.every && mw_archive_is_on() && mw_vm_is_running()) {
-        mw_gc_stats_refresh();
-        mw_archive_start_timer();
-    }
+    mw_boot_start_threads();
+    mw_errands_run();
     errno = saved_errno;
 }
 
@@ -131,14 +142,13 @@ void mw_boot_queue(void)
 
 void mw_boot_notice_gc(void)
 {
-    if (mw_launch.options.every && mw_vm_is_running())
+    if (wants_threads())
         mw_boot_queue();
 }
 
 void mw_boot_notice_fork(void)
 {
-    if (mw_launch.options.every && mw_vm_is_running() && !mw_vm_thread_ended &&
-        ruby_native_thread_p())
+    if (wants_threads() && !mw_vm_thread_ended && ruby_native_thread_p())
         mw_boot_queue();
 }
 

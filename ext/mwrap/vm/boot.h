@@ -2,11 +2,14 @@
 #ifndef MW_VM_BOOT_H
 #define MW_VM_BOOT_H
 
-/* Inside malloc, with the GVL: has Ruby call mw_boot before the script's first line. */
+/* Has Ruby call mw_boot, and do what else is due, at its next safe point. May be inside malloc. */
 void mw_boot_queue(void);
 
 /* With the GVL, outside malloc. Only the first call does anything. */
 void mw_boot(void);
+
+/* With the GVL: starts those of mwrap's threads that are wanted and not yet there. */
+void mw_boot_start_threads(void);
 
 /* From a live Ruby thread, inside malloc, when the GC count has risen. */
 void mw_boot_notice_gc(void);

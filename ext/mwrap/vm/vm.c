@@ -14,8 +14,8 @@ static _Atomic bool has_other_threads;
 static _Atomic bool has_other_ractors;
 static rb_ractor_local_key_t main_ractor_key;
 
-/* The portable path cannot tell that a thread is dying, so teardown waits for its questions. */
-static _Atomic unsigned portable_askers;
+/* Teardown waits for these: mwrap's own threads, and on the portable path any that may be dying. */
+static _Atomic unsigned visitors;
 
 void mw_vm_init(void)
 {
@@ -49,9 +49,8 @@ void mw_vm_end(void)
     /* Bounded, because a fork can leave an asker behind for good. */
     enum { NAPS = 100, NAP_NANOSECONDS = 1000000 };
 
-    if (atomic_exchange(&mw_vm.phase, MW_VM_ENDED) != MW_VM_PORTABLE)
-        return;
-    for (unsigned i = 0; i < NAPS && portable_askers > 0; i++)
+    mw_vm.phase = MW_VM_ENDED;
+    for (unsigned i = 0; i < NAPS && visitors > 0; i++)
         nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
 }
 
@@ -80,15 +79,26 @@ bool mw_vm_heap_stands_still(void)
     return !has_other_threads && !rb_during_gc();
 }
 
+bool mw_vm_begin_visit(void)
+{
+    visitors++;
+
+    enum mw_vm_phase phase = mw_vm.phase;
+    if (phase == MW_VM_FAST || phase == MW_VM_PORTABLE)
+        return true;
+    visitors--;
+    return false;
+}
+
+void mw_vm_end_visit(void)
+{
+    visitors--;
+}
+
 static bool begin_portable_access(void)
 {
-    if (MW_LOAD(mw_vm.phase) != MW_VM_PORTABLE || mw_vm_thread_ended || !ruby_native_thread_p())
-        return false;
-    portable_askers++;
-    if (mw_vm.phase == MW_VM_PORTABLE)
-        return true;
-    portable_askers--;
-    return false;
+    return MW_LOAD(mw_vm.phase) == MW_VM_PORTABLE && !mw_vm_thread_ended &&
+           ruby_native_thread_p() && mw_vm_begin_visit();
 }
 
 enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
@@ -108,7 +118,7 @@ enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
 void mw_vm_end_access(const struct mw_context *context)
 {
     if (!context)
-        portable_askers--;
+        mw_vm_end_visit();
 }
 
 void mw_vm_look_for_ractor(void)

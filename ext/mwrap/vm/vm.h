@@ -37,6 +37,10 @@ void mw_vm_mark_main_ractor(void);
 /* Ends all access. Returns once no other thread is asking. Not inside malloc. */
 void mw_vm_end(void);
 
+/* Between these, Ruby is not torn down. The first returns false if it is not running. */
+bool mw_vm_begin_visit(void);
+void mw_vm_end_visit(void);
+
 void mw_vm_look_for_ractor(void);
 bool mw_vm_has_other_ractors(void);
 bool mw_vm_owns_code(const void *address);

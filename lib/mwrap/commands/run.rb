@@ -23,15 +23,21 @@ module Mwrap
           report SOURCE...       Show what snapshots hold
           diff OLD NEW           Show what grew and shrank between snapshots
           check -e CODE          Run CODE over and over, and say whether it leaks
-          leaks -- COMMAND...    Find blocks that no pointer reaches
+          leaks PID|-- COMMAND   Find blocks that no pointer reaches
           memory SOURCE          Show where the RSS is
+          ps                     List the running processes that can be asked
+          top [PID]              Watch them, by line
+          snapshot PID -o FILE   Save what one holds now
+          serve                  Show them all in a browser, and to Prometheus
+          attach PID, detach PID Track a Ruby that was started without mwrap
           doctor                 Check that tracking works here
       TEXT
 
       VARIABLE = <<~TEXT
 
         MWRAP=key:value,... in the environment takes stack, bt (for --native), sample, out,
-        every and keep, and also:
+        every, keep and listen:0, and also:
+          sockets:DIR            Put the control sockets under DIR instead of /tmp
           dump_path:FILE         At exit, append every location's totals (%p is the pid)
           dump_fd:N              Write them to descriptor N instead
           dump_min:SIZE          Only the locations that allocated more than SIZE
@@ -48,6 +54,7 @@ module Mwrap
 
       def define_flags(parser)
         define_tracking_flags(parser)
+        parser.on("--no-listen", "Open no control socket in Ruby processes") { tracking_options["listen"] = "0" }
         parser.on("-v", "--version", "Show the version") { finish("mwrap #{VERSION}") }
       end
 

@@ -35,7 +35,9 @@ module Mwrap
         @facts = facts
       end
 
+      # After a late start, older blocks would pass for freed ones.
       def name
+        return if @facts.number("late").positive?
         return :fragmentation if story?(@parts.fetch(:kept) - doubt)
 
         :sparse_heap if story?(@parts.fetch(:heap_empty))

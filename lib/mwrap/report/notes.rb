@@ -11,7 +11,7 @@ module Mwrap
         @facts = report.counted.map(&:facts)
       end
 
-      def to_a = [sampled, dropped, left_out, age, merged, *@report.symbolizer.problems].compact
+      def to_a = [sampled, late, dropped, left_out, age, merged, *@report.symbolizer.problems].compact
 
       private
 
@@ -20,6 +20,10 @@ module Mwrap
       def sampled
         gap = @facts.map { |facts| facts.number("sample") }.max.to_i
         "Figures are estimates: about one allocation in each #{gap} bytes was sampled." if gap.positive?
+      end
+
+      def late
+        "Tracking began late: blocks that are older than that are unknown, and in no figure." if sum("late").positive?
       end
 
       def dropped

@@ -1,0 +1,183 @@
+#include "control/client.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "control/answer.h"
+#include "process/launch.h"
+#include "vm/errands.h"
+
+/* In milliseconds. */
+enum { TIME_TO_ASK = 2000, TIME_FOR_RUBY = 5000, TIME_TO_SCAN = 300000, TIME_TO_TAKE = 20000 };
+
+/* One at a time, since each may double the process's memory. */
+static const struct mw_client *scanning;
+
+static void enter(struct mw_client *client, unsigned stage, uint64_t time)
+{
+    client->stage = stage;
+    client->deadline = mw_milliseconds() + time;
+}
+
+static bool is_overdue(const struct mw_client *client)
+{
+    return mw_milliseconds() >= client->deadline;
+}
+
+static void answer(struct mw_client *client, const char *problem)
+{
+    if (problem) {
+        mw_buffer_release(&client->body);
+        snprintf(client->head, sizeof(client->head), "error %.300s\n", problem);
+    } else {
+        snprintf(client->head, sizeof(client->head), "ok %zu%s\n", client->body.length,
+                 client->ruby_was_busy ? " busy" : "");
+    }
+    enter(client, MW_CLIENT_TAKING, TIME_TO_TAKE);
+}
+
+void mw_client_open(struct mw_client *client, int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    *client = (struct mw_client){.fd = fd};
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        (peer.uid == 0 || peer.uid == geteuid()))
+        enter(client, MW_CLIENT_ASKING, TIME_TO_ASK);
+    else
+        answer(client, "only the process's own user and root may ask it.");
+}
+
+static void take_request(struct mw_client *client, size_t length)
+{
+    client->request = mw_request_parse(client->line, length);
+    if (!client->request) {
+        answer(client, "that is no request that this version of mwrap knows.");
+    } else if (client->request->subject == MW_ASKS_STOP && mw_launch.preloaded) {
+        answer(client, "it was started under mwrap, and a preload cannot be taken out.");
+    } else {
+        if (client->request->errands)
+            mw_errands_ask(client->request->errands);
+        enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
+    }
+}
+
+static void read_request(struct mw_client *client)
+{
+    ssize_t got = recv(client->fd, client->line + client->line_length,
+                       sizeof(client->line) - client->line_length, 0);
+    bool is_lost = got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
+
+    client->line_length += (size_t)MW_MAX(got, 0);
+
+    const char *end = memchr(client->line, '\n', client->line_length);
+    if (end)
+        take_request(client, (size_t)(end - client->line));
+    else if (client->line_length == sizeof(client->line))
+        answer(client, "the request is too long.");
+    else if (is_lost || is_overdue(client))
+        answer(client, "the request was not finished.");
+}
+
+static void await_ruby(struct mw_client *client)
+{
+    enum mw_subject subject = client->request->subject;
+
+    client->ruby_was_busy = !mw_errands_are_done(client->request->errands);
+    if (client->ruby_was_busy && !is_overdue(client))
+        return;
+    if (subject == MW_ASKS_SCAN || subject == MW_ASKS_SCAN_WITH_PEEKS)
+        enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
+    else
+        answer(client, mw_answer(subject, &client->body));
+}
+
+static void end_scan(struct mw_client *client)
+{
+    if (scanning == client) {
+        mw_scan_close(&client->scan);
+        scanning = NULL;
+    }
+}
+
+static void await_turn(struct mw_client *client)
+{
+    if (scanning) {
+        if (is_overdue(client))
+            answer(client, "other scans have kept the process busy for too long.");
+        return;
+    }
+    scanning = client;
+    client->scan.peeks = client->request->subject == MW_ASKS_SCAN_WITH_PEEKS;
+    if (mw_scan_start(&client->scan)) {
+        enter(client, MW_CLIENT_AWAITS_SCAN, TIME_TO_SCAN);
+    } else {
+        answer(client, client->scan.problem);
+        end_scan(client);
+    }
+}
+
+static void await_scan(struct mw_client *client)
+{
+    if (mw_scan_has_ended(&client->scan))
+        answer(client, mw_scan_collect(&client->scan, &client->body) ? NULL : client->scan.problem);
+    else if (is_overdue(client))
+        answer(client, "the leak scan took over five minutes.");
+    else
+        return;
+    end_scan(client);
+}
+
+static void send_answer(struct mw_client *client)
+{
+    size_t head = strlen(client->head);
+    size_t whole = head + client->body.length;
+    ssize_t put = 1;
+
+    while (put > 0 && client->sent < whole) {
+        bool in_head = client->sent < head;
+        const char *next =
+            in_head ? client->head + client->sent : client->body.bytes + (client->sent - head);
+
+        put = send(client->fd, next, (in_head ? head : whole) - client->sent, MSG_NOSIGNAL);
+        client->sent += (size_t)MW_MAX(put, 0);
+    }
+    if (put >= 0 || errno != EAGAIN || is_overdue(client))
+        mw_client_close(client);
+}
+
+void mw_client_advance(struct mw_client *client)
+{
+    if (client->stage == MW_CLIENT_ASKING)
+        read_request(client);
+    if (client->stage == MW_CLIENT_AWAITS_RUBY)
+        await_ruby(client);
+    if (client->stage == MW_CLIENT_AWAITS_TURN)
+        await_turn(client);
+    if (client->stage == MW_CLIENT_AWAITS_SCAN)
+        await_scan(client);
+    if (client->stage == MW_CLIENT_TAKING)
+        send_answer(client);
+}
+
+void mw_client_close(struct mw_client *client)
+{
+    char unread[4096];
+
+    /* Bytes left unread would reset the connection, and take the answer with it. */
+    recv(client->fd, unread, sizeof(unread), 0);
+    end_scan(client);
+    mw_buffer_release(&client->body);
+    close(client->fd);
+    client->stage = MW_CLIENT_NONE;
+}
+
+void mw_clients_forget(void)
+{
+    scanning = NULL;
+}

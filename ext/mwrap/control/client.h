@@ -1,0 +1,40 @@
+/* One connection to the control socket: a request, the work for it, and the answer. */
+#ifndef MW_CONTROL_CLIENT_H
+#define MW_CONTROL_CLIENT_H
+
+#include "control/request.h"
+#include "output/buffer.h"
+#include "scan/scan.h"
+
+struct mw_client {
+    enum {
+        MW_CLIENT_NONE,
+        MW_CLIENT_ASKING,
+        MW_CLIENT_AWAITS_RUBY,
+        MW_CLIENT_AWAITS_TURN, /* to scan */
+        MW_CLIENT_AWAITS_SCAN,
+        MW_CLIENT_TAKING,
+    } stage;
+    int fd;
+    uint64_t deadline; /* of this stage, in mw_milliseconds */
+    char line[MW_MAX_REQUEST];
+    size_t line_length;
+    const struct mw_request *request;
+    bool ruby_was_busy;
+    struct mw_scan scan;
+    char head[320];
+    struct mw_buffer body;
+    size_t sent;
+};
+
+/* Takes the descriptor, which must not block. */
+void mw_client_open(struct mw_client *client, int fd);
+
+/* Does all that can be done without waiting. It may close the client. */
+void mw_client_advance(struct mw_client *client);
+void mw_client_close(struct mw_client *client);
+
+/* Before the first client. A fork has none of its parent's. */
+void mw_clients_forget(void);
+
+#endif

@@ -1,0 +1,27 @@
+/* The requests of the control socket. Each is one fixed line, and none carries anything else. */
+#ifndef MW_CONTROL_REQUEST_H
+#define MW_CONTROL_REQUEST_H
+
+#include "base.h"
+
+enum { MW_MAX_REQUEST = 64 };
+
+enum mw_subject {
+    MW_ASKS_STATUS,
+    MW_ASKS_SNAPSHOT,
+    MW_ASKS_SCAN,
+    MW_ASKS_SCAN_WITH_PEEKS,
+    MW_ASKS_RESET,
+    MW_ASKS_STOP,
+};
+
+struct mw_request {
+    const char *line;
+    enum mw_subject subject;
+    unsigned errands; /* to be done first */
+};
+
+/* NULL unless the bytes are exactly one request, with or without a CR, and without the LF. */
+const struct mw_request *mw_request_parse(const char *bytes, size_t length);
+
+#endif

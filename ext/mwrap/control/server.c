@@ -1,0 +1,200 @@
+#include "control/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "control/client.h"
+#include "control/socket_file.h"
+#include "hooks/guard.h"
+#include "output/descriptor.h"
+#include "output/say.h"
+#include "process/launch.h"
+#include "process/own_thread.h"
+#include "vm/errands.h"
+
+enum { MAX_CLIENTS = 32, TICK_MILLISECONDS = 2, LAST_MILLISECONDS = 500 };
+
+static struct {
+    pid_t pid; /* a fork has none of this */
+    pthread_t thread;
+    bool has_thread;
+    _Atomic bool is_stopping;
+    struct sockaddr_un address;
+    sem_t has_tried;
+    int error;
+} server;
+
+static struct mw_client clients[MAX_CLIENTS];
+
+static bool take_own_descriptors(void)
+{
+#if defined(SYS_close_range) && defined(CLOSE_RANGE_UNSHARE)
+    if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0)
+        return true;
+#endif
+    if (unshare(CLONE_FILES) != 0)
+        return false;
+    mw_close_all_but(-1);
+    return true;
+}
+
+/* When all places are taken, the client that has dawdled longest makes room. */
+static struct mw_client *place_for_client(void)
+{
+    struct mw_client *slowest = NULL;
+
+    for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
+        bool dawdles = client->stage == MW_CLIENT_ASKING || client->stage == MW_CLIENT_TAKING;
+
+        if (client->stage == MW_CLIENT_NONE)
+            return client;
+        if (dawdles && (!slowest || client->deadline < slowest->deadline))
+            slowest = client;
+    }
+    if (slowest)
+        mw_client_close(slowest);
+    return slowest;
+}
+
+static void admit_client(int listener)
+{
+    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct mw_client *client = fd < 0 ? NULL : place_for_client();
+
+    if (client)
+        mw_client_open(client, fd);
+    else if (fd >= 0)
+        close(fd);
+    else if (errno != EAGAIN)
+        usleep(TICK_MILLISECONDS * 1000); /* it is still there, and poll would spin */
+}
+
+/* With no client it waits for good, and so costs nothing. */
+static void wait_for_events(int listener, struct pollfd *events)
+{
+    uint64_t now = mw_milliseconds();
+    int timeout = -1;
+
+    for (size_t i = 0; i < MAX_CLIENTS; i++) {
+        const struct mw_client *client = &clients[i];
+        int wanted = client->stage == MW_CLIENT_ASKING   ? POLLIN
+                     : client->stage == MW_CLIENT_TAKING ? POLLOUT
+                                                         : 0;
+        int wait = wanted ? (int)(MW_MAX(client->deadline, now) - now) : TICK_MILLISECONDS;
+
+        events[i] = (struct pollfd){client->stage ? client->fd : -1, (short)wanted};
+        if (client->stage && (timeout < 0 || wait < timeout))
+            timeout = wait;
+    }
+    events[MAX_CLIENTS] = (struct pollfd){listener, POLLIN};
+    if (listener < 0)
+        timeout = TICK_MILLISECONDS;
+    poll(events, MAX_CLIENTS + 1, timeout);
+}
+
+/* Returns whether any client is left. */
+static bool serve_once(int listener)
+{
+    struct pollfd events[MAX_CLIENTS + 1];
+    unsigned errands_wanted = 0;
+    bool any = false;
+
+    wait_for_events(listener, events);
+    mw_suspend_hooks();
+    for (size_t i = 0; i < MAX_CLIENTS; i++) {
+        if (events[i].revents & (POLLHUP | POLLERR) && clients[i].stage != MW_CLIENT_ASKING)
+            mw_client_close(&clients[i]);
+    }
+    if (events[MAX_CLIENTS].revents)
+        admit_client(listener);
+    for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
+        mw_client_advance(client);
+        any |= client->stage != MW_CLIENT_NONE;
+        if (client->stage == MW_CLIENT_AWAITS_RUBY)
+            errands_wanted |= client->request->errands;
+    }
+    mw_errands_withdraw(~errands_wanted);
+    mw_resume_hooks(MW_THREAD_ASIDE);
+    return any;
+}
+
+static void serve(void)
+{
+    int listener = take_own_descriptors() ? mw_socket_file_open(&server.address) : -1;
+
+    server.error = listener < 0 ? errno : 0;
+    sem_post(&server.has_tried);
+    if (listener < 0)
+        return;
+    mw_socket_file_clear_stale(&server.address);
+    while (!server.is_stopping)
+        serve_once(listener);
+    close(listener);
+    for (uint64_t end = mw_milliseconds() + LAST_MILLISECONDS;
+         serve_once(-1) && mw_milliseconds() < end;)
+        continue;
+    mw_suspend_hooks();
+    for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
+        if (client->stage)
+            mw_client_close(client);
+    }
+    mw_resume_hooks(MW_THREAD_ASIDE);
+}
+
+static int start_threads(void)
+{
+    int error = mw_errands_open();
+
+    sem_init(&server.has_tried, 0, 0);
+    if (!error)
+        error = mw_own_thread_start(&server.thread, serve);
+    server.has_thread = !error;
+    while (!error && sem_wait(&server.has_tried) != 0)
+        continue;
+    return error ? error : server.error;
+}
+
+void mw_control_start(void)
+{
+    bool is_ours = server.pid == getpid();
+
+    if (is_ours && !server.is_stopping)
+        return;
+    if (is_ours && server.has_thread)
+        pthread_join(server.thread, NULL);
+    if (server.pid) {
+        memset(clients, 0, sizeof(clients));
+        mw_clients_forget();
+    }
+    server = (__typeof__(server)){.pid = getpid()};
+    server.error = start_threads();
+    if (!server.error)
+        return;
+    mw_errands_close();
+    /* Each child would only say the same. */
+    if (mw_is_launched_process() || !mw_launch.launched_pid)
+        mw_say("no control socket, so this process cannot be asked by its pid: %s. Set "
+               "MWRAP=sockets:FOLDER to a writable folder with a short path, or use --no-listen.",
+               strerror(server.error));
+}
+
+void mw_control_stop(void)
+{
+    if (server.pid != getpid() || atomic_exchange(&server.is_stopping, true) || server.error)
+        return;
+    mw_socket_file_knock(&server.address);
+    mw_control_remove_file();
+    mw_errands_close();
+}
+
+void mw_control_remove_file(void)
+{
+    if (server.pid == getpid() && !server.error)
+        unlink(server.address.sun_path);
+}

@@ -1,0 +1,17 @@
+/* The control socket's file: FOLDER/mwrap-UID/PID-STARTED.sock, where only its user may go. */
+#ifndef MW_CONTROL_SOCKET_FILE_H
+#define MW_CONTROL_SOCKET_FILE_H
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/* Listens in the first folder that will do. Returns the socket, or -1 and errno. */
+int mw_socket_file_open(struct sockaddr_un *address);
+
+/* Removes the files beside this one whose processes have ended. */
+void mw_socket_file_clear_stale(const struct sockaddr_un *address);
+
+/* Connects and hangs up. Returns 0 or an errno. */
+int mw_socket_file_knock(const struct sockaddr_un *address);
+
+#endif

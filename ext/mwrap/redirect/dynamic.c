@@ -1,0 +1,114 @@
+#include "redirect/dynamic.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static uintptr_t dynamic_entry(const struct dl_phdr_info *object, ElfW(Sxword) tag)
+{
+    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Dyn) *entry = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+
+        for (; object->dlpi_phdr[i].p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == tag)
+                return entry->d_un.d_val;
+        }
+    }
+    return 0;
+}
+
+/* The loader has added the bias to these, except where they are read-only. */
+static void *dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag)
+{
+    uintptr_t address = dynamic_entry(object, tag);
+
+    return (void *)(address && address < object->dlpi_addr ? address + object->dlpi_addr : address);
+}
+
+/* The symbols that may have this name: one chain of the GNU hash table, or else all of them. */
+static struct mw_range candidates(const struct dl_phdr_info *object, const char *name)
+{
+    enum { BUCKET_COUNT, FIRST_SYMBOL, FILTER_WORDS, HEADER = 4 };
+    const uint32_t *table = dynamic_table(object, DT_GNU_HASH);
+    uint32_t hash = 5381;
+
+    if (!table) {
+        table = dynamic_table(object, DT_HASH);
+        return (struct mw_range){0, table ? table[1] : 0};
+    }
+    while (*name)
+        hash = hash * 33 + (unsigned char)*name++;
+
+    const uint32_t *buckets = table + HEADER + table[FILTER_WORDS] * sizeof(ElfW(Addr)) / 4;
+    const uint32_t *chains = buckets + table[BUCKET_COUNT];
+    uint32_t first = table[BUCKET_COUNT] ? buckets[hash % table[BUCKET_COUNT]] : 0;
+    uint32_t last = first;
+
+    while (first && !(chains[last - table[FIRST_SYMBOL]] & 1))
+        last++;
+    return (struct mw_range){first, first ? last + 1 : 0};
+}
+
+void mw_each_definition(const struct dl_phdr_info *object, const char *name, mw_word_visitor *visit,
+                        void *argument)
+{
+    ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
+    struct mw_range range = symbols && names ? candidates(object, name) : (struct mw_range){0};
+
+    for (uintptr_t i = range.start; i < range.end; i++) {
+        if (symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_value &&
+            ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC &&
+            strcmp(names + symbols[i].st_name, name) == 0)
+            visit(&symbols[i].st_value, argument);
+    }
+}
+
+void mw_each_binding(const struct dl_phdr_info *object, mw_word_visitor *visit, void *argument)
+{
+    static const ElfW(Sxword) tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+
+    for (size_t i = 0; i < MW_COUNT(tables); i++) {
+        const ElfW(Rela) *relocation = dynamic_table(object, tables[i][0]);
+        size_t count = relocation ? dynamic_entry(object, tables[i][1]) / sizeof(*relocation) : 0;
+
+        for (; count > 0; count--, relocation++) {
+            if (ELF64_R_SYM(relocation->r_info) && relocation->r_offset % sizeof(uintptr_t) == 0)
+                visit((uintptr_t *)(object->dlpi_addr + relocation->r_offset), argument);
+        }
+    }
+}
+
+static int protection_of(const struct dl_phdr_info *object, uintptr_t address, size_t page_size)
+{
+    int protection = 0;
+
+    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        uintptr_t end = start + segment->p_memsz;
+
+        if (segment->p_type == PT_GNU_RELRO &&
+            mw_range_has((struct mw_range){start & -page_size, end & -page_size}, address))
+            return PROT_READ;
+        if (segment->p_type == PT_LOAD && mw_range_has((struct mw_range){start, end}, address))
+            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                         (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+bool mw_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t value)
+{
+    size_t page_size = (size_t)getpagesize();
+    void *page = (void *)((uintptr_t)word & -page_size);
+    int protection = protection_of(object, (uintptr_t)word, page_size);
+    bool is_read_only = !(protection & PROT_WRITE);
+
+    if (!protection || (is_read_only && mprotect(page, page_size, protection | PROT_WRITE) != 0))
+        return false;
+    __atomic_store_n(word, value, __ATOMIC_SEQ_CST);
+    if (is_read_only)
+        mprotect(page, page_size, protection);
+    return true;
+}
