@@ -9,12 +9,26 @@ module Mwrap
     # Returns false if tracking was on already.
     def self.call(options)
       entries = options.compact.map { |name, value| entry(name, value) }
+      check_folder(options.compact)
       return false if Mwrap.tracking?
 
-      problem = Native.start(entries.join(","))
-      raise NotTrackingError, "cannot start tracking: #{problem}." if problem
+      problem = Ractor.current == Ractor.main ? Native.start(entries.join(",")) : "this is not the main Ractor"
+      return true unless problem
+      return false if Mwrap.tracking? # another thread was quicker
 
-      true
+      raise NotTrackingError, "cannot start tracking: #{problem}."
+    end
+
+    def self.check_folder(options)
+      needy = (options.keys & %i[every keep]).first
+      raise ArgumentError, "#{needy}: needs out: as well" if needy && !options.key?(:out)
+      return unless options.key?(:out)
+
+      folder = File.absolute_path(options[:out].to_s.b.gsub("%%", "%"), Dir.pwd.b)
+      folder = File.dirname(folder) until File.exist?(folder)
+      return if File.directory?(folder) && File.writable?(folder)
+
+      raise ArgumentError, "out: needs a folder that this process can write to, but got #{options[:out].to_s.inspect}"
     end
 
     def self.entry(name, value)
@@ -26,7 +40,7 @@ module Mwrap
 
       "#{key}:#{text}"
     end
-    private_class_method :entry
+    private_class_method :check_folder, :entry
   end
   private_constant :LateStart
 end

@@ -11,12 +11,13 @@ struct export
 };
 
 /* The loader passes over a symbol with no value. */
-static void clear_value(uintptr_t *value, void *argument)
+static void clear_value(uintptr_t *value, const char *name, void *argument)
 {
     const struct export *export = argument;
 
+    (void)name;
     if (*value + export->object->dlpi_addr == export->address)
-        mw_overwrite(export->object, value, 0);
+        mw_overwrite(export->object, value, *value, 0);
 }
 
 static int withdraw_from(struct dl_phdr_info *object, size_t size, void *argument)

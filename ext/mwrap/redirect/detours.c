@@ -1,6 +1,7 @@
 #include "redirect/detours.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 #include "hooks/next.h"
 #include "hooks/objects.h"
@@ -17,8 +18,9 @@ struct search {
     uintptr_t found;
 };
 
-static void take_value(uintptr_t *value, void *found)
+static void take_value(uintptr_t *value, const char *name, void *found)
 {
+    (void)name;
     *(uintptr_t *)found = *value;
 }
 
@@ -50,16 +52,18 @@ struct pass {
     uintptr_t bias; /* to add to a word, to get an address */
 };
 
-static void swap(uintptr_t *word, void *argument)
+/* By name as well as by address, because allocators give one function many names. */
+static void swap(uintptr_t *word, const char *name, void *argument)
 {
     struct pass *pass = argument;
 
     for (const struct mw_detour *detour = pass->detours; detour < pass->detours + pass->count;
          detour++) {
-        if (detour->target && *word + pass->bias == (pass->sets ? detour->target : detour->hook)) {
-            uintptr_t address = pass->sets ? detour->hook : detour->target;
+        uintptr_t from = (pass->sets ? detour->target : detour->hook) - pass->bias;
+        uintptr_t to = (pass->sets ? detour->hook : detour->target) - pass->bias;
 
-            pass->failed |= !mw_overwrite(pass->object, word, address - pass->bias);
+        if (detour->target && *word == from && strcmp(name, detour->name) == 0) {
+            pass->failed |= !mw_overwrite(pass->object, word, from, to);
             return;
         }
     }

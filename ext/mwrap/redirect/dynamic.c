@@ -60,21 +60,26 @@ void mw_each_definition(const struct dl_phdr_info *object, const char *name, mw_
         if (symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_value &&
             ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC &&
             strcmp(names + symbols[i].st_name, name) == 0)
-            visit(&symbols[i].st_value, argument);
+            visit(&symbols[i].st_value, name, argument);
     }
 }
 
 void mw_each_binding(const struct dl_phdr_info *object, mw_word_visitor *visit, void *argument)
 {
     static const ElfW(Sxword) tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+    const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    const char *names = dynamic_table(object, DT_STRTAB);
 
-    for (size_t i = 0; i < MW_COUNT(tables); i++) {
+    for (size_t i = 0; symbols && names && i < MW_COUNT(tables); i++) {
         const ElfW(Rela) *relocation = dynamic_table(object, tables[i][0]);
         size_t count = relocation ? dynamic_entry(object, tables[i][1]) / sizeof(*relocation) : 0;
 
         for (; count > 0; count--, relocation++) {
-            if (ELF64_R_SYM(relocation->r_info) && relocation->r_offset % sizeof(uintptr_t) == 0)
-                visit((uintptr_t *)(object->dlpi_addr + relocation->r_offset), argument);
+            size_t symbol = ELF64_R_SYM(relocation->r_info);
+
+            if (symbol && relocation->r_offset % sizeof(uintptr_t) == 0)
+                visit((uintptr_t *)(object->dlpi_addr + relocation->r_offset),
+                      names + symbols[symbol].st_name, argument);
         }
     }
 }
@@ -98,7 +103,8 @@ static int protection_of(const struct dl_phdr_info *object, uintptr_t address, s
     return protection;
 }
 
-bool mw_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t value)
+bool mw_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t old,
+                  uintptr_t value)
 {
     size_t page_size = (size_t)getpagesize();
     void *page = (void *)((uintptr_t)word & -page_size);
@@ -107,7 +113,7 @@ bool mw_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t 
 
     if (!protection || (is_read_only && mprotect(page, page_size, protection | PROT_WRITE) != 0))
         return false;
-    __atomic_store_n(word, value, __ATOMIC_SEQ_CST);
+    __sync_bool_compare_and_swap(word, old, value);
     if (is_read_only)
         mprotect(page, page_size, protection);
     return true;

@@ -6,7 +6,7 @@
 
 #include "base.h"
 
-typedef void mw_word_visitor(uintptr_t *word, void *argument);
+typedef void mw_word_visitor(uintptr_t *word, const char *name, void *argument);
 
 /* The value of each symbol that defines this function: one for each version. Less the load bias. */
 void mw_each_definition(const struct dl_phdr_info *object, const char *name, mw_word_visitor *visit,
@@ -15,7 +15,11 @@ void mw_each_definition(const struct dl_phdr_info *object, const char *name, mw_
 /* Each word that the loader fills with the address of a symbol. */
 void mw_each_binding(const struct dl_phdr_info *object, mw_word_visitor *visit, void *argument);
 
-/* Stores a word of the object at one instant, even if it is read-only. False if that is refused. */
-bool mw_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t value);
+/*
+ * Changes a word of the object at one instant, even if it is read-only; false if that is refused.
+ * It may be a variable, and is left alone if the program has changed it from `old` meanwhile.
+ */
+bool mw_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t old,
+                  uintptr_t value);
 
 #endif

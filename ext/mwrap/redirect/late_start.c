@@ -30,8 +30,11 @@ static struct detours allocations;
 
 static void add(struct detours *detours, const char *name, uintptr_t hook)
 {
-    detours->all[detours->count++] =
-        (struct mw_detour){name, hook, mw_find_definition(name, false)};
+    struct mw_detour *detour = &detours->all[detours->count++];
+    uintptr_t target = mw_find_definition(name, false);
+
+    /* A detour that could not be lifted must not come to lead to itself. */
+    *detour = (struct mw_detour){name, hook, target == hook ? detour->target : target};
 }
 
 static void add_exported(struct detours *detours, const char *const *names)
@@ -60,6 +63,7 @@ static void list_detours(void)
                                   "valloc", "pvalloc", "mmap", "mmap64", "pthread_create", NULL});
     add_late(&allocations, mw_new_hooks());
     add_late(&allocations, mw_gvl_hooks());
+    add_late(&allocations, mw_old_thread_hooks());
 }
 
 static void lift_detours(void)
@@ -95,7 +99,7 @@ static const char *prepare_once(void)
 
 const char *mw_late_start(const char *options)
 {
-    const char *problem = prepare_once();
+    const char *problem = mw_is_recording() ? "it is on already" : prepare_once();
 
     if (!problem)
         problem = mw_launch_late(options);
@@ -103,12 +107,13 @@ const char *mw_late_start(const char *options)
         return problem;
 
     uint8_t state = mw_suspend_hooks();
-    mw_ledger_forget_blocks();
-    mw_tally_reset();
     list_detours();
 
-    bool is_set = mw_detours_set(releases.all, releases.count) &&
-                  mw_detours_set(allocations.all, allocations.count);
+    bool is_set = mw_detours_set(releases.all, releases.count);
+    /* Only now, since a library that kept a hook's address has gone on adding blocks. */
+    mw_ledger_forget_blocks();
+    mw_tally_reset();
+    is_set = is_set && mw_detours_set(allocations.all, allocations.count);
     if (!is_set)
         lift_detours();
     mw_resume_hooks(state);

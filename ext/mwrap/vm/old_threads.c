@@ -15,6 +15,28 @@ static void mark_ended(void *unused)
     mw_vm_thread_ended = true;
 }
 
+static __typeof__(__cxa_thread_atexit_impl) add_destructor;
+static struct mw_late_hook hook = {"__cxa_thread_atexit_impl", add_destructor};
+
+static int add_destructor(void (*destructor)(void *), void *argument, void *object)
+{
+    __typeof__(add_destructor) *next = MW_ACQUIRE(hook.next);
+    int result = next(destructor, argument, object);
+
+    if (!mw_vm_thread_ended && gettid() != getpid()) {
+        uint8_t state = mw_suspend_hooks();
+
+        next(mark_ended, NULL, &mw_vm);
+        mw_resume_hooks(state);
+    }
+    return result;
+}
+
+struct mw_late_hooks mw_old_thread_hooks(void)
+{
+    return (struct mw_late_hooks){&hook, 1};
+}
+
 void mw_old_thread_doubt(void)
 {
     mw_thread_is_doubted = !mw_vm_thread_ended && gettid() != getpid();
