@@ -3,8 +3,9 @@
 require "rake/extensiontask"
 require "rake/testtask"
 
-LIBRARY = "lib/mwrap/mwrap.so"
+EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
+BENCHMARKS = %w[run scaling pause report scan breakdown polling].freeze
 SOURCES = FileList["ext/**/*.{c,h}"]
 
 # Every Ruby builds to the same file, and a Makefile lists the sources that it was made from.
@@ -12,17 +13,19 @@ task :fresh do
   build = [RbConfig.ruby, RUBY_VERSION, *SOURCES].join("\n")
   next if File.exist?(BUILT_FOR) && File.read(BUILT_FOR) == build
 
-  rm_rf [LIBRARY, "tmp/#{RUBY_PLATFORM}"], verbose: false
+  rm_rf [*Dir.glob("lib/mwrap/*.so"), "tmp/#{RUBY_PLATFORM}"], verbose: false
   mkdir_p "tmp", verbose: false
   File.write(BUILT_FOR, build)
 end
 task compile: :fresh
 
 ENV["MAKEFLAGS"] ||= "-j4"
-Rake::ExtensionTask.new("mwrap") do |extension|
-  extension.lib_dir = File.dirname(LIBRARY)
-  extension.source_pattern = "**/*.{c,h}"
-  extension.config_options << "--enable-werror" if ENV["CI"]
+EXTENSIONS.each do |name|
+  Rake::ExtensionTask.new(name) do |extension|
+    extension.lib_dir = "lib/mwrap"
+    extension.source_pattern = "**/*.{c,h}"
+    extension.config_options << "--enable-werror" if ENV["CI"]
+  end
 end
 
 Rake::TestTask.new(test: :compile) do |task|
@@ -31,22 +34,32 @@ Rake::TestTask.new(test: :compile) do |task|
 end
 
 desc "Compare CPU and memory with bare Ruby and other profilers"
-task(bench: :compile) { %w[run scaling pause report].each { |script| ruby "bench/#{script}.rb" } }
+task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
 
-desc "Fuzz the parser of MWRAP with libFuzzer, for SECONDS (default 15)"
+# Each has a target and a dictionary in test/fuzz.
+FUZZED = {
+  "options" => %w[ext/mwrap/process/options.c ext/mwrap/process/quantity.c],
+  "request" => %w[ext/mwrap/control/request.c],
+  "heap_dump" => FileList["ext/mwrap_heap/{tables,record,graph,builder,labels,reader,dominators,paths,queries}.c"]
+}.freeze
+
+desc "Fuzz each parser with libFuzzer, for SECONDS (default 8)"
 task :fuzz do
-  mkdir_p "tmp/fuzz/corpus", verbose: false
-  sh "clang -g -O1 -D_GNU_SOURCE -Iext/mwrap -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all " \
-     "test/fuzz/options.c ext/mwrap/process/options.c ext/mwrap/process/quantity.c -o tmp/fuzz/options"
-  sh "setarch -R tmp/fuzz/options -dict=test/fuzz/options.dict -max_len=6000 " \
-     "-artifact_prefix=tmp/fuzz/ -max_total_time=#{Integer(ENV.fetch("SECONDS", 15))} tmp/fuzz/corpus " \
-     "2> tmp/fuzz/log && tail -1 tmp/fuzz/log || { tail -60 tmp/fuzz/log; false; }"
+  FUZZED.each do |name, sources|
+    program = "tmp/fuzz/#{name}"
+    mkdir_p "#{program}.corpus", verbose: false
+    sh "clang -g -O1 -D_GNU_SOURCE -Iext/mwrap -Iext -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all " \
+       "test/fuzz/#{name}.c #{sources.join(" ")} -o #{program}"
+    sh "setarch -R #{program} -dict=test/fuzz/#{name}.dict -max_len=6000 -artifact_prefix=tmp/fuzz/ " \
+       "-max_total_time=#{Integer(ENV.fetch("SECONDS", 8))} #{program}.corpus " \
+       "2> #{program}.log && tail -1 #{program}.log || { tail -60 #{program}.log; false; }"
+  end
 end
 
 desc "The very large cases, and a Puma cluster under load for MINUTES (default 10)"
 task soak: :compile do
   sh({ "SCALE" => "soak" }, RbConfig.ruby, "-Itest", "test/safety/bounds_test.rb")
-  ruby "-Itest test/soak/puma.rb"
+  FileList["test/soak/*.rb"].each { |script| ruby "-Itest", script }
 end
 
 namespace :lint do
@@ -59,7 +72,7 @@ namespace :lint do
   task clang_tidy: :compile do
     makefile = File.read(Dir.glob("tmp/#{RUBY_PLATFORM}/mwrap/*/Makefile").first)
     headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").map { |folder| "-isystem #{folder}" }
-    flags = [*makefile[/^CPPFLAGS = (.*)/, 1].split.grep(/\A-D/), *headers, "-Iext/mwrap -Wall -Wextra"].join(" ")
+    flags = [*makefile[/^CPPFLAGS = (.*)/, 1].split.grep(/\A-D/), *headers, "-Iext/mwrap -Iext -Wall -Wextra"].join(" ")
     { "c" => "gnu11", "cpp" => "c++17 -fsized-deallocation" }.each do |extension, standard|
       files = c_files.grep(/\.#{extension}\z/).join(" ")
       sh "printf '%s\\n' #{files} | xargs -P2 -I{} clang-tidy --quiet {} -- -std=#{standard} #{flags}", verbose: false

@@ -17,5 +17,5 @@ Gem::Specification.new do |spec|
   spec.files = Dir.glob(%w[ext/**/*.{c,h,rb} lib/**/*.{rb,html,css,js} sig/**/*.rbs docs/*.md examples/*.rb
                            README.md LICENSE], base: __dir__)
   spec.executables = ["mwrap"]
-  spec.extensions = ["ext/mwrap/extconf.rb"]
+  spec.extensions = Dir.glob("ext/*/extconf.rb", base: __dir__)
 end

@@ -15,7 +15,7 @@ module Mwrap
 
   private_constant :Native
 
-  %i[Check Leaks Memory Remote Snapshot].each do |name|
+  %i[Check Heap Leaks Memory Remote Snapshot].each do |name|
     autoload name, File.expand_path("mwrap/#{name.downcase}", File.dirname(__FILE__))
   end
 
@@ -68,7 +68,6 @@ module Mwrap
   # Runs the block over and over, and says what keeps growing. docs/check.md has the options.
   def self.check(**options, &block)
     raise ArgumentError, "Mwrap.check needs a block to run" unless block
-    raise NotTrackingError unless tracking?
 
     quiet { Check.new(**options) }.run(&block)
   end

@@ -21,8 +21,12 @@ module Mwrap
     end
 
     def run(&block)
-      refuse_if_blind
-      TURN.synchronize { Native.with_whole_stacks { investigate(block) } }
+      TURN.synchronize do
+        Mwrap.start do
+          refuse_if_blind
+          Native.with_whole_stacks { investigate(block) }
+        end
+      end
     ensure
       @progress.clear
     end

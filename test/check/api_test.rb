@@ -71,11 +71,19 @@ class CheckApiTest < MwrapTest
     assert_includes text, "stopped at its limit of 40.0 MB"
   end
 
+  def test_it_needs_no_launcher_and_leaves_tracking_off
+    found = observe(<<~RUBY, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib"])
+      leak = Mwrap.check(iterations: 3000) { Fiddle.malloc(500) }.leaks.first
+      report leak.verdict, leak.location, leak.bytes_per_iteration, Mwrap.tracking?
+    RUBY
+
+    assert_equal [:lost, "app.rb:1", 500, false], found
+  end
+
   def test_it_refuses_when_it_would_see_nothing
     blind = "report error_from { Mwrap.check { 1 } }.name"
 
     assert_equal "Mwrap::Check::Inconclusive", observe(blind, env: { "MWRAP" => "sample:64k" })
-    assert_equal "Mwrap::NotTrackingError", observe(blind, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib"])
     assert_equal (["Mwrap::Check::Inconclusive"] * 2) + (["ArgumentError"] * 4), observe(<<~RUBY)
       report [error_from { Mwrap.quiet { Mwrap.check { 1 } } },
               error_from { Mwrap.check(max_time: 0.02) { sleep 0.02 }.leaks },

@@ -1,6 +1,5 @@
 #include "output/snapshot.h"
 
-#include <endian.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,59 +8,23 @@
 #include "ledger/stacks.h"
 #include "ledger/tally.h"
 #include "output/census.h"
+#include "output/encoder.h"
 #include "output/facts.h"
 #include "output/location.h"
-#include "output/residency.h"
 #include "vm/vm.h"
 
 enum frame_kind { RUBY_FRAME = 1, CORE_FRAME, EXTENSION_FRAME, NATIVE_FRAME, NOTE_FRAME };
 enum { SITES_AT_ONCE = 256 };
 
-/* The strings are the reserved sites' names, then all files, labels and tags. */
-enum { FILES, LABELS, TAGS, NAME_TABLES };
+static struct mw_names *const name_tables[MW_NAME_TABLES] = {&mw_files, &mw_labels, &mw_tags};
 
-/* The tables only grow, and each refers only to those after it here, so they are cut in order. */
-struct encoder {
-    struct mw_buffer *out;
-    uint32_t sites_end;
-    uint32_t nodes;
-    uint32_t frames;
-    uint32_t names[NAME_TABLES];
-    struct numbering {
-        uint32_t record; /* in SITE */
-        uint32_t frame;  /* in FRMS, for a place */
-        uint64_t mapped;
-        uint64_t resident;
-    } * sites;
-    const struct mw_losses *losses;
-    const struct mw_objects *objects;
-    struct mw_breakdown breakdown;
-};
-
-static struct mw_names *const name_tables[NAME_TABLES] = {&mw_files, &mw_labels, &mw_tags};
-
-static uint64_t string_of(const struct encoder *encoder, unsigned table, uint32_t number)
+static uint64_t string_of(const struct mw_encoder *encoder, unsigned table, uint32_t number)
 {
     uint64_t before = MW_FIRST_SITE - 1;
 
     for (unsigned i = 0; i < table; i++)
         before += encoder->names[i];
     return number && number <= encoder->names[table] ? before + number : 0;
-}
-
-static size_t begin_section(struct mw_buffer *out, const char *name)
-{
-    mw_buffer_add(out, name, 4);
-    mw_buffer_add(out, &(uint64_t){0}, sizeof(uint64_t));
-    return out->length;
-}
-
-static void end_section(struct mw_buffer *out, size_t start)
-{
-    uint64_t length = htobe64(out->length - start);
-
-    if (!out->failed)
-        memcpy(out->bytes + start - sizeof(length), &length, sizeof(length));
 }
 
 static void add_string(struct mw_buffer *out, bool as_text, const char *bytes, size_t length)
@@ -72,24 +35,24 @@ static void add_string(struct mw_buffer *out, bool as_text, const char *bytes, s
         mw_buffer_add_numbers(out, &(uint64_t){length}, 1);
 }
 
-static void add_strings(const struct encoder *encoder, bool as_text)
+static void add_strings(const struct mw_encoder *encoder, bool as_text)
 {
-    size_t start = begin_section(encoder->out, as_text ? "TEXT" : "STRS");
+    size_t start = mw_begin_section(encoder->out, as_text ? "TEXT" : "STRS");
 
     for (uint32_t site = MW_SITE_DROPPED; site < MW_FIRST_SITE; site++)
         add_string(encoder->out, as_text, mw_reserved_names[site], strlen(mw_reserved_names[site]));
-    for (unsigned table = 0; table < NAME_TABLES; table++) {
+    for (unsigned table = 0; table < MW_NAME_TABLES; table++) {
         const struct mw_name *name = MW_ACQUIRE(name_tables[table]->first);
 
         for (; name && name->number <= encoder->names[table]; name = MW_ACQUIRE(name->next))
             add_string(encoder->out, as_text, name->bytes, name->length);
     }
-    end_section(encoder->out, start);
+    mw_end_section(encoder->out, start);
 }
 
-static void add_frame(const struct encoder *encoder, struct mw_stack_frame frame)
+static void add_frame(const struct mw_encoder *encoder, struct mw_stack_frame frame)
 {
-    uint64_t record[] = {NOTE_FRAME, 0, 0, string_of(encoder, LABELS, frame.label)};
+    uint64_t record[] = {NOTE_FRAME, 0, 0, string_of(encoder, MW_LABELS, frame.label)};
 
     if (frame.site < MW_FIRST_SITE) {
         record[3] = frame.site;
@@ -101,17 +64,17 @@ static void add_frame(const struct encoder *encoder, struct mw_stack_frame frame
         uint64_t position = (uint64_t)key->position;
 
         record[0] = key->address ? NATIVE_FRAME : RUBY_FRAME;
-        record[1] = key->file ? string_of(encoder, FILES, key->file->number) : 0;
+        record[1] = key->file ? string_of(encoder, MW_FILES, key->file->number) : 0;
         record[2] = key->address ? position : (position << 1) ^ -(position >> 63);
         if (key->address && key->file)
-            record[3] = string_of(encoder, LABELS, key->file->build_id);
+            record[3] = string_of(encoder, MW_LABELS, key->file->build_id);
     }
     mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
 }
 
-static void add_frames(const struct encoder *encoder)
+static void add_frames(const struct mw_encoder *encoder)
 {
-    size_t start = begin_section(encoder->out, "FRMS");
+    size_t start = mw_begin_section(encoder->out, "FRMS");
 
     for (uint32_t number = 1; number <= encoder->frames; number++)
         add_frame(encoder, mw_stack_frame(number));
@@ -119,36 +82,30 @@ static void add_frames(const struct encoder *encoder)
         if (encoder->sites[site].frame)
             add_frame(encoder, (struct mw_stack_frame){site, 0});
     }
-    end_section(encoder->out, start);
+    mw_end_section(encoder->out, start);
 }
 
-static void add_nodes(const struct encoder *encoder)
+static void add_nodes(const struct mw_encoder *encoder)
 {
-    size_t start = begin_section(encoder->out, "NODE");
+    size_t start = mw_begin_section(encoder->out, "NODE");
 
     for (uint32_t number = 1; number <= encoder->nodes; number++) {
         struct mw_stack_node node = mw_stack_node(number);
         mw_buffer_add_numbers(encoder->out, (uint64_t[]){node.caller, node.frame}, 2);
     }
-    end_section(encoder->out, start);
+    mw_end_section(encoder->out, start);
 }
 
-static struct mw_detail detail_of(uint32_t number)
+static void add_site(const struct mw_encoder *encoder, uint32_t number,
+                     const struct mw_tally *tally)
 {
-    const struct mw_site *site = mw_site(number);
-
-    return site->is_detail ? site->detail : (struct mw_detail){number};
-}
-
-static void add_site(const struct encoder *encoder, uint32_t number, const struct mw_tally *tally)
-{
-    struct mw_detail detail = detail_of(number);
+    struct mw_detail detail = mw_detail_of(number);
     uint64_t record[] = {
         encoder->sites[detail.place].frame,
         detail.ruby,
         detail.native,
-        string_of(encoder, TAGS, detail.tag),
-        string_of(encoder, LABELS, detail.thread),
+        string_of(encoder, MW_TAGS, detail.tag),
+        string_of(encoder, MW_LABELS, detail.thread),
         tally->total,
         tally->allocations,
         tally->frees,
@@ -159,9 +116,9 @@ static void add_site(const struct encoder *encoder, uint32_t number, const struc
     mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
 }
 
-static void add_sites(const struct encoder *encoder)
+static void add_sites(const struct mw_encoder *encoder)
 {
-    size_t start = begin_section(encoder->out, "SITE");
+    size_t start = mw_begin_section(encoder->out, "SITE");
     uint32_t records = 0;
     uint32_t frames = encoder->frames;
 
@@ -180,12 +137,12 @@ static void add_sites(const struct encoder *encoder)
             }
         }
     }
-    end_section(encoder->out, start);
+    mw_end_section(encoder->out, start);
 }
 
-static void add_ages(const struct encoder *encoder, const struct mw_buffer *cohorts)
+static void add_ages(const struct mw_encoder *encoder, const struct mw_buffer *cohorts)
 {
-    size_t start = begin_section(encoder->out, "AGES");
+    size_t start = mw_begin_section(encoder->out, "AGES");
 
     for (size_t i = 0; i < cohorts->length / sizeof(struct mw_cohort); i++) {
         const struct mw_cohort *cohort = (const struct mw_cohort *)cohorts->bytes + i;
@@ -195,84 +152,23 @@ static void add_ages(const struct encoder *encoder, const struct mw_buffer *coho
         if (record[0])
             mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
     }
-    end_section(encoder->out, start);
+    mw_end_section(encoder->out, start);
 }
 
-static void add_losses(const struct encoder *encoder, const struct mw_losses *losses)
-{
-    size_t start = begin_section(encoder->out, "SCAN");
-    uint64_t records = 0;
-
-    mw_buffer_add_numbers(encoder->out, &(uint64_t){losses->unsettled_threads}, 1);
-    end_section(encoder->out, start);
-    start = begin_section(encoder->out, "LOST");
-    for (uint32_t site = MW_SITE_DROPPED; site < encoder->sites_end; site++) {
-        struct mw_loss *loss = &losses->by_site[site];
-        uint64_t record[] = {encoder->sites[site].record, loss->direct_bytes, loss->direct_blocks,
-                             loss->indirect_bytes, loss->indirect_blocks};
-
-        if (record[0] && (loss->direct_blocks || loss->indirect_blocks)) {
-            mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
-            loss->record = ++records;
-        }
-    }
-    end_section(encoder->out, start);
-}
-
-/* A site that has only mapped memory has no SITE record, so these name their own place. */
-static void add_mappings(const struct encoder *encoder)
-{
-    const struct mw_site_mapping *mappings = (const void *)encoder->breakdown.sites.bytes;
-    size_t start = begin_section(encoder->out, "MAPS");
-
-    for (size_t i = 0; i < encoder->breakdown.sites.length / sizeof(*mappings); i++) {
-        encoder->sites[mappings[i].site].mapped += mappings[i].size;
-        encoder->sites[mappings[i].site].resident += mappings[i].resident;
-    }
-    for (uint32_t number = MW_SITE_NONE; number < encoder->sites_end; number++) {
-        if (!encoder->sites[number].resident)
-            continue;
-
-        struct mw_detail detail = number ? detail_of(number) : (struct mw_detail){0};
-        uint64_t record[] = {encoder->sites[detail.place].frame, detail.ruby,
-                             encoder->sites[number].mapped, encoder->sites[number].resident};
-
-        mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
-    }
-    end_section(encoder->out, start);
-}
-
-static void add_breakdown(const struct encoder *encoder)
-{
-    size_t start = begin_section(encoder->out, "PART");
-
-    mw_residency_add_parts(encoder->out, &encoder->breakdown, encoder->objects);
-    end_section(encoder->out, start);
-    add_mappings(encoder);
-    start = begin_section(encoder->out, "FILE");
-    mw_residency_add_files(encoder->out, &encoder->breakdown);
-    end_section(encoder->out, start);
-    if (encoder->objects) {
-        start = begin_section(encoder->out, "CODE");
-        mw_residency_add_code(encoder->out, encoder->objects);
-        end_section(encoder->out, start);
-    }
-}
-
-static void add_sections(struct encoder *encoder, const struct mw_buffer *cohorts,
+static void add_sections(struct mw_encoder *encoder, const struct mw_buffer *cohorts,
                          const char *occasion)
 {
     static const char magic[] = "mwrap snapshot 1\n";
 
     encoder->nodes = mw_node_count();
     encoder->frames = mw_frame_count();
-    for (unsigned table = 0; table < NAME_TABLES; table++)
+    for (unsigned table = 0; table < MW_NAME_TABLES; table++)
         encoder->names[table] = MW_ACQUIRE(name_tables[table]->count);
     mw_buffer_add(encoder->out, magic, sizeof(magic) - 1);
 
-    size_t start = begin_section(encoder->out, "PROC");
+    size_t start = mw_begin_section(encoder->out, "PROC");
     mw_facts_add(encoder->out, occasion, encoder->losses ? getppid() : getpid());
-    end_section(encoder->out, start);
+    mw_end_section(encoder->out, start);
     add_strings(encoder, false);
     add_strings(encoder, true);
     add_sites(encoder);
@@ -280,13 +176,13 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
     add_nodes(encoder);
     add_ages(encoder, cohorts);
     if (encoder->losses)
-        add_losses(encoder, encoder->losses);
+        mw_add_losses(encoder, encoder->losses);
     else
-        add_breakdown(encoder);
-    end_section(encoder->out, begin_section(encoder->out, "END."));
+        mw_add_breakdown(encoder);
+    mw_end_section(encoder->out, mw_begin_section(encoder->out, "END."));
 }
 
-static void encode(struct encoder *encoder, const char *occasion)
+static void encode(struct mw_encoder *encoder, const char *occasion)
 {
     struct mw_breakdown *breakdown = encoder->losses ? NULL : &encoder->breakdown;
     struct mw_buffer cohorts = {0};
@@ -312,12 +208,12 @@ void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
     bool was_asked_for = !losses && strcmp(occasion, "periodic") != 0;
     struct mw_objects *objects = was_asked_for ? mw_objects_take_pending() : NULL;
 
-    encode(&(struct encoder){.out = buffer, .losses = losses, .objects = objects}, occasion);
+    encode(&(struct mw_encoder){.out = buffer, .losses = losses, .objects = objects}, occasion);
     mw_objects_release(objects);
 }
 
 void mw_snapshot_encode_measured(struct mw_buffer *buffer, const char *occasion,
                                  const struct mw_objects *objects)
 {
-    encode(&(struct encoder){.out = buffer, .objects = objects}, occasion);
+    encode(&(struct mw_encoder){.out = buffer, .objects = objects}, occasion);
 }

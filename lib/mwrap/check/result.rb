@@ -64,6 +64,7 @@ module Mwrap
 
       def scan_note(verdicts)
         problem = verdicts.scan_problem if leaks?
+        problem ||= "tracking began late, so freed memory counts as a holder" if snapshot.late? && @leaks.any?(&:growing?)
         "Whether these blocks are reachable is unknown, so what is called growing may be lost: #{problem}." if problem
       end
 

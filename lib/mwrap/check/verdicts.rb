@@ -80,7 +80,7 @@ module Mwrap
       end
 
       def losses
-        findings = Leaks::Findings.new(Native.scan(false) || raise(NotTrackingError))
+        findings = Leaks::Findings.new(Native.scan(false, true) || raise(NotTrackingError))
         sites = Sites.new(findings.snapshot)
         bytes = Hash.new(0)
         blocks = Hash.new(0)

@@ -25,6 +25,7 @@ module Mwrap
           check -e CODE          Run CODE over and over, and say whether it leaks
           leaks PID|-- COMMAND   Find blocks that no pointer reaches
           memory SOURCE          Show where the RSS is
+          heap histo|top|why ... Ruby objects: what piles up, and who keeps it
           ps                     List the running processes that can be asked
           top [PID]              Watch them, by line
           snapshot PID -o FILE   Save what one holds now

@@ -15,9 +15,15 @@ module Mwrap
         @snapshot = snapshot
       end
 
-      def to_a = [sampling, dropped, unexplained, untouched, slots, *remarks].compact
+      def to_a = [late, sampling, dropped, unexplained, untouched, slots, *remarks].compact
 
       private
+
+      def late
+        return unless @snapshot.late?
+
+        "Tracking began late, so older blocks count as freed, older mappings as unexplained, and there is no verdict."
+      end
 
       def sampling
         return unless @snapshot.sampled?

@@ -1,0 +1,256 @@
+#include "builder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_BUCKETS = 4096, MAX_KINDS = 65535, LONGEST_KIND = 200 };
+
+const char mh_no_memory[] = "does not fit in memory";
+const char mh_malformed[] = "is not as ObjectSpace.dump_all writes it";
+
+static inline bool is(struct mh_text text, const char *word)
+{
+    return text.length == strlen(word) && memcmp(text.bytes, word, text.length) == 0;
+}
+
+/* Neighbours in the heap stay neighbours here, since they refer to each other most. */
+static inline uint32_t *bucket_of(const struct mh_builder *builder, uint64_t address)
+{
+    return &builder->buckets[(mh_mix(0, address >> 14) + (address >> 5)) &
+                             (builder->bucket_count - 1)];
+}
+
+static bool spread(struct mh_builder *builder)
+{
+    struct mh_node *nodes = builder->graph.nodes;
+
+    free(builder->buckets);
+    builder->bucket_count = builder->bucket_count ? 4 * builder->bucket_count : FIRST_BUCKETS;
+    builder->buckets = calloc(builder->bucket_count, sizeof(*builder->buckets));
+    for (uint32_t node = 1; builder->buckets && node < builder->graph.node_count; node++) {
+        if (nodes[node].address) {
+            nodes[node].next_in_bucket = *bucket_of(builder, nodes[node].address);
+            *bucket_of(builder, nodes[node].address) = node;
+        }
+    }
+    return builder->buckets != NULL;
+}
+
+static bool make_room(struct mh_builder *builder)
+{
+    struct mh_graph *graph = &builder->graph;
+
+    if (graph->node_count >= builder->bucket_count && !spread(builder))
+        return false;
+    if (graph->node_count + 2 <= builder->node_room)
+        return true;
+
+    /* The optional columns grow just as the nodes do. */
+    size_t count = graph->node_count + 2;
+    return (!graph->origins ||
+            mh_grow(&graph->origins, &(size_t){0}, count, sizeof(*graph->origins))) &&
+           (!builder->keeps_fingerprints ||
+            mh_grow(&graph->fingerprints, &(size_t){0}, count, sizeof(*graph->fingerprints))) &&
+           mh_grow(&graph->nodes, &builder->node_room, count, sizeof(*graph->nodes));
+}
+
+static uint32_t append_node(struct mh_graph *graph, uint64_t address)
+{
+    graph->nodes[graph->node_count] = (struct mh_node){address};
+    if (graph->origins)
+        graph->origins[graph->node_count] = (struct mh_origin){0};
+    if (graph->fingerprints)
+        graph->fingerprints[graph->node_count] = 0;
+    return (uint32_t)graph->node_count++;
+}
+
+/* 0 if there is no room. A root has no address. */
+static uint32_t new_node(struct mh_builder *builder, uint64_t address)
+{
+    struct mh_graph *graph = &builder->graph;
+
+    if (graph->node_count >= MH_MAX_NODES || !make_room(builder))
+        return 0;
+    if (graph->node_count == 0)
+        append_node(graph, 0);
+
+    uint32_t node = append_node(graph, address);
+    if (address) {
+        graph->nodes[node].next_in_bucket = *bucket_of(builder, address);
+        *bucket_of(builder, address) = node;
+    }
+    return node;
+}
+
+static inline uint32_t node_at(struct mh_builder *builder, uint64_t address)
+{
+    const struct mh_node *nodes = builder->graph.nodes;
+    uint32_t node = builder->buckets ? *bucket_of(builder, address) : 0;
+
+    while (node && nodes[node].address != address)
+        node = nodes[node].next_in_bucket;
+    return node ? node : new_node(builder, address);
+}
+
+static bool add_edge(struct mh_builder *builder, uint32_t target)
+{
+    struct mh_graph *graph = &builder->graph;
+
+    if (!target || graph->edge_count >= MH_MAX_EDGES ||
+        (graph->edge_count == builder->edge_room &&
+         !mh_grow(&graph->edges, &builder->edge_room, graph->edge_count + 1, sizeof(target))))
+        return false;
+    graph->edges[graph->edge_count++] = target;
+    return true;
+}
+
+static const char *add_edges(struct mh_builder *builder, uint32_t node, struct mh_text references)
+{
+    size_t first = builder->graph.edge_count;
+    uint64_t address;
+    int found;
+
+    while ((found = mh_next_reference(&references, &address)) > 0) {
+        if (address && !add_edge(builder, node_at(builder, address)))
+            return mh_no_memory;
+    }
+    builder->graph.nodes[node].first_edge = (uint32_t)first;
+    builder->graph.nodes[node].edge_count = (uint32_t)(builder->graph.edge_count - first);
+    return found < 0 ? mh_malformed : NULL;
+}
+
+/* The first name that a node is given stays. */
+static bool add_name(struct mh_graph *graph, uint32_t node, enum mh_name which, struct mh_text text)
+{
+    struct mh_sum *name = node && text.bytes ? mh_sum_for(&graph->names, node, which) : NULL;
+
+    if (name && !name->example)
+        name->example = mh_string_number(&graph->strings, text);
+    return !text.bytes || (name && name->example);
+}
+
+static const char *add_root(struct mh_builder *builder, const struct mh_record *record)
+{
+    uint32_t node = new_node(builder, 0);
+
+    if (!node || !add_name(&builder->graph, node, MH_OWN_NAME, record->subtype))
+        return mh_no_memory;
+    builder->graph.nodes[node].role =
+        is(record->subtype, "machine_context") ? MH_STACK_ROOT : MH_ROOT;
+    builder->roots++;
+    return add_edges(builder, node, record->references);
+}
+
+/* "TYPE", or "TYPE subtype". Past the limit, the subtype is left out. */
+static uint32_t kind_of(struct mh_strings *kinds, const struct mh_record *record)
+{
+    char text[LONGEST_KIND];
+    size_t length = record->type.length + 1 + record->subtype.length;
+
+    if (!record->subtype.length || length > sizeof(text) || kinds->index.count > MAX_KINDS / 2)
+        return mh_string_number(kinds, record->type);
+    memcpy(text, record->type.bytes, record->type.length);
+    text[record->type.length] = ' ';
+    memcpy(text + record->type.length + 1, record->subtype.bytes, record->subtype.length);
+    return mh_string_number(kinds, (struct mh_text){text, length});
+}
+
+static bool add_origin(struct mh_builder *builder, uint32_t node, const struct mh_record *record)
+{
+    struct mh_graph *graph = &builder->graph;
+    struct mh_origin origin = {0, (uint32_t)record->generation};
+
+    if (!graph->origins)
+        graph->origins = calloc(builder->node_room, sizeof(*graph->origins));
+    if (record->file.bytes) {
+        uint32_t file = mh_string_number(&graph->strings, record->file);
+        struct mh_sum *site = file ? mh_sum_for(&graph->sites, file, record->line) : NULL;
+
+        if (!site)
+            return false;
+        origin.site = (uint32_t)(site - graph->sites.all) + 1;
+    }
+    if (graph->origins)
+        graph->origins[node] = origin;
+    return graph->origins != NULL;
+}
+
+static enum mh_role role_of(const struct mh_record *record)
+{
+    if (is(record->type, "CLASS") || is(record->type, "MODULE"))
+        return MH_MODULE;
+    return !record->klass || is(record->type, "IMEMO") || is(record->type, "ICLASS") ? MH_INTERNAL
+                                                                                     : MH_OBJECT;
+}
+
+static const char *add_object(struct mh_builder *builder, const struct mh_record *record)
+{
+    struct mh_graph *graph = &builder->graph;
+    uint32_t node = node_at(builder, record->address);
+    uint32_t klass = record->klass ? node_at(builder, record->klass) : 0;
+    uint32_t kind = kind_of(&graph->kinds, record);
+
+    if (!node || (record->klass && !klass) || !kind)
+        return mh_no_memory;
+    if (kind > MAX_KINDS || record->bytes >> MH_BYTES_BITS)
+        return mh_malformed;
+    if (graph->nodes[node].role != MH_ABSENT) {
+        builder->repeated++;
+        return NULL;
+    }
+    graph->nodes[node].role = role_of(record);
+    graph->nodes[node].kind = kind;
+    graph->nodes[node].klass = klass;
+    graph->nodes[node].bytes = record->bytes;
+    builder->objects++;
+    builder->bytes += record->bytes;
+    if (graph->fingerprints)
+        graph->fingerprints[node] = (uint32_t)mh_hash_text(record->value);
+    if (((record->file.bytes || record->generation) && !add_origin(builder, node, record)) ||
+        !add_name(graph, node, MH_OWN_NAME, record->name) ||
+        !add_name(graph, node, MH_INSTANCE_NAME, record->real_class_name))
+        return mh_no_memory;
+    return add_edges(builder, node, record->references);
+}
+
+const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *record)
+{
+    struct mh_text type = record->type;
+
+    if (is(type, "ROOT"))
+        return add_root(builder, record);
+    if (is(type, "NAME") && record->object)
+        return add_name(&builder->graph, node_at(builder, record->object), MH_HOLDER_NAME,
+                        record->name)
+                   ? NULL
+                   : mh_no_memory;
+    if (is(type, "SHAPE") || is(type, "NONE") || is(type, "MOVED") || is(type, "MWRAP"))
+        return NULL;
+    return record->address ? add_object(builder, record) : mh_malformed;
+}
+
+const char *mh_builder_finish(struct mh_builder *builder)
+{
+    struct mh_graph *graph = &builder->graph;
+    size_t first = graph->edge_count;
+
+    free(builder->buckets);
+    builder->buckets = NULL;
+    if (!builder->objects)
+        return "has no objects";
+    for (uint32_t node = 1; node < graph->node_count; node++) {
+        builder->absent += graph->nodes[node].role == MH_ABSENT;
+        if (graph->nodes[node].role >= MH_ROOT && !add_edge(builder, node))
+            return mh_no_memory;
+    }
+    graph->nodes[0].first_edge = (uint32_t)first;
+    graph->nodes[0].edge_count = (uint32_t)(graph->edge_count - first);
+    return mh_label_nodes(graph) ? NULL : mh_no_memory;
+}
+
+void mh_builder_free(struct mh_builder *builder)
+{
+    free(builder->buckets);
+    mh_graph_free(&builder->graph);
+    *builder = (struct mh_builder){0};
+}

@@ -1,0 +1,126 @@
+#include "queries.h"
+
+#include <stdlib.h>
+
+static uint64_t hash_of_string(const struct mh_graph *graph, uint64_t number)
+{
+    return number ? graph->strings.index.all[number - 1].key[0] : 0;
+}
+
+static uint64_t identity_of(const struct mh_graph *graph, uint32_t node)
+{
+    struct mh_origin origin = mh_origin_of(graph, node);
+    uint64_t hash = mh_mix(mh_mix(0, graph->nodes[node].address),
+                           hash_of_string(graph, graph->nodes[node].label));
+
+    if (origin.site) {
+        const struct mh_sum *site = &graph->sites.all[origin.site - 1];
+        hash = mh_mix(mh_mix(hash, hash_of_string(graph, site->key[0])), site->key[1]);
+    }
+    /* With a generation, an address is never used twice, and a string may change as it likes. */
+    if (origin.generation || !graph->fingerprints)
+        return mh_mix(hash, origin.generation);
+    return mh_mix(hash, (uint64_t)graph->fingerprints[node] << 32);
+}
+
+static int compare_words(const void *first, const void *second)
+{
+    uint64_t a = *(const uint64_t *)first;
+    uint64_t b = *(const uint64_t *)second;
+
+    return (a > b) - (a < b);
+}
+
+size_t mh_list_identities(const struct mh_graph *graph, uint64_t *all)
+{
+    size_t count = 0;
+
+    for (uint32_t node = 1; node < graph->node_count; node++) {
+        if (mh_is_object(&graph->nodes[node]))
+            all[count++] = identity_of(graph, node);
+    }
+    qsort(all, count, sizeof(*all), compare_words);
+    return count;
+}
+
+static bool passes(const struct mh_filter *filter, uint64_t identity)
+{
+    return bsearch(&identity, filter->among.all, filter->among.count, sizeof(identity),
+                   compare_words) &&
+           !bsearch(&identity, filter->except.all, filter->except.count, sizeof(identity),
+                    compare_words);
+}
+
+bool mh_sum_objects(const struct mh_graph *graph, bool by_origin, const struct mh_filter *filter,
+                    struct mh_sums *sums)
+{
+    for (uint32_t id = 1; id < graph->node_count; id++) {
+        const struct mh_node *node = &graph->nodes[id];
+        struct mh_origin origin = by_origin ? mh_origin_of(graph, id) : (struct mh_origin){0};
+
+        if (mh_is_object(node) && (!filter || passes(filter, identity_of(graph, id))) &&
+            !mh_sum_add(sums, node->label, (uint64_t)origin.site << 32 | origin.generation, id,
+                        node->bytes))
+            return false;
+    }
+    return true;
+}
+
+static bool is_selected(const struct mh_graph *graph, struct mh_selection selection, uint32_t node)
+{
+    return selection.node ? node == selection.node : graph->nodes[node].label == selection.label;
+}
+
+/* A label that is already among the last few steps adds nothing, so a list's nodes look alike. */
+static uint64_t shape_of(const struct mh_graph *graph, const uint64_t *shapes, uint32_t node)
+{
+    enum { LONGEST_CYCLE = 4 };
+    uint32_t before = graph->before[node];
+    uint32_t label = graph->nodes[node].label;
+
+    if (before == node || graph->nodes[node].role == MH_MODULE)
+        return mh_mix(before == node ? 0 : shapes[before], (uint64_t)node << 32) | 1;
+    for (uint32_t step = 0, up = before; step < LONGEST_CYCLE; step++, up = graph->before[up]) {
+        if (graph->nodes[up].label == label && graph->before[up] != up)
+            return shapes[up];
+    }
+    return mh_mix(shapes[before], label) | 1;
+}
+
+bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection,
+                    struct mh_sums *sums)
+{
+    uint64_t *shapes = calloc(graph->node_count, sizeof(*shapes));
+    bool has_memory = shapes != NULL;
+
+    /* In this order, each sum's example has its shortest path. */
+    for (size_t at = 0; has_memory && at < graph->reached_count; at++) {
+        uint32_t node = graph->reached[at];
+
+        shapes[node] = shape_of(graph, shapes, node);
+        if (is_selected(graph, selection, node))
+            has_memory = mh_sum_add(sums, shapes[node], 0, node, graph->nodes[node].bytes);
+    }
+    for (uint32_t node = 1; has_memory && node < graph->node_count; node++) {
+        if (!graph->before[node] && is_selected(graph, selection, node))
+            has_memory = mh_sum_add(sums, 0, 0, node, graph->nodes[node].bytes);
+    }
+    free(shapes);
+    return has_memory;
+}
+
+bool mh_sum_referrers(const struct mh_graph *graph, struct mh_selection selection,
+                      struct mh_sums *sums)
+{
+    for (uint32_t id = 1; id < graph->node_count; id++) {
+        const struct mh_node *node = &graph->nodes[id];
+        bool is_apart = node->role >= MH_MODULE || mh_name_of(graph, id, MH_HOLDER_NAME);
+        uint64_t references = 0;
+
+        for (uint32_t i = 0; i <= node->edge_count; i++)
+            references += is_selected(graph, selection, mh_edge(graph, node, i));
+        if (references && !mh_sum_add(sums, node->label, is_apart ? id : 0, id, references))
+            return false;
+    }
+    return true;
+}

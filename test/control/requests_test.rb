@@ -1,0 +1,83 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/listening"
+require "support/raw_snapshot"
+
+class ControlRequestsTest < MwrapTest
+  include Listening
+
+  WAITS = ["sleep", "Thread.new { sleep }.join", "Thread.new { sleep }; Queue.new.pop", "$stdin.read",
+           "IO.select([$stdin])", "Thread.new { loop { Thread.pass } }; sleep 1000"].freeze
+
+  def test_an_idle_ruby_collects_when_asked_and_goes_on_waiting
+    WAITS.each do |wait|
+      listening("%w[CHLD USR1 USR2].each { |name| trap(name) { abort name } }; puts; #{wait}; abort 'woke'") do |pid|
+        before = facts(pid, "gc_stat").fetch("gc.major_gc_count").to_i
+
+        assert_match(/\Aok \d+\z/, ask(pid, "snapshot gc").first, wait)
+        assert_operator facts(pid).fetch("gc.major_gc_count").to_i, :>, before
+        assert_empty File.read("#{folder}/err")
+      end
+    end
+  end
+
+  def test_snapshots_work_while_the_gvl_is_stuck
+    listening(<<~RUBY) do |pid|
+      kept = Fiddle.malloc(30_000_000)
+      pause = Fiddle::Function.new(Fiddle.dlopen(nil)["sleep"], [Fiddle::TYPE_INT], Fiddle::TYPE_INT, need_gvl: true)
+      puts
+      loop { pause.call(1000) }
+    RUBY
+      sleep 0.01 until File.read("/proc/#{pid}/stat")[/\) (.)/, 1] == "S"
+      waiting = connect(pid).tap { |socket| socket.write("snapshot gc\n") }
+      File.binwrite("#{folder}/now.mwrap", ask(pid, "snapshot").last)
+      row = JSON.parse(succeed(*LAUNCHER, "report", "--format=json", "now.mwrap").out)["rows"].first
+
+      assert_equal ["app.rb:2", 30], [row["location"], row["live_bytes"] / 1_000_000]
+      assert_match(/\Aok \d+( busy)?\n/, waiting.gets)
+    end
+  end
+
+  def test_reset_zeroes_the_totals_and_keeps_what_is_live
+    listening("Fiddle.malloc(30_000_000); puts; sleep") do |pid|
+      assert_equal "ok 0", ask(pid, "reset").first
+      assert_operator facts(pid)["bytes_allocated"].to_i, :<, 1_000_000
+      assert_operator facts(pid)["live_bytes"].to_i, :>, 30_000_000
+    end
+  end
+
+  def test_scans_take_turns_and_an_abandoned_one_leaves_no_process
+    listening("$kept = Array.new(100_000) { 'k' * 700 }; puts; sleep") do |pid|
+      connect(pid).tap { |socket| socket.write("leaks\n") }.close
+      heads = Array.new(3) { Thread.new { ask(pid, "leaks").first } }.map(&:value)
+
+      assert_equal 3, heads.grep(/\Aok \d+\z/).size, heads
+      assert_empty(Dir.glob("/proc/#{pid}/task/*/children").sum("") { |list| File.read(list) })
+    end
+  end
+
+  def test_bad_requests_do_no_harm
+    random = Random.new(6)
+    listening("puts; puts gets") do |pid, pipe|
+      ["", "snapshot ", "SNAPSHOT", "snapshot\0", "eval exit!", *Array.new(50) { random.bytes(40) }].each do |request|
+        assert_match(/\Aerror that is no request/, ask(pid, request).first)
+      end
+      assert_equal "error the request is too long.", ask(pid, "x" * 3000).first
+      assert_match(/preload cannot be taken out/, ask(pid, "stop").first)
+      assert_raises(Errno::EPIPE, Errno::ECONNRESET) { connect(pid).write("x" * 50_000_000) }
+      pipe.puts("alive")
+
+      assert_equal "alive\n", pipe.gets
+    end
+  end
+
+  def test_stuck_clients_hold_up_nobody
+    listening("30_000.times { |n| eval('?x * 999', nil, n.to_s * 9) }; puts; sleep") do |pid|
+      stuck = Array.new(80) { |n| connect(pid).tap { |socket| socket.write(n < 3 ? "snapshot\n" : "snap") } }
+
+      assert_equal pid.to_s, facts(pid)["pid"]
+      assert_equal "error the request was not finished.\n", stuck.last.read
+    end
+  end
+end
