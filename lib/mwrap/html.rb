@@ -19,6 +19,15 @@ module Mwrap
         asset("page.html").gsub(/\{\{\w+\}\}/, parts)
       end
 
+      # A page of the web app, in the same look. The title and the body are HTML.
+      def document(title, body)
+        style = asset("page.css") + asset("web.css")
+        script = %("use strict";\n#{asset("dom.js")}#{asset("theme.js")}showTheme();\n)
+        parts = { "{{policy}}" => policy(style, script), "{{style}}" => style, "{{script}}" => script,
+                  "{{title}}" => title, "{{body}}" => body }
+        asset("web.html").gsub(/\{\{\w+\}\}/, parts)
+      end
+
       private
 
       def asset(name) = File.read(File.expand_path("../html/#{name}", __FILE__), encoding: "UTF-8")

@@ -19,7 +19,7 @@ class Browser
 
   def close = @child.close
 
-  %i[visit prefer evaluate click hover type press problems].each do |name|
+  %i[visit prefer evaluate click hover type press screenshot problems].each do |name|
     define_method(name) do |*arguments|
       @child.puts(JSON.generate([name, *arguments]))
       line = Timeout.timeout(SECONDS_BEFORE_HUNG) { @child.gets } or raise "the browser ended; see its errors above"
@@ -60,7 +60,7 @@ class Browser
 
     def visit(path)
       @problems = []
-      @page.go_to(@url = "file://#{path}")
+      @page.go_to(@url = path.start_with?("http://") ? path : "file://#{path}")
       settle
     end
 
@@ -70,6 +70,7 @@ class Browser
     end
 
     def evaluate(script) = @page.evaluate(script)
+    def screenshot(path) = @page.screenshot(path: path)
 
     # `across` is a share of the element's width, and `down` is in pixels.
     def hover(selector, across = 0.5, down = 10)

@@ -8,8 +8,9 @@ module Mwrap
     class Html
       MAX_ROWS = 2000
 
-      def initialize(report)
+      def initialize(report, notes: [])
         @report = report
+        @notes = notes
       end
 
       def write(io)
@@ -28,7 +29,7 @@ module Mwrap
 
       def notes(flame)
         count = @report.rows.size
-        [*@report.notes,
+        [*(@notes | @report.notes),
          ("The table has the #{MAX_ROWS} largest of #{count} rows. JSON and CSV have all." if count > MAX_ROWS),
          ("The flame graph's smallest frames are merged into their callers." if flame.cut?)].compact
       end

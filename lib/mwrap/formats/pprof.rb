@@ -14,8 +14,9 @@ module Mwrap
       PROFILE = { sample_type: 1, sample: 2, mapping: 3, location: 4, function: 5, string_table: 6, time_nanos: 9,
                   period_type: 11, period: 12, comment: 13, default_sample_type: 14 }.freeze
 
-      def initialize(report)
+      def initialize(report, notes: [])
         @report = report
+        @notes = notes
         @strings = { "" => 0 }
         @locations = {}
         @functions = {}
@@ -41,7 +42,7 @@ module Mwrap
         SAMPLE_TYPES.each { |type, unit| add_record(:sample_type, { 1 => string(type), 2 => string(unit) }) }
         add_record(:period_type, { 1 => string("space"), 2 => string("bytes") })
         add_number(:default_sample_type, string(DEFAULT_TYPES.fetch(@report.sort, "inuse_space")))
-        @report.notes.each { |note| add_number(:comment, string(note)) }
+        (@notes | @report.notes).each { |note| add_number(:comment, string(note)) }
       end
 
       # The mapping says that it has functions, files and lines, so that pprof looks for no binary.

@@ -1,0 +1,86 @@
+# frozen_string_literal: true
+
+module Mwrap
+  module Web
+    # What is remembered about each process between requests. It is in files, because the next request
+    # goes to another worker, and in memory only where there can be no private folder.
+    class Store
+      MOST_ENTRIES = 256
+      NAME = /\A(?<host>\h+)-(?<pid>\d+)-/
+
+      def initialize
+        @memory = {}
+        @lock = Mutex.new
+        @failure = nil
+      end
+
+      def problem
+        return unless @failure
+
+        "Readings cannot be kept in #{folder}: #{@failure}. Each worker keeps its own, so reloads may differ. " \
+          "Set TMPDIR to a folder that can be written."
+      end
+
+      def read(snapshot, subject)
+        name = name(snapshot, subject)
+        JSON.parse(@lock.synchronize { @memory[name] } || File.read("#{private_folder}/#{name}"))
+      rescue SystemCallError, JSON::ParserError, EncodingError
+        nil
+      end
+
+      def write(snapshot, subject, value)
+        name = name(snapshot, subject)
+        text = JSON.generate(value)
+        @lock.synchronize do
+          @memory.delete(name)
+          save(name, text)
+        rescue SystemCallError => e
+          @failure = Terminal.reason(e)
+          @memory[name] = text
+          @memory.shift if @memory.size > MOST_ENTRIES
+        end
+      end
+
+      private
+
+      def folder = "#{ENV["TMPDIR"].to_s.b[%r{\A/.+}m] || "/tmp"}/mwrap-web-#{Process.euid}"
+      def host(snapshot) = Digest::SHA256.hexdigest(snapshot.facts.bytes("host"))[0, 8]
+
+      def name(snapshot, subject)
+        "#{host(snapshot)}-#{snapshot.pid}-#{snapshot.facts.number("started")}-#{subject}.json"
+      end
+
+      def private_folder
+        stat = File.lstat(folder)
+        stat.directory? && stat.owned? && stat.mode.nobits?(0o077) ? folder : raise(Errno::EACCES)
+      end
+
+      def make_folder
+        Dir.mkdir(folder, 0o700)
+      rescue Errno::EEXIST
+        nil
+      end
+
+      # A reader sees the old file or the new one, never part of one.
+      def save(name, text)
+        make_folder
+        path = "#{private_folder}/#{name}"
+        prune(name[NAME, "host"]) unless File.exist?(path)
+        File.write("#{path}.#{Process.pid}", text, perm: 0o600)
+        File.rename("#{path}.#{Process.pid}", path)
+        @failure = nil
+      end
+
+      # Another container's pids cannot be checked from here, so its files go only when they are the oldest.
+      def prune(host)
+        ended, others = Dir.children(folder).grep(NAME).partition do |name|
+          name[NAME, "host"] == host && !File.exist?("/proc/#{name[NAME, "pid"]}")
+        end
+        oldest = others.min_by([others.size - MOST_ENTRIES + 1, 0].max) { |name| File.mtime("#{folder}/#{name}") }
+        (ended + oldest).each { |name| File.unlink("#{folder}/#{name}") }
+      rescue Errno::ENOENT
+        nil # Another worker is at it too.
+      end
+    end
+  end
+end

@@ -1,0 +1,94 @@
+# frozen_string_literal: true
+
+require_relative "web_helper"
+require_relative "../support/browser"
+require "yaml"
+
+# A leak in real servers, beside churn and a cache, found from the page and from Prometheus.
+class WebClusterTest < MwrapTest
+  include WebHelper
+
+  # The documented queries and rule, at the pace of a test.
+  FASTER = { "30m" => "2s", "1h" => "4s", "2h" => "1s", "5e6" => "2e4" }.freeze
+
+  def test_puma
+    with_puma(rackup: MOUNT, gems: [with_gem("rack", "3.1.16")]) do |puma|
+      leak = ["#{folder}/#{LEAK_LINE}", LEAK_ENDPOINT, puma.leaky.to_s]
+      2.times { fetch("#{puma.address}/ops/mwrap/growth") && drive(puma) }
+      with_connections(puma) do |connections|
+        connections.each { |pid, http| assert_answers_for_all(puma, pid, http, leak) }
+      end
+      assert_browsable "#{puma.address}/ops/mwrap", leak
+      under_load(puma) { assert_prometheus_finds leak, "#{puma.address}/ops/mwrap" }
+    end
+  end
+
+  def test_sidekiq
+    with_sidekiq do |pid|
+      leak = ["#{folder}/#{LEAK_LINE}", LEAK_JOB, pid.to_s]
+      with_serve(pid) do |address|
+        fetch("#{address}/growth")
+        assert_prometheus_finds leak, address
+        assert_equal leak, cells(fetch("#{address}/growth").body, "growth")[0].last(3)
+      end
+    end
+  end
+
+  private
+
+  def assert_answers_for_all(puma, pid, http, leak)
+    page = http.get("/ops/mwrap/growth").body
+    assert_includes page, "answered by pid #{pid}<"
+    assert_equal leak, cells(page, "growth")[0].last(3)
+    assert_in_delta 4 * CACHE_FULL * 2048,
+                    JSON.parse(http.get("/ops/mwrap/growth?format=json").body).dig("rows", 0, "growth_bytes"), 20_000
+    listed = cells(http.get("/ops/mwrap").body, "workers").map { |row| Integer(row[0]) }
+    assert_equal [puma.pid, *puma.workers].sort, listed
+    assert_includes http.get("/ops/mwrap/report?pid=#{puma.leaky}").body, "Answered by pid #{pid}."
+  end
+
+  def assert_browsable(address, leak)
+    Browser.use(RUBY, ENVIRONMENT.merge(with_gem("ferrum", "0.17.1"))) do |page|
+      page.visit("#{address}/growth")
+      assert_equal leak, page.texts("#growth tbody tr:first-child td").last(3)
+      colours = Array.new(2) { page.click("#theme") || page.evaluate("getComputedStyle(document.body).color") }
+      refute_equal(*colours)
+      assert_empty page.problems
+    end
+  end
+
+  def assert_prometheus_finds(leak, address)
+    with_prometheus(URI(address)) do |ask|
+      queries = docs("promql").map { |query| "query?#{URI.encode_www_form(query: "sort_desc(#{faster(query)})")}" }
+      firing = eventually("an alert") { ask["alerts"]["alerts"].group_by { |alert| alert["state"] }["firing"] }
+      assert_equal [leak.first(2)], firing.map { |alert| alert["labels"].values_at("location", "tag") }.uniq
+      queries.each do |query|
+        first = eventually("a result") { ask[query].dig("result", 0) }
+        assert_equal leak, first["metric"].values_at("location", "tag", "pid")
+      end
+    end
+  end
+
+  def faster(text) = text.gsub(Regexp.union(FASTER.keys), FASTER)
+
+  def with_prometheus(target)
+    configure_prometheus(target)
+    with_server("prometheus", *%w[prometheus --config.file=prometheus.yml --storage.tsdb.path=data
+                                  --web.listen-address=127.0.0.1:0]) do
+      address = await_log("prometheus", /Listening on.*ready to receive|ready to receive.*Listening on/m)
+      address = address[/"Listening on" address=(\S+)/, 1]
+      yield ->(call) { JSON.parse(fetch("http://#{address}/api/v1/#{call}").body).fetch("data") }
+    end
+  end
+
+  def configure_prometheus(target)
+    scrape, rules = docs("yaml")
+    succeed("promtool", "check", "rules", write("documented.yml", rules))
+    config = YAML.safe_load(scrape)
+    config["scrape_configs"][0].merge!("scrape_interval" => "900ms", "scrape_timeout" => "900ms",
+                                       "metrics_path" => "#{target.path}/metrics",
+                                       "static_configs" => [{ "targets" => ["127.0.0.1:#{target.port}"] }])
+    write("prometheus.yml", YAML.dump(config.merge("global" => { "evaluation_interval" => "500ms" },
+                                                   "rule_files" => [write("rules.yml", faster(rules))])))
+  end
+end
