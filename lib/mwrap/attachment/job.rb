@@ -37,7 +37,9 @@ module Mwrap
       # Compiled apart, so that it shares nothing with the frame that Ruby happened to be in.
       def self.code(mailbox, options)
         pairs = options.map { |name, value| "#{name}: #{literal(value)}" }
-        source = format(SOURCE, literal(mailbox), "[#{files.map { literal(_1) }.join(", ")}]", "{ #{pairs.join(", ")} }")
+        source = format(SOURCE, literal(mailbox), "[#{files.map do
+          literal(_1)
+        end.join(", ")}]", "{ #{pairs.join(", ")} }")
         "::RubyVM::InstructionSequence.compile(#{source.gsub(/^ +/, "").dump}, '(mwrap attach)').eval"
       end
 

@@ -8,6 +8,7 @@ module Mwrap
       # Ruby handles these alike, whether or not the program traps them.
       HANDLED_SIGNALS = %w[USR1 USR2 ALRM HUP QUIT TERM INT].freeze
       SIGACTION_BYTES = 256
+      X86 = RUBY_PLATFORM.start_with?("x86_64")
 
       # The program's signals reach it, and a call that faults is undone.
       SETTINGS = <<~GDB
@@ -50,7 +51,7 @@ module Mwrap
           echo \\nmwrap: later\\n
           quit
         end
-        #{REGISTER_TRIAL if RUBY_PLATFORM.start_with?("x86_64")}
+        #{REGISTER_TRIAL if X86}
       GDB
 
       # The memory is never unmapped, because nobody knows when the job will run.
@@ -78,7 +79,7 @@ module Mwrap
 
       # A job does not wake an idle Ruby, and its signal handler does. Nothing can be trapped for SIGSTOP.
       def wake
-        HANDLED_SIGNALS.map { |name| <<~GDB }.unshift("set $woken = 0").join("\n")
+        HANDLED_SIGNALS.map { |name| <<~GDB }.unshift("set $woken = #{X86 ? blocked_with_gvl : 0}").join("\n")
           if !$woken
             set $failed = #{call(@libc, "sigaction", Signal.list.fetch(name), 0, "$action")}
             set $handler = *(long *) $action
@@ -87,6 +88,13 @@ module Mwrap
             end
           end
         GDB
+      end
+
+      # Waking would only make that call fail with EINTR. These are the kernel's codes for a call that
+      # it will restart, and futex and ppoll, in which Ruby sleeps without saying that it has let go.
+      def blocked_with_gvl
+        "$rax >= -516 && $rax <= -512 && $orig_rax >= 0 && $orig_rax != 202 && $orig_rax != 271 && " \
+          "(int) #{call(@ruby, "ruby_thread_has_gvl_p", 0)}"
       end
     end
   end
