@@ -12,7 +12,7 @@ module Mwrap
   class Attachment
     PAUSE = 0.02
 
-    # The options are Mwrap.start's, and the timeout is in seconds.
+    # The options have MWRAP's keys, and the timeout is in seconds.
     def initialize(pid, options, timeout:)
       @target = Target.new(pid)
       @options = options
@@ -42,12 +42,13 @@ module Mwrap
     end
 
     def await(mailbox)
-      until (answer = mailbox.answer)
+      until mailbox.answer
         @target.refuse("ended before tracking could start.") if @target.ended?
         give_up(mailbox) if now > @deadline
         sleep(PAUSE)
       end
-      @target.refuse(answer) unless answer.empty?
+      problem = mailbox.answer.to_s
+      @target.refuse(problem) unless problem.empty?
     end
 
     def give_up(mailbox)

@@ -7,8 +7,8 @@ require "net/http"
 # Programs to attach to, which are started without mwrap.
 module AttachHelper
   # Where Yama lets only ancestors trace, a program can invite others.
-  INVITATION = "require 'fiddle'; Fiddle::Function.new(Fiddle::Handle::DEFAULT['prctl'], [Fiddle::TYPE_LONG] * 2, " \
-               "Fiddle::TYPE_INT).then { |prctl| (INVITE = -> { prctl.call(0x59616d61, -1) }).call }; "
+  INVITATION = "require 'fiddle'; PRCTL = Fiddle::Function.new(Fiddle::Handle::DEFAULT['prctl'], " \
+               "[Fiddle::TYPE_LONG] * 2, Fiddle::TYPE_INT); (INVITE = -> { PRCTL.call(0x59616d61, -1) }).call; "
   PUMA_APP = <<~'RUBY'
     require "json"
     require "zlib"

@@ -13,7 +13,7 @@ class AttachTest < MwrapTest
     end
   RUBY
   WAITS = { sleep: "sleep", timed_sleep: "sleep 1000", queue: "Thread.new { sleep 1000 }; Queue.new.pop",
-            join: "Thread.new { sleep 1000 }.join", select: "IO.select([IO.pipe.tap { $kept = _1 }[0]], nil, nil, 1000)",
+            join: "Thread.new { sleep 1000 }.join", select: "IO.select([($kept = IO.pipe)[0]], nil, nil, 1000)",
             child: "system('sleep', '1000')", fiber: "Fiber.new { sleep 1000 }.resume" }.freeze
 
   def test_an_idle_ruby_is_tracked_by_line_and_afresh_each_time

@@ -35,7 +35,7 @@ class AttachRefusalsTest < MwrapTest
 
   # Nobody may trace a process that is not dumpable, without the capability that root gives up here.
   def test_no_permission
-    program = start("Fiddle::Function.new(Fiddle::Handle::DEFAULT['prctl'], [Fiddle::TYPE_LONG] * 2, 0).call(4, 0); #{ECHO}")
+    program = start("PRCTL.call(4, 0); #{ECHO}")
     humbly = Process.euid.zero? ? %w[setpriv --bounding-set=-sys_ptrace --inh-caps=-sys_ptrace] : []
 
     assert_refused(/may not be traced.*sudo/, run_program(*humbly, *LAUNCHER, "attach", program.pid.to_s))

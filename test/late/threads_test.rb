@@ -21,7 +21,8 @@ class LateThreadsTest < MwrapTest
 
   # Ruby is done with the thread by then, and its pointers dangle.
   def test_destructors_of_older_threads_are_charged_to_their_own_code
-    count, places = late(<<~RUBY, env: { "MALLOC_PERTURB_" => "165", "GLIBC_TUNABLES" => "glibc.malloc.tcache_count=0" })
+    poison = { "MALLOC_PERTURB_" => "165", "GLIBC_TUNABLES" => "glibc.malloc.tcache_count=0" }
+    count, places = late(<<~RUBY, env: poison)
       library = lazily(#{library.dump})
       add, run = function(library, "add_destructor"), function(library, "count_destructors_run", Fiddle::TYPE_INT)
       go = Queue.new

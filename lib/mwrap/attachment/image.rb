@@ -43,11 +43,11 @@ module Mwrap
         end
       end
 
-      def tables
-        @tables ||= segments.select { |type, _, _| type == DYNAMIC }.flat_map do |_, address, size|
-          read(bias + address, "Q*", size).each_slice(2).to_a
-        end.to_h { |entry| [entry.fetch(0), entry.fetch(1)] }
+      def dynamic_words
+        segments.flat_map { |type, address, size| type == DYNAMIC ? read(bias + address, "Q*", size) : [] }
       end
+
+      def tables = @tables ||= dynamic_words.each_slice(2).to_h { |entry| [entry.fetch(0), entry.fetch(1)] }
 
       # The loader has added the bias, except where the table of tables is read-only.
       def table(tag) = tables.fetch(tag).then { |address| address < bias ? address + bias : address }

@@ -36,10 +36,9 @@ module Mwrap
 
       # Compiled apart, so that it shares nothing with the frame that Ruby happened to be in.
       def self.code(mailbox, options)
-        pairs = options.map { |name, value| "#{name}: #{literal(value)}" }
-        source = format(SOURCE, literal(mailbox), "[#{files.map do
-          literal(_1)
-        end.join(", ")}]", "{ #{pairs.join(", ")} }")
+        pairs = options.map { |key, value| "#{key == "bt" ? "native" : key}: #{literal(value)}" }.join(", ")
+        paths = files.map { |file| literal(file) }.join(", ")
+        source = format(SOURCE, literal(mailbox), "[#{paths}]", "{ #{pairs} }")
         "::RubyVM::InstructionSequence.compile(#{source.gsub(/^ +/, "").dump}, '(mwrap attach)').eval"
       end
 

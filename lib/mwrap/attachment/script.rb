@@ -32,7 +32,7 @@ module Mwrap
         @words = "#{code}#{"\0" * 8}".b.unpack("Q*")
       end
 
-      def to_s = [SETTINGS, pause, copy_code, queue_job, wake, "detach", "echo \\nmwrap: queued\\n\n"].join("\n")
+      def to_s = [SETTINGS, pause, copy_code, queue_job, "echo \\nmwrap: queued\\n", wake, "detach\n"].join("\n")
 
       private
 
@@ -79,23 +79,25 @@ module Mwrap
 
       # A job does not wake an idle Ruby, and its signal handler does. Nothing can be trapped for SIGSTOP.
       def wake
-        HANDLED_SIGNALS.map { |name| <<~GDB }.unshift("set $woken = #{X86 ? blocked_with_gvl : 0}").join("\n")
+        HANDLED_SIGNALS.map { |name| <<~GDB }.unshift("set $woken = 0", X86 ? spare_call_with_gvl : "").join("\n")
           if !$woken
             set $failed = #{call(@libc, "sigaction", Signal.list.fetch(name), 0, "$action")}
             set $handler = *(long *) $action
             if $handler >= #{@ruby.extent.begin} && $handler < #{@ruby.extent.end}
-              set $woken = #{call_at("$handler", Signal.list.fetch("STOP"))} || 1
+              set $nothing = #{call_at("$handler", Signal.list.fetch("STOP"))}
+              set $woken = 1
             end
           end
         GDB
       end
 
-      # Waking would only make that call fail with EINTR. These are the kernel's codes for a call that
-      # it will restart, and futex and ppoll, in which Ruby sleeps without saying that it has let go.
-      def blocked_with_gvl
-        "$rax >= -516 && $rax <= -512 && $orig_rax >= 0 && $orig_rax != 202 && $orig_rax != 271 && " \
-          "(int) #{call(@ruby, "ruby_thread_has_gvl_p", 0)}"
-      end
+      # Waking a thread that is blocked with the GVL would only make its call fail. The numbers are the
+      # kernel's for a call to restart, then futex and ppoll, in which Ruby sleeps yet claims the GVL.
+      def spare_call_with_gvl = <<~GDB
+        if $rax >= -516 && $rax <= -512 && $orig_rax >= 0 && $orig_rax != 202 && $orig_rax != 271
+          set $woken = (int) #{call(@ruby, "ruby_thread_has_gvl_p", 0)}
+        end
+      GDB
     end
   end
 end

@@ -36,16 +36,17 @@ module Mwrap
       def run(arguments)
         pid = arguments.join(" ")[/\A[1-9]\d{0,8}\z/]&.to_i or raise Failure, "give one pid: `mwrap attach PID`."
         check_flags
-        target = Attachment::Target.new(pid)
-        fresh = attach(pid)
-        outcomes = target.workers.map { |worker| attach_worker(worker) unless @alone }
-        return 2 if outcomes.include?(:failed)
-
-        target.refuse("is tracked already. See `mwrap report #{pid}`.") unless fresh || outcomes.include?(:attached)
-        $stdout.puts("Older blocks are unknown. Look with `mwrap report #{pid}`, and end with `mwrap detach #{pid}`.")
-        0
+        conclude(pid, [attach(pid), *attach_workers(pid)])
       rescue Interrupt
         raise Failure.new("interrupted. The process runs on; `mwrap ps` shows whether it is tracked.", status: 130)
+      end
+
+      def conclude(pid, outcomes)
+        return 2 if outcomes.include?(:failed)
+        raise Failure, "process #{pid} is tracked already. See `mwrap report #{pid}`." if outcomes.none?(:attached)
+
+        $stdout.puts("Older blocks are unknown. Look with `mwrap report #{pid}`, and end with `mwrap detach #{pid}`.")
+        0
       end
 
       def check_flags
@@ -54,17 +55,18 @@ module Mwrap
         raise Failure, "--timeout needs at least 1 second." if @timeout&.zero?
       end
 
-      # Returns false if there was no need.
       def attach(pid)
-        return false if Remote.new(pid, Remote::Sockets.new).reachable?
+        return :tracked if Remote.new(pid, Remote::Sockets.new).reachable?
 
-        Attachment.new(pid, tracking_options.transform_keys("bt" => "native"), timeout: @timeout || TIMEOUT).call
+        Attachment.new(pid, tracking_options, timeout: @timeout || TIMEOUT).call
         $stdout.puts("Tracking process #{pid}.")
-        true
+        :attached
       end
 
+      def attach_workers(pid) = @alone ? [] : Attachment::Target.new(pid).workers.map { |worker| attach_worker(worker) }
+
       def attach_worker(pid)
-        attach(pid) ? :attached : :tracked
+        attach(pid)
       rescue Error => e
         return :ended if Attachment::Target.new(pid).ended?
 
