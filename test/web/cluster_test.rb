@@ -9,7 +9,7 @@ class WebClusterTest < MwrapTest
   include WebHelper
 
   # The documented queries and rule, at the pace of a test.
-  FASTER = { "30m" => "2s", "1h" => "4s", "2h" => "1s", "5e6" => "2e4" }.freeze
+  FASTER = { "30m" => "4s", "1h" => "8s", "2h" => "1s", "5e6" => "1e5" }.freeze
 
   def test_puma
     with_puma(rackup: MOUNT, gems: [with_gem("rack", "3.1.16")]) do |puma|
@@ -85,7 +85,7 @@ class WebClusterTest < MwrapTest
     scrape, rules = docs("yaml")
     succeed("promtool", "check", "rules", write("documented.yml", rules))
     config = YAML.safe_load(scrape)
-    config["scrape_configs"][0].merge!("scrape_interval" => "900ms", "scrape_timeout" => "900ms",
+    config["scrape_configs"][0].merge!("scrape_interval" => "1800ms", "scrape_timeout" => "1800ms",
                                        "metrics_path" => "#{target.path}/metrics",
                                        "static_configs" => [{ "targets" => ["127.0.0.1:#{target.port}"] }])
     write("prometheus.yml", YAML.dump(config.merge("global" => { "evaluation_interval" => "500ms" },

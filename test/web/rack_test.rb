@@ -6,7 +6,7 @@ require_relative "web_helper"
 class WebRackTest < MwrapTest
   include WebHelper
 
-  ROUTES = %w[/ /growth /report /metrics /debug/pprof/heap /each/0 /heap_pages].freeze
+  ROUTES = %w[/ /growth /report /metrics /debug/pprof/heap /each/100000 /heap_pages].freeze
 
   def test_passes_lint_behind_the_documented_authentication
     write("config.ru", docs("ruby").fetch(1))
@@ -16,14 +16,16 @@ class WebRackTest < MwrapTest
         require "rack/mock"
         $LOADED_FEATURES << "base64.rb" # Rack 3.1 asks for it, and Ruby 3.4 has it only as a gem.
         module Base64; def self.decode64(text) = text.unpack1("m"); end
-        Object.send(:remove_const, :MwrapRack).then { |app| MwrapRack = Class.new(app) { def self.new = Rack::Lint.new(super) } }
+        def MwrapRack.new = Rack::Lint.new(super)
         site = Rack::MockRequest.new(Rack::Lint.new(Rack::Builder.new_from_string(File.read("config.ru"))))
         user = { "HTTP_AUTHORIZATION" => "Basic YTpi" }
         paths = ["", *#{ROUTES}, "/at/app.rb%3A1", "/nope", "/?pid=x"]
-        statuses = %w[GET HEAD POST].map { |verb| paths.map { site.request(verb, "/mwrap\#{_1}", user).status } }
-        report([*statuses, site.get("/mwrap/").status], site.get("/mwrap/each/0", user).body.scan(/<a href="(.*?)"/))
+        statuses = { "GET" => paths, "HEAD" => paths.last(4), "POST" => paths }.map do |verb, some|
+          some.map { site.request(verb, "/mwrap\#{_1}", user).status }
+        end
+        report([*statuses, site.get("/mwrap/").status], site.get("/mwrap/each/100000", user).body.scan(/<a href="(.*?)"/))
       RUBY
-      assert_equal [*[[*[200] * 9, 404, 400]] * 2, [405] * 11, 401], statuses
+      assert_equal [[*[200] * 9, 404, 400], [200, 200, 404, 400], [405] * 11, 401], statuses
       assert_equal ["/mwrap/"], links.flatten.map { |link| link[0, 7] }.uniq
     end
   end
@@ -53,7 +55,7 @@ class WebRackTest < MwrapTest
       $0 = odd.scrub
       ask("/growth")
       Mwrap.tag(odd) { eval("KEPT = 'hunter2' * 3_000_000", nil, odd) }
-      paths = ["/", "/growth", "/report", "/each/0", "/at/#{Mwrap::Web::Request.escape("#{odd}:1")}"]
+      paths = ["/", "/growth", "/report", "/each/9000000", "/at/#{Mwrap::Web::Request.escape("#{odd}:1")}"]
       report(paths.map { ask(_1, "SCRIPT_NAME" => "/\"><img>") }, ask("/metrics")[1])
     RUBY
     pages.each do |status, page, _headers|

@@ -58,7 +58,9 @@ module Mwrap
         server.run(app, @bind, @port) { |port| announce(port) }
       rescue SignalException
         nil
-      rescue SystemCallError, SocketError => e
+      rescue SocketError
+        raise Failure, "--bind takes an address of this machine, and #{@bind} is none."
+      rescue SystemCallError => e
         raise Failure, "cannot listen on #{@bind} port #{@port}: #{Terminal.reason(e)}. Choose with --bind and --port."
       end
 

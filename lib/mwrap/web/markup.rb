@@ -5,13 +5,21 @@ module Mwrap
     # HTML that is known to be safe. Whatever else is put into an element is text, and is escaped.
     class Markup
       ENTITIES = { "&" => "&amp;", "<" => "&lt;", ">" => "&gt;", '"' => "&quot;", "'" => "&#39;" }.freeze
+      SPECIAL = /[&<>"'[:cntrl:]]/
 
-      def self.escape(value) = value.is_a?(Markup) ? value.to_s : Terminal.escape(value.to_s).gsub(/[&<>"']/, ENTITIES)
+      def self.escape(value)
+        text = value.to_s
+        return text if value.is_a?(Markup) || (text.ascii_only? && !SPECIAL.match?(text))
+
+        Terminal.escape(text).gsub(/[&<>"']/, ENTITIES)
+      end
 
       def self.element(name, *children, **attributes)
-        pairs = attributes.compact.map { |key, value| %( #{key}="#{escape(value.to_s)}") }
-        inside = children.flatten.map { |child| escape(child) }
-        new("<#{name}#{pairs.join}>#{inside.join}</#{name}>#{"\n" if name == :tr}")
+        html = "<#{name}"
+        attributes.each { |key, value| html << %( #{key}="#{escape(value.to_s)}") if value }
+        html << ">"
+        children.flatten.each { |child| html << escape(child) }
+        new(html << "</#{name}>" << (name == :tr ? "\n" : ""))
       end
 
       def initialize(html)

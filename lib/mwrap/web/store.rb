@@ -5,7 +5,7 @@ module Mwrap
     # What is remembered about each process between requests. It is in files, because the next request
     # goes to another worker, and in memory only where there can be no private folder.
     class Store
-      MOST_ENTRIES = 256
+      MOST_ENTRIES = 512
       NAME = /\A(?<host>\h+)-(?<pid>\d+)-/
 
       def initialize
