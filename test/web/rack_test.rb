@@ -94,7 +94,7 @@ class WebRackTest < MwrapTest
   end
 
   def test_a_cache_that_has_filled_drops_out_and_reloading_changes_nothing
-    leak, cache, second, later, files = observe_web(<<~RUBY)
+    leak, cache, second, later, whole, files = observe_web(<<~RUBY)
       KEPT = []
       CACHE = []
       def work = 50.times do
@@ -106,12 +106,14 @@ class WebRackTest < MwrapTest
       work
       second = growth
       later = Array.new(30) { work && growth } + Array.new(3) { growth }
-      report(marked("leak"), marked("cache"), second, later, Dir["mwrap-web-*/*"].map { JSON.parse(File.read(_1)).size })
+      report(marked("leak"), marked("cache"), second, later, growth("since=0"),
+             Dir["mwrap-web-*/*"].map { JSON.parse(File.read(_1)).size })
     RUBY
     assert_equal cache, second.dig("rows", 0, "location")
     assert_match(/cache that was still filling/, second["notes"].join)
     assert_equal [leak], later.map { |page| page.dig("rows", 0, "location") }.uniq
     assert_equal 1, later.last(4).map { |page| page.dig("rows", 0, "since") }.uniq.size
+    assert_equal([cache, leak], whole["rows"].first(2).map { |row| row["location"] })
     assert_equal [12], files
   end
 

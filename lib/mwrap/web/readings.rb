@@ -43,7 +43,7 @@ module Mwrap
         candidates.min_by { |reading| (reading.work - (@now.work / 2)).abs } || @earlier.first
       end
 
-      def at(time) = @earlier.reverse.find { |reading| reading.time <= time } || @earlier.first
+      def at(time) = @earlier.min_by { |reading| (reading.time - time).abs }
       def worth_keeping? = @earlier.empty? || @now.work - @earlier.fetch(-1).work > @now.work * LEAST_STEP
 
       # When they are too many, the one goes that leaves the smallest gap.

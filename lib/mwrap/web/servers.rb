@@ -71,7 +71,7 @@ module Mwrap
         end
       end
 
-      NAMES = %w[puma webrick falcon thin].freeze
+      NAMES = %w[puma webrick thin].freeze
 
       def self.find(wanted)
         found = (wanted ? [wanted] : NAMES).lazy.filter_map { |name| adapter(name) }.first

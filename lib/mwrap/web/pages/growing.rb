@@ -41,16 +41,9 @@ module Mwrap
           "Readings keep only the largest sites, so growth may be up to #{bytes(growth.floor)} more than is shown."
         end
 
-        # Processes are read one after another, so each choice reaches halfway to the next reading.
         def baselines
-          times = growth.times
-          return if times.empty?
-
-          choices = times.zip(times.drop(1)).map do |time, later|
-            since = later ? (time + later) / 2 : time + 30_000
-            [" · ", choice(Time.at(time / 1000).utc.strftime("%b %-d %H:%M:%S"), since)]
-          end
-          remark("Baseline (UTC): ", choice("about halfway back", nil), choices)
+          choices = growth.times.map { |time| [" · ", choice(Time.at(time / 1000).utc.strftime("%b %-d %T"), time)] }
+          remark("Baseline (UTC): ", choice("about halfway back", nil), choices) if choices.any?
         end
 
         def choice(text, since)
