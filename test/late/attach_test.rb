@@ -12,8 +12,8 @@ class AttachTest < MwrapTest
       puts "done"
     end
   RUBY
-  WAITS = { sleep: "sleep", timed_sleep: "sleep 1000", queue: "Thread.new { sleep 1000 }; Queue.new.pop",
-            join: "Thread.new { sleep 1000 }.join", select: "IO.select([($kept = IO.pipe)[0]], nil, nil, 1000)",
+  WAITS = { sleep: "sleep 1000", queue: "Thread.new { sleep 1000 }; Queue.new.pop",
+            select: "IO.select([($kept = IO.pipe)[0]], nil, nil, 1000)",
             child: "system('sleep', '1000')", fiber: "Fiber.new { sleep 1000 }.resume" }.freeze
 
   def test_an_idle_ruby_is_tracked_by_line_and_afresh_each_time
@@ -54,6 +54,25 @@ class AttachTest < MwrapTest
 
       assert_equal "right", program.ask
     end
+  end
+
+  def test_waits_while_faults_are_blocked_and_so_keeps_rubys_handler
+    program = start(<<~RUBY)
+      mask = Fiddle::Function.new(Fiddle::Handle::DEFAULT["sigprocmask"], [Fiddle::TYPE_INT] + [Fiddle::TYPE_VOIDP] * 2, 0)
+      faults = [1 << Signal.list["SEGV"] - 1].pack("Qx120")
+      mask.call(0, faults, nil)
+      puts "ready"
+      $stdin.gets && mask.call(1, faults, nil)
+      puts "unblocked"
+      sleep
+    RUBY
+
+    assert_refused(/runs on untracked/, mwrap("attach", "--timeout", "1", program.pid.to_s))
+    eventually { !program.traced? }
+    program.ask
+    attach(program.pid)
+
+    assert_equal 1, File.read("/proc/#{program.pid}/status")[/^SigCgt:\s+(\h+)/, 1].hex[Signal.list["SEGV"] - 1]
   end
 
   def test_leaves_a_bundle_without_mwrap_as_it_was

@@ -90,7 +90,7 @@ class AttachRefusalsTest < MwrapTest
   def test_an_interrupted_or_killed_command_leaves_the_process_running
     %i[INT KILL].each do |signal|
       program = start("puts 'ready'; puts 'alive' while $stdin.gets")
-      command = launch(*LAUNCHER, "attach", program.pid.to_s)
+      command = launch(*LAUNCHER, "attach", program.pid.to_s, env: { "TMPDIR" => folder })
       Thread.pass until program.traced? || command.io.wait_readable(0.001)
       Process.kill(signal, -command.pid)
 

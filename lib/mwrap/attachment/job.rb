@@ -12,6 +12,7 @@ module Mwrap
         Thread.start(%s, %s, %s) do |mailbox, files, options|
           File.open(mailbox, File::WRONLY | File::NOFOLLOW, binmode: true) do |answer|
             answer.syswrite("\n")
+            File.unlink(mailbox)
             unless defined?(Mwrap.tracking?)
               unread = files.find { |file| !File.readable?(file) }
               next answer.syswrite("may not read #{unread}. Install the gem where its user can.\0") if unread

@@ -29,7 +29,7 @@ module Mwrap
       def withdraw
         File.unlink(@target.reach(path))
       rescue SystemCallError
-        # The process has ended, and its view of the files with it.
+        # The job has removed it, or else the process has ended, and its view of the files with it.
         File.unlink(path) if File.identical?(path, @file)
       end
 
