@@ -5,5 +5,6 @@
 #include <ruby/ruby.h>
 
 void mh_define_graph(VALUE heap);
+void mh_define_live(VALUE heap);
 
 #endif

@@ -2,8 +2,8 @@
 
 require "monitor"
 require_relative "leaks"
-%w[allowance census finding gauge history inquiry limits naming object_origins progress reading result rounds sites
-   text trend verdicts].each { |file| require_relative "check/#{file}" }
+%w[allowance census finding gauge history holders inquiry limits naming object_origins progress reading result rounds
+   sites text trend verdicts].each { |file| require_relative "check/#{file}" }
 
 module Mwrap
   # Runs a block in growing rounds, with a reading after each, until it can say what leaks.
@@ -49,14 +49,18 @@ module Mwrap
         rounds.run(inquiry.target) { inquiry.interrupt? }
         aside { inquiry.read }
       end
-      conclude(inquiry, rounds)
+      conclude(inquiry, rounds, block)
     end
 
-    def conclude(inquiry, rounds)
+    def conclude(inquiry, rounds, block)
       naming = aside { Naming.new(inquiry.history, inquiry.verdicts) }
       origins = ObjectOrigins.new(naming.classes)
       origins.trace { rounds.run(rounds.count + naming.iterations_to_trace) { inquiry.too_large? } }
-      aside { Result.new(naming.findings(origins), @allowance, inquiry, naming) }
+      findings = aside { naming.findings(origins) }
+      result = aside { Result.new(findings, @allowance, inquiry, naming) }
+      # Not aside, where this fiber's locals would have no names.
+      Mwrap.quiet { Holders.new(origins, block).name(findings) }
+      result
     end
 
     # On a stack of its own, so that no stale word keeps the check's garbage alive.

@@ -111,4 +111,5 @@ void Init_mwrap(void)
     VALUE native = mw_define_native(mwrap);
     mw_define_capture(mwrap, native);
     mw_define_inspection(native);
+    mw_define_heap_dump(native);
 }

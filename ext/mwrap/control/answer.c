@@ -8,6 +8,7 @@
 #include "output/facts.h"
 #include "output/snapshot.h"
 #include "output/words.h"
+#include "vm/object_tracing.h"
 
 enum { SITES_AT_ONCE = 256 };
 
@@ -42,6 +43,10 @@ const char *mw_answer(enum mw_subject subject, struct mw_buffer *body)
                                  : NULL;
     if (!mw_is_recording())
         return "tracking has been stopped.";
+    if (subject == MW_ASKS_OBJECTS_TRACED || subject == MW_ASKS_OBJECTS_UNTRACED)
+        return mw_object_tracing_is_on() == (subject == MW_ASKS_OBJECTS_TRACED)
+                   ? NULL
+                   : "Ruby reached no safe point in time, or could not load its objspace library.";
     if (subject == MW_ASKS_RESET)
         mw_tally_reset();
     else if (subject == MW_ASKS_STATUS)

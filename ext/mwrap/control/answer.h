@@ -4,7 +4,8 @@
 #include "control/request.h"
 #include "output/buffer.h"
 
-/* For all but scans. Fills an empty buffer and returns NULL, or says what went wrong. */
+/* For all but scans and heap dumps. Fills an empty buffer and returns NULL, or says what went
+ * wrong. */
 const char *mw_answer(enum mw_subject subject, struct mw_buffer *body);
 
 #endif

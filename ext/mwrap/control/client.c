@@ -1,6 +1,7 @@
 #include "control/client.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -8,13 +9,15 @@
 
 #include "clock.h"
 #include "control/answer.h"
+#include "control/heap_stream.h"
 #include "process/launch.h"
 #include "vm/errands.h"
 
 /* In milliseconds. */
 enum { TIME_TO_ASK = 2000, TIME_FOR_RUBY = 5000, TIME_TO_SCAN = 300000, TIME_TO_TAKE = 20000 };
+enum { TIME_TO_DUMP = 3600000 };
 
-/* One at a time, since each may double the process's memory. */
+/* One scan or heap dump at a time, since each may double the process's memory. */
 static const struct mw_client *scanning;
 
 static void enter(struct mw_client *client, unsigned stage, uint64_t time)
@@ -60,6 +63,8 @@ static void take_request(struct mw_client *client, size_t length)
         answer(client, "that is no request that this version of mwrap knows.");
     } else if (client->request->subject == MW_ASKS_STOP && mw_launch.preloaded) {
         answer(client, "it was started under mwrap, and a preload cannot be taken out.");
+    } else if (client->request->subject == MW_ASKS_HEAP) {
+        enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
     } else {
         if (client->request->errands)
             mw_errands_ask(client->request->errands);
@@ -91,28 +96,70 @@ static void await_ruby(struct mw_client *client)
     client->ruby_was_busy = !mw_errands_are_done(client->request->errands);
     if (client->ruby_was_busy && !is_overdue(client))
         return;
-    if (subject == MW_ASKS_SCAN || subject == MW_ASKS_SCAN_WITH_PEEKS)
+    if (subject == MW_ASKS_HEAP)
+        enter(client, MW_CLIENT_AWAITS_DUMP, TIME_TO_DUMP);
+    else if (subject == MW_ASKS_SCAN || subject == MW_ASKS_SCAN_WITH_PEEKS)
         enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
     else
         answer(client, mw_answer(subject, &client->body));
 }
 
+static const char *end_dump(const struct mw_client *client)
+{
+    const char *problem = mw_heap_stream_close();
+
+    fcntl(client->fd, F_SETFL, O_NONBLOCK); /* the copy made it block */
+    scanning = NULL;
+    return problem;
+}
+
 static void end_scan(struct mw_client *client)
 {
-    if (scanning == client) {
+    if (scanning == client && client->request->subject == MW_ASKS_HEAP) {
+        end_dump(client);
+    } else if (scanning == client) {
         mw_scan_close(&client->scan);
         scanning = NULL;
     }
+}
+
+static void start_dump(struct mw_client *client)
+{
+    if (mw_heap_stream_open()) {
+        mw_errands_ask(client->request->errands);
+        enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
+    } else {
+        answer(client, "it could not open a socket for the dump.");
+        end_dump(client);
+    }
+}
+
+/* The copy writes the head and the body. If it fails, an error line follows what there is. */
+static void await_dump(struct mw_client *client)
+{
+    bool goes_on = mw_heap_stream_advance(client->fd);
+    if (goes_on && !is_overdue(client))
+        return;
+
+    const char *problem = end_dump(client);
+    if (problem)
+        answer(client, goes_on ? "the heap dump took over an hour." : problem);
+    else
+        mw_client_close(client);
 }
 
 static void await_turn(struct mw_client *client)
 {
     if (scanning) {
         if (is_overdue(client))
-            answer(client, "other scans have kept the process busy for too long.");
+            answer(client, "other scans and dumps have kept the process busy for too long.");
         return;
     }
     scanning = client;
+    if (client->request->subject == MW_ASKS_HEAP) {
+        start_dump(client);
+        return;
+    }
     client->scan.peeks = client->request->subject == MW_ASKS_SCAN_WITH_PEEKS;
     if (mw_scan_start(&client->scan)) {
         enter(client, MW_CLIENT_AWAITS_SCAN, TIME_TO_SCAN);
@@ -161,6 +208,8 @@ void mw_client_advance(struct mw_client *client)
         await_turn(client);
     if (client->stage == MW_CLIENT_AWAITS_SCAN)
         await_scan(client);
+    if (client->stage == MW_CLIENT_AWAITS_DUMP)
+        await_dump(client);
     if (client->stage == MW_CLIENT_TAKING)
         send_answer(client);
 }
@@ -180,4 +229,5 @@ void mw_client_close(struct mw_client *client)
 void mw_clients_forget(void)
 {
     scanning = NULL;
+    mw_heap_stream_forget();
 }

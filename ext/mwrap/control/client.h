@@ -11,8 +11,9 @@ struct mw_client {
         MW_CLIENT_NONE,
         MW_CLIENT_ASKING,
         MW_CLIENT_AWAITS_RUBY,
-        MW_CLIENT_AWAITS_TURN, /* to scan */
+        MW_CLIENT_AWAITS_TURN, /* to have the process copied */
         MW_CLIENT_AWAITS_SCAN,
+        MW_CLIENT_AWAITS_DUMP,
         MW_CLIENT_TAKING,
     } stage;
     int fd;

@@ -12,6 +12,9 @@ static const struct mw_request requests[] = {
     {"memory", MW_ASKS_SNAPSHOT, MW_ERRAND_MEASURE},
     {"leaks", MW_ASKS_SCAN, MW_ERRAND_COLLECT},
     {"leaks peek", MW_ASKS_SCAN_WITH_PEEKS, MW_ERRAND_COLLECT},
+    {"heap dump", MW_ASKS_HEAP, MW_ERRAND_DUMP_HEAP},
+    {"heap trace on", MW_ASKS_OBJECTS_TRACED, MW_ERRAND_TRACE_OBJECTS},
+    {"heap trace off", MW_ASKS_OBJECTS_UNTRACED, MW_ERRAND_UNTRACE_OBJECTS},
     {"reset", MW_ASKS_RESET},
     {"stop", MW_ASKS_STOP, MW_ERRAND_STOP},
 };

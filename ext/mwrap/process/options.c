@@ -49,6 +49,11 @@ static const char *set_peek(struct mw_options *options, struct mw_slice value)
     return set_count(&options->peek, value, 0, 1) ? NULL : "needs 0 or 1";
 }
 
+static const char *set_trace_objects(struct mw_options *options, struct mw_slice value)
+{
+    return set_count(&options->trace_objects, value, 0, 1) ? NULL : "needs 0 or 1";
+}
+
 static const char *set_listen(struct mw_options *options, struct mw_slice value)
 {
     return set_count(&options->listen, value, 0, 1) ? NULL : "needs 0 or 1";
@@ -144,14 +149,23 @@ static const struct {
     const char *name;
     setter *set;
 } keys[] = {
-    {"dump_path", set_dump_path}, {"dump_fd", set_dump_fd},
-    {"dump_min", set_dump_min},   {"dump_heap", set_dump_heap},
-    {"locate", set_locate},       {"stack", set_stack},
-    {"bt", set_native},           {"sample", set_sample},
-    {"seed", set_seed},           {"out", set_out},
-    {"every", set_every},         {"keep", set_keep},
-    {"leaks", set_leaks},         {"peek", set_peek},
-    {"listen", set_listen},       {"sockets", set_sockets},
+    {"dump_path", set_dump_path},
+    {"dump_fd", set_dump_fd},
+    {"dump_min", set_dump_min},
+    {"dump_heap", set_dump_heap},
+    {"locate", set_locate},
+    {"stack", set_stack},
+    {"bt", set_native},
+    {"sample", set_sample},
+    {"seed", set_seed},
+    {"out", set_out},
+    {"every", set_every},
+    {"keep", set_keep},
+    {"leaks", set_leaks},
+    {"peek", set_peek},
+    {"listen", set_listen},
+    {"sockets", set_sockets},
+    {"trace_objects", set_trace_objects},
 };
 
 static const char *apply(struct mw_options *options, struct mw_slice entry)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "control/heap_copy.h"
 #include "control/server.h"
 #include "hooks/guard.h"
 #include "hooks/gvl.h"
@@ -14,6 +15,7 @@
 #include "vm/gc_stats.h"
 #include "vm/interpreter.h"
 #include "vm/load_path.h"
+#include "vm/object_tracing.h"
 #include "vm/objects_survey.h"
 #include "vm/portable.h"
 #include "vm/ruby_api.h"
@@ -96,6 +98,8 @@ void mw_boot(void)
         mw_say("Ruby raised an error as mwrap started, so blocks are charged to C addresses "
                "instead of lines. Run `mwrap doctor`.");
     }
+    if (mw_launch.options.trace_objects && !mw_object_tracing_set(true))
+        mw_say("objects are not traced: Ruby's objspace library could not be loaded.");
     errno = saved_errno;
 }
 
@@ -121,6 +125,7 @@ static void run_job(void *unused)
     int saved_errno = errno;
 
     (void)unused;
+    mw_heap_copy_resume();
     mw_boot();
     mw_boot_start_threads();
     mw_errands_run();

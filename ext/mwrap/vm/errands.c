@@ -4,10 +4,12 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "control/heap_stream.h"
 #include "process/own_thread.h"
 #include "redirect/late_start.h"
 #include "vm/boot.h"
 #include "vm/gc_stats.h"
+#include "vm/object_tracing.h"
 #include "vm/objects_survey.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -120,6 +122,12 @@ static VALUE run_each(VALUE errands)
     if (errands & MW_ERRAND_MEASURE)
         mw_objects_measure_for_next_snapshot();
     mw_gc_stats_refresh();
+    if (errands & MW_ERRAND_TRACE_OBJECTS)
+        mw_object_tracing_set(true);
+    if (errands & (MW_ERRAND_UNTRACE_OBJECTS | MW_ERRAND_STOP))
+        mw_object_tracing_set(false);
+    if (errands & MW_ERRAND_DUMP_HEAP)
+        mw_heap_stream_start();
     if (errands & MW_ERRAND_STOP)
         mw_late_stop();
     return Qnil;

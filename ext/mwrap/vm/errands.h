@@ -10,7 +10,10 @@ enum {
     MW_ERRAND_COLLECT = 1 << 0,
     MW_ERRAND_MEASURE = 1 << 1, /* objects and compiled code, for the next snapshot */
     MW_ERRAND_GC_STATS = 1 << 2,
-    MW_ERRAND_STOP = 1 << 3,
+    MW_ERRAND_TRACE_OBJECTS = 1 << 3,
+    MW_ERRAND_UNTRACE_OBJECTS = 1 << 4,
+    MW_ERRAND_DUMP_HEAP = 1 << 5,
+    MW_ERRAND_STOP = 1 << 6,
 };
 
 /* With the GVL. Starts the thread that gets Ruby's attention. 0 or an errno. */

@@ -34,6 +34,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
                               void *argument);
 
 #pragma weak rb_argv0
+#pragma weak rb_ary_entry
 #pragma weak rb_ary_push
 #pragma weak rb_assert_failure
 #pragma weak rb_attr_get
@@ -53,6 +54,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_define_module_under
 #pragma weak rb_define_singleton_method
 #pragma weak rb_during_gc
+#pragma weak rb_eLoadError
 #pragma weak rb_eNoMemError
 #pragma weak rb_eTypeError
 #pragma weak rb_enc_str_coderange

@@ -10,6 +10,9 @@ module Mwrap
       # Of the Ruby objects that are retained here: how many an iteration, by the name of their class.
       attr_reader :objects
 
+      # Of a growing leak: the references from a root to one of its objects, or nil if that is unknown.
+      attr_accessor :held_by
+
       def initialize(verdict, frames, bytes:, blocks: 0.0, objects: {})
         @verdict = verdict
         @frames = frames
@@ -28,7 +31,7 @@ module Mwrap
 
       def to_h
         { location: location, stack: stack, bytes_per_iteration: bytes_per_iteration, verdict: verdict.name,
-          blocks_per_iteration: blocks_per_iteration, objects: objects, frames: frames.map(&:label) }
+          blocks_per_iteration: blocks_per_iteration, objects: objects, held_by: held_by, frames: frames.map(&:label) }
       end
     end
   end

@@ -8,10 +8,13 @@ module Mwrap
     class ObjectOrigins
       SLOT_BYTES = 40
       OWN_CODE = [File.dirname(__FILE__), "<internal:"].freeze
+      SAMPLE = 7
 
       def initialize(class_names)
         @gains = class_names.to_h { |name| [name, Hash.new(0)] }
         @sizes = {}
+        @survivors = {}
+        @began = GC.count
       end
 
       # The block runs one round.
@@ -38,6 +41,16 @@ module Mwrap
 
       def bytes_each(class_name) = @sizes.fetch(class_name, SLOT_BYTES)
 
+      # Some objects of a class that the traced rounds left behind: of this line, or of the one that gained most.
+      def retained(class_name, location)
+        places = @survivors[class_name] or return []
+        lines = places.transform_keys { |file, line| "#{Snapshot::Facts.text(file)}:#{line}" }
+        objects = lines[location] || lines[frames(class_name).first&.source.to_s] or return []
+        Array.new(SAMPLE) { |index| objects[objects.size * index / SAMPLE] }
+      end
+
+      def forget_objects = @survivors.each_value { |lines| lines.each_value(&:clear) }.clear
+
       private
 
       def count_survivors(sign)
@@ -55,9 +68,18 @@ module Mwrap
         file = ObjectSpace.allocation_sourcefile(object)
         return if !file || OWN_CODE.any? { |prefix| file.start_with?(prefix) }
 
-        gains[[file, ObjectSpace.allocation_sourceline(object)]] += sign
+        place = [file, ObjectSpace.allocation_sourceline(object)] #: [String, Integer]
+        gains[place] += sign
+        note_survivor(object, name, place) if sign.positive?
         size = ObjectSpace.memsize_of(object)
         @sizes[name] = size if size < @sizes.fetch(name, size + 1)
+      end
+
+      # Tracing may have been on for long before the check.
+      def note_survivor(object, name, place)
+        return if ObjectSpace.allocation_generation(object).to_i < @began
+
+        ((@survivors[name] ||= {})[place] ||= []) << object
       end
     end
   end

@@ -48,8 +48,13 @@ module Mwrap
         room = @width - INDENT.size
         source = @labels.source(finding.location).to_s
         details = [*("> #{@labels.keep_start(source, room - 2)}" unless source.empty?),
-                   *@places.stack(finding.frames, room)]
+                   *@places.stack(finding.frames, room), *holder(finding, room)]
         [*Terminal.wrap(summary(finding), @width), *details.map { |line| "#{INDENT}#{line}" }]
+      end
+
+      def holder(finding, room)
+        steps = finding.held_by or return []
+        Terminal.wrap("held by #{steps.join(" → ")}", room)
       end
 
       def summary(finding)

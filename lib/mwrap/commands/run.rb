@@ -37,7 +37,7 @@ module Mwrap
       VARIABLE = <<~TEXT
 
         MWRAP=key:value,... in the environment takes stack, bt (for --native), sample, out,
-        every, keep and listen:0, and also:
+        every, keep, listen:0 and trace_objects:1, and also:
           sockets:DIR            Put the control sockets under DIR instead of /tmp
           dump_path:FILE         At exit, append every location's totals (%p is the pid)
           dump_fd:N              Write them to descriptor N instead
@@ -56,6 +56,9 @@ module Mwrap
       def define_flags(parser)
         define_tracking_flags(parser)
         parser.on("--no-listen", "Open no control socket in Ruby processes") { tracking_options["listen"] = "0" }
+        parser.on("--trace-objects", "Have Ruby note each object's line, for heap dumps (slow)") do
+          tracking_options["trace_objects"] = "1"
+        end
         parser.on("-v", "--version", "Show the version") { finish("mwrap #{VERSION}") }
       end
 

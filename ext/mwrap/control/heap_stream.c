@@ -1,0 +1,120 @@
+#include "control/heap_stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "control/heap_copy.h"
+#include "vm/vm.h"
+
+enum stage { CLOSED, WANTED, STARTING, STARTED };
+
+static _Atomic enum stage stage;
+static struct mw_heap_copy copy;
+static int listener;
+static struct sockaddr_un address; /* an abstract one, of the kernel's choosing */
+static socklen_t address_size;
+
+static bool has_peer(int fd, pid_t pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == pid;
+}
+
+/* Sends a descriptor, or with -1 receives one. Returns it, or -1. */
+static int pass(int line, int fd)
+{
+    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(fd))] = {0};
+    struct cmsghdr *header = (struct cmsghdr *)room;
+    char byte = 0;
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = room,
+                             .msg_controllen = sizeof(room)};
+
+    if (fd < 0) {
+        if (recvmsg(line, &message, 0) == 1 && header->cmsg_type == SCM_RIGHTS)
+            memcpy(&fd, CMSG_DATA(header), sizeof(fd));
+        return fd;
+    }
+    *header = (struct cmsghdr){CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+    return sendmsg(line, &message, MSG_NOSIGNAL) == 1 ? fd : -1;
+}
+
+static int call_for_client(const struct mw_heap_copy *self)
+{
+    static const char head[] = "ok stream\n";
+    int line = socket(AF_UNIX, SOCK_STREAM, 0);
+
+    if (line < 0 || connect(line, (struct sockaddr *)&address, address_size) != 0)
+        return -1;
+
+    int client = has_peer(line, self->host) ? pass(line, -1) : -1;
+    bool is_ready = client >= 0 && fcntl(client, F_SETFL, 0) == 0 &&
+                    send(client, head, sizeof(head) - 1, MSG_NOSIGNAL) > 0;
+    return is_ready ? client : -1;
+}
+
+bool mw_heap_stream_open(void)
+{
+    copy = (struct mw_heap_copy){call_for_client, .in_job = true};
+    address = (struct sockaddr_un){AF_UNIX};
+    address_size = sizeof(address);
+    listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(sa_family_t)) != 0 ||
+        listen(listener, 8) != 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &address_size) != 0)
+        return false;
+    stage = WANTED;
+    return true;
+}
+
+void mw_heap_stream_start(void)
+{
+    if (!atomic_compare_exchange_strong(&stage, &(enum stage){WANTED}, STARTING))
+        return;
+    mw_vm_look_for_ractor();
+    if (mw_vm_has_other_ractors())
+        snprintf(copy.problem, sizeof(copy.problem),
+                 "it has started Ractors, which may be changing the heap as it is copied.");
+    else
+        mw_heap_copy_start(&copy);
+    stage = STARTED;
+}
+
+bool mw_heap_stream_advance(int client)
+{
+    if (stage != STARTED)
+        return false;
+
+    int line = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (line >= 0) {
+        if (has_peer(line, copy.pid))
+            pass(line, client);
+        close(line);
+    }
+    return !mw_heap_copy_has_ended(&copy);
+}
+
+const char *mw_heap_stream_close(void)
+{
+    atomic_compare_exchange_strong(&stage, &(enum stage){WANTED}, CLOSED);
+    while (stage == STARTING)
+        usleep(1000);
+    close(listener);
+    if (atomic_exchange(&stage, CLOSED) == STARTED)
+        return mw_heap_copy_close(&copy);
+    return "Ruby reached no safe point in time, as when a C call holds the GVL.";
+}
+
+void mw_heap_stream_forget(void)
+{
+    stage = CLOSED;
+}

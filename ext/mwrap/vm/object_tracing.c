@@ -1,0 +1,66 @@
+#include "vm/object_tracing.h"
+
+#include <dlfcn.h>
+
+#include "vm/ruby_api.h"
+
+static _Atomic bool is_on;
+
+static VALUE call(const char *method, int count, VALUE argument)
+{
+    return rb_funcallv(rb_path2class("ObjectSpace"), rb_intern(method), count, &argument);
+}
+
+/* A require takes a Mutex, which a postponed job may not. */
+void mw_objspace_load(void)
+{
+    if (rb_respond_to(rb_path2class("ObjectSpace"), rb_intern("trace_object_allocations_start")))
+        return;
+
+    VALUE feature = rb_str_new_cstr("objspace.so");
+    VALUE found = rb_funcallv(rb_gv_get("$:"), rb_intern("resolve_feature_path"), 1, &feature);
+    VALUE path = RB_TYPE_P(found, RUBY_T_ARRAY) ? rb_ary_entry(found, 1) : feature;
+    void *library = path == feature ? NULL : dlopen(StringValueCStr(path), RTLD_LAZY);
+    void (*init)(void) = library ? dlsym(library, "Init_objspace") : NULL;
+
+    if (!init)
+        rb_raise(rb_eLoadError, "Ruby's objspace library cannot be loaded");
+    init();
+    rb_ary_push(rb_gv_get("$LOADED_FEATURES"), path);
+}
+
+static VALUE start(VALUE unused)
+{
+    (void)unused;
+    mw_objspace_load();
+    call("trace_object_allocations_start", 0, Qnil);
+    is_on = true;
+    return Qnil;
+}
+
+/* What was noted is dropped, or new objects would get the lines of those whose slots they took. */
+static VALUE stop(VALUE unused)
+{
+    (void)unused;
+    is_on = false;
+    call("trace_object_allocations_stop", 0, Qnil);
+    if (NIL_P(call("allocation_generation", 1, rb_hash_new())))
+        call("trace_object_allocations_clear", 0, Qnil);
+    return Qnil;
+}
+
+bool mw_object_tracing_set(bool is_wanted)
+{
+    int raised = 0;
+
+    if (is_wanted != is_on)
+        rb_protect(is_wanted ? start : stop, Qnil, &raised);
+    if (raised)
+        rb_set_errinfo(Qnil);
+    return !raised;
+}
+
+bool mw_object_tracing_is_on(void)
+{
+    return is_on;
+}

@@ -1,0 +1,17 @@
+/* Ruby's own allocation tracing, by which the objects of a heap dump have a line and a generation.
+ */
+#ifndef MW_VM_OBJECT_TRACING_H
+#define MW_VM_OBJECT_TRACING_H
+
+#include "base.h"
+
+/* With the GVL. Loads Ruby's objspace.so, even in a postponed job. It may raise. */
+void mw_objspace_load(void);
+
+/* With the GVL. Tracing that the program itself began is left alone. False if Ruby raised. */
+bool mw_object_tracing_set(bool is_wanted);
+
+/* From any thread. */
+bool mw_object_tracing_is_on(void);
+
+#endif

@@ -1,0 +1,176 @@
+/* The names that a programmer has for the places where objects are kept. */
+#include <ruby/encoding.h>
+#include <string.h>
+
+#include "live.h"
+
+struct visit {
+    mh_name_visitor *visit;
+    void *argument;
+};
+
+bool mh_wraps(VALUE object, const char *name)
+{
+    const char *own = RB_TYPE_P(object, T_DATA) ? rb_objspace_data_type_name(object) : NULL;
+
+    return own && strcmp(own, name) == 0;
+}
+
+VALUE mh_call(VALUE owner, const char *method, VALUE receiver, VALUE argument)
+{
+    VALUE unbound = rb_funcall(owner, rb_intern("instance_method"), 1, ID2SYM(rb_intern(method)));
+
+    return rb_funcallv(unbound, rb_intern("bind_call"), argument == Qundef ? 1 : 2,
+                       (VALUE[]){receiver, argument});
+}
+
+static int visit_variable(ID name, VALUE value, st_data_t argument)
+{
+    const struct visit *visit = (const struct visit *)argument;
+
+    if (rb_is_instance_id(name) || rb_is_class_id(name))
+        visit->visit(name, value, visit->argument);
+    return ST_CONTINUE;
+}
+
+/* Asking Ruby for the value could autoload it, or warn that it is deprecated. */
+static int visit_constant(st_data_t name, st_data_t entry, st_data_t argument)
+{
+    const struct visit *visit = (const struct visit *)argument;
+    const struct {
+        int flags;
+        int line;
+        VALUE value;
+    } *constant = (const void *)entry;
+
+    if (constant->value != Qundef)
+        visit->visit(name, constant->value, visit->argument);
+    return ST_CONTINUE;
+}
+
+void mh_each_variable(VALUE holder, mh_name_visitor *visitor, void *argument)
+{
+    struct visit visit = {visitor, argument};
+
+    if (RB_TYPE_P(holder, T_CLASS) || RB_TYPE_P(holder, T_MODULE)) {
+        st_table *constants = rb_mod_const_at(holder, NULL);
+
+        st_foreach(constants, visit_constant, (st_data_t)&visit);
+        st_free_table(constants);
+    }
+    rb_ivar_foreach(holder, visit_variable, (st_data_t)&visit);
+}
+
+static void add(VALUE named, VALUE value, VALUE name)
+{
+    if (!RB_SPECIAL_CONST_P(value))
+        rb_ary_cat(named, (VALUE[]){value, rb_enc_associate(name, rb_utf8_encoding())}, 2);
+}
+
+/* Reading one of these would open a file or call a method. Punctuation is Ruby's own. */
+static bool may_read_global(VALUE name)
+{
+    const char *text = StringValueCStr(name);
+
+    return (rb_isalpha(text[1]) || (text[1] == '_' && text[2])) && rb_enc_str_asciionly_p(name) &&
+           strcmp(text, "$FILENAME") != 0 && strcmp(text, "$ERROR_POSITION") != 0;
+}
+
+static VALUE add_globals(VALUE named)
+{
+    VALUE names = rb_f_global_variables();
+
+    for (long i = 0; i < RARRAY_LEN(names); i++) {
+        VALUE name = rb_str_dup(rb_sym2str(RARRAY_AREF(names, i)));
+
+        if (may_read_global(name))
+            add(named, rb_gv_get(StringValueCStr(name)), name);
+    }
+    return named;
+}
+
+static VALUE set_verbose(VALUE verbose)
+{
+    return ruby_verbose = verbose;
+}
+
+static VALUE joined(VALUE start, const char *before, VALUE middle, const char *after)
+{
+    VALUE text = rb_str_new(RSTRING_PTR(start), RSTRING_LEN(start));
+
+    rb_str_cat_cstr(text, before);
+    rb_str_cat(text, RSTRING_PTR(middle), RSTRING_LEN(middle));
+    RB_GC_GUARD(start);
+    RB_GC_GUARD(middle);
+    return rb_str_cat_cstr(text, after);
+}
+
+static void add_thread_locals(VALUE named, VALUE thread)
+{
+    VALUE name = mh_call(rb_cThread, "name", thread, Qundef);
+    VALUE keys = mh_call(rb_cThread, "keys", thread, Qundef);
+    VALUE variables = mh_call(rb_cThread, "thread_variables", thread, Qundef);
+    VALUE start = rb_str_new_cstr("Thread.current");
+    VALUE end = NIL_P(name) ? rb_str_new(NULL, 0)
+                            : joined(rb_str_new_cstr(" "), "(in the thread ", name, ")");
+
+    for (long i = 0; i < RARRAY_LEN(keys); i++) {
+        VALUE key = RARRAY_AREF(keys, i);
+
+        add(named, rb_thread_local_aref(thread, rb_sym2id(key)),
+            joined(joined(start, "[:", rb_sym2str(key), "]"), "", end, ""));
+    }
+    for (long i = 0; i < RARRAY_LEN(variables); i++) {
+        VALUE key = RARRAY_AREF(variables, i);
+
+        add(named, mh_call(rb_cThread, "thread_variable_get", thread, key),
+            joined(joined(start, ".thread_variable_get(:", rb_sym2str(key), ")"), "", end, ""));
+    }
+}
+
+VALUE mh_globals_and_thread_locals(VALUE threads)
+{
+    VALUE named = rb_ary_new();
+    VALUE verbose = ruby_verbose;
+
+    set_verbose(Qnil);
+    rb_ensure(add_globals, named, set_verbose, verbose);
+    for (long i = 0; i < RARRAY_LEN(threads); i++)
+        add_thread_locals(named, RARRAY_AREF(threads, i));
+    return named;
+}
+
+static VALUE captured_variables(VALUE proc)
+{
+    VALUE named = rb_ary_new();
+    VALUE place = mh_call(rb_cProc, "source_location", proc, Qundef);
+
+    if (NIL_P(place))
+        return named;
+
+    VALUE binding = mh_call(rb_cProc, "binding", proc, Qundef);
+    VALUE names = mh_call(rb_cBinding, "local_variables", binding, Qundef);
+    VALUE line = rb_sprintf(":%ld)", NUM2LONG(rb_ary_entry(place, 1)));
+
+    for (long i = 0; i < RARRAY_LEN(names); i++) {
+        VALUE name = RARRAY_AREF(names, i);
+
+        add(named, mh_call(rb_cBinding, "local_variable_get", binding, name),
+            joined(rb_sym2str(name), " (captured by the block at ", rb_ary_entry(place, 0),
+                   StringValueCStr(line)));
+    }
+    return named;
+}
+
+static VALUE no_variables(VALUE proc, VALUE error)
+{
+    (void)proc, (void)error;
+    return rb_ary_new();
+}
+
+/* A Proc that is made in C, or isolated for a Ractor, has no binding. */
+VALUE mh_captured_variables(VALUE proc)
+{
+    return rb_rescue2(captured_variables, proc, no_variables, proc, rb_eArgError, rb_eNameError,
+                      (VALUE)0);
+}

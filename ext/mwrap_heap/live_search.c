@@ -1,0 +1,242 @@
+/*
+ * Breadth first from the roots, over the references that the GC itself follows. The way that a
+ * programmer would look for comes first: less telling references wait until no better is left.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "live.h"
+#include "tables.h"
+
+enum rank { PLAIN, CLOSURE, RUBYS_OWN, LAST_ROOT, CALLER, ARGUMENT, RANKS };
+enum { IMEMO_TYPES = 16, FIRST_SLOTS = 1 << 16, NO_NODE = 0 };
+
+struct node {
+    VALUE object;
+    uint32_t holder; /* a node */
+    uint32_t root;   /* with no holder: its place in `kinds` */
+};
+
+struct nodes {
+    struct node *all;
+    size_t count;
+    size_t room;
+};
+
+struct search {
+    VALUE targets, first_roots, last_roots;
+    VALUE thread, fiber, gc_was_disabled;
+    struct nodes seen; /* in order, and so the queue too */
+    struct nodes waiting[RANKS];
+    uint32_t *slots; /* of nodes, by object */
+    size_t slot_count;
+    long targets_left;
+    uint32_t holder;
+    enum rank holders_rank;
+    const char *kinds[64];
+    uint32_t kind_count;
+    bool failed;
+};
+
+static uint32_t *slot_of(const struct search *search, VALUE object)
+{
+    /* Neighbours on the heap stay neighbours here, which spares most cache misses. */
+    size_t slot = mh_mix(0, object >> 9) + (object >> 5 & 15);
+
+    for (;; slot++) {
+        uint32_t *node = &search->slots[slot & (search->slot_count - 1)];
+
+        if (*node == NO_NODE || search->seen.all[*node].object == object)
+            return node;
+    }
+}
+
+static bool make_room(struct search *search)
+{
+    if (search->seen.count < search->slot_count / 2)
+        return true;
+
+    size_t count = search->slot_count ? 4 * search->slot_count : FIRST_SLOTS;
+    uint32_t *slots = count <= UINT32_MAX ? calloc(count, sizeof(*slots)) : NULL;
+    if (!slots)
+        return false;
+    free(search->slots);
+    search->slots = slots;
+    search->slot_count = count;
+    for (uint32_t node = 1; node < search->seen.count; node++)
+        *slot_of(search, search->seen.all[node].object) = node;
+    return true;
+}
+
+static bool push(struct search *search, struct nodes *nodes, struct node node)
+{
+    search->failed |= !mh_grow(&nodes->all, &nodes->room, nodes->count + 1, sizeof(node));
+    if (!search->failed)
+        nodes->all[nodes->count++] = node;
+    return !search->failed;
+}
+
+static bool is_among(VALUE object, VALUE list)
+{
+    for (long i = RARRAY_LEN(list); i-- > 0;) {
+        if (RARRAY_AREF(list, i) == object)
+            return true;
+    }
+    return false;
+}
+
+static void admit(struct search *search, struct node node)
+{
+    if ((search->failed |= !make_room(search)))
+        return;
+
+    uint32_t *slot = slot_of(search, node.object);
+    if (*slot != NO_NODE || !push(search, &search->seen, node))
+        return;
+    *slot = (uint32_t)search->seen.count - 1;
+    search->targets_left -= is_among(node.object, search->targets);
+}
+
+/* The types' numbers are private, and their names are not. */
+static enum rank rank_of_internal(VALUE object)
+{
+    const char *type = rb_imemo_name((int)((RBASIC(object)->flags >> FL_USHIFT) % IMEMO_TYPES));
+
+    return strcmp(type, "env") == 0 ? CLOSURE : strcmp(type, "fields") == 0 ? PLAIN : RUBYS_OWN;
+}
+
+static void offer(struct search *search, struct node node, enum rank rank)
+{
+    if (RB_SPECIAL_CONST_P(node.object) || node.object == search->targets ||
+        node.object == search->first_roots || node.object == search->last_roots)
+        return;
+    if (RB_TYPE_P(node.object, T_IMEMO)) {
+        enum rank own = rank_of_internal(node.object);
+        rank = own > rank ? own : rank;
+    } else if (rank < LAST_ROOT && is_among(node.object, search->last_roots)) {
+        return;
+    }
+    if (rank == CALLER && is_among(node.object, search->targets))
+        rank = ARGUMENT;
+    if (rank == PLAIN)
+        admit(search, node);
+    else if (!search->slots || *slot_of(search, node.object) == NO_NODE)
+        push(search, &search->waiting[rank], node);
+}
+
+static void follow(VALUE object, void *argument)
+{
+    struct search *search = argument;
+
+    offer(search, (struct node){object, search->holder}, search->holders_rank);
+}
+
+static void offer_root(struct search *search, const char *kind, VALUE object, enum rank rank)
+{
+    bool is_new = !search->kind_count || search->kinds[search->kind_count - 1] != kind;
+
+    if (is_new && search->kind_count < sizeof(search->kinds) / sizeof(*search->kinds))
+        search->kinds[search->kind_count++] = kind;
+    offer(search, (struct node){object, NO_NODE, search->kind_count - 1}, rank);
+}
+
+static void follow_root(const char *kind, VALUE object, void *search)
+{
+    offer_root(search, kind, object, strcmp(kind, "machine_context") == 0 ? CALLER : RUBYS_OWN);
+}
+
+static void expand(struct search *search, uint32_t node)
+{
+    VALUE object = search->seen.all[node].object;
+
+    search->holder = node;
+    if (object == search->thread || object == search->fiber)
+        search->holders_rank = CALLER;
+    else if (mh_wraps(object, "VM/thread") || mh_wraps(object, "fiber"))
+        search->holders_rank = RUBYS_OWN;
+    else
+        search->holders_rank = PLAIN;
+    rb_objspace_reachable_objects_from(object, follow, search);
+}
+
+static bool admit_next_rank(struct search *search)
+{
+    for (struct nodes *nodes = search->waiting; nodes < search->waiting + RANKS; nodes++) {
+        for (size_t i = 0; i < nodes->count; i++)
+            admit(search, nodes->all[i]);
+        if (nodes->count) {
+            nodes->count = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The root's kind, and the objects from it to the target, less those that Ruby code may not see. */
+static VALUE path_to(const struct search *search, VALUE target)
+{
+    VALUE path = rb_ary_new();
+    const struct node *node = &search->seen.all[*slot_of(search, target)];
+
+    for (; node->object; node = &search->seen.all[node->holder]) {
+        bool is_class = RB_TYPE_P(node->object, T_CLASS) && RBASIC_CLASS(node->object);
+
+        if (is_class || !rb_objspace_internal_object_p(node->object))
+            rb_ary_push(path, node->object);
+        if (node->holder == NO_NODE)
+            return rb_assoc_new(rb_str_new_cstr(search->kinds[node->root]), rb_ary_reverse(path));
+    }
+    return rb_assoc_new(rb_str_new_cstr("machine_context"), rb_ary_push(path, target));
+}
+
+static VALUE run(VALUE argument)
+{
+    struct search *search = (struct search *)argument;
+    VALUE paths = rb_ary_new();
+
+    push(search, &search->seen, (struct node){0});
+    search->failed |= !make_room(search);
+    for (long i = 0; i < RARRAY_LEN(search->first_roots); i++)
+        offer_root(search, "first", RARRAY_AREF(search->first_roots, i), PLAIN);
+    for (long i = 0; i < RARRAY_LEN(search->last_roots); i++)
+        offer_root(search, "last", RARRAY_AREF(search->last_roots, i), LAST_ROOT);
+    rb_objspace_reachable_objects_from_root(follow_root, search);
+    for (uint32_t next = 1; search->targets_left > 0 && !search->failed;) {
+        if (next < search->seen.count)
+            expand(search, next++);
+        else if (!admit_next_rank(search))
+            break;
+    }
+    if (search->failed)
+        rb_memerror();
+    for (long i = 0; i < RARRAY_LEN(search->targets); i++)
+        rb_ary_push(paths, path_to(search, RARRAY_AREF(search->targets, i)));
+    return paths;
+}
+
+static VALUE release(VALUE argument)
+{
+    struct search *search = (struct search *)argument;
+
+    free(search->seen.all);
+    free(search->slots);
+    for (int rank = 0; rank < RANKS; rank++)
+        free(search->waiting[rank].all);
+    return RTEST(search->gc_was_disabled) ? Qnil : rb_gc_enable();
+}
+
+VALUE mh_search(VALUE self, VALUE targets, VALUE first_roots, VALUE last_roots)
+{
+    struct search search = {targets, first_roots, last_roots, rb_thread_current(),
+                            rb_fiber_current()};
+
+    (void)self;
+    Check_Type(targets, T_ARRAY);
+    Check_Type(first_roots, T_ARRAY);
+    Check_Type(last_roots, T_ARRAY);
+    search.targets_left = RARRAY_LEN(targets);
+    /* This also ends a lazy sweep, so that a stale word on a stack leads to no half-freed object.
+     */
+    search.gc_was_disabled = rb_gc_disable();
+    return rb_ensure(run, (VALUE)&search, release, (VALUE)&search);
+}

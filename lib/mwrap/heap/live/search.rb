@@ -1,0 +1,90 @@
+# frozen_string_literal: true
+
+require_relative "../../terminal"
+require_relative "../extension"
+require_relative "chain"
+require_relative "step"
+
+module Mwrap
+  module Heap
+    module Live
+      # Finds the paths to some objects in one pass, and starts each where a programmer would.
+      class Search
+        IMMEDIATE = "nothing: it is an immediate value, and takes no memory of its own"
+        CALLER = "only the caller's own stack"
+        ROOTS = { "finalizers" => "a finalizer", "end_proc" => "an at_exit handler", "global_tbl" => "a global variable",
+                  "global_list" => "a C variable, of Ruby or an extension" }.freeze
+
+        # What is reached from the `blocks` is named by them, if nothing else holds it.
+        def initialize(*blocks)
+          @named = Live.named_roots(Thread.list) + fiber_storage
+          @last_roots = [*blocks, TOPLEVEL_BINDING]
+        end
+
+        # The Array itself never counts as a holder.
+        def chains(objects)
+          first_roots = @named.each_slice(2).map(&:first) << Object
+          return [Chain.new(:none, [IMMEDIATE])] if objects.size == 1 && Live.immediate?(objects.first)
+
+          Live.search(objects, first_roots, @last_roots).map { |kind, path| chain(kind, path).tap { path.clear } }
+        ensure
+          # A stale word on the stack may keep any of these Arrays.
+          [first_roots, objects, @named, @last_roots].each { |list| list&.clear }
+        end
+
+        private
+
+        def fiber_storage
+          storage = Fiber.method_defined?(:storage) ? Fiber.current.__send__(:storage).to_a : [] #: Array[[Symbol, untyped]]
+          storage.flat_map { |key, value| [value, "Fiber[#{key.inspect}]"] }
+        end
+
+        def chain(kind, path)
+          constant = Step.constant_for(path.last)
+          return Chain.new(:program, [constant]) if constant
+
+          (path.size - 2).downto(0) do |index|
+            return Chain.new(:program, steps(path, index)) if Step.constant_for(path[index])
+
+            root, stack = stack_of(path[index], path[index + 1])
+            return Chain.new(root, [stack, *steps(path, index + 1)]) if root && stack
+          end
+          from_root(kind, path)
+        end
+
+        def steps(path, first) = (first...(path.size - 1)).map { |index| -Step.between(path[index], path[index + 1]) }
+
+        def stack_of(holder, held)
+          case holder
+          when Fiber then [:caller, CALLER] if Step.same?(holder, Fiber.current)
+          when Thread then thread_stack(holder) unless Live.place_in(holder, held)
+          end
+        end
+
+        def thread_stack(thread)
+          return [:caller, CALLER] if Step.same?(thread, Thread.current)
+          return unless Thread.instance_method(:alive?).bind_call(thread)
+
+          name = Thread.instance_method(:name).bind_call(thread)
+          [:thread, "the stack of #{name ? "the thread #{Step.text(name)}" : "another thread"}"]
+        end
+
+        def from_root(kind, path)
+          rest = steps(path, 0)
+          case kind
+          when "first" then Chain.new(:program, [*Step.name_among(@named, path.first), *rest])
+          when "last" then from_last_root(path.first, rest)
+          when "machine_context" then Chain.new(:caller, [CALLER, *rest])
+          else Chain.new(:vm, [ROOTS.fetch(kind, "the VM itself"), *rest])
+          end
+        end
+
+        def from_last_root(root, rest)
+          return Chain.new(:caller, ["only #{rest.first}"]) if rest.one? && Step.same?(root, TOPLEVEL_BINDING)
+
+          Chain.new(:program, rest.empty? ? ["TOPLEVEL_BINDING"] : rest)
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,46 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+class CheckHoldersTest < MwrapTest
+  HOLDERS = {
+    "global" => "$orders → Array[N]", "constant" => "Shop::PAGES → Hash[N]", "class" => "Shop@registry → Array[N]",
+    "closure" => "$remember → kept (captured by the block at app.rb:N) → Array[N]",
+    "thread" => "Thread.current[:log] → Array[N]", "subscriber" => "Shop::BUS → Bus@subscribers → Array[N]",
+    "buffer" => "Shop::TEXT", "local" => "visits (captured by the block at app.rb:N) → Array[N]"
+  }.freeze
+
+  def test_the_holder_of_each_growing_leak_is_named
+    leaks, text, lines = observe(<<~RUBY)
+      Order, Entry, Visit, Memo, Line = Array.new(5) { Class.new }
+      class Bus; def subscribe(&block) = (@subscribers ||= []) << block; end
+      class Shop
+        PAGES, BUS, TEXT, OLD = {}, Bus.new, +"", Array.new(5000) { Order.new }
+        def self.register(entry) = (@registry ||= []) << entry
+      end
+      def closure(kept = []) = ->(memo) { kept << memo }
+      def subscribe = Shop::BUS.subscribe { 1 } # subscriber
+      $orders, $remember, Thread.current[:log] = [], closure, []
+      def check(calls = 0, visits = [])
+        Mwrap.check(iterations: 3000) do
+          $orders << ($last = Order.new) # global
+          Shop::PAGES[calls += 1] = "x" * 2000 # constant
+          Shop.register(Entry.new) # class
+          $remember.call(Memo.new) # closure
+          Thread.current[:log] << Line.new # thread
+          subscribe
+          Shop::TEXT << "0123456789012345678901234567890123456789" # buffer
+          visits << Visit.new # local
+        end
+      end
+      result = check
+      report result.to_h[:leaks], result.to_s, #{HOLDERS.keys}.to_h { [_1, marked(_1)] }
+    RUBY
+    found = lines.transform_values do |line|
+      leaks.select { |leak| leak[:stack].include?(line) }.filter_map { |leak| leak[:held_by]&.join(" → ")&.gsub(/\d+/, "N") }
+    end
+
+    HOLDERS.each { |mark, holder| assert_includes found[mark], holder, text }
+    assert_match(/^    held by Shop::PAGES → Hash\[\d+\]$/, text)
+  end
+end

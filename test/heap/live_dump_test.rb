@@ -1,0 +1,124 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/listening"
+require "zlib"
+
+class HeapLiveDumpTest < MwrapTest
+  include Listening
+
+  SHOP = <<~RUBY
+    class Order; end
+    class Garbage; end
+    class Shop; BACKLOG = [Order.new]; @registry = {}; @@all = []; end
+    def closure(kept) = -> { kept }
+    $hook = closure([])
+    ready = Queue.new
+    Thread.new { Thread.current[:job] = []; [+"on a stack"].each { ready << 1 and sleep } }
+    ready.pop
+    Thread.new { 1000.times { Garbage.new } }.join
+  RUBY
+  NAMES = ["Shop::BACKLOG", "Shop@registry", "Shop@@all", "$hook", "Thread.current[:job]",
+           "kept (captured by the block at app.rb:%d)"].freeze
+
+  def test_a_dump_is_private_and_whole_and_has_names_and_other_threads
+    observe("#{SHOP}Mwrap::Heap.dump('a.json'); Mwrap::Heap.dump('a.json.gz'); report 1",
+            env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib"])
+
+    assert_shop File.read("#{folder}/a.json"), line: 4
+    assert_shop Zlib.gunzip(File.binread("#{folder}/a.json.gz")), line: 4
+    assert_equal([0o600] * 2, Dir["#{folder}/a.json*"].map { |path| File.stat(path).mode & 0o777 })
+    assert_equal %w[a.json a.json.gz app.rb], Dir.children(folder).sort
+  end
+
+  def test_the_program_notices_nothing_of_the_fork
+    write("app.rb", <<~RUBY)
+      require "mwrap"
+      def note(word) = File.write("log", "\#{word} \#{Process.pid}\\n", mode: "a")
+      def finalizer = proc { note("finalizer") }
+      Process.singleton_class.prepend(Module.new { def _fork = note("fork") && super })
+      at_exit { note("exit") }
+      trap("CHLD") { note("child") }
+      Thread.new { loop { (Process.wait(-1, Process::WNOHANG) and note("reaped")) rescue sleep 0.001 } }
+      Thread.new { loop { 1000.times { Thread.pass } } }
+      GC.disable
+      20.times { ObjectSpace.define_finalizer(Object.new, finalizer) }
+      print "buffered"
+      2.times { Mwrap::Heap.dump("a.json") }
+      note("done")
+    RUBY
+    result = succeed(*LAUNCHER, RUBY, "app.rb", env: { "MWRAP" => "sockets:#{folder}" })
+
+    assert_equal ["buffered", ""], [result.out, result.err]
+    assert_equal({ "done #{result.pid}" => 1, "exit #{result.pid}" => 1, "finalizer #{result.pid}" => 20 },
+                 File.readlines("#{folder}/log", chomp: true).tally)
+    assert_empty socket_files
+  end
+
+  def test_a_failure_is_said_and_leaves_the_old_file
+    missing, full = observe(<<~RUBY)
+      def failure(path) = Mwrap::Heap.dump(path) rescue $!.message
+      File.write("a.json", "old")
+      Process.setrlimit(:FSIZE, 100_000)
+      report failure("no/a.json"), failure("a.json")
+    RUBY
+
+    assert_equal "cannot write to no/a.json: No such file or directory.", missing
+    assert_match(/\Athe heap dump failed: File too large/, full)
+    assert_equal [%w[a.json app.rb], "old"], [Dir.children(folder).sort, File.read("#{folder}/a.json")]
+  end
+
+  def test_an_idle_process_that_never_required_mwrap_is_dumped_and_traced
+    listening("#{SHOP}puts\nwhile gets do ($made ||= []) << Order.new; p defined?(Mwrap) end") do |pid, pipe|
+      assert_shop heap("dump", pid, "-o", "-").out, line: 5
+      %w[on off].zip([[12], []]) do |switch, lines|
+        heap("trace", pid, switch)
+        pipe.puts
+
+        assert_equal "nil\n", pipe.gets
+        heap("dump", pid, "-o", "a.json")
+
+        assert_equal(lines, orders(File.read("#{folder}/a.json")).filter_map { |order| order["line"] })
+      end
+      assert_equal [1, ""], [socket_files.size, File.read("#{folder}/err")]
+    end
+  end
+
+  def test_tracing_from_launch_and_a_client_that_hangs_up
+    listening("#{SHOP}puts; sleep", "--trace-objects") do |pid|
+      connect(pid).tap { |socket| socket.puts("heap dump") || socket.gets }.close
+
+      assert_equal([4], orders(heap("dump", pid, "-o", "-").out).map { |order| order["line"] })
+      assert_empty File.read("#{folder}/err")
+    end
+  end
+
+  def test_bad_arguments_get_one_line
+    [%w[dump], %w[dump 1], %w[dump x -o a], %w[trace 1], %w[trace 1 up]].each do |words|
+      result = mwrap("heap", *words)
+
+      assert_equal [2, 1], [result.status.exitstatus, result.err.lines.size], result
+    end
+  end
+
+  private
+
+  def heap(*words) = succeed(*LAUNCHER, "heap", *words.map(&:to_s), env: { "MWRAP" => "sockets:#{folder}" })
+  def records(text, pattern) = text.b.lines.grep(pattern).map { |line| JSON.parse(line) }
+
+  def orders(text, name = "Order")
+    records(text, /"class":"#{records(text, /"type":"CLASS".*"name":"#{name}"/).first["address"]}"/)
+      .select { |record| record["type"] == "OBJECT" }
+  end
+
+  def assert_shop(text, line:)
+    assert_equal(%w[MWRAP MWRAP], text.b.lines.values_at(0, -1).map { |one| JSON.parse(one)["type"] })
+    names = records(text, /\A\{"type":"NAME"/).to_h { |record| record.values_at("name", "object") }
+
+    assert_empty NAMES.map { |name| name.sub("%d", line.to_s) } - names.keys
+    assert_equal orders(text).map { |order| order["address"] },
+                 records(text, /\A\{"address":"#{names["Shop::BACKLOG"]}"/).first["references"]
+    assert_operator orders(text, "Garbage").size, :<, 10
+    assert_operator records(text, /"value":"on a stack"/).size, :>=, 2
+  end
+end
