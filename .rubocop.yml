@@ -15,6 +15,9 @@ Style/FormatStringToken:
 Style/GlobalVars:
   Exclude: ["ext/**/extconf.rb"]
 
+Style/NumberedParameters:
+  Exclude: ["test/**/*"]
+
 Naming/MethodParameterName:
   AllowedNames: [at, by, gc, id, io]
 

@@ -36,9 +36,13 @@ module Mwrap
   def self.start(**options)
     require_relative "mwrap/late_start"
     started = LateStart.call(options)
-    block_given? ? yield : started
-  ensure
-    stop if started && block_given?
+    return started unless block_given?
+
+    begin
+      yield
+    ensure
+      stop if started
+    end
   end
 
   # Ends what `start` began, and returns whether it did. `each` and `dump` keep the last figures.

@@ -122,19 +122,17 @@ static VALUE totals(VALUE self)
                                 INT2FIX(reader->ends_in_a_line));
 }
 
-/* Address, role, bytes, label, own name, holder's name and kind. */
+/* Address, role, bytes, label, own name, and holder's name. */
 static VALUE describe(VALUE self, VALUE number)
 {
     const struct mh_graph *graph = graph_of(self);
     uint32_t id = node_in(graph, number);
     struct mh_node node = graph->nodes[id];
-    struct mh_text kind = mh_string(&graph->kinds, node.kind);
 
-    return rb_ary_new_from_args(7, ULL2NUM(node.address), INT2FIX(node.role),
+    return rb_ary_new_from_args(6, ULL2NUM(node.address), INT2FIX(node.role),
                                 ULL2NUM((uint64_t)node.bytes), text_value(graph, node.label),
                                 text_value(graph, mh_name_of(graph, id, MH_OWN_NAME)),
-                                text_value(graph, mh_name_of(graph, id, MH_HOLDER_NAME)),
-                                rb_str_new(kind.bytes, (long)kind.length));
+                                text_value(graph, mh_name_of(graph, id, MH_HOLDER_NAME)));
 }
 
 /* File, line and generation, each nil if it is not known. */
@@ -149,11 +147,20 @@ static VALUE origin(VALUE self, VALUE number)
                                 found.generation ? UINT2NUM(found.generation - 1) : Qnil);
 }
 
-static VALUE label(VALUE self, VALUE number)
+static VALUE of_kind(VALUE self, VALUE name)
 {
-    const struct mh_graph *graph = graph_of(self);
+    StringValue(name);
 
-    return text_value(graph, graph->nodes[node_in(graph, number)].label);
+    struct mh_graph *graph = graph_of(self);
+    uint32_t kind = mh_string_number(
+        &graph->kinds, (struct mh_text){RSTRING_PTR(name), (size_t)RSTRING_LEN(name)});
+    VALUE nodes = rb_ary_new();
+
+    for (uint32_t node = 1; kind && node < graph->node_count; node++) {
+        if (graph->nodes[node].kind == kind)
+            rb_ary_push(nodes, UINT2NUM(node));
+    }
+    return nodes;
 }
 
 static VALUE find(VALUE self, VALUE address)
@@ -202,18 +209,46 @@ static VALUE retained(VALUE self, VALUE number)
     return ULL2NUM(graph->retained[node_in(graph, number)]);
 }
 
-/* Those that it directly dominates, and that retain at least this much. */
-static VALUE dominated(VALUE self, VALUE number, VALUE least_bytes)
+static int by_retained(const void *first, const void *second, void *retained)
 {
-    uint64_t least = NUM2ULL(least_bytes);
-    const struct mh_graph *graph = with_dominators(self);
-    VALUE nodes = rb_ary_new();
+    uint32_t a = *(const uint32_t *)first;
+    uint32_t b = *(const uint32_t *)second;
+    const uint64_t *bytes = retained;
 
-    for (uint32_t node = graph->first_dominated[node_in(graph, number)]; node;
-         node = graph->next_dominated[node]) {
+    return bytes[a] != bytes[b] ? (bytes[a] < bytes[b]) - (bytes[a] > bytes[b]) : (a > b) - (a < b);
+}
+
+/* Of those that it directly dominates, so many that retain most, largest first. */
+static VALUE dominated(VALUE self, VALUE number, VALUE limit)
+{
+    size_t most = NUM2UINT(limit);
+    const struct mh_graph *graph = with_dominators(self);
+    uint32_t first = graph->first_dominated[node_in(graph, number)];
+    size_t room = 0;
+
+    for (uint32_t node = first; node && room <= 2 * most; node = graph->next_dominated[node])
+        room++;
+
+    VALUE buffer;
+    uint32_t *best = ALLOCV_N(uint32_t, buffer, room + 1);
+    size_t count = 0;
+    uint64_t least = 0;
+
+    for (uint32_t node = first; node; node = graph->next_dominated[node]) {
         if (graph->retained[node] >= least && graph->nodes[node].role != MH_ABSENT)
-            rb_ary_push(nodes, UINT2NUM(node));
+            best[count++] = node;
+        if (count > 2 * most) {
+            qsort_r(best, count, sizeof(*best), by_retained, graph->retained);
+            least = graph->retained[best[most]] + 1;
+            count = most;
+        }
     }
+    qsort_r(best, count, sizeof(*best), by_retained, graph->retained);
+
+    VALUE nodes = rb_ary_new();
+    for (size_t i = 0; i < count && i < most; i++)
+        rb_ary_push(nodes, UINT2NUM(best[i]));
+    ALLOCV_END(buffer);
     return nodes;
 }
 
@@ -316,7 +351,7 @@ void mh_define_graph(VALUE heap)
     rb_define_method(graph, "totals", totals, 0);
     rb_define_method(graph, "describe", describe, 1);
     rb_define_method(graph, "origin", origin, 1);
-    rb_define_method(graph, "label", label, 1);
+    rb_define_method(graph, "of_kind", of_kind, 1);
     rb_define_method(graph, "find", find, 1);
     rb_define_method(graph, "references", references, 1);
     rb_define_method(graph, "retained", retained, 1);

@@ -45,28 +45,40 @@ static uint32_t label_of_class(struct mh_graph *graph, uint32_t klass)
                                                                   : "(anonymous class)");
 }
 
+/* C code wraps its own tables in plain Objects, and their kind says more. */
+static bool goes_by_kind(const struct mh_graph *graph, const struct mh_node *node, uint32_t object)
+{
+    if (node->role != MH_OBJECT)
+        return true;
+
+    struct mh_text kind = mh_string(&graph->kinds, node->kind);
+    return node->label == object && kind.length > 5 && memcmp(kind.bytes, "DATA ", 5) == 0;
+}
+
 bool mh_label_nodes(struct mh_graph *graph)
 {
     uint32_t *by_kind = calloc(graph->kinds.index.count + 1, sizeof(*by_kind));
-    uint32_t last_class = 0;
-    uint32_t last_label = 0;
-    bool has_memory = by_kind != NULL;
+    uint32_t *by_class = calloc(graph->node_count, sizeof(*by_class));
+    uint32_t object = label_for(graph, "Object");
+    bool has_memory = by_kind && by_class && object;
 
-    for (struct mh_node *node = graph->nodes; has_memory && node < graph->nodes + graph->node_count;
-         node++) {
-        if (node->role == MH_OBJECT) {
-            if (node->klass != last_class)
-                last_label = label_of_class(graph, last_class = node->klass);
-            node->label = last_label;
-        } else if (mh_is_object(node)) {
+    for (size_t i = 0; has_memory && i < graph->node_count; i++) {
+        struct mh_node *node = &graph->nodes[i];
+
+        node->label = 0;
+        if (!mh_is_object(node))
+            continue;
+        if (node->role == MH_OBJECT && !by_class[node->klass])
+            by_class[node->klass] = label_of_class(graph, node->klass);
+        node->label = by_class[node->klass];
+        if (goes_by_kind(graph, node, object)) {
             if (!by_kind[node->kind])
                 by_kind[node->kind] = label_of_kind(graph, node->kind);
             node->label = by_kind[node->kind];
-        } else {
-            node->label = 0;
         }
-        has_memory = node->label || !mh_is_object(node);
+        has_memory = node->label != 0;
     }
     free(by_kind);
+    free(by_class);
     return has_memory;
 }

@@ -64,10 +64,8 @@ module Mwrap
 
     # The terminal sends its interrupt to the child as well.
     def waiting_for(pid)
-      handlers = %w[INT TERM HUP].to_h { |name| [name, trap(name) { Process.kill(name, pid) unless name == "INT" }] }
-      Process.wait2(pid).fetch(1)
-    ensure
-      handlers&.each { |name, handler| trap(name, handler) }
+      %w[INT TERM HUP].each { |name| Signal.trap(name) { Process.kill(name, pid) unless name == "INT" } }
+      Process.wait2(pid).fetch(1).tap { %w[INT TERM HUP].each { |name| Signal.trap(name, "DEFAULT") } }
     end
 
     # Said here, once, and not again by each process that the command starts.

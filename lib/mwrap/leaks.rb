@@ -39,7 +39,7 @@ module Mwrap
       unsettled = "#{threads} of the threads could not be stopped, so a few blocks that only their registers " \
                   "point to may be listed."
       merged = "#{@findings.size} processes are added up. What a fork inherited counts in each process that has it."
-      [*(unsettled if threads.positive?), *(merged if @findings.size > 1), *rows.then { @symbolizer.problems }]
+      [(unsettled if threads.positive?), (merged if @findings.size > 1), *rows.then { @symbolizer.problems }].compact
     end
 
     def to_h
@@ -61,10 +61,11 @@ module Mwrap
 
     def add(rows, findings, tree)
       contents = findings.snapshot.contents
-      grouping, stacks = [@by, :stack].map { |by| Report::Grouping.new(contents, by, tree, @symbolizer) }
+      grouping = Report::Grouping.new(contents, @by, tree, @symbolizer)
+      stacks = Report::Grouping.new(contents, :stack, tree, @symbolizer)
       findings.each_loss do |site, figures, peeks|
         key = grouping.ruby_itself?(site) ? Report::RUBY_ITSELF : grouping.key(site)
-        (rows[key] ||= Row.new(key)).add(figures, peeks) { tree.stack(stacks.key(site)) }
+        (rows[key] ||= Row.new(key)).add(figures, peeks) { tree.stack(stacks.key(site).to_i) }
       end
     end
   end

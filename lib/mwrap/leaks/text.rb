@@ -74,8 +74,8 @@ module Mwrap
 
         indirect = "Indirect blocks hang on other lost ones: mend the direct losses first."
         native = "For the C function, record with `--stack all --native 32`."
-        [*(indirect if @rows.any? { |row| row.indirect_blocks.positive? }),
-         *(native if @leaks.snapshots.none? { |snapshot| snapshot.facts.number("native").positive? })]
+        [(indirect if @rows.any? { |row| row.indirect_blocks.positive? }),
+         (native if @leaks.snapshots.none? { |snapshot| snapshot.facts.number("native").positive? })].compact
       end
     end
   end
