@@ -5,7 +5,7 @@ require "rake/testtask"
 
 EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
-BENCHMARKS = %w[run scaling pause report scan breakdown polling heap].freeze
+BENCHMARKS = %w[run scaling pause report scan breakdown polling heap trace].freeze
 SOURCES = FileList["ext/**/*.{c,h}"]
 
 # Every Ruby builds to the same file, and a Makefile lists the sources that it was made from.
@@ -40,6 +40,7 @@ task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
 FUZZED = {
   "options" => %w[ext/mwrap/process/options.c ext/mwrap/process/quantity.c],
   "request" => %w[ext/mwrap/control/request.c],
+  "trace" => %w[ext/mwrap_replay/decoder.c],
   "heap_dump" => FileList["ext/mwrap_heap/{tables,record,graph,builder,labels,reader,dominators,paths,queries}.c"]
 }.freeze
 

@@ -7,7 +7,7 @@ require_relative "terminal"
 module Mwrap
   # The mwrap command: picks a subcommand, and turns its failure into one line and a status.
   module CLI
-    SUBCOMMANDS = %w[attach check detach diff doctor heap leaks memory ps report serve snapshot top].freeze
+    SUBCOMMANDS = %w[attach check detach diff doctor heap leaks memory ps replay report serve snapshot top].freeze
 
     def self.run(arguments)
       name = arguments.first.to_s

@@ -31,7 +31,8 @@ static VALUE status(VALUE self)
 
     (void)self;
     mw_hash_set(hash, "problem", text_or_nil(mw_launch_problem()));
-    mw_hash_set(hash, "allocator", object_holding(mw_is_tracking() ? mw_next.free : NULL));
+    mw_hash_set(hash, "allocator",
+                object_holding(mw_is_tracking() ? (void *)mw_allocator_range().start : NULL));
     mw_hash_set(hash, "lines", text_or_nil(lines));
     mw_hash_set(hash, "portable_reason", text_or_nil(mw_boot_portable_reason()));
     return hash;

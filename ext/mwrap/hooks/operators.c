@@ -11,6 +11,7 @@
 #include "hooks/late.h"
 #include "hooks/next.h"
 #include "hooks/track.h"
+#include "trace/recorder.h"
 
 /* X(mangled name, parameters, arguments), where `size` and `block` must keep their names. */
 #define NEW_OPERATORS(X, prefix)                                                                   \
@@ -76,10 +77,18 @@ static bool begin_new(void)
     return true;
 }
 
+/* libstdc++'s operators call malloc and free, where a trace sees them. */
+static bool bypasses_trace(const void *next)
+{
+    return MW_UNLIKELY(MW_LOAD(mw_is_tracing)) && mw_is_allocator_address(next);
+}
+
 /* After a throw this is skipped, and the exception's own allocation readies the thread. */
-static void *end_new(void *block, size_t size, const void *caller)
+static void *end_new(void *block, size_t size, const void *next, const void *caller)
 {
     mw_suspend_hooks();
+    if (bypasses_trace(next))
+        mw_record_new(block, size);
     return mw_track(block, size, caller);
 }
 
@@ -88,13 +97,15 @@ static void *end_new(void *block, size_t size, const void *caller)
     void *name parameters                                                                          \
     {                                                                                              \
         __typeof__(name) *next = mw_late_next(&hooks[NUMBER##name], MW_CALLER);                    \
-        return begin_new() ? end_new(next arguments, size, MW_CALLER) : next arguments;            \
+        return begin_new() ? end_new(next arguments, size, next, MW_CALLER) : next arguments;      \
     }
 
 #define DEFINE_DELETE(name, parameters, arguments)                                                 \
     void name parameters                                                                           \
     {                                                                                              \
         __typeof__(name) *next = mw_late_next(&hooks[NUMBER##name], MW_CALLER);                    \
+        if (bypasses_trace(next))                                                                  \
+            mw_record_free(block);                                                                 \
         mw_forget(block);                                                                          \
         next arguments;                                                                            \
     }

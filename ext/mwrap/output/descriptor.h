@@ -27,6 +27,9 @@ int mw_write_all(int fd, const char *bytes, size_t length);
 /* Likewise, to a file that must not exist yet. */
 int mw_write_new_file(const char *path, unsigned mode, const char *bytes, size_t length);
 
+/* Like `mkdir -p`. The path is changed meanwhile. */
+void mw_make_folders(char *path);
+
 /* For a copy of the process, or a thread with a table of its own. -1 keeps none. */
 void mw_close_all_but(int kept);
 

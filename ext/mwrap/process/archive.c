@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -35,16 +34,6 @@ bool mw_archive_is_on(void)
     return mw_launch.options.out[0] && mw_vm.phase > MW_VM_BOOT_QUEUED && mw_is_recording();
 }
 
-static void make_folders(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
-    mkdir(path, 0777);
-}
-
 /* Serial number 0 is the file that is being written. It is hidden, and is not a *.mwrap. */
 static void name_file(char *path, size_t room, uint32_t serial)
 {
@@ -57,7 +46,7 @@ static int store(const struct mw_buffer *snapshot, uint32_t serial)
     static char partial[PATH_MAX + 80];
     static char whole[PATH_MAX + 80];
 
-    make_folders(archive.folder);
+    mw_make_folders(archive.folder);
     name_file(partial, sizeof(partial), 0);
     name_file(whole, sizeof(whole), serial);
 

@@ -18,6 +18,7 @@
 #include "process/archive.h"
 #include "process/last_scan.h"
 #include "process/launch.h"
+#include "trace/recorder.h"
 
 static _Atomic bool program_loaded_mwrap;
 static struct mw_summary summary;
@@ -31,7 +32,7 @@ void mw_finish_without_summary(void)
 static bool wants_summary(void)
 {
     return mw_is_launched_process() && !mw_dump_was_asked_for() && !mw_launch.options.out[0] &&
-           !mw_last_scan_is_on() && !program_loaded_mwrap;
+           !mw_launch.options.trace[0] && !mw_last_scan_is_on() && !program_loaded_mwrap;
 }
 
 bool mw_finish_wants_live_blocks(void)
@@ -148,6 +149,7 @@ __attribute__((destructor)) void mw_finish(void)
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     mw_control_remove_file();
+    mw_recorder_finish();
     write_output();
     pthread_setcancelstate(cancel_state, NULL);
     mw_resume_hooks(state);

@@ -19,6 +19,8 @@
 #include "locate/locate.h"
 #include "locate/unwind.h"
 #include "output/say.h"
+#include "trace/recorder.h"
+#include "trace/taps.h"
 #include "vm/boot.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -88,8 +90,10 @@ void mw_launch_configure(void)
     begin_sampling();
     if (options->leaks[0])
         mw_clear_all_blocks();
-    else if (mw_vm.phase == MW_VM_STARTING && !options->sample)
+    else if (mw_vm.phase == MW_VM_STARTING && !options->sample && !options->trace[0])
         mw_clear_first_blocks();
+    if (options->trace[0])
+        mw_taps_install();
     if (mw_vm.phase != MW_VM_STARTING)
         return;
     set_depths();
@@ -126,7 +130,7 @@ static void read_environment(void)
     } else {
         mw_launch.dump_file = mw_file_identity(fd);
     }
-    if ((mw_dump_was_asked_for() || mw_vm.phase >= MW_VM_STARTING) &&
+    if ((mw_dump_was_asked_for() || mw_launch.options.trace[0] || mw_vm.phase >= MW_VM_STARTING) &&
         !getcwd(mw_launch.folder, sizeof(mw_launch.folder)))
         mw_launch.folder[0] = '\0';
 }
@@ -229,6 +233,8 @@ __attribute__((constructor)) static void on_load(void)
     mw_gvl_hooks_resolve();
     if (mw_launch.preloaded) {
         read_environment();
+        if (mw_launch.options.trace[0] && mw_is_tracking())
+            mw_recorder_prepare();
         pthread_atfork(NULL, NULL, in_forked_child);
         if (mw_vm.phase >= MW_VM_STARTING)
             prepare_for_ruby();

@@ -65,6 +65,21 @@ static const char *set_sockets(struct mw_options *options, struct mw_slice value
                                                  : "needs the whole path of a folder";
 }
 
+static const char *set_trace(struct mw_options *options, struct mw_slice value)
+{
+    return value.length ? set_path(options->trace, value) : "needs the name of a folder";
+}
+
+static const char *set_trace_limit(struct mw_options *options, struct mw_slice value)
+{
+    uint64_t bytes;
+
+    if (!mw_parse_size(value, &bytes) || bytes < 1024)
+        return "needs a size of at least 1k, such as 500m";
+    options->trace_limit = bytes;
+    return NULL;
+}
+
 static const char *set_stack(struct mw_options *options, struct mw_slice value)
 {
     if (mw_slice_is(value, "all"))
@@ -163,6 +178,8 @@ static const struct {
     {"keep", set_keep},
     {"leaks", set_leaks},
     {"peek", set_peek},
+    {"trace", set_trace},
+    {"trace_limit", set_trace_limit},
     {"listen", set_listen},
     {"sockets", set_sockets},
     {"trace_objects", set_trace_objects},
@@ -188,7 +205,8 @@ static const char *apply(struct mw_options *options, struct mw_slice entry)
 void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
                       void *argument)
 {
-    *options = (struct mw_options){.dump_fd = -1, .keep = MW_DEFAULT_KEEP, .listen = MW_NOT_GIVEN};
+    *options = (struct mw_options){
+        .dump_fd = -1, .keep = MW_DEFAULT_KEEP, .trace_limit = 1 << 30, .listen = MW_NOT_GIVEN};
     while (*text) {
         size_t length = strcspn(text, ",");
         struct mw_slice entry = mw_slice_trim((struct mw_slice){text, length});

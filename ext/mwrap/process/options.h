@@ -25,6 +25,8 @@ struct mw_options {
     unsigned keep;
     char leaks[PATH_MAX]; /* the folder for a scan at exit */
     unsigned peek;
+    char trace[PATH_MAX];
+    uint64_t trace_limit;
     unsigned trace_objects;
     unsigned listen;        /* 0, 1, or MW_NOT_GIVEN */
     char sockets[PATH_MAX]; /* empty for the usual places */

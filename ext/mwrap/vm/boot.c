@@ -10,6 +10,8 @@
 #include "process/archive.h"
 #include "process/finish.h"
 #include "process/launch.h"
+#include "trace/recorder.h"
+#include "trace/taps.h"
 #include "vm/errands.h"
 #include "vm/frames.h"
 #include "vm/gc_stats.h"
@@ -98,15 +100,15 @@ void mw_boot(void)
         mw_say("Ruby raised an error as mwrap started, so blocks are charged to C addresses "
                "instead of lines. Run `mwrap doctor`.");
     }
-    if (mw_launch.options.trace_objects && !mw_object_tracing_set(true))
-        mw_say("objects are not traced: Ruby's objspace library could not be loaded.");
+    if (mw_launch.options.trace_objects)
+        mw_object_tracing_start_at_boot();
     errno = saved_errno;
 }
 
 static bool wants_threads(void)
 {
-    return mw_vm_is_running() &&
-           (mw_launch_listens() || (mw_launch.options.every && mw_archive_is_on()));
+    return mw_vm_is_running() && (mw_launch_listens() || mw_is_tracing ||
+                                  (mw_launch.options.every && mw_archive_is_on()));
 }
 
 void mw_boot_start_threads(void)
@@ -115,6 +117,7 @@ void mw_boot_start_threads(void)
         return;
     mw_gc_stats_refresh();
     mw_archive_start_timer();
+    mw_taps_start_flusher();
     if (mw_launch_listens())
         mw_control_start();
 }

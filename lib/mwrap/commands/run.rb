@@ -31,6 +31,7 @@ module Mwrap
           snapshot PID -o FILE   Save what one holds now
           serve                  Show them all in a browser, and to Prometheus
           attach PID, detach PID Track a Ruby that was started without mwrap
+          replay TRACE           Try the same malloc calls on each allocator
           doctor                 Check that tracking works here
       TEXT
 

@@ -12,6 +12,8 @@ module Mwrap
         "sample" => ["--sample SIZE", "Record about one block in each SIZE bytes, with whole stacks"],
         "out" => ["--out DIR", "Each Ruby process writes snapshots there (%p is the pid)"],
         "every" => ["--every TIME", "Write one this often, and not only at exit"],
+        "trace" => ["--trace DIR", "Each process records its malloc calls there, for `mwrap replay`"],
+        "trace_limit" => ["--trace-limit SIZE", "End a trace at this size (default 1g)"],
         "keep" => ["--keep N", "Keep at most N for each process, spread over the run (default 24)"]
       }.freeze
 

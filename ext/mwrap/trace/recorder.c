@@ -1,0 +1,272 @@
+#include "trace/recorder.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "hooks/guard.h"
+#include "ledger/lock.h"
+#include "ledger/memory.h"
+#include "trace/chunk.h"
+#include "trace/trace_file.h"
+
+/* Chunks start small, so that a process that is killed early leaves something. */
+enum { FIRST_CHUNK_EVENTS = 4096, MOST_CHUNK_EVENTS = 128 * 1024 };
+
+_Atomic bool mw_is_tracing;
+
+static struct mw_lock lock;
+static struct mw_chunk chunk;
+static uint32_t chunk_events;
+static uint32_t epoch;        /* of the process whose trace this is */
+static uint32_t thread_count; /* the main thread is 0 */
+static _Atomic uint32_t missed_calls;
+static pthread_key_t thread_end_key;
+
+static MW_THREAD_LOCAL struct {
+    uint32_t number;
+    enum { OUTSIDE, RECORDING, WRITING } state : 8;
+    bool is_known;
+    uint8_t farewells;
+} thread;
+
+static void end(enum mw_trace_ending ending)
+{
+    if (!atomic_exchange(&mw_is_tracing, false))
+        return;
+    thread.state = WRITING;
+    mw_trace_file_end(ending);
+    mw_serials_drain(NULL);
+}
+
+/* The compressor's own blocks are neither traced nor tracked. */
+static void flush(void)
+{
+    uint8_t state = mw_suspend_hooks();
+
+    thread.state = WRITING;
+    chunk.start.missed_calls = atomic_exchange(&missed_calls, 0);
+
+    enum mw_trace_ending ending = mw_trace_file_add(&chunk.start, chunk.streams);
+    mw_chunk_begin(&chunk);
+    chunk_events = MW_MIN(2 * chunk_events, MOST_CHUNK_EVENTS);
+    if (ending != MW_TRACE_OPEN)
+        end(ending);
+    thread.state = RECORDING;
+    mw_resume_hooks(state);
+}
+
+static void flush_if_due(void)
+{
+    if (MW_LIKELY(chunk.start.lengths[MW_KINDS] < chunk_events && !mw_chunk_is_full(&chunk)) ||
+        !mw_is_tracing)
+        return;
+    if (mw_trace_file_is_prepared())
+        flush();
+    else if (mw_chunk_is_full(&chunk))
+        end(MW_TRACE_NO_MEMORY);
+}
+
+static void number_block(const void *block, size_t size)
+{
+    mw_chunk_put(&chunk, MW_NUMBERS, size);
+    if (!mw_serials_put((struct mw_serial){(uintptr_t)block, chunk.next_block++, size}))
+        end(MW_TRACE_NO_MEMORY);
+}
+
+static void inherit(struct mw_serial serial)
+{
+    if (!mw_is_tracing)
+        return;
+    mw_chunk_put(&chunk, MW_KINDS, MW_INHERITED);
+    number_block((const void *)serial.address, serial.size);
+    flush_if_due();
+}
+
+/* A fork's trace begins with the blocks that it was born with, so that it can be replayed alone. */
+static MW_COLD void begin_trace(void)
+{
+    epoch = MW_LOAD(mw_lock_epoch);
+    chunk_events = FIRST_CHUNK_EVENTS;
+    chunk.next_block = 1;
+    thread_count = thread.number = 0;
+    thread.is_known = false;
+    mw_chunk_begin(&chunk);
+    mw_trace_file_forget();
+    mw_serials_drain(inherit);
+}
+
+static void leave(void)
+{
+    flush_if_due();
+    mw_unlock(&lock);
+    MW_IN_ORDER();
+    thread.state = OUTSIDE;
+}
+
+static bool enter(void)
+{
+    if (!MW_LOAD(mw_is_tracing))
+        return false;
+    if (thread.state != OUTSIDE) {
+        missed_calls += thread.state == RECORDING; /* a signal handler's */
+        return false;
+    }
+    mw_probe_stack_at(MW_STACK_NEEDED);
+    thread.state = RECORDING;
+    MW_IN_ORDER();
+    mw_lock_notice_fork_if_wiped();
+    mw_lock(&lock);
+    if (MW_UNLIKELY(epoch != MW_LOAD(mw_lock_epoch)))
+        begin_trace();
+    if (mw_is_tracing)
+        return true;
+    leave();
+    return false;
+}
+
+static void name_thread(void)
+{
+    if (MW_UNLIKELY(!thread.is_known)) {
+        thread.is_known = true;
+        thread.number = gettid() == getpid() ? 0 : ++thread_count;
+        if (thread.number)
+            pthread_setspecific(thread_end_key, &thread_end_key);
+    }
+    if (MW_UNLIKELY(chunk.thread != thread.number)) {
+        chunk.thread = thread.number;
+        mw_chunk_put(&chunk, MW_KINDS, MW_THREAD);
+        mw_chunk_put(&chunk, MW_NUMBERS, thread.number);
+    }
+}
+
+/* It asks to be called again, to come after other destructors. Later calls go to the main thread.
+ */
+static void on_thread_end(void *value)
+{
+    if (++thread.farewells < PTHREAD_DESTRUCTOR_ITERATIONS) {
+        pthread_setspecific(thread_end_key, value);
+    } else if (enter()) {
+        name_thread();
+        if (thread.number)
+            mw_chunk_put(&chunk, MW_KINDS, MW_THREAD_END);
+        chunk.thread = thread.number = 0;
+        leave();
+    }
+}
+
+bool mw_recorder_start(void)
+{
+    uint8_t *streams = mw_memory_map((size_t)MW_STREAMS * MW_STREAM_ROOM);
+
+    for (unsigned i = 0; streams && i < MW_STREAMS; i++)
+        chunk.streams[i] = streams + (size_t)i * MW_STREAM_ROOM;
+    mw_is_tracing = streams && pthread_key_create(&thread_end_key, on_thread_end) == 0;
+    return mw_is_tracing;
+}
+
+void mw_recorder_prepare(void)
+{
+    thread.state = WRITING;
+    if (!mw_is_tracing)
+        mw_trace_file_end(MW_TRACE_NO_MEMORY);
+    else if (!mw_trace_file_prepare())
+        mw_is_tracing = false;
+    thread.state = OUTSIDE;
+}
+
+static void add_allocation(enum mw_event_kind kind, const void *block, size_t size)
+{
+    name_thread();
+    mw_chunk_put(&chunk, MW_KINDS, kind);
+    number_block(block, size);
+}
+
+static void add_free(struct mw_serial serial)
+{
+    if (serial.number) {
+        name_thread();
+        mw_chunk_refer(&chunk, MW_FREE, serial.number);
+    } else {
+        chunk.start.foreign_frees++;
+    }
+}
+
+void mw_record_allocation(enum mw_event_kind kind, const void *block, size_t size, size_t alignment)
+{
+    if (!block || !enter())
+        return;
+    add_allocation(kind, block, size);
+    if (kind == MW_ALIGNED)
+        mw_chunk_put(&chunk, MW_NUMBERS, alignment);
+    leave();
+}
+
+void mw_record_free(const void *block)
+{
+    if (block && enter()) {
+        add_free(mw_serials_take((uintptr_t)block));
+        leave();
+    }
+}
+
+struct mw_serial mw_record_realloc_begin(const void *block)
+{
+    struct mw_serial old = {0};
+
+    if (block && enter()) {
+        old = mw_serials_take((uintptr_t)block);
+        chunk.start.foreign_frees += !old.number;
+        leave();
+    }
+    return old;
+}
+
+void mw_record_realloc_end(struct mw_serial old, const void *moved, size_t size)
+{
+    if (!old.number) {
+        mw_record_allocation(MW_MALLOC, moved, size, 0);
+    } else if (enter()) {
+        if (moved) {
+            name_thread();
+            mw_chunk_refer(&chunk, MW_REALLOC, old.number);
+            number_block(moved, size);
+        } else if (size == 0) {
+            add_free(old);
+        } else if (!mw_serials_put(old)) {
+            end(MW_TRACE_NO_MEMORY);
+        }
+        leave();
+    }
+}
+
+void mw_record_new(const void *block, size_t size)
+{
+    if (!block || !enter())
+        return;
+
+    struct mw_serial known = mw_serials_take((uintptr_t)block);
+    if (known.number)
+        mw_serials_put(known);
+    else
+        add_allocation(MW_MALLOC, block, size);
+    leave();
+}
+
+void mw_recorder_flush(void)
+{
+    if (!enter())
+        return;
+    if (chunk.start.lengths[MW_KINDS] && mw_trace_file_is_prepared())
+        flush();
+    leave();
+}
+
+void mw_recorder_finish(void)
+{
+    if (!enter())
+        return;
+    flush();
+    end(MW_TRACE_EXITED);
+    leave();
+}

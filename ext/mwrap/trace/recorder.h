@@ -1,0 +1,33 @@
+/*
+ * Puts the calls of all threads in one order, and encodes them. May be used inside malloc, and
+ * keeps errno. As for the ledger, a block goes before the real call and comes after it.
+ */
+#ifndef MW_TRACE_RECORDER_H
+#define MW_TRACE_RECORDER_H
+
+#include "trace/format.h"
+#include "trace/serials.h"
+
+MW_SHARED _Atomic bool mw_is_tracing;
+
+/* Inside the first malloc. False when there is no memory. */
+bool mw_recorder_start(void);
+
+/* From the constructor. Until then, calls only gather. */
+void mw_recorder_prepare(void);
+
+void mw_record_allocation(enum mw_event_kind kind, const void *block, size_t size,
+                          size_t alignment);
+void mw_record_free(const void *block);
+
+/* `moved` is what the real realloc returned. */
+struct mw_serial mw_record_realloc_begin(const void *block);
+void mw_record_realloc_end(struct mw_serial old, const void *moved, size_t size);
+
+/* For an allocator's own operator new, which may or may not have gone through malloc. */
+void mw_record_new(const void *block, size_t size);
+
+void mw_recorder_flush(void);
+void mw_recorder_finish(void);
+
+#endif

@@ -1,0 +1,20 @@
+/* The serial number and size of each live block, by address. It needs the trace's lock. */
+#ifndef MW_TRACE_SERIALS_H
+#define MW_TRACE_SERIALS_H
+
+#include "base.h"
+
+struct mw_serial {
+    uintptr_t address;
+    uint64_t number; /* from 1; 0 for none */
+    size_t size;
+};
+
+/* Replaces what the address had. False when there is no memory. */
+bool mw_serials_put(struct mw_serial serial);
+struct mw_serial mw_serials_take(uintptr_t address);
+
+/* Empties the table, and gives what it had, oldest first. `visit` may put, and may be NULL. */
+void mw_serials_drain(void (*visit)(struct mw_serial serial));
+
+#endif

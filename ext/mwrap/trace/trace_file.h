@@ -1,0 +1,22 @@
+/* This process's *.mwtrace. It holds no descriptor between calls, and needs the trace's lock. */
+#ifndef MW_TRACE_TRACE_FILE_H
+#define MW_TRACE_TRACE_FILE_H
+
+#include "base.h"
+#include "trace/format.h"
+
+/* Not inside malloc. False, having said why, if nothing can be compressed. */
+bool mw_trace_file_prepare(void);
+bool mw_trace_file_is_prepared(void);
+
+/* The next chunk begins a new file. */
+void mw_trace_file_forget(void);
+
+/* Returns MW_TRACE_OPEN, or else why the trace must end. These two keep errno. */
+enum mw_trace_ending mw_trace_file_add(const struct mw_chunk_start *start,
+                                       uint8_t *const streams[MW_STREAMS]);
+
+/* Notes the ending in the file, and says it unless it is the process's own. */
+void mw_trace_file_end(enum mw_trace_ending ending);
+
+#endif

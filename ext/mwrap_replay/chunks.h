@@ -1,0 +1,26 @@
+/* Reads a trace's file, one chunk at a time. Each function returns NULL, or what is wrong. */
+#ifndef MR_CHUNKS_H
+#define MR_CHUNKS_H
+
+#include "trace/format.h"
+#include "trace/zstd.h"
+
+struct mr_chunks {
+    int fd;
+    struct mw_trace_header header;
+    uint64_t offset;
+    uint64_t count;
+    bool has_torn_end;
+    struct mw_zstd zstd;
+    void *unpacker;
+    uint8_t *packed;
+    uint8_t *plain;
+};
+
+const char *mr_chunks_open(struct mr_chunks *chunks, int fd);
+
+/* Puts the next whole chunk in `plain`. `*length` is 0 at the end. */
+const char *mr_chunks_next(struct mr_chunks *chunks, size_t *length);
+void mr_chunks_close(struct mr_chunks *chunks);
+
+#endif
