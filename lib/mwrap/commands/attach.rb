@@ -28,7 +28,7 @@ module Mwrap
       def usage = USAGE
 
       def define_flags(parser)
-        define_tracking_flags(parser)
+        define_tracking_flags(parser, %w[stack bt sample out every keep])
         parser.on("--no-workers", "Leave the workers that exist now alone") { @alone = true }
         number(parser, "--timeout SECONDS", "Wait this long for each process (default #{TIMEOUT})") { @timeout = _1 }
       end
