@@ -2,6 +2,7 @@
 
 require_relative "snapshot"
 require_relative "remote/connection"
+require_relative "remote/selection"
 require_relative "remote/sockets"
 
 module Mwrap
@@ -15,21 +16,22 @@ module Mwrap
     attr_reader :pid
 
     # Every listening process that this user may ask, by pid.
-    def self.all
+    def self.all = listed.select(&:reachable?)
+
+    # Those that seem to listen, whoever's they are. None is disturbed.
+    def self.listed
       sockets = Sockets.new
-      Sockets.pids.filter_map { |pid| new(pid, sockets) if sockets.paths(pid).any? }.select(&:reachable?)
+      Sockets.pids.filter_map { |pid| new(pid, sockets) if sockets.paths(pid).any? }
     end
 
-    def self.find(pid)
-      new(pid, Sockets.new).tap { |remote| remote.status }
-    end
+    def self.find(pid) = new(pid, Sockets.new).tap(&:status)
 
     # A process and the listening ones below it. It need not listen itself, if they do.
     def self.cluster(pid)
       sockets = Sockets.new
       below = Sockets.descendants(pid).map { |other| new(other, sockets) }.select(&:reachable?)
       root = new(pid, sockets)
-      below.any? && !root.reachable? ? below : [root.tap(&:status), *below]
+      below.any? && !root.reachable? ? below : [root.tap(&:knock), *below]
     end
 
     def initialize(pid, sockets)
@@ -40,8 +42,11 @@ module Mwrap
     def parent = Sockets.parent(pid)
     def inspect = "#<#{self.class} #{pid}>"
 
+    # Raises Unreachable, with the reason, unless the process takes a connection. It need not answer.
+    def knock = Connection.new(pid, @paths).close
+
     def reachable?
-      Connection.new(pid, @paths).close
+      knock
       true
     rescue Unreachable
       false
@@ -55,8 +60,10 @@ module Mwrap
     def gc_stat(&) = Snapshot::Facts.new(ask("gc_stat", "its GC statistics are as of the last GC", &)).gc
     def memory(&) = Snapshot.new(ask("memory", "its objects and compiled code are not measured", &))
 
-    def snapshot(gc: false, &block)
-      Snapshot.new(ask(gc ? "snapshot gc" : "snapshot", "there was no GC, and garbage is counted too", &block))
+    def snapshot(gc: false, &block) = Snapshot.new(snapshot_bytes(gc: gc, &block))
+
+    def snapshot_bytes(gc: false, &block)
+      ask(gc ? "snapshot gc" : "snapshot", "there was no GC, and garbage is counted too", &block)
     end
 
     # The bytes that Leaks.new takes.

@@ -2,13 +2,13 @@
 
 require_relative "snapshot"
 require_relative "symbolizer"
-%w[app_lines call_tree frame frames grouping history native_stack notes paths points row series stacks timeline
-   trend].each { |file| require_relative "report/#{file}" }
+%w[app_lines call_tree frame frames grouping history native_stack notes origins paths points rise row series
+   stacks timeline trend].each { |file| require_relative "report/#{file}" }
 
 module Mwrap
   # The rows of some processes, less those of earlier snapshots if it is a diff. Every format draws this.
   class Report
-    GROUPINGS = %i[line app gem file stack native tag].freeze
+    GROUPINGS = %i[line app gem file stack native tag process].freeze
     SORTS = { live: :live_bytes, total: :total_bytes, allocations: :allocations, peak: :peak_bytes,
               temporary: :temporary, growth: :bytes_per_hour }.freeze
     RUBY_ITSELF = "(Ruby itself, outside any line: start-up, threads and GC)"
@@ -78,7 +78,7 @@ module Mwrap
 
     def series
       @series ||= @histories.map do |history|
-        series = Series.new
+        series = history.series
         history.each { |snapshot| series.add(snapshot.facts, live_by_key(snapshot.contents)) }
         series
       end
@@ -96,7 +96,27 @@ module Mwrap
     def with_trends(rows)
       return rows unless history?
 
-      rows.each { |row| row.follow(series.filter_map { |process| process.trend(row.key) }) }
+      # @type var leading: Array[Hash[key, Integer]]
+      leading = @histories.map { {} }
+      rows.each do |row|
+        trends = series.map { |process| process.trend(row.key) }
+        row.follow(trends.compact)
+        lead(leading, row.key, trends) if row.trend == :growing
+      end
+      with_origins(rows, leading)
+    end
+
+    def lead(leading, key, trends)
+      rates = trends.map { |trend| trend&.judged? ? trend.bytes_per_hour : 0 }
+      fastest = rates.max.to_i
+      leading.fetch(rates.index(fastest).to_i)[key] = fastest
+    end
+
+    def with_origins(rows, leading)
+      origins = leading.each_with_index.flat_map do |rates, index|
+        rates.empty? ? [] : Origins.new(self, @histories.fetch(index), rates).to_h.to_a
+      end.to_h
+      rows.each { |row| row.grows_most = origins[row.key] }
     end
 
     # One Integer a row sorts many times faster than a pair, and keeps ties in the snapshot's order.

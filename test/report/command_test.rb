@@ -38,7 +38,7 @@ class ReportCommandTest < ReportTest
   def test_mistakes_are_refused
     one_line("a.mwrap", 1)
     write("none/other", "")
-    { %w[report] => /no snapshot given/, %w[report 4242] => /not supported yet.*--out/,
+    { %w[report] => /no snapshot given/, %w[report 99999999] => /does not exist/,
       %w[report none] => /no \*\.mwrap files/, %w[diff a.mwrap] => /OLD and NEW/,
       %w[report a.mwrap --by colour] => /--by takes line, app/, %w[report a.mwrap --min-age -1] => /invalid argument/,
       %w[report a.mwrap --sort growth] => /--every/, %w[report a.mwrap -o none/x/y] => /cannot write to none/,

@@ -5,7 +5,7 @@ require "net/http"
 # Real servers under the launcher, on loopback: a Puma cluster and a Sidekiq. Each does three kinds
 # of work: heavy churn, a bounded cache, and 2 kB kept for ever. Include it in a MwrapTest.
 module Cluster
-  WORK = <<~'RUBY'
+  WORK = <<~RUBY
     KEPT = []
     CACHE = {}
     CACHE_KEYS = (0...100).to_a

@@ -9,21 +9,30 @@ module Mwrap
       USAGE = <<~TEXT
         Usage: mwrap diff [OPTIONS] OLD NEW
 
-        Shows what grew and shrank. OLD and NEW are each a snapshot, or a folder of them, of which
-        the newest of each process is counted.
+        Shows what grew and shrank. OLD and NEW are each a snapshot, a folder of them, of which the
+        newest of each process is counted, or the pid of a running process and those below it.
+
+          mwrap snapshot 4242 --gc -o before/
+          mwrap diff before 4242 --gc
       TEXT
 
       private
 
       def name = "mwrap diff"
       def usage = USAGE
+      def define_watch_flag(_parser) = nil
 
       def run(sources)
         raise Failure, "diff takes OLD and NEW, but got #{sources.size}. See `#{name} --help`." if sources.size != 2
 
-        before = histories(sources.first(1)).map(&:newest)
-        show(histories(sources.last(1)), before)
+        check(sources)
+        old, new = sources.values_at(0, 1).map(&:to_s)
+        before = histories([old], alone: @alone || only_in?(new, old)).map(&:newest)
+        show(histories([new], alone: @alone || only_in?(old, new)), before)
       end
+
+      # A file holds one process. Against it, that process's workers would all be growth.
+      def only_in?(file, source) = pid?(source) && File.file?(file) && Mwrap::Snapshot.load(file).pid == source.to_i
     end
   end
 end

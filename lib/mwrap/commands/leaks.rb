@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "tmpdir"
+require_relative "asking"
 require_relative "command"
 require_relative "printing"
 require_relative "tracking"
@@ -8,17 +9,21 @@ require_relative "../leaks"
 
 module Mwrap
   module Commands
-    # mwrap leaks -- COMMAND...
+    # mwrap leaks PID, and mwrap leaks -- COMMAND...
     class Leaks < Command
+      include Asking
       include Printing
       include Tracking
 
       USAGE = <<~TEXT
-        Usage: mwrap leaks [OPTIONS] -- COMMAND...
+        Usage: mwrap leaks [OPTIONS] PID
+               mwrap leaks [OPTIONS] -- COMMAND...
 
-        Finds blocks that no pointer reaches, and says which line made them. COMMAND and the
-        Rubies that it starts are scanned as they end. Exits with 1 if the program lost any.
+        Finds blocks that no pointer reaches, and says which line made them. A running process and
+        those below it are scanned now. COMMAND and the Rubies that it starts are scanned as they end.
+        Exits with 1 if any were lost.
 
+          mwrap leaks 4242
           mwrap leaks -- ruby app.rb
           mwrap leaks --stack all --native 32 --peek -- bundle exec rake test
       TEXT
@@ -27,7 +32,13 @@ module Mwrap
 
       def name = "mwrap leaks"
       def usage = USAGE
-      def parse(arguments) = parse_up_to_command(arguments)
+
+      # After `--` a number is a program too. After a pid, flags are still ours.
+      def parse(arguments)
+        words = parse_up_to_command(arguments)
+        @running = words.first.to_s.b.match?(/\A\d+\z/) && arguments[-words.size - 1] != "--"
+        @running ? super(words) : words
+      end
 
       def define_flags(parser)
         define_tracking_flags(parser, %w[stack bt])
@@ -35,19 +46,30 @@ module Mwrap
         choice(parser, "--by KEY", Mwrap::Report::GROUPINGS.map(&:name), "line, or stack if kept") { |by| @by = by }
         number(parser, "-n", "--limit N", "Rows of text (default 20; 0 for all)") { |limit| @limit = limit }
         define_printing_flags(parser)
+        define_alone_flag(parser)
       end
 
-      def run(command)
-        raise Failure, "nothing to scan. Try `#{name} -- ruby app.rb`, or see `#{name} --help`." if command.empty?
+      def run(words)
+        raise Failure, "nothing to scan. Try `#{name} PID` or `#{name} -- ruby app.rb`." if words.empty?
 
-        leaks = Mwrap::Leaks.new(scan_at_exit(command), by: @by, limit: @limit)
+        leaks = Mwrap::Leaks.new(@running ? scan_now(words) : scan_at_exit(words), by: @by, limit: @limit)
         print_result(leaks)
         return 1 if leaks.any?
 
         @command_failed ? 2 : 0
       end
 
+      def scan_now(pids)
+        if tracking_options.any?
+          raise Failure, "--stack and --native cannot change a running process. Give them to `mwrap` when it starts."
+        end
+
+        selection(pids.map { |pid| pid_from(pid) }).ask { |remote| remote.scan(peek: @peek) { |warning| say(warning) } }
+      end
+
       def scan_at_exit(command)
+        raise Failure, "--alone goes with a pid, not with a command." if @alone
+
         Dir.mktmpdir("mwrap-leaks") do |folder|
           options = tracking_options.merge("leaks" => checked("leaks", "TMPDIR", folder), "peek" => @peek ? "1" : "0")
           # JSON must be all that is on standard output.

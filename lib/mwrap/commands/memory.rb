@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "asking"
 require_relative "command"
 require_relative "printing"
 require_relative "../memory"
@@ -9,13 +10,15 @@ module Mwrap
   module Commands
     # mwrap memory SOURCE...
     class Memory < Command
+      include Asking
       include Printing
 
       USAGE = <<~TEXT
         Usage: mwrap memory [OPTIONS] SOURCE...
 
-        Shows where the RSS is, and says when fragmentation is the story. A SOURCE is a snapshot, or
-        a folder of them as `mwrap --out DIR` writes. The newest snapshot of each process is shown.
+        Shows where the RSS is, and says when fragmentation is the story. A SOURCE is a snapshot, a
+        folder of them as `mwrap --out DIR` writes, or the pid of a running process, which stands for
+        those below it too. The newest snapshot of each process is shown.
       TEXT
 
       def initialize
@@ -32,12 +35,13 @@ module Mwrap
       def define_flags(parser)
         define_printing_flags(parser)
         number(parser, "-n", "--limit N", "Rows of each list (default #{@limit}; 0 for all)") { |limit| @limit = limit }
+        define_alone_flag(parser)
       end
 
       def run(sources)
         raise Failure, "no snapshot given. Try `#{name} DIR`, or see `#{name} --help`." if sources.empty?
 
-        snapshots = Mwrap::Report::Sources.new(sources) { |message| Terminal.say(message) }.histories.map(&:newest)
+        snapshots = newest(sources)
         memories = snapshots.one? ? snapshots.map(&:memory) : snapshots.filter_map { |snapshot| memory_of(snapshot) }
         raise Failure, "none of the #{snapshots.size} processes has a breakdown of RSS." if memories.empty?
 
@@ -45,9 +49,16 @@ module Mwrap
         0
       end
 
+      def newest(sources)
+        running = ->(pid) { measure(pid) } # : ^(Integer) -> Array[Mwrap::Snapshot]
+        Mwrap::Report::Sources.new(sources, running: running) { |message| say(message) }.histories.map(&:newest)
+      end
+
+      def measure(pid) = selection([pid]).ask { |remote| remote.memory { |warning| say(warning) } }
+
       def memory_of(snapshot)
         snapshot.memory
-      rescue Mwrap::Memory::Missing, Snapshot::Invalid => e
+      rescue Mwrap::Memory::Missing, Mwrap::Snapshot::Invalid => e
         Terminal.say("skipped process #{snapshot.pid}: #{e.message}")
         nil
       end

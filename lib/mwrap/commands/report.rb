@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "asking"
 require_relative "command"
 require_relative "printing"
 require_relative "../formats/text"
@@ -9,13 +10,18 @@ module Mwrap
   module Commands
     # mwrap report SOURCE...
     class Report < Command
+      include Asking
       include Printing
 
       USAGE = <<~TEXT
         Usage: mwrap report [OPTIONS] SOURCE...
 
-        Shows what holds memory. A SOURCE is a snapshot, or a folder of them as `mwrap --out DIR`
-        writes. The newest snapshot of each process is counted, and older ones give trends.
+        Shows what holds memory. A SOURCE is a snapshot, a folder of them as `mwrap --out DIR` writes,
+        or the pid of a running process, which stands for those below it too. The newest snapshot of
+        each process is counted, and older ones give trends.
+
+          mwrap report snapshots --by app
+          mwrap report 4242 --watch 10s
       TEXT
       FORMATS = %w[text json csv folded pprof html].freeze
       # These are made of stacks, and so are by stack unless told otherwise.
@@ -26,8 +32,6 @@ module Mwrap
       def initialize
         super
         @format = "text"
-        @sort = :live
-        @min_age = 0
         @limit = Formats::Text::LIMIT
       end
 
@@ -42,19 +46,55 @@ module Mwrap
         define_printing_flags(parser, FORMATS)
         number(parser, "--min-age N", "Count as live only blocks that have outlived N GCs") { |age| @min_age = age }
         number(parser, "-n", "--limit N", "Rows of text (default #{@limit}; 0 for all)") { |limit| @limit = limit }
+        define_alone_flag(parser)
+        parser.on("--[no-]gc", "Have running processes collect their garbage first") { |gc| @gc = gc }
+        define_watch_flag(parser)
+      end
+
+      def define_watch_flag(parser)
+        time(parser, "--watch TIME", "Show what grows in that time. Takes 7 GCs, unless --no-gc") { |s| @watch = s }
       end
 
       def run(sources)
-        raise Failure, "no snapshot given. Try `#{name} DIR`, or see `#{name} --help`." if sources.empty?
+        if sources.none?
+          raise Failure,
+                "no snapshot given. Try `#{name} DIR` or `#{name} PID`, or see `#{name} --help`."
+        end
 
-        show(histories(sources), nil)
+        check(sources)
+        seconds = @watch
+        show(seconds ? watch(sources, seconds) : histories(sources), nil)
       end
 
-      def histories(sources) = Mwrap::Report::Sources.new(sources) { |message| Terminal.say(message) }.histories
+      def pid?(source) = Mwrap::Report::Sources.pid?(source)
+
+      def check(sources)
+        raise Failure, "pprof is binary. Add `-o FILE`." if @format == "pprof" && !@output && $stdout.tty?
+        return unless @gc && sources.none? { |source| pid?(source) }
+
+        raise Failure, "--gc needs the pid of a running process. For snapshots, `--min-age 3` leaves out most garbage."
+      end
+
+      def histories(sources, alone: @alone)
+        running = ->(pid) { take(selection([pid], alone: alone)) } # : ^(Integer) -> Array[Mwrap::Snapshot]
+        Mwrap::Report::Sources.new(sources, running: running) { |message| Terminal.say(message) }.histories
+      end
+
+      def take(selection) = selection.ask { |remote| remote.snapshot(gc: @gc) { |warning| say(warning) } }
+
+      # What was made between a GC and its snapshot is of age 0, and mostly garbage.
+      def watch(sources, seconds)
+        require_relative "../report/watch"
+        @gc = @gc != false
+        @sort ||= :growth
+        @min_age ||= @gc ? 1 : 3
+        say("with --no-gc, old garbage, such as what a cache has evicted, may pass for growth.") unless @gc
+        processes = selection(sources.map { |source| pid_from(source) }).tap(&:remotes)
+        say("watching for #{format("%g", seconds)} s. Ctrl-C ends it sooner.") if $stderr.tty?
+        Mwrap::Report::Watch.new(seconds) { take(processes) }.histories { |message| say(message) }
+      end
 
       def show(histories, before)
-        raise Failure, "pprof is binary. Add `-o FILE`." if @format == "pprof" && !@output && $stdout.tty?
-
         report = build(histories, before)
         report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
         formatter(report).then { |formatter| writing { |io| formatter.write(io) } }
@@ -63,10 +103,11 @@ module Mwrap
 
       def build(histories, before)
         by = @by || (STACK_FORMATS.include?(@format) ? :stack : :line)
-        report = Mwrap::Report.new(histories, before: before, by: by, sort: @sort, min_age: @min_age)
+        report = Mwrap::Report.new(histories, before: before, by: by, sort: @sort || :live, min_age: @min_age || 0)
         return report if @sort != :growth || report.history?
 
-        raise Failure, "--sort growth needs a report of several snapshots of a process. Record with `--every`."
+        raise Failure, "--sort growth needs a report of several snapshots of a process. " \
+                       "Record with `--every`, or give a pid and `--watch 10s`."
       end
 
       def formatter(report)

@@ -8,20 +8,33 @@ module Mwrap
                      native: "No native stacks were kept. Record with `mwrap --native 32`.",
                      tag: "Nothing was tagged. Wrap work in `Mwrap.tag(name) { ... }`." }.freeze
 
+      GARBAGE = "Some of this may be garbage that waits for a GC. With a pid, `--gc` collects it first, and " \
+                "`mwrap report PID --watch 10s` shows what grows."
+
       def initialize(report, top)
         @report = report
         @top = top
         @contents = report.snapshots.map(&:contents)
       end
 
-      def to_a
-        by = @report.by
-        return [line].compact if %i[line app].include?(by)
-
-        UNRECORDED.key?(by) && !recorded?(by) ? [UNRECORDED.fetch(by)] : []
-      end
+      def to_a = [grouping, garbage].compact
 
       private
+
+      def grouping
+        by = @report.by
+        return line if %i[line app].include?(by)
+
+        UNRECORDED.fetch(by) if UNRECORDED.key?(by) && !recorded?(by)
+      end
+
+      # A snapshot does not say whether a GC came before it, but after one few blocks are of age 0.
+      def garbage
+        return unless @report.min_age.zero? && @contents.all? { |one| one.facts.text("occasion") == "request" }
+
+        all, aged = [0, 1].map { |age| @contents.sum { |contents| contents.live(age).first.sum } }
+        GARBAGE if aged < all * 0.9
+      end
 
       def recorded?(by) = by == :stack ? stacks? || native? : any_site?(by)
 

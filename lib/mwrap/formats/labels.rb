@@ -9,6 +9,14 @@ module Mwrap
       MAX_SOURCE_BYTES = 4 << 20
       WIDE = /[\u1100-\u115F\u2E80-\uA4CF\uAC00-\uD7A3\uF900-\uFAFF\uFF01-\uFF60\u{1F300}-\u{1FAFF}\u{20000}-\u{3FFFD}]/
 
+      def self.width(text) = text.size + text.scan(WIDE).size
+      def self.take(text, room) = text.each_char.take_while { |character| (room -= width(character)) >= 0 }.join
+
+      def self.cut(text, room)
+        text = Terminal.escape(text)
+        width(text) <= room ? text : "#{take(text, room - 3)}..."
+      end
+
       def initialize(snapshots)
         @facts = snapshots.map(&:facts).max_by { |facts| facts.number("time") } || snapshots.fetch(0).facts
         @paths = Report::Paths.new(@facts.libraries)
@@ -26,10 +34,7 @@ module Mwrap
         "#{name} (#{path(source, room - width(name) - 3)})"
       end
 
-      def keep_start(text, room)
-        text = Terminal.escape(text)
-        width(text) <= room ? text : "#{take(text, room - 3)}..."
-      end
+      def keep_start(text, room) = Labels.cut(text, room)
 
       # The code at `path:line`, unless the file has changed since.
       def source(location)
@@ -54,9 +59,8 @@ module Mwrap
         @folder.size > 2 ? short.delete_prefix(@folder) : short
       end
 
-      def width(text) = text.size + text.scan(WIDE).size
-      def keep_end(text, room) = width(text) <= room ? text : "...#{take(text.reverse, room - 3).reverse}"
-      def take(text, room) = text.each_char.take_while { |character| (room -= width(character)) >= 0 }.join
+      def width(text) = Labels.width(text)
+      def keep_end(text, room) = width(text) <= room ? text : "...#{Labels.take(text.reverse, room - 3).reverse}"
     end
   end
 end

@@ -11,6 +11,7 @@ module Mwrap
 
       def initialize(snapshots)
         @labels = Labels.new(snapshots)
+        @titles = snapshots.to_h { |snapshot| [Report::Grouping.process(snapshot.facts), snapshot.title] }
         @paths = Report::Paths.new(snapshots.fetch(0).facts.libraries)
       end
 
@@ -19,10 +20,19 @@ module Mwrap
         return stack(row.frames, room) if by == :stack
 
         location = row.location
+        return [@labels.keep_start("#{location} #{@titles[location]}", room)] if by == :process
         return [@labels.keep_start(location, room)] if by == :tag || location.end_with?(")")
 
         source = index < SOURCE_ROWS ? @labels.source(location).to_s : ""
         [@labels.path(location, room), ("  #{@labels.keep_start(source, room - 2)}" unless source.empty?)].compact
+      end
+
+      # Where a row grows most, without what the row says itself.
+      def origin(origin, by, room)
+        parts = [("in process #{origin.pid}" if @titles.size > 1 && by != :process),
+                 ("under #{Terminal.escape(origin.tag.to_s)}" if origin.tag && by != :tag),
+                 ("at #{@labels.path(origin.line, room - 5)}" unless %i[line stack].include?(by))].compact
+        parts.empty? ? [] : Terminal.wrap("grows most #{parts.join(", ")}", room - 2).map { |line| "  #{line}" }
       end
 
       def stack(frames, room)

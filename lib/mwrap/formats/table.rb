@@ -25,7 +25,9 @@ module Mwrap
         cells = @rows.map { |row| columns.map { |column| cell(row, column) } }
         layout = Columns.new(HEADINGS.fetch_values(*columns), cells, @width)
         layout.lines(@report.by == :line ? "location" : @report.by.name) do |index, room|
-          places.describe(@rows.fetch(index), @report.by, index, room)
+          row = @rows.fetch(index)
+          origin = row.grows_most
+          places.describe(row, @report.by, index, room) + (origin ? places.origin(origin, @report.by, room) : [])
         end
       end
 

@@ -62,9 +62,15 @@ module Mwrap
 
       def table
         shown = top_rows
-        return [@report.diff? ? "Nothing changed." : "No rows."] if shown.empty? && @itself.empty?
+        return [nothing] if shown.empty? && @itself.empty?
 
         Table.new(@report, shown + @itself, @width).lines + remainder(shown)
+      end
+
+      def nothing
+        return "Nothing is growing steadily." if @report.sort == :growth
+
+        @report.diff? ? "Nothing changed." : "No rows."
       end
 
       def remainder(shown)

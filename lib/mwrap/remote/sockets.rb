@@ -10,6 +10,8 @@ module Mwrap
       def self.parent(pid) = status(pid)[/^PPid:\s+(\d+)/, 1]&.to_i
 
       def self.descendants(pid)
+        return [] unless pid.positive? # 0 is given as the parent of processes that have none
+
         children = pids.group_by { |other| parent(other) }
         found = children.delete(pid) || []
         found.each { |child| found.concat(children.delete(child) || []) }

@@ -7,6 +7,9 @@ module Mwrap
       NO_TAG = "(no tag)"
       NO_NATIVE_STACK = "(no native stack)"
 
+      # Not the title, which servers keep changing.
+      def self.process(facts) = "#{facts.number("pid")}@#{facts.text("host")}"
+
       def initialize(contents, by, tree, symbolizer)
         @contents = contents
         @by = by
@@ -20,16 +23,21 @@ module Mwrap
 
       def ruby_itself?(site) = @frames.ruby_itself?(site)
 
+      def tag(site) = (@frames.text(@contents.tag(site)) unless @contents.tag(site).zero?)
+
       def key(site)
         case @by
         when :stack then @stacks.node(site)
-        when :tag then @contents.tag(site).zero? ? NO_TAG : @frames.text(@contents.tag(site))
+        when :tag then tag(site) || NO_TAG
+        when :process then process
         when :native then function(site)
         else @frames.ruby_itself?(site) ? RUBY_ITSELF : frame_key(blamed(site))
         end
       end
 
       private
+
+      def process = @process ||= Grouping.process(@contents.facts).freeze
 
       def function(site)
         return RUBY_ITSELF if @frames.ruby_itself?(site)

@@ -11,7 +11,7 @@ module Mwrap
         @facts = report.counted.map(&:facts)
       end
 
-      def to_a = [sampled, late, dropped, left_out, age, merged, *@report.symbolizer.problems].compact
+      def to_a = [sampled, late, dropped, left_out, age, merged, unmatched, *@report.symbolizer.problems].compact
 
       private
 
@@ -48,6 +48,16 @@ module Mwrap
         return if (wanted % step).zero?
 
         "Ages from #{EXACT_AGES} are rounded, so a minimum age of #{wanted} acts as #{wanted + (-wanted % step)}."
+      end
+
+      # Two runs share no process, and then nobody expects them to.
+      def unmatched
+        old, new = [@report.before.to_a, @report.snapshots].map { |all| all.map { |one| one.facts.identity } }
+        return if !old.intersect?(new) || old.sort == new.sort
+
+        sides = { "OLD" => old - new, "NEW" => new - old }.reject { |_, only| only.empty? }
+        lists = sides.map { |side, only| "#{only.map { |_, pid, _| pid }.join(", ")} only in #{side}" }
+        "The processes differ: #{lists.join("; ")}. All that those hold counts as a change."
       end
 
       def merged

@@ -9,12 +9,14 @@ module Mwrap
       attr_reader :key, :live_bytes, :live_blocks, :total_bytes, :allocations, :frees, :peak_bytes, :temporary,
                   :bytes_per_hour, :trend
 
+      attr_accessor :grows_most
+
       # A stack's key is its node in the tree. Its text is long, and is made only for those who ask.
       def initialize(key, tree)
         @key = key
         @tree = tree
         @live_bytes = @live_blocks = @total_bytes = @allocations = @frees = @peak_bytes = @temporary = 0
-        @bytes_per_hour = @trend = nil
+        @bytes_per_hour = @trend = @grows_most = nil
       end
 
       def location = @key.is_a?(String) ? @key.to_s : stack.join(" <- ")
@@ -32,9 +34,10 @@ module Mwrap
       def inspect = "#<#{self.class} #{location.inspect} live_bytes=#{live_bytes} live_blocks=#{live_blocks}>"
 
       def to_h
-        { location: location, live_bytes: live_bytes, live_blocks: live_blocks, total_bytes: total_bytes,
-          allocations: allocations, frees: frees, peak_bytes: peak_bytes, temporary: temporary,
-          bytes_per_hour: bytes_per_hour, trend: trend&.name }
+        fields = { location: location, live_bytes: live_bytes, live_blocks: live_blocks, total_bytes: total_bytes,
+                   allocations: allocations, frees: frees, peak_bytes: peak_bytes, temporary: temporary,
+                   bytes_per_hour: bytes_per_hour, trend: trend&.name }
+        grows_most ? fields.merge(grows_most: grows_most.to_h) : fields
       end
 
       def add_live(bytes, blocks)

@@ -6,7 +6,8 @@ module Mwrap
     class Series
       attr_reader :times, :rss, :totals
 
-      def initialize
+      def initialize(judge)
+        @judge = judge
         @times = []
         @rss = []
         @totals = []
@@ -25,12 +26,13 @@ module Mwrap
         live.each { |key, bytes| (@bytes[key] ||= Array.new(index, 0))[index] = bytes }
       end
 
+      def keys = @bytes.keys
       def bytes(key) = @bytes[key] || Array.new(@times.size, 0)
 
       # The snapshot at exit follows a full GC and so is lower than the rest. It counts only if they are few.
       def trend(key)
         count = @ended && @times.size > 4 ? @times.size - 1 : @times.size
-        Trend.new(@times.first(count), bytes(key).first(count)) if count > 1
+        @judge.new(@times.first(count), bytes(key).first(count)) if count > 1
       end
     end
   end

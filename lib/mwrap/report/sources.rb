@@ -5,11 +5,15 @@ require_relative "../report"
 
 module Mwrap
   class Report
-    # Turns the files and folders on a command line into one history for each process.
+    # Turns the files, folders and pids on a command line into one history for each process.
     class Sources
-      # The block is told of each bad file in a folder.
-      def initialize(sources, &on_skip)
+      # A file of that name comes first.
+      def self.pid?(source) = source.match?(/\A\d+\z/) && !File.exist?(source)
+
+      # `running` gets a pid, and returns the snapshots that it stands for. The block is told of each bad file.
+      def initialize(sources, running: nil, &on_skip)
         @sources = sources
+        @running = running
         @on_skip = on_skip
         @named = {}
       end
@@ -37,11 +41,16 @@ module Mwrap
       def expand(source)
         return in_folder(source) if File.directory?(source)
 
-        if source.match?(/\A\d+\z/) && !File.exist?(source)
-          raise Failure, "#{source} is no file, and reading a running process by its pid is not supported yet. " \
-                         "Start it with `mwrap --out DIR --every 1m`, and give DIR."
-        end
+        running = @running
+        return running.call(source.to_i).map { |snapshot| unsaved(snapshot) } if running && Sources.pid?(source)
+
         [[source, (@named[source] ||= Snapshot.load(source)).facts]]
+      end
+
+      # No file has a NUL in its name. A process that two pids stand for counts once.
+      def unsaved(snapshot)
+        name = "\0#{snapshot.facts.identity}"
+        [name, (@named[name] ||= snapshot).facts]
       end
 
       def in_folder(folder)

@@ -1,0 +1,66 @@
+# frozen_string_literal: true
+
+# What it costs the request loop to be asked for a snapshot each second, as `mwrap top` does.
+require_relative "contenders"
+require_relative "table"
+
+$LOAD_PATH.unshift(File.join(Bench::ROOT, "lib"))
+require "mwrap/top"
+
+ROUNDS = Integer(ENV.fetch("ROUNDS", 5))
+WORKLOAD = File.join(__dir__, "workloads/requests.rb")
+ENV["SCALE"] ||= "4"
+
+def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+def median(values) = values.sort[values.size / 2]
+
+# Seconds on a CPU, of the threads that mwrap names as its own.
+def own_cpu(pid)
+  own = Dir["/proc/#{pid}/task/*"].select { |task| File.read("#{task}/comm").start_with?("mwrap") }
+  own.sum { |task| File.read("#{task}/schedstat").to_i } / 1e9
+rescue SystemCallError
+  0.0
+end
+
+# Seconds for which the main thread was neither on a CPU nor waiting for one. The loop never sleeps, so
+# these are its pauses.
+def paused(pid, elapsed)
+  elapsed - (File.read("/proc/#{pid}/task/#{pid}/schedstat").split.first(2).sum(&:to_i) / 1e9)
+rescue SystemCallError
+  nil
+end
+
+# Returns the run's seconds, and the shares of it that mwrap's threads and the pauses took.
+def run(monitor_for)
+  start = now
+  pid = spawn({ "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile") }, RbConfig.ruby, "#{Bench::ROOT}/bin/mwrap",
+              "--", RbConfig.ruby, "-rbundler/setup", "-rmwrap", WORKLOAD)
+  waiter = Process.detach(pid)
+  monitor = monitor_for.call(pid)
+  readings = []
+  until waiter.join(1)
+    monitor&.poll&.each(&:join)
+    readings << [now, own_cpu(pid), paused(pid, now - start)]
+  end
+  abort "the workload failed. Run `bundle install` in bench/." unless waiter.value.success?
+  abort "the workload never answered" if monitor && monitor.answering.empty?
+  [now - start, *shares(readings)]
+end
+
+# The first readings are of the start, and the last may be of the exit.
+def shares(readings)
+  abort "the run was too short. Raise SCALE." if readings.size < 5
+  span, *parts = readings[-2].zip(readings[1]).map { |last, first| last - first }
+  parts.map { |seconds| seconds / span }
+end
+
+monitors = { "not polled" => ->(_) {}, "not polled, again" => ->(_) {},
+             "polled" => ->(pid) { Mwrap::Top::Monitor.new(pid) },
+             "polled, with growth" => ->(pid) { Mwrap::Top::Monitor.new(pid).tap(&:measure_growth) } }
+runs = Array.new(ROUNDS) { monitors.values.map { |monitor_for| run(monitor_for) } }
+figures = runs.transpose.map { |rounds| rounds.transpose.map { |values| median(values) } }
+rows = monitors.keys.zip(figures).map do |name, (seconds, *parts)|
+  [name, format("%.2f", seconds), format("%+.1f%%", 100 * ((seconds / figures[0][0]) - 1)),
+   *parts.map { |share| format("%.2f%%", 100 * share) }]
+end
+Bench.table(["Request loop", "seconds", "slower by", "CPU of mwrap's threads", "main thread paused"], rows)

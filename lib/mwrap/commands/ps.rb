@@ -1,0 +1,40 @@
+# frozen_string_literal: true
+
+require_relative "asking"
+require_relative "command"
+require_relative "printing"
+require_relative "../remote"
+require_relative "../remote/listing"
+
+module Mwrap
+  module Commands
+    # mwrap ps [PID...]
+    class Ps < Command
+      include Asking
+      include Printing
+
+      USAGE = <<~TEXT
+        Usage: mwrap ps [OPTIONS] [PID...]
+
+        Lists the running processes that can be asked, or else these and those below them.
+      TEXT
+
+      private
+
+      def name = "mwrap ps"
+      def usage = USAGE
+
+      def define_flags(parser)
+        parser.on("--gc-stat", "Also show each process's GC.stat") { @gc_stat = true }
+        define_alone_flag(parser)
+        define_printing_flags(parser)
+      end
+
+      def run(words)
+        remotes = words.empty? ? Remote.all : selection(words.map { |word| pid_from(word) }).remotes
+        print_result(Remote::Listing.new(remotes, gc_stat: @gc_stat) { |warning| say(warning) })
+        0
+      end
+    end
+  end
+end

@@ -1,0 +1,46 @@
+# frozen_string_literal: true
+
+require_relative "processes_helper"
+
+$LOAD_PATH.unshift(File.join(Children::ROOT, "lib"))
+require "mwrap/report"
+
+# Among heavy churn and a bounded cache, the leak comes first.
+class GrowthTest < ProcessesTest
+  def test_puma_cluster
+    with_puma do |puma|
+      under_load(puma) do
+        assert_leak json("report", puma.pid, "--watch", "3s"), puma.leaky, LEAK_ENDPOINT
+        assert_match(/trend  tag\n.* growing  #{LEAK_ENDPOINT}\n +grows most in process #{puma.leaky}, at #{LEAK_LINE}$/,
+                     cli("report", puma.pid, "--watch", "2", "--by", "tag").out)
+        first = json("top", puma.pid, "--sort", "growth", "--every", "0.5")["rows"].first
+        assert_equal ["#{folder}/#{LEAK_LINE}", LEAK_ENDPOINT, puma.leaky], first.values_at("location", "tag", "pid")
+      end
+    end
+  end
+
+  def test_sidekiq
+    with_sidekiq { |pid| assert_leak json("report", pid, "--watch", "3s"), pid, LEAK_JOB }
+  end
+
+  def test_what_counts_as_a_rise
+    { [0, 1, 2, 3, 4, 5, 6] => 1000, [0, 9, 2, 3, 9, 5, 6] => 1000, [6, 5, 4, 3, 2, 1, 0] => -1000,
+      [0, 50, 90, 99, 99, 99, 99] => 0, [0, 0, 0, 0, 0, 0, 99] => 0, [0, 30, 60, 90, 0, 30, 60] => 0,
+      [0, 1, 2, 3, 4, 5, 999] => 2000 }.each do |kilobytes, rate|
+      hours = Array.new(7) { |hour| hour * 3_600_000 }
+      assert_equal rate, Mwrap::Report::Rise.new(hours, kilobytes.map { _1 * 1000 }).bytes_per_hour, kilobytes.inspect
+    end
+  end
+
+  private
+
+  def assert_leak(report, pid, tag)
+    first = report["rows"].first
+    assert_equal ["#{folder}/#{LEAK_LINE}", "growing"], first.values_at("location", "trend"), report["rows"].first(3)
+    assert_equal [pid, tag], first["grows_most"].values_at("pid", "tag")
+    assert_operator row(report, CACHE_LINE)["live_bytes"], :>=, 3 * MB
+    [CACHE_LINE, CHURN_LINE].each do |line|
+      assert_operator row(report, line)["bytes_per_hour"], :<, first["bytes_per_hour"] / 2
+    end
+  end
+end
