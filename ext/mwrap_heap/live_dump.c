@@ -76,6 +76,26 @@ static VALUE tell_ruby_of_fork(struct dump *dump)
     return rb_data_typed_object_wrap(0, dump->kept, &type);
 }
 
+/* From 3.4 on, rb_gc runs finalizers. The full collection that GC.stress causes leaves them be. */
+static void collect_garbage(void)
+{
+#if RUBY_API_VERSION_CODE >= 30400
+    VALUE options = rb_hash_new();
+
+    rb_hash_aset(options, ID2SYM(rb_intern("rgengc_allow_full_mark")), Qtrue);
+    rb_funcallv_kw(rb_mGC, rb_intern("config"), 1, &options, RB_PASS_KEYWORDS);
+    rb_funcall(rb_mGC, rb_intern("stress="), 1, Qtrue);
+    rb_gc_enable();
+    rb_ary_new();
+    rb_gc_disable();
+    rb_funcall(rb_mGC, rb_intern("stress="), 1, Qfalse);
+#else
+    rb_gc_enable();
+    rb_gc();
+    rb_gc_disable();
+#endif
+}
+
 static int add_thread(st_data_t owner, st_data_t unused, st_data_t threads)
 {
     (void)unused;
@@ -96,7 +116,7 @@ static void write_mark(const struct dump *dump, const char *part)
 /* dump_all itself is in objspace.rb, which a postponed job cannot require. */
 static void write_objects(VALUE io)
 {
-    VALUE arguments[] = {io, Qfalse, Qnil, Qtrue};
+    VALUE arguments[] = {io, Qfalse, Qnil, INT2FIX(0)}; /* full, since, first shape */
     int count = RUBY_API_VERSION_CODE < 30200 ? 3 : 4;
 
     rb_funcallv(rb_path2class("ObjectSpace"), rb_intern("_dump_all"), count, arguments);
@@ -117,9 +137,7 @@ static VALUE write_all(VALUE argument)
     dump->load_objspace();
 
     /* Before the pipe is made: garbage may close descriptors whose numbers are free here. */
-    rb_gc_enable();
-    rb_gc();
-    rb_gc_disable();
+    collect_garbage();
 
     int fd = mh_relay_start(&dump->relay);
     if (fd < 0 || !(dump->out = fdopen(fd, "w")))

@@ -1,4 +1,6 @@
 /* Mwrap::Heap::Live: what Heap.why needs from C. It is not public. */
+#include <ruby/version.h>
+
 #include "extension.h"
 #include "live.h"
 
@@ -84,6 +86,20 @@ static VALUE class_of(VALUE self, VALUE object)
     return rb_obj_class(object);
 }
 
+/* The module whose singleton class this is, or nil. */
+static VALUE attached_module(VALUE self, VALUE object)
+{
+    (void)self;
+    if (!RB_TYPE_P(object, T_CLASS) || !RB_FL_TEST(object, RUBY_FL_SINGLETON))
+        return Qnil;
+#if RUBY_API_VERSION_CODE >= 30200
+    VALUE attached = rb_class_attached_object(object);
+#else
+    VALUE attached = rb_attr_get(object, rb_intern("__attached__"));
+#endif
+    return RB_TYPE_P(attached, T_CLASS) || RB_TYPE_P(attached, T_MODULE) ? attached : Qnil;
+}
+
 void mh_define_live(VALUE heap)
 {
     VALUE live = rb_define_module_under(heap, "Live");
@@ -94,5 +110,6 @@ void mh_define_live(VALUE heap)
     rb_define_singleton_method(live, "named_roots", named_roots, 1);
     rb_define_singleton_method(live, "captured_by", captured_by, 1);
     rb_define_singleton_method(live, "immediate?", is_immediate, 1);
+    rb_define_singleton_method(live, "attached_module", attached_module, 1);
     rb_define_singleton_method(live, "class_of", class_of, 1);
 }

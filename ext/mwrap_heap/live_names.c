@@ -105,6 +105,11 @@ static VALUE joined(VALUE start, const char *before, VALUE middle, const char *a
     return rb_str_cat_cstr(text, after);
 }
 
+static void add_variable(ID name, VALUE value, void *named)
+{
+    add(*(VALUE *)named, value, joined(rb_str_new_cstr("Thread"), "", rb_id2str(name), ""));
+}
+
 static void add_thread_locals(VALUE named, VALUE thread)
 {
     VALUE name = mh_call(rb_cThread, "name", thread, Qundef);
@@ -114,6 +119,7 @@ static void add_thread_locals(VALUE named, VALUE thread)
     VALUE end = NIL_P(name) ? rb_str_new(NULL, 0)
                             : joined(rb_str_new_cstr(" "), "(in the thread ", name, ")");
 
+    mh_each_variable(thread, add_variable, &named);
     for (long i = 0; i < RARRAY_LEN(keys); i++) {
         VALUE key = RARRAY_AREF(keys, i);
 

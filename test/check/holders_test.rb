@@ -36,11 +36,12 @@ class CheckHoldersTest < MwrapTest
       result = check
       report result.to_h[:leaks], result.to_s, #{HOLDERS.keys}.to_h { [_1, marked(_1)] }
     RUBY
-    found = lines.transform_values do |line|
-      leaks.select { |leak| leak[:stack].include?(line) }.filter_map { |leak| leak[:held_by]&.join(" → ")&.gsub(/\d+/, "N") }
-    end
 
-    HOLDERS.each { |mark, holder| assert_includes found[mark], holder, text }
+    HOLDERS.each do |mark, holder|
+      chains = leaks.filter_map { |leak| leak[:held_by]&.join(" → ") if leak[:stack].include?(lines[mark]) }
+
+      assert_includes chains.map { |chain| chain.gsub(/\d+/, "N") }, holder, text
+    end
     assert_match(/^    held by Shop::PAGES → Hash\[\d+\]$/, text)
   end
 end

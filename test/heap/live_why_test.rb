@@ -64,7 +64,8 @@ class HeapLiveWhyTest < MwrapTest
       report(chains.map { |chain| [chain.root, chain.steps.first] })
     RUBY
 
-    assert_equal [[:caller, "only the caller's own stack"], [:caller, "only mine (a local variable of the main script)"],
+    assert_equal [[:caller, "only the caller's own stack"],
+                  [:caller, "only mine (a local variable of the main script)"],
                   [:none, "nothing: it is an immediate value, and takes no memory of its own"],
                   [:thread, "the stack of the thread parked"], [:vm, "an at_exit handler"]], chains
   end

@@ -48,15 +48,27 @@ static _Noreturn void give_up(const char *what, const char *why)
 }
 
 /* Or a connection that the program closes would stay open until the dump ends. */
-static void let_go_of_program(int output)
+static void close_descriptors(int output)
 {
+    enum { MOST_NEEDED = 16, MOST_DESCRIPTORS = 1 << 20 };
+    int needed[MOST_NEEDED];
+    size_t count = 0;
+
+    /* Ruby aborts if one of its own is gone, so those stay open, on nothing. */
+    for (int fd = 0; fd < MOST_DESCRIPTORS && count < MOST_NEEDED; fd++) {
+        if (fd != output && (fd <= STDERR_FILENO || rb_reserved_fd_p(fd)))
+            needed[count++] = fd;
+    }
+    mw_close_all_but(output);
+    for (int nothing = open("/dev/null", O_RDWR); nothing >= 0 && count > 0;)
+        dup2(nothing, needed[--count]);
+}
+
+static void stand_aside(void)
+{
+    int score = open("/proc/self/oom_score_adj", O_WRONLY);
     sigset_t faults;
 
-    mw_close_all_but(output);
-    for (int fd = 0; fd >= 0 && fd < STDERR_FILENO;)
-        fd = open("/dev/null", O_RDWR);
-
-    int score = open("/proc/self/oom_score_adj", O_WRONLY);
     if (score >= 0)
         mw_write_all(score, "1000", 4);
     close(score);
@@ -95,7 +107,8 @@ void mw_heap_copy_resume(void)
     int output = this_copy->open_output(this_copy);
     if (output < 0)
         give_up("there is nowhere to write to", strerror(errno));
-    let_go_of_program(output);
+    close_descriptors(output);
+    stand_aside();
 
     bool (*write_dump)(int, long, void (*)(void), char *, size_t) = find_writer();
     bool is_whole = write_dump(output, this_copy->host, mw_objspace_load,
@@ -123,15 +136,16 @@ static void become_copy(const struct mw_heap_copy *copy)
 static int keep(void *argument)
 {
     struct mw_keeper *keeper = argument;
-    pid_t copy = fork();
 
+    signal(SIGCHLD, SIG_DFL); /* its own: where that is ignored, no status is kept */
+
+    pid_t copy = fork();
     if (copy == 0) {
         is_copy = true;
         setcontext(&keeper->caller);
     }
     keeper->copy = copy;
     keeper->error = errno;
-    signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_NAME, "mwrap keeper");
     mw_close_all_but(-1);
     keeper->is_forking = false;
@@ -211,9 +225,9 @@ const char *mw_heap_copy_close(struct mw_heap_copy *copy)
     while (!mw_heap_copy_has_ended(copy))
         usleep(1000);
     if (keeper && copy->pid > 0 && WIFSIGNALED(keeper->status))
-        snprintf(copy->problem, sizeof(copy->problem),
-                 "the heap dump was killed by signal %d. It may have run out of memory.",
-                 WTERMSIG(keeper->status));
+        snprintf(copy->problem, sizeof(copy->problem), "the heap dump was killed by signal %d.%s",
+                 WTERMSIG(keeper->status),
+                 WTERMSIG(keeper->status) == SIGKILL ? " It may have run out of memory." : "");
     else if (keeper && copy->pid > 0 && keeper->status)
         snprintf(copy->problem, sizeof(copy->problem), "the heap dump failed: %.*s.",
                  (int)strcspn(keeper->problem, "\n"), keeper->problem);

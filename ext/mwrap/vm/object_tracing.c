@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "output/say.h"
 #include "vm/ruby_api.h"
 
 static _Atomic bool is_on;
@@ -58,6 +59,20 @@ bool mw_object_tracing_set(bool is_wanted)
     if (raised)
         rb_set_errinfo(Qnil);
     return !raised;
+}
+
+static void on_first_file(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE owner)
+{
+    (void)event, (void)data, (void)self, (void)method, (void)owner;
+    rb_remove_event_hook(on_first_file);
+    if (!mw_object_tracing_set(true))
+        mw_say("objects are not traced: Ruby's objspace library could not be loaded.");
+}
+
+void mw_object_tracing_start_at_boot(void)
+{
+    if (!mw_object_tracing_set(true))
+        rb_add_event_hook(on_first_file, RUBY_EVENT_SCRIPT_COMPILED, Qnil);
 }
 
 bool mw_object_tracing_is_on(void)

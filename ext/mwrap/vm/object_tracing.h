@@ -11,6 +11,9 @@ void mw_objspace_load(void);
 /* With the GVL. Tracing that the program itself began is left alone. False if Ruby raised. */
 bool mw_object_tracing_set(bool is_wanted);
 
+/* Ruby may have no load path yet. Then tracing starts as the first file is compiled. */
+void mw_object_tracing_start_at_boot(void);
+
 /* From any thread. */
 bool mw_object_tracing_is_on(void);
 

@@ -33,6 +33,7 @@ size_t rb_obj_memsize_of(VALUE object);
 void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride, void *argument),
                               void *argument);
 
+#pragma weak rb_add_event_hook
 #pragma weak rb_argv0
 #pragma weak rb_ary_entry
 #pragma weak rb_ary_push
@@ -109,6 +110,8 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_ractor_local_storage_ptr_newkey
 #pragma weak rb_ractor_local_storage_ptr_set
 #pragma weak rb_raise
+#pragma weak rb_remove_event_hook
+#pragma weak rb_reserved_fd_p
 #pragma weak rb_respond_to
 #pragma weak rb_set_end_proc
 #pragma weak rb_set_errinfo

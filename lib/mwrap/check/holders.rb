@@ -16,7 +16,8 @@ module Mwrap
       end
 
       def name(findings)
-        objects = {}.compare_by_identity #: Hash[untyped, Integer]
+        # @type var objects: Hash[untyped, Integer]
+        objects = {}.compare_by_identity
         samples = findings.select(&:growing?).to_h { |finding| [finding, add_sample(objects, finding)] }
         @origins.forget_objects
         return if objects.empty? || Ractor.count > 1
@@ -52,9 +53,8 @@ module Mwrap
       end
 
       def large_blocks(location)
-        sizes = [] #: Array[Integer]
-        Mwrap[location]&.each { |size, _| sizes << size if size >= LEAST_BUFFER }
-        sizes
+        site = Mwrap[location] or return []
+        site.each.filter_map { |size, _| size if size >= LEAST_BUFFER }
       end
 
       # The check's own stack holds the sample, so that is no answer.

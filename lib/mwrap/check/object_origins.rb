@@ -68,7 +68,8 @@ module Mwrap
         file = ObjectSpace.allocation_sourcefile(object)
         return if !file || OWN_CODE.any? { |prefix| file.start_with?(prefix) }
 
-        place = [file, ObjectSpace.allocation_sourceline(object)] #: [String, Integer]
+        # @type var place: [String, Integer]
+        place = [file, ObjectSpace.allocation_sourceline(object)]
         gains[place] += sign
         note_survivor(object, name, place) if sign.positive?
         size = ObjectSpace.memsize_of(object)

@@ -64,7 +64,9 @@ module Mwrap
 
       def scan_note(verdicts)
         problem = verdicts.scan_problem if leaks?
-        problem ||= "tracking began late, so freed memory counts as a holder" if snapshot.late? && @leaks.any?(&:growing?)
+        if snapshot.late? && @leaks.any?(&:growing?)
+          problem ||= "tracking began late, so freed memory counts as a holder"
+        end
         "Whether these blocks are reachable is unknown, so what is called growing may be lost: #{problem}." if problem
       end
 

@@ -30,13 +30,19 @@ module Mwrap
             file.sync = true # or a fork of the program would flush it again
             yield file
           ensure
-            File.unlink(name) if File.exist?(name)
+            remove(name)
           end
         end
 
         private
 
         def target = File.symlink?(@path) ? File.realdirpath(@path) : @path
+
+        def remove(name)
+          File.unlink(name)
+        rescue Errno::ENOENT
+          nil
+        end
 
         def fill(file, block)
           return block.call(file) unless gzip?

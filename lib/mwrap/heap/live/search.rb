@@ -12,7 +12,9 @@ module Mwrap
       class Search
         IMMEDIATE = "nothing: it is an immediate value, and takes no memory of its own"
         CALLER = "only the caller's own stack"
-        ROOTS = { "finalizers" => "a finalizer", "end_proc" => "an at_exit handler", "global_tbl" => "a global variable",
+        RUNNING = "the VM itself, while the thread is alive"
+        ROOTS = { "finalizers" => "a finalizer", "end_proc" => "an at_exit handler",
+                  "global_tbl" => "a global variable",
                   "global_list" => "a C variable, of Ruby or an extension" }.freeze
 
         # What is reached from the `blocks` is named by them, if nothing else holds it.
@@ -35,13 +37,15 @@ module Mwrap
         private
 
         def fiber_storage
-          storage = Fiber.method_defined?(:storage) ? Fiber.current.__send__(:storage).to_a : [] #: Array[[Symbol, untyped]]
-          storage.flat_map { |key, value| [value, "Fiber[#{key.inspect}]"] }
+          return [] unless Fiber.method_defined?(:storage)
+
+          Fiber.current.__send__(:storage).to_a.flat_map { |key, value| [value, "Fiber[#{key.inspect}]"] }
         end
 
         def chain(kind, path)
           constant = Step.constant_for(path.last)
           return Chain.new(:program, [constant]) if constant
+          return Chain.new(:vm, [RUNNING]) if Thread.list.any? { |thread| Step.same?(thread, path.last) }
 
           (path.size - 2).downto(0) do |index|
             return Chain.new(:program, steps(path, index)) if Step.constant_for(path[index])
@@ -52,7 +56,21 @@ module Mwrap
           from_root(kind, path)
         end
 
-        def steps(path, first) = (first...(path.size - 1)).map { |index| -Step.between(path[index], path[index + 1]) }
+        # A linked list may have a million steps, all alike.
+        def steps(path, first)
+          step = ""
+          (first...(path.size - 1)).map do |index|
+            index > first && repeats?(path, index) ? step : step = Step.between(path[index], path[index + 1]).freeze
+          end
+        end
+
+        def repeats?(path, index)
+          before, holder, held = path[index - 1, 3]
+          return false unless Step.same?(Live.class_of(before), Live.class_of(holder)) && !(Module === holder) # rubocop:disable Style/CaseEquality -- not is_a?
+
+          place = Live.place_in(holder, held)
+          place.is_a?(Symbol) && place == Live.place_in(before, holder)
+        end
 
         def stack_of(holder, held)
           case holder

@@ -33,18 +33,24 @@ module Mwrap
 
           # A class that was reloaded or removed keeps its name, but that is not what holds it.
           def constant_for(object)
-            name = case object
-                   when Module then NAME_OF.bind_call(object)
-                   end
-            found = name&.split("::")&.inject(Object) { |scope, part| Live.value_in(scope, part.to_sym) }
-            text(name) if name && same?(found, object)
+            case object
+            when Module then module_name(object) if in_its_constant?(Live.attached_module(object) || object)
+            end
           end
 
           private
 
+          def in_its_constant?(owner)
+            name = NAME_OF.bind_call(owner) or return false
+            same?(name.split("::").inject(Object) { |scope, part| Live.value_in(scope, part.to_sym) }, owner)
+          end
+
           def class_name(object) = module_name(Live.class_of(object))
 
           def module_name(owner)
+            attached = Live.attached_module(owner)
+            return "#{module_name(attached)}.singleton_class" if attached
+
             name = NAME_OF.bind_call(owner)
             return text(name) if name && !name.start_with?("#")
 
@@ -80,14 +86,17 @@ module Mwrap
 
             case holder
             when Module then "a method or ancestor of #{module_name(holder)}"
-            when Proc then name_among(Live.captured_by(holder), held) || block(holder)
+            when Proc then captured(holder, held)
             when Binding then local(holder, held)
             when Fiber then "a Fiber's stack or locals"
             else member(holder, held) || class_name(holder)
             end
           end
 
-          def block(holder)
+          def captured(holder, held)
+            name = name_among(Live.captured_by(holder), held)
+            return name if name
+
             place = Proc.instance_method(:source_location).bind_call(holder)
             place ? "the block at #{text(place.first(2).join(":"))}" : "Proc"
           end
