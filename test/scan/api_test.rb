@@ -9,6 +9,7 @@ class LeaksApiTest < MwrapTest
         50_000.times { Fiddle.malloc(1024) } # DROPPED
         $pointers = Array.new(1000) { Fiddle::Pointer.malloc(512) }
         $integers = Array.new(1000) { Fiddle.malloc(512) }
+        $files = Array.new(50) { File.open(__FILE__).tap(&:gets) }
         $strings = Array.new(1000) { "s" * 5000 }
         Thread.new { local = "t" * 5000; sleep; local }
         (fiber = Fiber.new { local = Fiddle.malloc(99); Fiber.yield; local }).resume

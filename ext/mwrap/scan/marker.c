@@ -1,5 +1,7 @@
 #include "scan/marker.h"
 
+#include <string.h>
+
 #include "hooks/next.h"
 #include "ledger/memory.h"
 #include "ledger/sites.h"
@@ -7,7 +9,7 @@
 #include "space/residence.h"
 #include "vm/vm.h"
 
-enum { LARGE_BLOCK = 256 * 1024 };
+enum { LARGEST_STRUCT = 1024, LARGE_BLOCK = 256 * 1024 };
 
 bool mw_marker_init(struct mw_marker *marker)
 {
@@ -62,6 +64,20 @@ static void mark_range(struct mw_range range, void *marker)
     mw_mark_words(marker, range.start, range.end);
 }
 
+/* Some structs are packed, as Ruby's IO is around the pointer to its read buffer. */
+static void mark_packed_pointers(struct mw_marker *marker, struct mw_range range)
+{
+    for (uintptr_t at = range.start + 4; at + sizeof(uintptr_t) <= range.end; at += sizeof(at)) {
+        uintptr_t word;
+
+        memcpy(&word, (const void *)at, sizeof(word));
+
+        uint32_t number = mw_blocks_find(&marker->blocks, word);
+        if (number && marker->blocks.all[number].start == word)
+            reach(marker, number);
+    }
+}
+
 static void drain(struct mw_marker *marker)
 {
     while (marker->pending_count > 0) {
@@ -73,6 +89,8 @@ static void drain(struct mw_marker *marker)
             mw_each_written_range(marker->page_map, range, mark_range, marker);
         else
             mark_range(range, marker);
+        if (block.size <= LARGEST_STRUCT)
+            mark_packed_pointers(marker, range);
     }
 }
 
