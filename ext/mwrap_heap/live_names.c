@@ -9,6 +9,11 @@ struct visit {
     void *argument;
 };
 
+struct owner {
+    VALUE named;
+    const char *name;
+};
+
 bool mh_wraps(VALUE object, const char *name)
 {
     const char *own = RB_TYPE_P(object, T_DATA) ? rb_objspace_data_type_name(object) : NULL;
@@ -105,9 +110,11 @@ static VALUE joined(VALUE start, const char *before, VALUE middle, const char *a
     return rb_str_cat_cstr(text, after);
 }
 
-static void add_variable(ID name, VALUE value, void *named)
+static void add_variable(ID name, VALUE value, void *argument)
 {
-    add(*(VALUE *)named, value, joined(rb_str_new_cstr("Thread"), "", rb_id2str(name), ""));
+    const struct owner *owner = argument;
+
+    add(owner->named, value, joined(rb_str_new_cstr(owner->name), "", rb_id2str(name), ""));
 }
 
 static void add_thread_locals(VALUE named, VALUE thread)
@@ -119,7 +126,7 @@ static void add_thread_locals(VALUE named, VALUE thread)
     VALUE end = NIL_P(name) ? rb_str_new(NULL, 0)
                             : joined(rb_str_new_cstr(" "), "(in the thread ", name, ")");
 
-    mh_each_variable(thread, add_variable, &named);
+    mh_each_variable(thread, add_variable, &(struct owner){named, "Thread"});
     for (long i = 0; i < RARRAY_LEN(keys); i++) {
         VALUE key = RARRAY_AREF(keys, i);
 
@@ -138,9 +145,12 @@ VALUE mh_globals_and_thread_locals(VALUE threads)
 {
     VALUE named = rb_ary_new();
     VALUE verbose = ruby_verbose;
+    VALUE top = rb_const_get(rb_cObject, rb_intern("TOPLEVEL_BINDING"));
 
     set_verbose(Qnil);
     rb_ensure(add_globals, named, set_verbose, verbose);
+    mh_each_variable(mh_call(rb_cBinding, "receiver", top, Qundef), add_variable,
+                     &(struct owner){named, "main"});
     for (long i = 0; i < RARRAY_LEN(threads); i++)
         add_thread_locals(named, RARRAY_AREF(threads, i));
     return named;

@@ -34,7 +34,7 @@ class HeapLiveDumpTest < MwrapTest
   def test_the_program_notices_nothing_of_the_fork
     write("app.rb", <<~RUBY)
       require "mwrap"
-      def note(word) = File.write("log", "\#{word} \#{Process.pid}\\n", mode: "a")
+      def note(word) = File.write("log", "\#{word} \#{File.readlink("/proc/self")}\\n", mode: "a")
       def finalizer = proc { note("finalizer") }
       Process.singleton_class.prepend(Module.new { def _fork = note("fork") && super })
       at_exit { note("exit") }
@@ -90,6 +90,18 @@ class HeapLiveDumpTest < MwrapTest
 
       assert_equal([4], orders(heap("dump", pid, "-o", "-").out).map { |order| order["line"] })
       assert_empty File.read("#{folder}/err")
+    end
+  end
+
+  def test_the_fork_holds_none_of_the_programs_descriptors
+    listening("puts; gets; STDOUT.reopen(File::NULL); sleep") do |pid, pipe|
+      stalled = connect(pid).tap { |socket| socket.puts("heap dump") }
+
+      assert_equal "ok stream\n", stalled.gets
+      pipe.puts
+
+      assert_empty pipe.read
+      assert_match(/"part":"end"/, stalled.read.b.lines.last)
     end
   end
 

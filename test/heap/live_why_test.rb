@@ -20,6 +20,8 @@ class HeapLiveWhyTest < MwrapTest
       Thread.current[:store] → Array[0]
       Thread.current.thread_variable_get(:store)
       Thread.current[:job] (in the thread worker)
+      main@seen
+      Shop.singleton_class@cache
       Shop
     TEXT
       class Order; attr_accessor :lines; end
@@ -33,7 +35,7 @@ class HeapLiveWhyTest < MwrapTest
         def self.subscribe(block) = @subscribers = [block]
       end
       def closure(kept) = -> { kept }
-      all = Array.new(15) { Object.new } << Shop
+      all = Array.new(17) { Object.new } << Shop
       $cache, $list, Shop::BACKLOG[1].lines = all[0], [nil, all[1]], all[2]
       Shop::PRICES[:tea]["green"] = all[3]
       Shop::PRICES[all[4]] = 1
@@ -45,6 +47,8 @@ class HeapLiveWhyTest < MwrapTest
       Thread.current.thread_variable_set(:store, all[13])
       def worker = Thread.new { sleep }.tap { |thread| thread.name = "worker" }
       worker[:job] = all[14]
+      @seen = all[15]
+      Shop.singleton_class.instance_variable_set(:@cache, all[16])
       report(all.map { |object| Mwrap::Heap.why(object).to_s })
     RUBY
   end

@@ -6,8 +6,10 @@ module Mwrap
     class Holders
       # A smaller block has too many like it to tell its owner by size.
       LEAST_BUFFER = 4096
-      # An object's size is its blocks', and at most this for its slot.
-      LARGEST_SLOT = 704
+      MOST_BLOCKS = 6
+      # By how much an object's size may differ from its blocks'.
+      SLOT = (-16..704)
+      CONTAINER = /\A(?:String|StringIO|Array|Hash|Set|Thread::Queue)#/
       INDEX = /\[.*\]/
 
       def initialize(origins, block)
@@ -17,7 +19,8 @@ module Mwrap
 
       def name(findings)
         # @type var objects: Hash[untyped, Integer]
-        objects = {}.compare_by_identity
+        objects = {}
+        objects.compare_by_identity
         samples = findings.select(&:growing?).to_h { |finding| [finding, add_sample(objects, finding)] }
         @origins.forget_objects
         return if objects.empty? || Ractor.count > 1
@@ -32,29 +35,44 @@ module Mwrap
       # Returns their numbers in `objects`.
       def add_sample(objects, finding)
         sample = finding.objects.keys.flat_map { |class_name| @origins.retained(class_name, finding.location) }
-        sample = buffer_owner(finding.location) if sample.empty?
+        sample = buffer_owner(finding.location) if sample.empty? && grows_in_place?(finding)
         sample.map { |object| objects[object] ||= objects.size }.tap { sample.clear }
       end
 
-      # A String or an Array that grows in place. Unless exactly one object fits the block, there is no telling.
+      # A native library's buffer is no object's, whichever may have its size.
+      def grows_in_place?(finding)
+        frame = finding.frames.first or return false
+        finding.blocks_per_iteration < 0.5 && (frame.source == finding.location || CONTAINER.match?(frame.label))
+      end
+
+      # Unless exactly one object fits the line's large blocks, there is no telling. A Hash has two.
       def buffer_owner(location)
         # @type var owners: Array[untyped]
         owners = []
-        sizes = large_blocks(location)
-        return owners if sizes.empty? || sizes.size > 3
+        blocks = large_blocks(location)
+        return owners if blocks.empty?
 
         require "objspace"
-        fitting = [sizes.max.to_i, sizes.sum]
-        ObjectSpace.each_object do |object|
-          size = ObjectSpace.memsize_of(object)
-          owners << object if size >= LEAST_BUFFER && fitting.any? { |blocks| (size - blocks).abs <= LARGEST_SLOT }
-        end
+        pairs = blocks + blocks.combination(2).map(&:sum)
+        ObjectSpace.each_object { |object| owners << object if fits?(object, blocks, pairs) }
         owners.size == 1 ? owners : owners.clear
       end
 
+      def fits?(object, blocks, pairs)
+        size = ObjectSpace.memsize_of(object)
+        return false if size < LEAST_BUFFER
+
+        case object
+        when String, Array then blocks
+        else pairs
+        end.any? { |bytes| SLOT.cover?(size - bytes) }
+      end
+
+      # The tables of Ruby's allocation tracing are among them.
       def large_blocks(location)
         site = Mwrap[location] or return []
-        site.each.filter_map { |size, _| size if size >= LEAST_BUFFER }
+        counts = site.each.filter_map { |size, _| size if size >= LEAST_BUFFER }.tally
+        counts.filter_map { |size, count| size if count == 1 }.max(MOST_BLOCKS)
       end
 
       # The check's own stack holds the sample, so that is no answer.

@@ -56,7 +56,7 @@ module Mwrap
         @points.reverse_each.find { |other| other.iterations * DOUBLING <= point.iterations } || @points.fetch(0)
       end
 
-      def slope(from, to) = (yield(to) - yield(from)).fdiv([to.iterations - from.iterations, 1].max)
+      def slope(first, last) = (yield(last) - yield(first)).fdiv([last.iterations - first.iterations, 1].max)
 
       def noisy?
         growth = @last.amount - @points.fetch(0).amount

@@ -56,7 +56,7 @@ module Mwrap
           $stderr.write("\r#{Formats::Units.bytes(shown = size)}\e[K") if size - shown > 4 << 20 && $stderr.tty?
         end
       ensure
-        $stderr.write("\r\e[K") if shown&.positive?
+        $stderr.write("\r\e[K") if $stderr.tty?
       end
     end
   end

@@ -48,7 +48,7 @@ module Mwrap
           return block.call(file) unless gzip?
 
           require "zlib"
-          Zlib::GzipWriter.new(file, Zlib::BEST_SPEED).tap(&block).finish
+          Zlib::GzipWriter.new(file, Zlib::BEST_SPEED, Zlib::DEFAULT_STRATEGY).tap(&block).finish
         end
       end
     end

@@ -20,18 +20,18 @@ module Mwrap
         # What is reached from the `blocks` is named by them, if nothing else holds it.
         def initialize(*blocks)
           @named = Live.named_roots(Thread.list) + fiber_storage
+          @first_roots = @named.each_slice(2).map(&:first) << Object
           @last_roots = [*blocks, TOPLEVEL_BINDING]
         end
 
         # The Array itself never counts as a holder.
         def chains(objects)
-          first_roots = @named.each_slice(2).map(&:first) << Object
           return [Chain.new(:none, [IMMEDIATE])] if objects.size == 1 && Live.immediate?(objects.first)
 
-          Live.search(objects, first_roots, @last_roots).map { |kind, path| chain(kind, path).tap { path.clear } }
+          Live.search(objects, @first_roots, @last_roots).map { |kind, path| chain(kind, path).tap { path.clear } }
         ensure
           # A stale word on the stack may keep any of these Arrays.
-          [first_roots, objects, @named, @last_roots].each { |list| list&.clear }
+          [objects, @named, @first_roots, @last_roots].each(&:clear)
         end
 
         private
@@ -90,7 +90,7 @@ module Mwrap
         def from_root(kind, path)
           rest = steps(path, 0)
           case kind
-          when "first" then Chain.new(:program, [*Step.name_among(@named, path.first), *rest])
+          when "first" then Chain.new(:program, [Step.name_among(@named, path.first), *rest].compact)
           when "last" then from_last_root(path.first, rest)
           when "machine_context" then Chain.new(:caller, [CALLER, *rest])
           else Chain.new(:vm, [ROOTS.fetch(kind, "the VM itself"), *rest])
