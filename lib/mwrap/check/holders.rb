@@ -53,6 +53,7 @@ module Mwrap
         return owners if blocks.empty?
 
         require "objspace"
+        GC.start # Arrays grow by the same steps, so garbage often has the very size
         pairs = blocks + blocks.combination(2).map(&:sum)
         ObjectSpace.each_object { |object| owners << object if fits?(object, blocks, pairs) }
         owners.size == 1 ? owners : owners.clear
