@@ -19,7 +19,7 @@ Style/NumberedParameters:
   Exclude: ["test/**/*"]
 
 Naming/MethodParameterName:
-  AllowedNames: [at, by, gc, id, io]
+  AllowedNames: [at, by, gc, id, io, to]
 
 Metrics/AbcSize:
   Max: 25

@@ -7,7 +7,7 @@ require_relative "table"
 $LOAD_PATH.unshift(File.join(Bench::ROOT, "lib"))
 require "mwrap/top"
 
-ROUNDS = Integer(ENV.fetch("ROUNDS", 5))
+ROUNDS = Integer(ENV.fetch("ROUNDS", 1))
 WORKLOAD = File.join(__dir__, "workloads/requests.rb")
 ENV["SCALE"] ||= "4"
 
@@ -30,11 +30,15 @@ rescue SystemCallError
   nil
 end
 
+def launch
+  spawn({ "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile") }, RbConfig.ruby, "#{Bench::ROOT}/bin/mwrap",
+        "--", RbConfig.ruby, "-rbundler/setup", "-rmwrap", WORKLOAD)
+end
+
 # Returns the run's seconds, and the shares of it that mwrap's threads and the pauses took.
 def run(monitor_for)
   start = now
-  pid = spawn({ "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile") }, RbConfig.ruby, "#{Bench::ROOT}/bin/mwrap",
-              "--", RbConfig.ruby, "-rbundler/setup", "-rmwrap", WORKLOAD)
+  pid = launch
   waiter = Process.detach(pid)
   monitor = monitor_for.call(pid)
   readings = []
@@ -42,9 +46,13 @@ def run(monitor_for)
     monitor&.poll&.each(&:join)
     readings << [now, own_cpu(pid), paused(pid, now - start)]
   end
-  abort "the workload failed. Run `bundle install` in bench/." unless waiter.value.success?
-  abort "the workload never answered" if monitor && monitor.answering.empty?
+  check(waiter.value, monitor)
   [now - start, *shares(readings)]
+end
+
+def check(status, monitor)
+  abort "the workload failed. Run `bundle install` in bench/." unless status.success?
+  abort "the workload never answered" if monitor && monitor.answering.empty?
 end
 
 # The first readings are of the start, and the last may be of the exit.

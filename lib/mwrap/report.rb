@@ -39,6 +39,8 @@ module Mwrap
     def diff? = !@before.nil?
     def estimated? = counted.any?(&:sampled?)
     def history? = !diff? && @histories.any?(&:older?)
+    def watched? = @histories.any?(&:watched?)
+    def seconds = series.map(&:seconds).max.to_f
     def figure(row) = row.public_send(SORTS.fetch(@sort)) || 0
     def live_bytes = rows.sum(&:live_bytes)
     def live_blocks = rows.sum(&:live_blocks)
@@ -98,12 +100,15 @@ module Mwrap
 
       # @type var leading: Array[Hash[key, Integer]]
       leading = @histories.map { {} }
-      rows.each do |row|
-        trends = series.map { |process| process.trend(row.key) }
-        row.follow(trends.compact)
-        lead(leading, row.key, trends) if row.trend == :growing
-      end
+      rows.each { |row| follow(row, leading) }
       with_origins(rows, leading)
+    end
+
+    def follow(row, leading)
+      trends = series.map { |process| process.trend(row.key) }
+      row.follow(trends.compact)
+      row.gained_bytes = series.sum { |process| process.gain(row.key) } if watched?
+      lead(leading, row.key, trends) if row.trend == :growing
     end
 
     def lead(leading, key, trends)

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "failure"
 require_relative "formats/text"
 require_relative "remote"
 require_relative "report"
@@ -24,8 +25,11 @@ module Mwrap
       @screen.open do
         loop do
           poll if Top.now >= @due
-          @screen.draw(*picture(*@screen.size))
-          break unless @screen.keys(@due - Top.now).all? { |key| press(Keys::ACTIONS[key]) }
+          draw
+          actions = @screen.keys(@due - Top.now).filter_map { |key| Keys::ACTIONS[key] }
+          break if actions.include?(:quit)
+
+          actions.each { |action| press(action) }
         end
       end
     end
@@ -36,15 +40,15 @@ module Mwrap
 
     def poll
       @monitor.poll { @screen.wake }
-      @view.only = nil unless @monitor.members.map(&:pid).include?(@view.only)
+      @view.only = nil unless @monitor.members.any? { |member| member.pid == @view.only }
       @due = Top.now + @every
     end
 
-    # The lines, and the index of the one to highlight.
-    def picture(height, width)
+    def draw
+      height, width = @screen.size
       page = page(width)
       lines, cursor = page ? [@view.scrolled(page, height - 1), nil] : frame.fit(height - 1, width)
-      [lines + ([""] * [height - 1 - lines.size, 0].max) + [page ? Keys::PAGE_LEGEND : Keys::LEGEND], cursor]
+      @screen.draw(Array.new(height - 1) { |at| lines[at].to_s } << (page ? Keys::PAGE_LEGEND : Keys::LEGEND), cursor)
     end
 
     def page(width)
@@ -54,16 +58,15 @@ module Mwrap
       end
     end
 
-    # Answers whether to go on.
     def press(action)
       case action
-      when :quit then return false
-      when Integer then @view.move(action, frame.rows.map(&:location))
-      when :open then @view.open(frame.rows.map(&:location))
+      when Integer then @view.move(action, frame.locations)
+      when :open then @view.open(frame.locations)
       when :process then @view.next_process(@monitor.members.map(&:pid))
-      when Symbol then change(action)
+      when :help then @view.toggle_help
+      when :back then @view.show(nil)
+      else change(action)
       end
-      true
     end
 
     def change(action)

@@ -14,6 +14,14 @@ class TopTest < ProcessesTest
         press("t", /most in  tag\n.*boot  \[#{HOLD}\]/m)
         press("t", /most in  line/)
         press("?", /Mark a baseline/)
+        press("q", /status 0/)
+      end
+    end
+  end
+
+  def test_baselines_and_growth
+    with_app do |pid|
+      in_top(pid) do
         press("b", /sorted by change.*as of the last GC/m)
         order("more")
         press("g", /2.0 MB +\+2.0 MB .*#{MORE}/) { tmux("send-keys", "g") }
@@ -25,7 +33,7 @@ class TopTest < ProcessesTest
     end
   end
 
-  def test_resizing_and_processes_that_come_and_go
+  def test_processes_that_come_and_go
     with_app do |master|
       in_top(master, "--no-gc") do
         press("b", /sorted by change.*may pass for growth/m)
@@ -37,7 +45,15 @@ class TopTest < ProcessesTest
         see(/process #{worker} has not answered/)
         press("p", /top: process #{[master, worker].min},/)
         Process.kill(:KILL, worker)
-        press("p", /top: 1 process,/)
+        see(/top: 1 process,/) { tmux("send-keys", "p") }
+        press("q", /status 0/)
+      end
+    end
+  end
+
+  def test_resizing
+    with_app do |pid|
+      in_top(pid) do
         tmux(*%w[resize-window -x 50 -y 8])
         see(/\Amwrap top.*\n.*an hour  line\n(.*app.rb.*\n|.+\n){5}q quit/)
         tmux(*%w[resize-window -x 3 -y 1])
@@ -87,9 +103,8 @@ class TopTest < ProcessesTest
   end
 
   def modes
-    tty, *screen = tmux("display", "-p", %w[pane_tty alternate_on cursor_flag wrap_flag].map do
-      "\#{#{_1}}"
-    end.join(" ")).split
+    formats = %w[pane_tty alternate_on cursor_flag wrap_flag].map { "\#{#{_1}}" }
+    tty, *screen = tmux("display", "-p", formats.join(" ")).split
     [screen, succeed("stty", "-g", "-F", tty).out]
   end
 

@@ -41,7 +41,8 @@ class FormatsTest < ReportTest
       builder.site(frames.last, 1, ruby: frames)
     end
 
-    assert_match(/rb:88\n +\(47 more frames\)\n +app\.rb:40\n +\(39 more frames\)/, taken.report(by: :stack).to_s)
+    assert_match(/rb:88\n +\(47 frames in nokogiri\)\n +app\.rb:40\n +\(40 frames in nokogiri\)$/,
+                 taken.report(by: :stack).to_s)
   end
 
   def test_csv_and_folded

@@ -17,7 +17,7 @@ class TrendTest < ReportTest
       assert_equal ["leak.rb:1", "growing"], leak.values_at("location", "trend")
       assert_in_epsilon 3 * 5 * MB, leak["bytes_per_hour"], 0.15
     end
-    assert_match(/Growing steadily:\n.*\n.* growing  leak\.rb:1\n\n/, report("out0").out)
+    assert_match(/Growing steadily:\n.*\n.* growing  leak\.rb:1\n +grows most in process 3\n\n/, report("out0").out)
     assert_equal "leak.rb:1", rows_of("out0", "--sort", "growth").first["location"]
   end
 

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "set"
+
 module Mwrap
   module Commands
     # What the commands that ask running processes share.
@@ -33,9 +35,7 @@ module Mwrap
 
       # A watch would repeat itself.
       def say(message)
-        said = (@said ||= [])
-        Terminal.say(message) unless said.include?(message)
-        said << message
+        Terminal.say(message) if (@said ||= Set.new).add?(message)
       end
     end
   end

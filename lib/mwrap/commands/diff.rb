@@ -26,7 +26,8 @@ module Mwrap
         raise Failure, "diff takes OLD and NEW, but got #{sources.size}. See `#{name} --help`." if sources.size != 2
 
         check(sources)
-        old, new = sources.values_at(0, 1).map(&:to_s)
+        old = sources.fetch(0)
+        new = sources.fetch(1)
         before = histories([old], alone: @alone || only_in?(new, old)).map(&:newest)
         show(histories([new], alone: @alone || only_in?(old, new)), before)
       end

@@ -56,9 +56,8 @@ module Mwrap
       end
 
       def run(sources)
-        if sources.none?
-          raise Failure,
-                "no snapshot given. Try `#{name} DIR` or `#{name} PID`, or see `#{name} --help`."
+        if sources.empty?
+          raise Failure, "no snapshot given. Try `#{name} DIR` or `#{name} PID`, or see `#{name} --help`."
         end
 
         check(sources)
@@ -97,7 +96,8 @@ module Mwrap
       def show(histories, before)
         report = build(histories, before)
         report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
-        formatter(report).then { |formatter| writing { |io| formatter.write(io) } }
+        output = formatter(report)
+        writing { |io| output.write(io) }
         0
       end
 

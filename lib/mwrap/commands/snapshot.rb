@@ -37,14 +37,19 @@ module Mwrap
         raise Failure, "snapshot takes one pid, but got #{words.size}. See `#{name} --help`." if words.size != 1
 
         pid = pid_from(words.fetch(0))
-        path = @output.to_s
-        raise Failure, "say where to save it: `#{name} #{pid} -o FILE`." if path.empty?
-        raise Failure, "a snapshot is binary. Give `-o FILE`." if path == "-" && $stdout.tty?
-
+        path = destination(pid)
         path.end_with?("/") || File.directory?(path) ? to_folder(pid, path) : to_file(pid, path)
         0
       rescue SystemCallError => e
         raise Failure, "cannot write to #{@output}: #{Terminal.reason(e)}."
+      end
+
+      def destination(pid)
+        path = @output.to_s
+        raise Failure, "say where to save it: `#{name} #{pid} -o FILE`." if path.empty?
+        raise Failure, "a snapshot is binary. Give `-o FILE`." if path == "-" && $stdout.tty?
+
+        path
       end
 
       def to_folder(pid, folder)

@@ -58,30 +58,28 @@ module Mwrap
       end
 
       def print_frames(monitor)
-        frames = @frames || 1
         writing do |io|
-          (1..(frames if frames.positive?)).each do |number|
-            sleep(every) if number > 1
+          (1..).each do |number|
             poll(monitor)
-            io << frame(monitor, number)
-            io.flush
+            (io << frame(monitor, number == 1)).flush
+            break if number == (@frames || 1)
+
+            sleep(every)
           end
         end
       end
 
       def poll(monitor)
-        loop do
-          monitor.poll.each(&:join)
-          raise Failure, monitor.members.filter_map(&:problem).first || Mwrap::Top::NONE if monitor.answering.empty?
-          break if view.sort != :growth || monitor.answering.any?(&:judged?)
-
+        monitor.poll_and_wait
+        while view.sort == :growth && monitor.answering.none?(&:judged?)
           sleep(every)
+          monitor.poll_and_wait
         end
       end
 
-      def frame(monitor, number)
+      def frame(monitor, first)
         frame = Mwrap::Top::Frame.new(monitor, view)
-        return "#{"\n" if number > 1}#{frame.to_s(width: width, limit: @limit || 20)}" if @format != "json"
+        return "#{"\n" unless first}#{frame.to_s(width: width, limit: @limit || 20)}" if @format != "json"
 
         require_relative "../formats/json"
         "#{Formats::Json.generate(frame.to_h)}\n"

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "units"
+
 module Mwrap
   module Formats
     # Suggests the next step, from the top row and from what was recorded.
@@ -8,8 +10,8 @@ module Mwrap
                      native: "No native stacks were kept. Record with `mwrap --native 32`.",
                      tag: "Nothing was tagged. Wrap work in `Mwrap.tag(name) { ... }`." }.freeze
 
-      GARBAGE = "Some of this may be garbage that waits for a GC. With a pid, `--gc` collects it first, and " \
-                "`mwrap report PID --watch 10s` shows what grows."
+      GARBAGE = "Some of this may be garbage that waits for a GC. With a pid, `--gc` collects it first."
+      BOOT = "This includes all that was loaded at boot. `mwrap report PID --watch 10s` shows what grows."
 
       def initialize(report, top)
         @report = report
@@ -17,7 +19,7 @@ module Mwrap
         @contents = report.snapshots.map(&:contents)
       end
 
-      def to_a = [grouping, garbage].compact
+      def to_a = [grouping, garbage, growth].compact
 
       private
 
@@ -28,9 +30,19 @@ module Mwrap
         UNRECORDED.fetch(by) if UNRECORDED.key?(by) && !recorded?(by)
       end
 
+      def asked? = @contents.all? { |contents| contents.facts.text("occasion") == "request" }
+
+      def growth
+        return BOOT if asked? && !@report.history? && !@report.diff?
+        return unless @report.watched? && @top
+
+        "`gained` is what was seen in #{Units.time(@report.seconds)}, and `an hour` is extrapolated from it. " \
+          "A small gain may be warm-up: watch for longer."
+      end
+
       # A snapshot does not say whether a GC came before it, but after one few blocks are of age 0.
       def garbage
-        return unless @report.min_age.zero? && @contents.all? { |one| one.facts.text("occasion") == "request" }
+        return unless @report.min_age.zero? && asked?
 
         all, aged = [0, 1].map { |age| @contents.sum { |contents| contents.live(age).first.sum } }
         GARBAGE if aged < all * 0.9

@@ -30,7 +30,7 @@ module Mwrap
         return keep_start(frame.label, room) unless source
         return path(source, room) unless frame.name
 
-        name = keep_start(frame.name.to_s, [room / 2, room - width(shorten(source)) - 3].max)
+        name = method_name(frame.name.to_s, shorten(source), room - 3)
         "#{name} (#{path(source, room - width(name) - 3)})"
       end
 
@@ -60,7 +60,18 @@ module Mwrap
       end
 
       def width(text) = Labels.width(text)
-      def keep_end(text, room) = width(text) <= room ? text : "...#{Labels.take(text.reverse, room - 3).reverse}"
+
+      # Where room is short, the modules go first, and then the path's folders.
+      def method_name(name, path, room)
+        name = name.sub(/\A(?:\w+::)+/, "") if width(name) + width(path) > room
+        keep_start(name, [room / 2, room - width(path[%r{[^/]*\z}].to_s) - 4].max)
+      end
+
+      def keep_end(text, room)
+        return text if width(text) <= room
+
+        "...#{Labels.take(text.reverse, room - 3).reverse.sub(%r{\A[^/]+(?=/)}, "")}"
+      end
     end
   end
 end

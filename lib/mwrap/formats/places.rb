@@ -1,13 +1,13 @@
 # frozen_string_literal: true
 
 require_relative "labels"
+require_relative "stack"
 
 module Mwrap
   module Formats
     # Describes where a row's blocks were made, in lines for a table.
     class Places
       SOURCE_ROWS = 5
-      STACK_FRAMES = 12
 
       def initialize(snapshots)
         @labels = Labels.new(snapshots)
@@ -27,30 +27,25 @@ module Mwrap
         [@labels.path(location, room), ("  #{@labels.keep_start(source, room - 2)}" unless source.empty?)].compact
       end
 
-      # Where a row grows most, without what the row says itself.
-      def origin(origin, by, room)
-        parts = [("in process #{origin.pid}" if @titles.size > 1 && by != :process),
-                 ("under #{Terminal.escape(origin.tag.to_s)}" if origin.tag && by != :tag),
-                 ("at #{@labels.path(origin.line, room - 5)}" unless %i[line stack].include?(by))].compact
-        parts.empty? ? [] : Terminal.wrap("grows most #{parts.join(", ")}", room - 2).map { |line| "  #{line}" }
+      # Where a row grows most, without what the row says itself. A path is never wrapped.
+      def origin(origin, by, location, room)
+        whose = whose(origin, by)
+        place = ("at #{@labels.path(origin.line, room - 3)}" unless by == :stack || origin.line == location)
+        return [] if whose.empty? && !place
+
+        whole = "grows most #{[*whose, *place].join(", ")}"
+        return [whole] if Labels.width(whole) <= room
+
+        [*Terminal.wrap("grows most #{whose.join(", ")}".strip, room), *place]
       end
 
-      def stack(frames, room)
-        shown = shown(frames)
-        frames.each_index.chunk { |at| shown.include?(at) }.flat_map do |visible, run|
-          next ["  (#{run.size} more frames)"] unless visible || run.one?
-
-          run.map { |at| at.zero? ? @labels.frame(frames[at], room) : "  #{@labels.frame(frames[at], room - 2)}" }
-        end
-      end
+      def stack(frames, room) = Stack.new(frames, @labels, @paths).lines(room)
 
       private
 
-      # Of a deep stack: the innermost frames, the application's own beyond them, and a thread's name.
-      def shown(frames)
-        all = frames.each_index.to_a
-        own = all.drop(STACK_FRAMES).select { |at| !frames[at].object && @paths.app?(frames[at].file.to_s) }
-        all.first(STACK_FRAMES) + own.first(STACK_FRAMES / 2) + all.last(1)
+      def whose(origin, by)
+        [("in process #{origin.pid}" if @titles.size > 1 && by != :process),
+         ("under #{Terminal.escape(origin.tag.to_s)}" if origin.tag && by != :tag)].compact
       end
     end
   end

@@ -42,7 +42,8 @@ module Mwrap
         signed = @report.diff?
         total = "#{Units.bytes(@report.live_bytes, signed: signed)} live in " \
                 "#{Units.count(@report.live_blocks, signed: signed)} blocks"
-        total += " that have outlived #{@report.min_age} GCs" if @report.min_age.positive?
+        age = @report.min_age
+        total += " that have outlived #{age == 1 ? "a GC" : "#{age} GCs"}" if age.positive?
         total += " (estimated)" if @report.estimated?
         [@labels.keep_start(subject, @width), *wrap("#{total}; #{resident}")]
       end

@@ -13,6 +13,7 @@ module Mwrap
       # All are asked at once, so that a stopped process costs this many seconds and no more.
       PATIENCE = 5
       NONE = "No process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
+      SILENT = "gives no answer. It may be stopped."
       FIGURES = %w[rss live_bytes live_blocks bytes_allocated bytes_freed started].freeze
 
       # The block is told when GC statistics are not fresh.
@@ -21,12 +22,7 @@ module Mwrap
         deadline = now + (gc_stat ? Connection::PATIENCE : PATIENCE)
         asking = remotes.to_h { |remote| [remote, Thread.new { answer(remote, &on_warning) }] }
         @processes = asking.filter_map do |remote, thread|
-          answer = if thread.join([deadline - now,
-                                   0].max)
-                     thread.value
-                   else
-                     { error: "gives no answer. It may be stopped." }
-                   end
+          answer = thread.join([deadline - now, 0].max) ? thread.value : { error: SILENT }
           parent = remote.parent
           { pid: remote.pid, parent: parent, **answer } if parent
         end
@@ -47,9 +43,8 @@ module Mwrap
 
       def answer(remote, &)
         facts = remote.status
-        { title: facts.text("title"), ruby: facts.text("ruby"), **FIGURES.to_h do |key|
-          [key.to_sym, facts.number(key)]
-        end,
+        { title: facts.text("title"), ruby: facts.text("ruby"),
+          **FIGURES.to_h { |key| [key.to_sym, facts.number(key)] },
           estimated: facts.number("sample").positive?, late: facts.number("late").positive?,
           gc: @gc_stat ? remote.gc_stat(&) : facts.gc }
       rescue Error => e
@@ -80,14 +75,15 @@ module Mwrap
       end
 
       def gc_table(width)
-        answered = @processes.select { |process| process[:gc] }
-        keys = answered.flat_map { |process| process[:gc].keys }.uniq
+        stats = @processes.to_h { |process| [process[:pid].to_s, process[:gc]] }.compact
+        keys = stats.values.flat_map(&:keys).uniq
         return [] if keys.empty?
 
-        rows = keys.map { |key| answered.map { |process| process[:gc][key]&.then { |n| Units.count(n) } || "-" } }
-        columns = Columns.new(answered.map { |process| process[:pid].to_s }, rows, width)
-        columns.lines("GC.stat") { |index, _| [Terminal.escape(keys.fetch(index).to_s)] }
+        rows = keys.map { |key| stats.values.map { |stat| count(stat[key]) } }
+        Columns.new(stats.keys, rows, width).lines("GC.stat") { |index, _| [Terminal.escape(keys.fetch(index).to_s)] }
       end
+
+      def count(number) = number ? Units.count(number) : "-"
     end
   end
 end

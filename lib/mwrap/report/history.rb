@@ -15,6 +15,7 @@ module Mwrap
       end
 
       def older? = @older.any?
+      def watched? = @watched
 
       # A watch is a few snapshots with little garbage in them, which calls for another judge than a long run.
       def series = Series.new(@watched ? Rise : Trend)

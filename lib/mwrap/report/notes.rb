@@ -52,13 +52,16 @@ module Mwrap
 
       # Two runs share no process, and then nobody expects them to.
       def unmatched
-        old, new = [@report.before.to_a, @report.snapshots].map { |all| all.map { |one| one.facts.identity } }
+        old = identities(@report.before.to_a)
+        new = identities(@report.snapshots)
         return if !old.intersect?(new) || old.sort == new.sort
 
         sides = { "OLD" => old - new, "NEW" => new - old }.reject { |_, only| only.empty? }
         lists = sides.map { |side, only| "#{only.map { |_, pid, _| pid }.join(", ")} only in #{side}" }
         "The processes differ: #{lists.join("; ")}. All that those hold counts as a change."
       end
+
+      def identities(snapshots) = snapshots.map { |snapshot| snapshot.facts.identity }
 
       def merged
         count = @report.snapshots.size

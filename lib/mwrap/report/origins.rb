@@ -26,9 +26,7 @@ module Mwrap
       private
 
       # A row may grow steadily when none of its parts does.
-      def growth(series, part)
-        [series.trend(part)&.bytes_per_hour.to_i, series.bytes(part).then { |bytes| bytes[-1] - bytes[0] }]
-      end
+      def growth(series, part) = [series.trend(part)&.bytes_per_hour.to_i, series.gain(part)]
 
       def live(contents)
         rows, lines = [@report.by, :line].map { |by| Grouping.new(contents, by, @report.tree, @report.symbolizer) }

@@ -9,14 +9,14 @@ module Mwrap
       attr_reader :key, :live_bytes, :live_blocks, :total_bytes, :allocations, :frees, :peak_bytes, :temporary,
                   :bytes_per_hour, :trend
 
-      attr_accessor :grows_most
+      attr_accessor :grows_most, :gained_bytes
 
       # A stack's key is its node in the tree. Its text is long, and is made only for those who ask.
       def initialize(key, tree)
         @key = key
         @tree = tree
         @live_bytes = @live_blocks = @total_bytes = @allocations = @frees = @peak_bytes = @temporary = 0
-        @bytes_per_hour = @trend = @grows_most = nil
+        @bytes_per_hour = @trend = @grows_most = @gained_bytes = nil
       end
 
       def location = @key.is_a?(String) ? @key.to_s : stack.join(" <- ")
@@ -37,7 +37,7 @@ module Mwrap
         fields = { location: location, live_bytes: live_bytes, live_blocks: live_blocks, total_bytes: total_bytes,
                    allocations: allocations, frees: frees, peak_bytes: peak_bytes, temporary: temporary,
                    bytes_per_hour: bytes_per_hour, trend: trend&.name }
-        grows_most ? fields.merge(grows_most: grows_most.to_h) : fields
+        fields.merge({ gained_bytes: gained_bytes, grows_most: grows_most&.to_h }.compact)
       end
 
       def add_live(bytes, blocks)

@@ -28,6 +28,8 @@ module Mwrap
 
       def keys = @bytes.keys
       def bytes(key) = @bytes[key] || Array.new(@times.size, 0)
+      def gain(key) = bytes(key).then { |values| values.fetch(-1) - values.fetch(0) }
+      def seconds = (@times.fetch(-1) - @times.fetch(0)) / 1000.0
 
       # The snapshot at exit follows a full GC and so is lower than the rest. It counts only if they are few.
       def trend(key)

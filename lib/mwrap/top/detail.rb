@@ -41,17 +41,20 @@ module Mwrap
       def rows(by)
         # @type var rows: Hash[Report::key, Report::Row]
         rows = {}
-        @snapshots.map(&:contents).each do |contents|
-          own, parts = [@by, by].map { |key| Report::Grouping.new(contents, key, @tree, @symbolizer) }
-          bytes, blocks = contents.live(0)
-          blocks.each_with_index do |count, site|
-            next if count.zero? || own.key(site) != @location
-
-            key = parts.key(site)
-            (rows[key] ||= Report::Row.new(key, @tree)).add_live(bytes[site], count)
-          end
-        end
+        @snapshots.each { |snapshot| add(rows, snapshot.contents, by) }
         rows.values
+      end
+
+      def add(rows, contents, by)
+        own = Report::Grouping.new(contents, @by, @tree, @symbolizer)
+        parts = Report::Grouping.new(contents, by, @tree, @symbolizer)
+        bytes, blocks = contents.live(0)
+        blocks.each_with_index do |count, site|
+          next if count.zero? || own.key(site) != @location
+
+          key = parts.key(site)
+          (rows[key] ||= Report::Row.new(key, @tree)).add_live(bytes[site], count)
+        end
       end
     end
   end

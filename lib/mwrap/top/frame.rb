@@ -15,6 +15,7 @@ module Mwrap
 
       def members = @monitor.answering.select { |member| [nil, member.pid].include?(@view.only) }
       def rows = @rows ||= Rows.new(members, @view.by, @view.sort).to_a
+      def locations = rows.map(&:location)
 
       def to_h
         { time: (Time.now.to_f * 1000).to_i, by: @view.by, sort: @view.sort, estimated: snapshots.any?(&:sampled?),
@@ -31,7 +32,7 @@ module Mwrap
       def fit(height, width)
         above = above(height, width)
         room = [height - above.size - 1, 1].max
-        first, cursor = @view.cursor(rows.map(&:location)).divmod(room)
+        first, cursor = @view.cursor(locations).divmod(room)
         [(above + table(rows.drop(first * room).first(room), width)).first(height),
          (above.size + 1 + cursor if rows.any?)]
       end
@@ -50,11 +51,7 @@ module Mwrap
 
       def heading
         count = @monitor.members.size
-        who = if @view.only
-                "process #{@view.only}"
-              else
-                "#{count} #{count == 1 ? "process" : "processes"}"
-              end
+        who = @view.only ? "process #{@view.only}" : "#{count} process#{"es" if count != 1}"
         "mwrap top: #{who}, #{Units.bytes(rows.sum(&:live_bytes))} live, sorted by #{@view.sort}, " \
           "baseline #{@monitor.baseline_time.strftime("%T")}"
       end
@@ -81,7 +78,7 @@ module Mwrap
 
       def process(member)
         snapshot = member.snapshot or return
-        { pid: member.pid, title: snapshot.title, rss: snapshot.rss, live_bytes: member.sample&.bytes&.values&.sum,
+        { pid: member.pid, title: snapshot.title, rss: snapshot.rss, live_bytes: member.sample&.live_bytes,
           change_bytes: member.changes.values.sum, bytes_per_hour: (member.rates.values.sum if member.judged?) }
       end
 

@@ -41,16 +41,23 @@ module Mwrap
         @members.each_with_index.map { |member, at| member.poll(remotes.fetch(at), measuring: @measuring, &) }
       end
 
+      def poll_and_wait
+        poll.each(&:join)
+        raise Failure, @members.filter_map(&:problem).first || NONE if answering.empty?
+      end
+
       private
 
       # Workers that outlive their master stay in view.
       def find(known)
-        root = @root
-        wanted = root && [root, *(Remote::Sockets.descendants(root) unless @alone)]
-        Remote.listed.select do |remote|
-          pid = remote.pid
-          known.include?(pid) || (pid != Process.pid && (!wanted || wanted.include?(pid)) && remote.reachable?)
-        end
+        listed = Remote.listed
+        fresh = wanted(listed.map(&:pid)) - [Process.pid]
+        listed.select { |remote| known.include?(remote.pid) || (fresh.include?(remote.pid) && remote.reachable?) }
+      end
+
+      def wanted(all)
+        root = @root or return all
+        @alone ? [root] : [root, *Remote::Sockets.descendants(root)]
       end
     end
   end

@@ -15,16 +15,19 @@ module Mwrap
         @figure = SORTS.fetch(sort)
       end
 
-      # Ruby's own memory is large and nobody's fault, so it comes last unless it grows.
       def to_a
-        rows = @members.flat_map { |member| parts(member) }.group_by(&:location).values.map { |parts| sum(parts) }
-        rows.sort_by do |row|
-          last = row.location == Report::RUBY_ITSELF && (@figure == :live_bytes || row[@figure].to_i.zero?)
-          [last ? 1 : 0, -row[@figure].to_i, -row.live_bytes, row.location]
-        end
+        all = @members.flat_map { |member| parts(member) }
+        all.group_by(&:location).values.map { |parts| sum(parts) }.sort_by { |row| rank(row) }
       end
 
       private
+
+      # Ruby's own memory is large and nobody's fault, so it comes last unless it grows.
+      def rank(row)
+        figure = row[@figure].to_i
+        last = row.location == Report::RUBY_ITSELF && (@figure == :live_bytes || figure.zero?)
+        [last ? 1 : 0, -figure, -row.live_bytes, row.location]
+      end
 
       def parts(member)
         sample = member.sample or return []

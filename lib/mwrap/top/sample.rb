@@ -21,6 +21,8 @@ module Mwrap
           @blocks[part] += count
         end
       end
+
+      def live_bytes = @bytes.values.sum
     end
   end
 end

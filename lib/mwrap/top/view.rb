@@ -33,10 +33,10 @@ module Mwrap
         @only = pids.find { |pid| only.nil? || pid > only }
       end
 
-      def change(action)
-        return show(@page == :help ? nil : :help) if action == :help
+      def toggle_help = show(@page == :help ? nil : :help)
 
-        @chosen = nil unless action == :back
+      def change(action)
+        @chosen = nil
         show(nil)
         case action
         when :tags then @by = @by == :tag ? :line : :tag
@@ -50,8 +50,6 @@ module Mwrap
         @scroll = @scroll.clamp(0, [lines.size - height, 0].max)
         lines.drop(@scroll).first(height)
       end
-
-      private
 
       def show(page)
         @page = page
