@@ -58,11 +58,11 @@ class LeaksApiTest < MwrapTest
     assert_operator notes, :>, 0
   end
 
-  def test_leaves_a_thread_in_a_long_write_alone_and_says_so
+  def test_leaves_threads_in_long_transfers_alone_and_says_so
     notes, disturbances = observe(<<~RUBY)
       #{threads}
-      call("start_writer")
-      report Mwrap.leaks.notes, call("count_disturbances")
+      call("start_transfers")
+      report Mwrap.leaks.notes.tap { sleep 0.1 }, call("count_disturbances")
     RUBY
 
     assert_match(/of the threads could not be stopped/, notes.join)

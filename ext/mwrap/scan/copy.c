@@ -10,6 +10,7 @@
 
 #include "ledger/lock.h"
 #include "ledger/memory.h"
+#include "scan/tasks.h"
 #include "space/proc.h"
 
 enum { STACK_SIZE = 256 * 1024 };
@@ -90,12 +91,13 @@ static void copy_while_frozen(struct order *order)
 
 static void fill(struct order *order)
 {
-    if (mw_freeze_list_threads(&order->freeze) && MW_CAN_STOP_THREADS && may_call_ptrace(order))
+    if (mw_tasks_list(&order->freeze, true) && order->freeze.has_all_threads &&
+        MW_CAN_STOP_THREADS && may_call_ptrace(order))
         copy_while_frozen(order);
     if (order->copy)
         return;
     order->freeze.threads.length = 0;
-    mw_freeze_list_threads(&order->freeze);
+    mw_tasks_list(&order->freeze, true);
     make_copy(order, 0);
 }
 

@@ -1,11 +1,7 @@
 #include "scan/freeze.h"
 
-#include <dirent.h>
 #include <elf.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -14,68 +10,20 @@
 
 #include "clock.h"
 #include "hooks/guard.h"
-#include "space/proc.h"
+#include "scan/tasks.h"
 #include "vm/layout.h"
 
 enum { PATIENCE_MICROSECONDS = 50000, NAP_NANOSECONDS = 20000, ROUNDS_BEFORE_ALL_RUN = 8 };
+enum { LAST_PATIENCE_MICROSECONDS = 2000000, ROOM_FOR_NEW_THREADS = 64 };
 
 static void nap(void)
 {
     syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
 }
 
-static bool is_listed(const struct mw_freeze *freeze, pid_t id, size_t among_first)
-{
-    for (size_t i = 0; i < among_first; i++) {
-        if (((const struct mw_held_thread *)freeze->threads.bytes)[i].id == id)
-            return true;
-    }
-    return id == freeze->caller || id == 0;
-}
-
-bool mw_freeze_list_threads(struct mw_freeze *freeze)
-{
-    _Alignas(struct dirent64) char entries[4096];
-    size_t known;
-
-    mw_frozen_threads(freeze, &known);
-    lseek(freeze->tasks, 0, SEEK_SET);
-    for (ssize_t length; (length = getdents64(freeze->tasks, entries, sizeof(entries))) > 0;) {
-        for (ssize_t at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-            pid_t id = (pid_t)strtol(((struct dirent64 *)(entries + at))->d_name, NULL, 10);
-
-            if (!is_listed(freeze, id, known))
-                mw_buffer_add(&freeze->threads, &(struct mw_held_thread){id},
-                              sizeof(struct mw_held_thread));
-        }
-    }
-    return freeze->threads.length > known * sizeof(struct mw_held_thread);
-}
-
-/* A stop would make such a call return with part of its bytes, which programs rarely expect. */
-static bool is_in_a_long_transfer(const struct mw_freeze *freeze, pid_t id)
-{
-    static const long transfers[] = {SYS_write,   SYS_writev,   SYS_sendto,
-                                     SYS_sendmsg, SYS_sendfile, SYS_splice};
-    char text[32] = "";
-
-    snprintf(text, sizeof(text), "%d/syscall", id);
-
-    int fd = (int)syscall(SYS_openat, freeze->tasks, text, O_RDONLY | O_CLOEXEC);
-    char *end = text;
-    long call = mw_proc_read_at(fd, text, 4, 0) ? strtol(text, &end, 10) : -1;
-
-    mw_proc_close(fd);
-    for (size_t i = 0; i < MW_COUNT(transfers); i++) {
-        if (call == transfers[i] && end != text)
-            return true;
-    }
-    return false;
-}
-
 static void seize(struct mw_freeze *freeze, struct mw_held_thread *thread)
 {
-    if (is_in_a_long_transfer(freeze, thread->id))
+    if (mw_task_is_in_a_transfer(freeze, thread->id))
         return;
     if (ptrace(PTRACE_SEIZE, thread->id, 0, 0) == 0)
         thread->state = MW_RUNNING;
@@ -149,7 +97,7 @@ static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
                 await_stop(&threads[i], deadline + PATIENCE_MICROSECONDS / 2);
         }
         seized = count;
-    } while (mw_freeze_list_threads(freeze) && mw_microseconds() < deadline);
+    } while (mw_tasks_list(freeze, false) && mw_microseconds() < deadline);
 }
 
 /* Now and then they all run, since a busy thread may wait for a lock that a stopped one has. */
@@ -174,6 +122,7 @@ void mw_freeze(struct mw_freeze *freeze)
 {
     uint64_t deadline = mw_microseconds() + PATIENCE_MICROSECONDS;
 
+    mw_buffer_reserve(&freeze->threads, ROOM_FOR_NEW_THREADS * sizeof(struct mw_held_thread));
     freeze->threads.length = 0;
     freeze->was_forbidden = false;
     for (unsigned round = 1;; round++) {
@@ -191,15 +140,35 @@ void mw_freeze(struct mw_freeze *freeze)
                                 (threads[i].state == MW_STOPPED && !is_busy(&threads[i]));
 }
 
-/* The kernel lets go of any that never stopped when the helper ends. */
+static void let_go(const struct mw_held_thread *thread)
+{
+    if (thread->state == MW_STOPPED)
+        ptrace(PTRACE_DETACH, thread->id, 0, thread->signal);
+}
+
+/*
+ * A thread that was too slow to stop has been interrupted all the same, and its call must still be
+ * restarted. The kernel lets go of any that never stop when the helper ends.
+ */
 void mw_thaw(const struct mw_freeze *freeze)
 {
+    uint64_t deadline = mw_microseconds() + LAST_PATIENCE_MICROSECONDS;
     size_t count;
-    const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
 
-    for (size_t i = 0; i < count; i++) {
-        if (threads[i].state == MW_STOPPED)
-            ptrace(PTRACE_DETACH, threads[i].id, 0, threads[i].signal);
+    for (size_t i = 0; i < count; i++)
+        let_go(&threads[i]);
+    for (bool any_left = true; any_left && mw_microseconds() < deadline;) {
+        any_left = false;
+        for (size_t i = 0; i < count; i++) {
+            if (threads[i].state == MW_RUNNING) {
+                await_stop(&threads[i], 0);
+                let_go(&threads[i]);
+                any_left |= threads[i].state == MW_RUNNING;
+            }
+        }
+        if (any_left)
+            nap();
     }
 }
 
@@ -207,7 +176,7 @@ unsigned mw_freeze_count_unsettled(const struct mw_freeze *freeze)
 {
     size_t count;
     const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
-    unsigned unsettled = freeze->threads.failed;
+    unsigned unsettled = !freeze->has_all_threads;
 
     for (size_t i = 0; i < count; i++)
         unsettled += !threads[i].is_settled;

@@ -19,6 +19,7 @@ struct mw_freeze {
     int tasks; /* the process's /proc/self/task */
     pid_t caller;
     struct mw_buffer threads; /* all but the caller */
+    bool has_all_threads;
     bool was_forbidden;
 };
 
@@ -28,9 +29,6 @@ static inline struct mw_held_thread *mw_frozen_threads(const struct mw_freeze *f
     *count = freeze->threads.length / sizeof(struct mw_held_thread);
     return (struct mw_held_thread *)freeze->threads.bytes;
 }
-
-/* Adds the threads that are not yet listed, as left alone. Returns whether there were any. */
-bool mw_freeze_list_threads(struct mw_freeze *freeze);
 
 /* Stops each thread outside mwrap and the allocator's calls, or gives it up after a moment. */
 void mw_freeze(struct mw_freeze *freeze);

@@ -1,5 +1,7 @@
 #include "space/presence.h"
 
+#include <sys/prctl.h>
+
 static void add_run(struct mw_range run, void *argument)
 {
     struct mw_presence *presence = argument;
@@ -15,6 +17,15 @@ static void restart(struct mw_presence *presence)
     presence->bytes = 0;
 }
 
+/* A seccomp filter may kill for mincore, which lists of a service's usual calls leave out. */
+static void add_resident(struct mw_presence *presence, struct mw_range range)
+{
+    if (prctl(PR_GET_SECCOMP) > 0)
+        mw_each_present_range(presence->page_map, range, add_run, presence);
+    else
+        mw_each_resident_range(range, add_run, presence);
+}
+
 void mw_presence_find(struct mw_presence *presence, const struct mw_area *area)
 {
     struct mw_range whole = {area->start, area->end};
@@ -23,7 +34,7 @@ void mw_presence_find(struct mw_presence *presence, const struct mw_area *area)
     if (area->usage.resident >= whole.end - whole.start)
         add_run(whole, presence);
     else if (area->usage.resident)
-        mw_each_resident_range(whole, add_run, presence);
+        add_resident(presence, whole);
     if (presence->bytes <= area->usage.resident)
         return;
 
@@ -46,7 +57,7 @@ void mw_presence_guess(struct mw_presence *presence, const struct mw_area *area)
     if (area->shared || area->name[0] == '/')
         mw_each_present_range(presence->page_map, whole, add_run, presence);
     else
-        mw_each_resident_range(whole, add_run, presence);
+        add_resident(presence, whole);
 }
 
 uint64_t mw_presence_take(struct mw_presence *presence, uintptr_t end, mw_range_visitor *visit,
