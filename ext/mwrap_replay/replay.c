@@ -54,6 +54,8 @@ static void read_memory(bool is_last)
     run.calls_at_reading = totals->calls;
     run.bytes_at_reading = bytes;
     run.resident = mr_resident_bytes();
+    if (run.resident > trace->decoder.memory_cap)
+        mr_fail("needs more memory than the cap on this allocator. Raise --max-memory");
     run.most_since_point =
         run.resident > run.most_since_point ? run.resident : run.most_since_point;
     run.peak = run.resident > run.peak ? run.resident : run.peak;
@@ -63,6 +65,16 @@ static void read_memory(bool is_last)
         run.calls_at_point = totals->calls;
         run.most_since_point = 0;
     }
+}
+
+/* glibc's memalign rounds up what other allocators refuse. */
+static size_t usable(uint64_t alignment)
+{
+    size_t power = sizeof(void *);
+
+    while (power < alignment)
+        power *= 2;
+    return power;
 }
 
 /* Exported, so that a profiler of the replay can tell these calls from the replayer's own. */
@@ -80,7 +92,7 @@ void mr_make_calls(const struct mr_call *call, const struct mr_call *end)
         /* With a size of 0, some allocators would free the block, and the trace goes on with it. */
         *pointer = call->kind == MW_REALLOC   ? realloc(*pointer, call->size ? call->size : 1)
                    : call->kind == MW_CALLOC  ? calloc(1, call->size)
-                   : call->kind == MW_ALIGNED ? memalign(call->alignment, call->size)
+                   : call->kind == MW_ALIGNED ? memalign(usable(call->alignment), call->size)
                                               : malloc(call->size);
         if (!*pointer && call->size)
             mr_fail("cannot be replayed: the allocator ran out of memory");

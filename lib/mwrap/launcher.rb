@@ -33,6 +33,7 @@ module Mwrap
       program = command.fetch(0)
       drop_bad_entries
       prepare_folder
+      prepare_trace_folder
       obstacle = Executable.find(program)&.obstacle
       Terminal.say("tracking is off: #{obstacle}") if obstacle
       Kernel.exec(environment, [program, program], *command.drop(1), close_others: false)
@@ -81,18 +82,25 @@ module Mwrap
       pattern = Native.parse_options(@entries.join(","))[:out]
       needy = (@options.keys & %w[every keep]).first
       raise Failure, "--#{needy} needs --out DIR as well." if needy && !pattern
-      return unless pattern && @options.key?("out")
 
-      make_writable(pattern.b.split("/").take_while { |part| !part.gsub("%%", "").include?("%p") }.join("/"))
+      make_writable(pattern, "snapshots") if pattern && @options.key?("out")
     end
 
-    def make_writable(pattern)
-      folder = "#{pattern.gsub("%%", "%")}/"
+    def prepare_trace_folder
+      is_tracing = @entries.any? { |entry| entry.match?(/\A\s*trace\s*:/) }
+      raise Failure, "--trace-limit needs --trace DIR as well." if @options.key?("trace_limit") && !is_tracing
+
+      make_writable(@options.fetch("trace"), "traces") if @options.key?("trace")
+    end
+
+    def make_writable(pattern, contents)
+      shared = pattern.b.split("/").take_while { |part| !part.gsub("%%", "").include?("%p") }
+      folder = "#{shared.join("/").gsub("%%", "%")}/"
       require "fileutils"
       FileUtils.mkdir_p(folder)
       raise Errno::EACCES unless File.writable?(folder)
     rescue SystemCallError => e
-      raise Failure, "cannot write snapshots to #{folder}: #{Terminal.reason(e)}"
+      raise Failure, "cannot write #{contents} to #{folder}: #{Terminal.reason(e)}"
     end
 
     def preload_variables

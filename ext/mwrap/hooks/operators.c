@@ -13,13 +13,13 @@
 #include "hooks/track.h"
 #include "trace/recorder.h"
 
-/* X(mangled name, parameters, arguments), where `size` and `block` must keep their names. */
+/* X(mangled name, parameters, arguments[, alignment]). `size` and `block` must keep their names. */
 #define NEW_OPERATORS(X, prefix)                                                                   \
-    X(prefix##m, (size_t size), (size))                                                            \
-    X(prefix##mRKSt9nothrow_t, (size_t size, const void *tag), (size, tag))                        \
-    X(prefix##mSt11align_val_t, (size_t size, size_t alignment), (size, alignment))                \
+    X(prefix##m, (size_t size), (size), 0)                                                         \
+    X(prefix##mRKSt9nothrow_t, (size_t size, const void *tag), (size, tag), 0)                     \
+    X(prefix##mSt11align_val_t, (size_t size, size_t alignment), (size, alignment), alignment)     \
     X(prefix##mSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, const void *tag),    \
-      (size, alignment, tag))
+      (size, alignment, tag), alignment)
 
 #define DELETE_OPERATORS(X, prefix)                                                                \
     X(prefix##Pv, (void *block), (block))                                                          \
@@ -34,11 +34,11 @@
 #define EACH_NEW(X) NEW_OPERATORS(X, _Znw) NEW_OPERATORS(X, _Zna)
 #define EACH_DELETE(X) DELETE_OPERATORS(X, _Zdl) DELETE_OPERATORS(X, _Zda)
 
-#define AS_NUMBER(name, parameters, arguments) NUMBER##name,
-#define AS_HOOK(name, parameters, arguments) {#name, own_##name},
+#define AS_NUMBER(name, ...) NUMBER##name,
+#define AS_HOOK(name, ...) {#name, own_##name},
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define DECLARE_NEW(name, parameters, arguments)                                                   \
+#define DECLARE_NEW(name, parameters, ...)                                                         \
     MW_EXPORT void *name parameters;                                                               \
     MW_OWN_ADDRESS(name);
 #define DECLARE_DELETE(name, parameters, arguments)                                                \
@@ -84,20 +84,22 @@ static bool bypasses_trace(const void *next)
 }
 
 /* After a throw this is skipped, and the exception's own allocation readies the thread. */
-static void *end_new(void *block, size_t size, const void *next, const void *caller)
+static void *end_new(void *block, size_t size, size_t alignment, const void *next,
+                     const void *caller)
 {
     mw_suspend_hooks();
     if (bypasses_trace(next))
-        mw_record_new(block, size);
+        mw_record_new(block, size, alignment);
     return mw_track(block, size, caller);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define DEFINE_NEW(name, parameters, arguments)                                                    \
+#define DEFINE_NEW(name, parameters, arguments, aligned_to)                                        \
     void *name parameters                                                                          \
     {                                                                                              \
         __typeof__(name) *next = mw_late_next(&hooks[NUMBER##name], MW_CALLER);                    \
-        return begin_new() ? end_new(next arguments, size, next, MW_CALLER) : next arguments;      \
+        return begin_new() ? end_new(next arguments, size, aligned_to, next, MW_CALLER)            \
+                           : next arguments;                                                       \
     }
 
 #define DEFINE_DELETE(name, parameters, arguments)                                                 \

@@ -134,6 +134,17 @@ static void write_output(void)
     say_what_was_dropped();
 }
 
+static void say_how_to_replay(void)
+{
+    static char folder[PATH_MAX];
+
+    if (!mw_is_launched_process() || mw_dump_was_asked_for() ||
+        !mw_launch_path(folder, sizeof(folder), mw_launch.options.trace))
+        return;
+    flush_program_output();
+    mw_say("to compare allocators on the recorded calls, run `mwrap replay %.800s`", folder);
+}
+
 __attribute__((destructor)) void mw_finish(void)
 {
     static atomic_flag finished = ATOMIC_FLAG_INIT;
@@ -149,7 +160,8 @@ __attribute__((destructor)) void mw_finish(void)
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     mw_control_remove_file();
-    mw_recorder_finish();
+    if (mw_recorder_finish())
+        say_how_to_replay();
     write_output();
     pthread_setcancelstate(cancel_state, NULL);
     mw_resume_hooks(state);

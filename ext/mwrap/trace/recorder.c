@@ -25,8 +25,10 @@ static pthread_key_t thread_end_key;
 
 static MW_THREAD_LOCAL struct {
     uint32_t number;
+    uint32_t epoch; /* in which it got the number */
+    const void *last_freed;
     enum { OUTSIDE, RECORDING, WRITING } state : 8;
-    bool is_known;
+    uint8_t hooks_state;
     uint8_t farewells;
 } thread;
 
@@ -39,11 +41,8 @@ static void end(enum mw_trace_ending ending)
     mw_serials_drain(NULL);
 }
 
-/* The compressor's own blocks are neither traced nor tracked. */
 static void flush(void)
 {
-    uint8_t state = mw_suspend_hooks();
-
     thread.state = WRITING;
     chunk.start.missed_calls = atomic_exchange(&missed_calls, 0);
 
@@ -53,7 +52,6 @@ static void flush(void)
     if (ending != MW_TRACE_OPEN)
         end(ending);
     thread.state = RECORDING;
-    mw_resume_hooks(state);
 }
 
 static void flush_if_due(void)
@@ -89,8 +87,7 @@ static MW_COLD void begin_trace(void)
     epoch = MW_LOAD(mw_lock_epoch);
     chunk_events = FIRST_CHUNK_EVENTS;
     chunk.next_block = 1;
-    thread_count = thread.number = 0;
-    thread.is_known = false;
+    thread_count = missed_calls = 0;
     mw_chunk_begin(&chunk);
     mw_trace_file_forget();
     mw_serials_drain(inherit);
@@ -100,6 +97,7 @@ static void leave(void)
 {
     flush_if_due();
     mw_unlock(&lock);
+    mw_resume_hooks(thread.hooks_state);
     MW_IN_ORDER();
     thread.state = OUTSIDE;
 }
@@ -112,8 +110,13 @@ static bool enter(void)
         missed_calls += thread.state == RECORDING; /* a signal handler's */
         return false;
     }
-    mw_probe_stack_at(MW_STACK_NEEDED);
+    /* A busy thread has probed already, and a deeper fault would leave it busy for good. */
+    if (mw_thread_state != MW_THREAD_BUSY)
+        mw_probe_stack_at(MW_STACK_NEEDED);
     thread.state = RECORDING;
+    MW_IN_ORDER();
+    thread.hooks_state = mw_thread_state;
+    mw_thread_state = MW_THREAD_BUSY;
     MW_IN_ORDER();
     mw_lock_notice_fork_if_wiped();
     mw_lock(&lock);
@@ -127,8 +130,8 @@ static bool enter(void)
 
 static void name_thread(void)
 {
-    if (MW_UNLIKELY(!thread.is_known)) {
-        thread.is_known = true;
+    if (MW_UNLIKELY(thread.epoch != epoch)) {
+        thread.epoch = epoch;
         thread.number = gettid() == getpid() ? 0 : ++thread_count;
         if (thread.number)
             pthread_setspecific(thread_end_key, &thread_end_key);
@@ -140,8 +143,7 @@ static void name_thread(void)
     }
 }
 
-/* It asks to be called again, to come after other destructors. Later calls go to the main thread.
- */
+/* It asks to be called again, to follow other destructors. Later calls go to the main thread. */
 static void on_thread_end(void *value)
 {
     if (++thread.farewells < PTHREAD_DESTRUCTOR_ITERATIONS) {
@@ -175,39 +177,42 @@ void mw_recorder_prepare(void)
     thread.state = OUTSIDE;
 }
 
-static void add_allocation(enum mw_event_kind kind, const void *block, size_t size)
+static void add_allocation(enum mw_event_kind kind, const void *block, size_t size,
+                           size_t alignment)
 {
     name_thread();
     mw_chunk_put(&chunk, MW_KINDS, kind);
     number_block(block, size);
+    if (kind == MW_ALIGNED)
+        mw_chunk_put(&chunk, MW_NUMBERS, alignment);
 }
 
 static void add_free(struct mw_serial serial)
 {
-    if (serial.number) {
-        name_thread();
-        mw_chunk_refer(&chunk, MW_FREE, serial.number);
-    } else {
-        chunk.start.foreign_frees++;
-    }
+    name_thread();
+    mw_chunk_refer(&chunk, MW_FREE, serial.number);
 }
 
 void mw_record_allocation(enum mw_event_kind kind, const void *block, size_t size, size_t alignment)
 {
     if (!block || !enter())
         return;
-    add_allocation(kind, block, size);
-    if (kind == MW_ALIGNED)
-        mw_chunk_put(&chunk, MW_NUMBERS, alignment);
+    add_allocation(kind, block, size, alignment);
     leave();
 }
 
 void mw_record_free(const void *block)
 {
-    if (block && enter()) {
-        add_free(mw_serials_take((uintptr_t)block));
-        leave();
-    }
+    if (!block || !enter())
+        return;
+
+    struct mw_serial serial = mw_serials_take((uintptr_t)block);
+    if (serial.number)
+        add_free(serial);
+    else /* an allocator's operator delete may go on to call free */
+        chunk.start.foreign_frees += block != thread.last_freed;
+    thread.last_freed = block;
+    leave();
 }
 
 struct mw_serial mw_record_realloc_begin(const void *block)
@@ -240,7 +245,7 @@ void mw_record_realloc_end(struct mw_serial old, const void *moved, size_t size)
     }
 }
 
-void mw_record_new(const void *block, size_t size)
+void mw_record_new(const void *block, size_t size, size_t alignment)
 {
     if (!block || !enter())
         return;
@@ -249,7 +254,7 @@ void mw_record_new(const void *block, size_t size)
     if (known.number)
         mw_serials_put(known);
     else
-        add_allocation(MW_MALLOC, block, size);
+        add_allocation(alignment ? MW_ALIGNED : MW_MALLOC, block, size, alignment);
     leave();
 }
 
@@ -262,11 +267,14 @@ void mw_recorder_flush(void)
     leave();
 }
 
-void mw_recorder_finish(void)
+bool mw_recorder_finish(void)
 {
-    if (!enter())
-        return;
+    if (!mw_trace_file_is_prepared() || !enter())
+        return false;
     flush();
+
+    bool is_whole = mw_is_tracing;
     end(MW_TRACE_EXITED);
     leave();
+    return is_whole;
 }

@@ -25,9 +25,11 @@ struct mw_serial mw_record_realloc_begin(const void *block);
 void mw_record_realloc_end(struct mw_serial old, const void *moved, size_t size);
 
 /* For an allocator's own operator new, which may or may not have gone through malloc. */
-void mw_record_new(const void *block, size_t size);
+void mw_record_new(const void *block, size_t size, size_t alignment);
 
 void mw_recorder_flush(void);
-void mw_recorder_finish(void);
+
+/* False if there is no trace, or if it has ended early and said so. */
+bool mw_recorder_finish(void);
 
 #endif

@@ -19,7 +19,7 @@
 enum { LEVEL = 3, STACK_SIZE = 256 * 1024, PACKED_ROOM = MW_MAX_CHUNK + MW_MAX_CHUNK / 8 };
 
 static struct mw_zstd zstd;
-static void *packer;
+static size_t packer_size;
 static _Atomic bool is_prepared;
 
 static struct {
@@ -27,6 +27,7 @@ static struct {
     struct mw_chunk_header header;
     char packed[PACKED_ROOM];
     _Alignas(16) char stack[STACK_SIZE];
+    char packer[];
 } * work;
 
 static struct {
@@ -38,26 +39,15 @@ static struct {
     enum mw_trace_ending ending;
 } file;
 
-static void *new_packer(void)
-{
-    void *made = zstd.create_packer();
-
-    if (made) {
-        zstd.set(made, MW_ZSTD_LEVEL, LEVEL);
-        zstd.set(made, MW_ZSTD_CHECKSUM, 1);
-    }
-    return made;
-}
-
 bool mw_trace_file_prepare(void)
 {
     bool has_zstd = mw_zstd_load(&zstd);
 
-    work = has_zstd ? mw_memory_map(sizeof(*work)) : NULL;
-    packer = work ? new_packer() : NULL;
-    if (!packer)
+    packer_size = has_zstd ? zstd.packer_size(LEVEL) : 0;
+    work = has_zstd ? mw_memory_map(sizeof(*work) + packer_size) : NULL;
+    if (!work)
         mw_say("no trace: %s.", has_zstd ? "there is no memory for it" : MW_ZSTD_MISSING);
-    is_prepared = packer != NULL;
+    is_prepared = work != NULL;
     return is_prepared;
 }
 
@@ -102,9 +92,21 @@ static int create(void)
     return error;
 }
 
+/* The packer calls no malloc. It is made anew each time, since a fork may find it half-way. */
+static size_t pack(void)
+{
+    void *packer = zstd.place_packer(work->packer, packer_size);
+    if (!packer)
+        return SIZE_MAX;
+
+    zstd.set(packer, MW_ZSTD_LEVEL, LEVEL);
+    zstd.set(packer, MW_ZSTD_CHECKSUM, 1);
+    return zstd.pack(packer, work->packed, PACKED_ROOM, work->plain, work->header.length);
+}
+
 static enum mw_trace_ending pack_and_append(void)
 {
-    size_t packed = zstd.pack(packer, work->packed, PACKED_ROOM, work->plain, work->header.length);
+    size_t packed = pack();
     size_t length = sizeof(work->header) + packed;
 
     if (!file.length && (file.error = create()))

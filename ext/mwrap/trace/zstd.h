@@ -12,7 +12,8 @@ enum { MW_ZSTD_LEVEL = 100, MW_ZSTD_CHECKSUM = 201 };
 
 struct mw_zstd {
     unsigned (*is_error)(size_t result);
-    void *(*create_packer)(void);
+    size_t (*packer_size)(int level);
+    void *(*place_packer)(void *memory, size_t size);
     size_t (*set)(void *packer, int parameter, int value);
     size_t (*pack)(void *packer, void *to, size_t room, const void *from, size_t length);
     size_t (*unpacker_size)(void);
@@ -26,12 +27,12 @@ static inline bool mw_zstd_load(struct mw_zstd *zstd)
 
     if (library)
         *zstd = (struct mw_zstd){
-            dlsym(library, "ZSTD_isError"),           dlsym(library, "ZSTD_createCCtx"),
-            dlsym(library, "ZSTD_CCtx_setParameter"), dlsym(library, "ZSTD_compress2"),
-            dlsym(library, "ZSTD_estimateDCtxSize"),  dlsym(library, "ZSTD_initStaticDCtx"),
-            dlsym(library, "ZSTD_decompressDCtx"),
+            dlsym(library, "ZSTD_isError"),        dlsym(library, "ZSTD_estimateCCtxSize"),
+            dlsym(library, "ZSTD_initStaticCCtx"), dlsym(library, "ZSTD_CCtx_setParameter"),
+            dlsym(library, "ZSTD_compress2"),      dlsym(library, "ZSTD_estimateDCtxSize"),
+            dlsym(library, "ZSTD_initStaticDCtx"), dlsym(library, "ZSTD_decompressDCtx"),
         };
-    return library && zstd->pack && zstd->place_unpacker;
+    return library && zstd->pack && zstd->place_packer && zstd->place_unpacker;
 }
 
 #endif

@@ -1,0 +1,76 @@
+/*
+ * A fuzz target for the trace decoder. Whatever the bytes, the calls that it lets through must be
+ * safe to make: no block is freed twice or lost, and the live bytes stay under the cap.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "mwrap_replay/decoder.h"
+
+enum { CAP = 1 << 24, LENGTHS = MW_STREAMS, MOST_BLOCKS = 1 << 16 };
+
+static struct mr_decoder decoder;
+static uint64_t sizes[MOST_BLOCKS]; /* one more than the size of each live block */
+static uint64_t live_bytes;
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+static void make(const struct mr_call *call)
+{
+    if (call->kind >= MW_THREAD) {
+        require(call->kind <= MW_THREAD_END && call->place < MR_MAX_THREADS);
+        return;
+    }
+    require(call->place > 0 && call->place < decoder.room && call->place < MOST_BLOCKS);
+    require((sizes[call->place] != 0) == (call->kind == MW_FREE || call->kind == MW_REALLOC));
+    live_bytes -= sizes[call->place] ? sizes[call->place] - 1 : 0;
+    sizes[call->place] = call->kind == MW_FREE ? 0 : call->size + 1;
+    live_bytes += call->size;
+    require(call->size <= CAP && live_bytes <= CAP && live_bytes == decoder.totals.live_bytes);
+}
+
+/* The chunk is a block of its own, so that the sanitizer sees a read past its end. */
+static void decode(const void *start, size_t start_size, const uint8_t *rest, size_t size)
+{
+    uint8_t *chunk = malloc(start_size + size + (start_size + size == 0));
+
+    memcpy(mempcpy(chunk, start, start_size), rest, size);
+    if (mr_decoder_take_chunk(&decoder, chunk, start_size + size)) {
+        for (struct mr_call call; mr_decoder_next(&decoder, &call);)
+            make(&call);
+    }
+    free(chunk);
+}
+
+static void forget(void)
+{
+    memset(sizes, 0, decoder.room * sizeof(*sizes));
+    mr_decoder_free(&decoder);
+    decoder = (struct mr_decoder){.memory_cap = CAP};
+    live_bytes = 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* The input is read as one chunk, and then as many: three lengths, and the streams of each. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    forget();
+    decode("", 0, data, size);
+    forget();
+    while (size > LENGTHS && !decoder.problem) {
+        struct mw_chunk_start start = {decoder.next_block ? decoder.next_block : 1,
+                                       {data[0], data[1], data[2]}};
+        size_t length = (size_t)data[0] + data[1] + data[2];
+
+        length = length < size - LENGTHS ? length : size - LENGTHS;
+        decode(&start, sizeof(start), data + LENGTHS, length);
+        data += LENGTHS + length;
+        size -= LENGTHS + length;
+    }
+    return 0;
+}
