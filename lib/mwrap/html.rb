@@ -10,14 +10,8 @@ module Mwrap
     private_constant :SCRIPTS
 
     class << self
-      def render(data)
-        style = asset("page.css")
-        script = %("use strict";\n#{SCRIPTS.map { |name| asset("#{name}.js") }.join("\n")})
-        parts = { "{{policy}}" => policy(style, script), "{{style}}" => style, "{{script}}" => script,
-                  "{{data}}" => embed(data) }
-        # One pass, so that nothing in the data is taken for a placeholder.
-        asset("page.html").gsub(/\{\{\w+\}\}/, parts)
-      end
+      def render(data) = page("page.html", SCRIPTS, data)
+      def replay(data) = page("replay.html", %w[format dom theme timeline replay], data)
 
       # A page of the web app, in the same look. The title and the body are HTML.
       def document(title, body)
@@ -29,6 +23,15 @@ module Mwrap
       end
 
       private
+
+      def page(template, scripts, data)
+        style = asset("page.css")
+        script = %("use strict";\n#{scripts.map { |name| asset("#{name}.js") }.join("\n")})
+        parts = { "{{policy}}" => policy(style, script), "{{style}}" => style, "{{script}}" => script,
+                  "{{data}}" => embed(data) }
+        # One pass, so that nothing in the data is taken for a placeholder.
+        asset(template).gsub(/\{\{\w+\}\}/, parts)
+      end
 
       def asset(name) = File.read(File.expand_path("../html/#{name}", __FILE__), encoding: "UTF-8")
 

@@ -25,8 +25,7 @@ class Chart {
     this.step = Chart.roundStep(most / 4);
     this.ceiling = Math.ceil(most / this.step) * this.step;
 
-    figure.querySelector("ul").append(...series.map((one) => Chart.key(one, sizeLabel(one.bytes.at(-1)),
-      element("span", "change", sizeLabel(one.bytes.at(-1) - one.bytes[0], true)))));
+    figure.querySelector("ul").append(...series.map((one) => Chart.key(one, ...this.figures(one))));
     this.svg.addEventListener("mousemove", (event) => this.point(event));
     this.svg.addEventListener("mouseleave", () => {
       this.cursor.remove();
@@ -47,6 +46,22 @@ class Chart {
     return element("li", "key", swatch, titled(element("span", `name ${style}`, name), name), ...figures);
   }
 
+  figures({ bytes }) {
+    return [sizeLabel(bytes.at(-1)), element("span", "change", sizeLabel(bytes.at(-1) - bytes[0], true))];
+  }
+
+  unit() {
+    return Format.timeUnit(this.span);
+  }
+
+  tickLabel(number, unit) {
+    return `${Number(number.toPrecision(6))} ${unit}`;
+  }
+
+  moment(time) {
+    return `${Format.time(time)}, after ${Format.duration(time - this.times[0])}`;
+  }
+
   draw() {
     const { left, right, top, bottom } = Chart.MARGIN;
     const { width, height } = this.svg.getBoundingClientRect();
@@ -60,11 +75,11 @@ class Chart {
       this.svg.append(shape("line", { class: "grid", x1: left, x2: width - right, y1: y, y2: y }),
         shape("text", { x: left - 8, y: y + 4, "text-anchor": "end" }, Format.size(bytes).replace(".0 ", " ")));
     }
-    const [length, unit] = Format.timeUnit(this.span);
+    const [length, unit] = this.unit();
     const step = Chart.roundStep(this.span / length / 7);
     for (let tick = 0; tick * step * length <= this.span; tick++) {
       const x = this.x(this.times[0] + tick * step * length);
-      const label = `${Number((tick * step).toPrecision(6))} ${unit}`;
+      const label = this.tickLabel(tick * step, unit);
       this.svg.append(shape("text", { x, y: height - 5, "text-anchor": "middle" }, label));
     }
     // The first series is drawn last, on top.
@@ -87,7 +102,7 @@ class Chart {
     const time = this.times[nearest];
     for (const end of ["x1", "x2"]) this.cursor.setAttribute(end, this.x(time));
     this.svg.append(this.cursor);
-    Tip.show(event, element("p", "quiet", `${Format.time(time)}, after ${Format.duration(time - this.times[0])}`),
+    Tip.show(event, element("p", "quiet", this.moment(time)),
       element("ul", "", ...this.series.map((one) => Chart.key(one, Format.exact(one.bytes[nearest])))));
   }
 }
