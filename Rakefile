@@ -5,7 +5,7 @@ require "rake/testtask"
 
 EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
-BENCHMARKS = %w[run scaling pause report scan breakdown polling heap trace].freeze
+BENCHMARKS = %w[run startup scaling pause report scan breakdown polling heap trace].freeze
 SOURCES = FileList["ext/**/*.{c,h}"]
 
 # Every Ruby builds to the same file, and a Makefile lists the sources that it was made from.

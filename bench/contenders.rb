@@ -20,7 +20,8 @@ module Bench
 
       # What the launcher sets up, without the launcher's own start.
       def mwrap(name = "mwrap", options = "")
-        Contender.new(name, { "LD_PRELOAD" => File.join(ROOT, "lib/mwrap/mwrap.so"), "MWRAP" => options }, [])
+        mwrap = "listen:1,#{options}"
+        Contender.new(name, { "LD_PRELOAD" => File.join(ROOT, "lib/mwrap/mwrap.so"), "MWRAP" => mwrap }, [])
       end
 
       private

@@ -13,12 +13,13 @@ module Bench
 
   # Runs one workload under one contender.
   class Runner
-    GEMS = { "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile") }.freeze
+    # Ruby's first heap is so near to full that a few objects decide whether it grows, and with it the GC's pace.
+    ENVIRONMENT = { "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile"), "RUBY_GC_HEAP_INIT_SLOTS" => "60000" }.freeze
     REPORT = File.join(SCRATCH, "report")
 
     def prepare
       FileUtils.mkdir_p(SCRATCH)
-      system(GEMS, "bundle check > /dev/null || bundle install", exception: true)
+      system(ENVIRONMENT, "bundle check > /dev/null || bundle install", exception: true)
     end
 
     # CPU seconds of the whole process tree, and the peak RSS of its largest process.
@@ -46,7 +47,7 @@ module Bench
     def run(workload, contender, meter, flags = [])
       flags += ["-rbundler/setup"] if workload == "requests"
       ruby = [RbConfig.ruby, *ENV.fetch("RUBY_FLAGS", "").split, *flags, File.join(__dir__, "workloads/#{workload}.rb")]
-      output, status = Open3.capture2e(GEMS.merge(contender.env), *meter, *contender.prefix, *ruby)
+      output, status = Open3.capture2e(ENVIRONMENT.merge(contender.env), *meter, *contender.prefix, *ruby)
       status.success? ? output : abort("#{workload} failed under #{contender.name}:\n#{output}")
     end
   end

@@ -39,6 +39,20 @@ class ControlRequestsTest < MwrapTest
     end
   end
 
+  def test_heap_requests_work_beside_a_const_added_that_locks_as_zeitwerks_does
+    listening(<<~RUBY) do |pid|
+      LOCK = Mutex.new
+      Module.prepend(Module.new { def const_added(name) = LOCK.synchronize { name } })
+      puts
+      sleep
+    RUBY
+      succeed(*LAUNCHER, "heap", "dump", pid.to_s, "-o", "heap.json")
+
+      assert_includes File.binread("#{folder}/heap.json"), '"name":"LOCK"'
+      assert_equal "ok 0", ask(pid, "heap trace on").first
+    end
+  end
+
   def test_reset_zeroes_the_totals_and_keeps_what_is_live
     listening("Fiddle.malloc(30_000_000); puts; sleep") do |pid|
       assert_equal "ok 0", ask(pid, "reset").first

@@ -78,7 +78,8 @@ class ControlSocketTest < MwrapTest
       assert_match(/EACCES/, run_program(RUBY, "-rsocket", "-e", client).err)
       File.chmod(0o777, File.dirname(path), path)
 
-      assert_equal "error only the process's own user and root may ask it.\n", succeed(RUBY, "-rsocket", "-e", client).out
+      assert_equal "error only the process's own user and root may ask it.\n",
+                   succeed(RUBY, "-rsocket", "-e", client).out
     end
   end
 

@@ -59,6 +59,7 @@ void mw_client_open(struct mw_client *client, int fd)
 static void take_request(struct mw_client *client, size_t length)
 {
     client->request = mw_request_parse(client->line, length);
+    client->errands = client->request ? client->request->errands : 0;
     if (!client->request) {
         answer(client, "that is no request that this version of mwrap knows.");
     } else if (client->request->subject == MW_ASKS_STOP && mw_launch.preloaded) {
@@ -66,8 +67,8 @@ static void take_request(struct mw_client *client, size_t length)
     } else if (client->request->subject == MW_ASKS_HEAP) {
         enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
     } else {
-        if (client->request->errands)
-            mw_errands_ask(client->request->errands);
+        if (client->errands)
+            mw_errands_ask(client->errands);
         enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
     }
 }
@@ -93,10 +94,13 @@ static void await_ruby(struct mw_client *client)
 {
     enum mw_subject subject = client->request->subject;
 
-    client->ruby_was_busy = !mw_errands_are_done(client->request->errands);
+    client->ruby_was_busy = !mw_errands_are_done(client->errands);
     if (client->ruby_was_busy && !is_overdue(client))
         return;
-    if (subject == MW_ASKS_HEAP)
+    /* Ruby gets to another errand only after the job that the GC left for it. */
+    if (client->errands & MW_ERRAND_COLLECT && !client->ruby_was_busy)
+        mw_errands_ask(client->errands = MW_ERRAND_GC_STATS);
+    else if (subject == MW_ASKS_HEAP)
         enter(client, MW_CLIENT_AWAITS_DUMP, TIME_TO_DUMP);
     else if (subject == MW_ASKS_SCAN || subject == MW_ASKS_SCAN_WITH_PEEKS)
         enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
@@ -126,7 +130,7 @@ static void end_scan(struct mw_client *client)
 static void start_dump(struct mw_client *client)
 {
     if (mw_heap_stream_open()) {
-        mw_errands_ask(client->request->errands);
+        mw_errands_ask(client->errands);
         enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
     } else {
         answer(client, "it could not open a socket for the dump.");

@@ -21,6 +21,7 @@ struct mw_client {
     char line[MW_MAX_REQUEST];
     size_t line_length;
     const struct mw_request *request;
+    unsigned errands; /* that it waits for */
     bool ruby_was_busy;
     struct mw_scan scan;
     char head[320];

@@ -117,7 +117,7 @@ static bool serve_once(int listener)
         mw_client_advance(client);
         any |= client->stage != MW_CLIENT_NONE;
         if (client->stage == MW_CLIENT_AWAITS_RUBY)
-            errands_wanted |= client->request->errands;
+            errands_wanted |= client->errands;
     }
     mw_errands_withdraw(~errands_wanted);
     mw_resume_hooks(MW_THREAD_ASIDE);

@@ -32,6 +32,7 @@ static void after_exit_handlers(VALUE unused)
     if (!mw_finish_wants_live_blocks())
         return;
     mw_collect_garbage();
+    rb_thread_check_ints(); /* runs the job that it left */
     mw_gc_stats_refresh();
     if (mw_archive_is_on())
         mw_objects_measure_for_next_snapshot();

@@ -111,8 +111,6 @@ void mw_collect_garbage(void)
     rb_gc_start();
     if (RTEST(was_disabled))
         rb_gc_disable();
-    /* Many C extensions' objects are freed by a job that the GC leaves for later. */
-    rb_thread_check_ints();
 }
 
 static VALUE run_each(VALUE errands)

@@ -28,7 +28,8 @@ bool mw_errands_are_done(unsigned errands);
 /* From the postponed job. */
 void mw_errands_run(void);
 
-/* With the GVL: a full GC, and the freeing that it puts off. */
+/* With the GVL: a full GC. Many C extensions' objects are freed by a job that it leaves for later.
+ */
 void mw_collect_garbage(void);
 
 #endif

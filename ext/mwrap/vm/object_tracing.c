@@ -12,6 +12,33 @@ static VALUE call(const char *method, int count, VALUE argument)
     return rb_funcallv(rb_path2class("ObjectSpace"), rb_intern(method), count, &argument);
 }
 
+static VALUE ignore_constant(VALUE self, VALUE name)
+{
+    (void)self, (void)name;
+    return Qnil;
+}
+
+static VALUE run_init(VALUE init)
+{
+    ((void (*)(void))init)();
+    return Qnil;
+}
+
+static VALUE heed_constants(VALUE module)
+{
+    rb_remove_method(rb_singleton_class(module), "const_added");
+    return Qnil;
+}
+
+/* Zeitwerk's const_added takes a Mutex too, for every module. */
+static void init_unheard(void (*init)(void))
+{
+    VALUE module = rb_path2class("ObjectSpace");
+
+    rb_define_singleton_method(module, "const_added", ignore_constant, 1);
+    rb_ensure(run_init, (VALUE)init, heed_constants, module);
+}
+
 /* A require takes a Mutex, which a postponed job may not. */
 void mw_objspace_load(void)
 {
@@ -26,7 +53,7 @@ void mw_objspace_load(void)
 
     if (!init)
         rb_raise(rb_eLoadError, "Ruby's objspace library cannot be loaded");
-    init();
+    init_unheard(init);
     rb_ary_push(rb_gv_get("$LOADED_FEATURES"), path);
 }
 

@@ -111,10 +111,12 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_ractor_local_storage_ptr_set
 #pragma weak rb_raise
 #pragma weak rb_remove_event_hook
+#pragma weak rb_remove_method
 #pragma weak rb_reserved_fd_p
 #pragma weak rb_respond_to
 #pragma weak rb_set_end_proc
 #pragma weak rb_set_errinfo
+#pragma weak rb_singleton_class
 #pragma weak rb_sourcefile
 #pragma weak rb_sourceline
 #pragma weak rb_str_capacity
