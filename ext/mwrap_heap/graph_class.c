@@ -1,23 +1,15 @@
 /* Mwrap::Heap::Graph, which lib/mwrap/heap/dump.rb wraps. It is not public. Nodes are Integers. */
-#include <ruby/ruby.h>
+#include "graph_class.h"
 
 #include "extension.h"
-#include "queries.h"
-#include "reader.h"
-
-struct wrapped {
-    struct mh_reader reader;
-    enum { READING, READY, SPENT } stage;
-    struct mh_sums sums; /* here, so that an exception does not lose them */
-};
 
 static void release(void *argument)
 {
-    struct wrapped *wrapped = argument;
+    struct mh_wrapped *wrapped = argument;
 
     mh_reader_free(&wrapped->reader);
     mh_sums_free(&wrapped->sums);
-    wrapped->stage = SPENT;
+    wrapped->stage = MH_SPENT;
 }
 
 static void destroy(void *wrapped)
@@ -30,31 +22,31 @@ static const rb_data_type_t graph_type = {"mwrap/heap_graph", {NULL, destroy}};
 
 static VALUE allocate(VALUE klass)
 {
-    return rb_data_typed_object_zalloc(klass, sizeof(struct wrapped), &graph_type);
+    return rb_data_typed_object_zalloc(klass, sizeof(struct mh_wrapped), &graph_type);
 }
 
-static struct wrapped *unwrap(VALUE self, unsigned stage)
+struct mh_wrapped *mh_unwrap(VALUE self, unsigned stage)
 {
-    struct wrapped *wrapped = rb_check_typeddata(self, &graph_type);
+    struct mh_wrapped *wrapped = rb_check_typeddata(self, &graph_type);
 
     if (wrapped->stage != stage)
         rb_raise(rb_eRuntimeError, "the heap graph is not in a state for that");
     return wrapped;
 }
 
-static struct mh_graph *graph_of(VALUE self)
+struct mh_graph *mh_graph_of(VALUE self)
 {
-    return &unwrap(self, READY)->reader.builder.graph;
+    return &mh_unwrap(self, MH_READY)->reader.builder.graph;
 }
 
-static uint32_t node_in(const struct mh_graph *graph, VALUE number)
+uint32_t mh_node_in(const struct mh_graph *graph, VALUE number)
 {
     if (NUM2ULONG(number) >= graph->node_count)
         rb_raise(rb_eIndexError, "no such node");
     return NUM2UINT(number);
 }
 
-static void need_memory(VALUE self, bool had_it)
+void mh_need_memory(VALUE self, bool had_it)
 {
     if (!had_it) {
         release(DATA_PTR(self));
@@ -62,22 +54,15 @@ static void need_memory(VALUE self, bool had_it)
     }
 }
 
-static VALUE text_value(const struct mh_graph *graph, uint64_t number)
-{
-    struct mh_text text = mh_string(&graph->strings, (uint32_t)number);
-
-    return number ? rb_str_new(text.bytes, (long)text.length) : Qnil;
-}
-
 static VALUE initialize(VALUE self, VALUE keeps_fingerprints)
 {
-    struct mh_builder *builder = &unwrap(self, READING)->reader.builder;
+    struct mh_builder *builder = &mh_unwrap(self, MH_READING)->reader.builder;
 
     builder->keeps_fingerprints = RTEST(keeps_fingerprints) && !builder->graph.nodes;
     return self;
 }
 
-static VALUE problem_value(struct wrapped *wrapped, const char *problem)
+static VALUE problem_value(struct mh_wrapped *wrapped, const char *problem)
 {
     if (problem)
         release(wrapped);
@@ -89,7 +74,7 @@ static VALUE feed(VALUE self, VALUE bytes)
 {
     StringValue(bytes);
 
-    struct wrapped *wrapped = unwrap(self, READING);
+    struct mh_wrapped *wrapped = mh_unwrap(self, MH_READING);
     const char *problem =
         mh_reader_feed(&wrapped->reader, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes));
     VALUE line = ULL2NUM(wrapped->reader.line + 1);
@@ -99,9 +84,9 @@ static VALUE feed(VALUE self, VALUE bytes)
 
 static VALUE finish(VALUE self)
 {
-    struct wrapped *wrapped = unwrap(self, READING);
+    struct mh_wrapped *wrapped = mh_unwrap(self, MH_READING);
 
-    wrapped->stage = READY;
+    wrapped->stage = MH_READY;
     return problem_value(wrapped, mh_reader_finish(&wrapped->reader));
 }
 
@@ -113,7 +98,7 @@ static VALUE close_graph(VALUE self)
 
 static VALUE totals(VALUE self)
 {
-    const struct mh_reader *reader = &unwrap(self, READY)->reader;
+    const struct mh_reader *reader = &mh_unwrap(self, MH_READY)->reader;
     const struct mh_builder *builder = &reader->builder;
 
     return rb_ary_new_from_args(7, ULL2NUM(builder->objects), ULL2NUM(builder->bytes),
@@ -122,221 +107,12 @@ static VALUE totals(VALUE self)
                                 INT2FIX(reader->ends_in_a_line));
 }
 
-/* Address, role, bytes, label, own name, and holder's name. */
-static VALUE describe(VALUE self, VALUE number)
+const struct mh_graph *mh_with_paths(VALUE self)
 {
-    const struct mh_graph *graph = graph_of(self);
-    uint32_t id = node_in(graph, number);
-    struct mh_node node = graph->nodes[id];
+    struct mh_graph *graph = mh_graph_of(self);
 
-    return rb_ary_new_from_args(6, ULL2NUM(node.address), INT2FIX(node.role),
-                                ULL2NUM((uint64_t)node.bytes), text_value(graph, node.label),
-                                text_value(graph, mh_name_of(graph, id, MH_OWN_NAME)),
-                                text_value(graph, mh_name_of(graph, id, MH_HOLDER_NAME)));
-}
-
-/* File, line and generation, each nil if it is not known. */
-static VALUE origin(VALUE self, VALUE number)
-{
-    const struct mh_graph *graph = graph_of(self);
-    struct mh_origin found = mh_origin_of(graph, node_in(graph, number));
-    const struct mh_sum *site = found.site ? &graph->sites.all[found.site - 1] : NULL;
-
-    return rb_ary_new_from_args(3, site ? text_value(graph, site->key[0]) : Qnil,
-                                site ? INT2NUM((int)site->key[1]) : Qnil,
-                                found.generation ? UINT2NUM(found.generation - 1) : Qnil);
-}
-
-static VALUE of_kind(VALUE self, VALUE name)
-{
-    StringValue(name);
-
-    struct mh_graph *graph = graph_of(self);
-    uint32_t kind = mh_string_number(
-        &graph->kinds, (struct mh_text){RSTRING_PTR(name), (size_t)RSTRING_LEN(name)});
-    VALUE nodes = rb_ary_new();
-
-    for (uint32_t node = 1; kind && node < graph->node_count; node++) {
-        if (graph->nodes[node].kind == kind)
-            rb_ary_push(nodes, UINT2NUM(node));
-    }
-    return nodes;
-}
-
-static VALUE find(VALUE self, VALUE address)
-{
-    uint64_t wanted = NUM2ULL(address);
-    const struct mh_graph *graph = graph_of(self);
-
-    for (uint32_t node = 1; node < graph->node_count; node++) {
-        if (graph->nodes[node].address == wanted && mh_is_object(&graph->nodes[node]))
-            return UINT2NUM(node);
-    }
-    return Qnil;
-}
-
-static VALUE references(VALUE self, VALUE number)
-{
-    const struct mh_graph *graph = graph_of(self);
-    const struct mh_node *node = &graph->nodes[node_in(graph, number)];
-    VALUE targets = rb_ary_new_capa(node->edge_count);
-
-    for (uint32_t i = 0; i < node->edge_count; i++)
-        rb_ary_push(targets, UINT2NUM(mh_edge(graph, node, i)));
-    return targets;
-}
-
-static const struct mh_graph *with_dominators(VALUE self)
-{
-    struct mh_graph *graph = graph_of(self);
-
-    need_memory(self, graph->retained || mh_find_dominators(graph));
+    mh_need_memory(self, graph->before || mh_find_paths(graph));
     return graph;
-}
-
-static const struct mh_graph *with_paths(VALUE self)
-{
-    struct mh_graph *graph = graph_of(self);
-
-    need_memory(self, graph->before || mh_find_paths(graph));
-    return graph;
-}
-
-static VALUE retained(VALUE self, VALUE number)
-{
-    const struct mh_graph *graph = with_dominators(self);
-
-    return ULL2NUM(graph->retained[node_in(graph, number)]);
-}
-
-static int by_retained(const void *first, const void *second, void *retained)
-{
-    uint32_t a = *(const uint32_t *)first;
-    uint32_t b = *(const uint32_t *)second;
-    const uint64_t *bytes = retained;
-
-    return bytes[a] != bytes[b] ? (bytes[a] < bytes[b]) - (bytes[a] > bytes[b]) : (a > b) - (a < b);
-}
-
-/* Of those that it directly dominates, so many that retain most, largest first. */
-static VALUE dominated(VALUE self, VALUE number, VALUE limit)
-{
-    size_t most = NUM2UINT(limit);
-    const struct mh_graph *graph = with_dominators(self);
-    uint32_t first = graph->first_dominated[node_in(graph, number)];
-    size_t room = 0;
-
-    for (uint32_t node = first; node && room <= 2 * most; node = graph->next_dominated[node])
-        room++;
-
-    VALUE buffer;
-    uint32_t *best = ALLOCV_N(uint32_t, buffer, room + 1);
-    size_t count = 0;
-    uint64_t least = 0;
-
-    for (uint32_t node = first; node; node = graph->next_dominated[node]) {
-        if (graph->retained[node] >= least && graph->nodes[node].role != MH_ABSENT)
-            best[count++] = node;
-        if (count > 2 * most) {
-            qsort_r(best, count, sizeof(*best), by_retained, graph->retained);
-            least = graph->retained[best[most]] + 1;
-            count = most;
-        }
-    }
-    qsort_r(best, count, sizeof(*best), by_retained, graph->retained);
-
-    VALUE nodes = rb_ary_new();
-    for (size_t i = 0; i < count && i < most; i++)
-        rb_ary_push(nodes, UINT2NUM(best[i]));
-    ALLOCV_END(buffer);
-    return nodes;
-}
-
-/* From a root or a name. Empty if there is none. */
-static VALUE path(VALUE self, VALUE number)
-{
-    const struct mh_graph *graph = with_paths(self);
-    VALUE nodes = rb_ary_new();
-
-    for (uint32_t node = node_in(graph, number), last = 0; graph->before[node] && node != last;
-         last = node, node = graph->before[node])
-        rb_ary_push(nodes, UINT2NUM(node));
-    return rb_ary_reverse(nodes);
-}
-
-static VALUE identities(VALUE self)
-{
-    const struct mh_graph *graph = graph_of(self);
-    VALUE packed = rb_str_new(NULL, (long)(graph->node_count * sizeof(uint64_t)));
-    size_t count = mh_list_identities(graph, (uint64_t *)RSTRING_PTR(packed));
-
-    rb_str_set_len(packed, (long)(count * sizeof(uint64_t)));
-    return packed;
-}
-
-static struct mh_sums *fresh_sums(VALUE self)
-{
-    struct mh_sums *sums = &unwrap(self, READY)->sums;
-
-    mh_sums_free(sums);
-    return sums;
-}
-
-/* Each is an example, a count and bytes. */
-static VALUE sums_value(VALUE self, bool had_memory)
-{
-    need_memory(self, had_memory);
-
-    const struct mh_sums *sums = &unwrap(self, READY)->sums;
-    VALUE rows = rb_ary_new_capa((long)sums->count);
-
-    for (const struct mh_sum *sum = sums->all; sum < sums->all + sums->count; sum++)
-        rb_ary_push(rows, rb_ary_new_from_args(3, UINT2NUM(sum->example), ULL2NUM(sum->count),
-                                               ULL2NUM(sum->bytes)));
-    return rows;
-}
-
-static struct mh_identities unpack(VALUE packed)
-{
-    Check_Type(packed, T_STRING);
-    return (struct mh_identities){(const uint64_t *)RSTRING_PTR(packed),
-                                  (size_t)RSTRING_LEN(packed) / sizeof(uint64_t)};
-}
-
-static VALUE sum_objects(VALUE self, VALUE by_origin, VALUE among, VALUE except)
-{
-    struct mh_filter filter;
-
-    if (!NIL_P(among))
-        filter = (struct mh_filter){unpack(among), unpack(except)};
-    return sums_value(self, mh_sum_objects(graph_of(self), RTEST(by_origin),
-                                           NIL_P(among) ? NULL : &filter, fresh_sums(self)));
-}
-
-static struct mh_selection select_in(const struct mh_graph *graph, VALUE number,
-                                     VALUE with_its_like)
-{
-    uint32_t node = node_in(graph, number);
-
-    if (!mh_is_object(&graph->nodes[node]))
-        rb_raise(rb_eIndexError, "that node is no object");
-    return (struct mh_selection){RTEST(with_its_like) ? 0 : node, graph->nodes[node].label};
-}
-
-static VALUE sum_by_path(VALUE self, VALUE number, VALUE with_its_like)
-{
-    const struct mh_graph *graph = with_paths(self);
-
-    return sums_value(
-        self, mh_sum_by_path(graph, select_in(graph, number, with_its_like), fresh_sums(self)));
-}
-
-static VALUE sum_referrers(VALUE self, VALUE number, VALUE with_its_like)
-{
-    const struct mh_graph *graph = graph_of(self);
-
-    return sums_value(
-        self, mh_sum_referrers(graph, select_in(graph, number, with_its_like), fresh_sums(self)));
 }
 
 void mh_define_graph(VALUE heap)
@@ -349,16 +125,6 @@ void mh_define_graph(VALUE heap)
     rb_define_method(graph, "finish", finish, 0);
     rb_define_method(graph, "close", close_graph, 0);
     rb_define_method(graph, "totals", totals, 0);
-    rb_define_method(graph, "describe", describe, 1);
-    rb_define_method(graph, "origin", origin, 1);
-    rb_define_method(graph, "of_kind", of_kind, 1);
-    rb_define_method(graph, "find", find, 1);
-    rb_define_method(graph, "references", references, 1);
-    rb_define_method(graph, "retained", retained, 1);
-    rb_define_method(graph, "dominated", dominated, 2);
-    rb_define_method(graph, "path", path, 1);
-    rb_define_method(graph, "identities", identities, 0);
-    rb_define_method(graph, "sum_objects", sum_objects, 3);
-    rb_define_method(graph, "sum_by_path", sum_by_path, 2);
-    rb_define_method(graph, "sum_referrers", sum_referrers, 2);
+    mh_define_node_methods(graph);
+    mh_define_sum_methods(graph);
 }
