@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 # What it costs the request loop to be asked for a snapshot each second, as `mwrap top` does.
+# "slower by" needs a quiet machine and more rounds, as with ROUNDS=5 SCALE=4.
 require_relative "contenders"
 require_relative "table"
 
@@ -9,7 +10,7 @@ require "mwrap/top"
 
 ROUNDS = Integer(ENV.fetch("ROUNDS", 1))
 WORKLOAD = File.join(__dir__, "workloads/requests.rb")
-ENV["SCALE"] ||= "4"
+ENV["SCALE"] ||= "1.5"
 
 def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 def median(values) = values.sort[values.size / 2]

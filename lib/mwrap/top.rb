@@ -1,9 +1,9 @@
 # frozen_string_literal: true
 
-require_relative "failure"
 require_relative "formats/text"
 require_relative "remote"
 require_relative "report"
+require_relative "failure"
 %w[detail frame keys member monitor rows sample screen view].each { |file| require_relative "top/#{file}" }
 
 module Mwrap

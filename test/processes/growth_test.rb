@@ -13,7 +13,7 @@ class GrowthTest < ProcessesTest
         assert_leak watch(puma.pid), puma.leaky, LEAK_ENDPOINT
         text = unstalled(/growing  #{LEAK_ENDPOINT}/) { cli("report", puma.pid, "--watch", _1, "--by", "tag").out }
         assert_match(/trend  tag\n.*  #{LEAK_ENDPOINT}\n +grows most in process #{puma.leaky}, at #{LEAK_LINE}$/, text)
-        assert_match(/a GC;.*gained +an hour.*`gained` is what was seen in \d+ s/m, text)
+        assert_match(/a GC;.*gained +an hour.*`gained` is what was seen in [\d.]+ s/m, text)
         first = unstalled(method(:grew?)) { json("top", puma.pid, "--sort", "growth", "--every", _1 / 4.0) }["rows"][0]
         assert_equal ["#{folder}/#{LEAK_LINE}", LEAK_ENDPOINT, puma.leaky], first.values_at("location", "tag", "pid")
       end

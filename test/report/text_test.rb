@@ -27,7 +27,7 @@ class ReportTextTest < ReportTest
     assert_equal([9 * MB, 1200], report.rows.map { _1.to_h[:gained_bytes] })
     assert_match(/gained +an hour +trend.*\n.* \+9.0 MB +\+2.7 GB +growing.*\+1.2 kB +\+360.0 kB +growing/m,
                  text(report))
-    assert_includes text(report), "`gained` is what was seen in 12 s"
+    assert_includes text(report), "`gained` is what was seen in 12.0 s"
   end
 
   def test_ages_are_in_good_english

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require_relative "units"
-
 module Mwrap
   module Formats
     # Suggests the next step, from the top row and from what was recorded.
@@ -36,7 +34,7 @@ module Mwrap
         return BOOT if asked? && !@report.history? && !@report.diff?
         return unless @report.watched? && @top
 
-        "`gained` is what was seen in #{Units.time(@report.seconds)}, and `an hour` is extrapolated from it. " \
+        "`gained` is what was seen in #{@report.seconds.round(1)} s, and `an hour` is extrapolated from it. " \
           "A small gain may be warm-up: watch for longer."
       end
 
