@@ -19,6 +19,23 @@ class ConfinedScanTest < MwrapTest
     assert_operator lost, :>, 900
   end
 
+  def test_judges_alike_in_a_process_that_may_not_read_its_own_page_map
+    rows, dropped = observe(<<~RUBY)
+      Mwrap.leaks.to_a
+      dropped = marked("DROPPED")
+      1000.times { Fiddle.malloc(1024) } # DROPPED
+      $kept = Array.new(1000) { Fiddle::Pointer.malloc(512) }
+      Process::Sys.seteuid(65_534) if Process.euid.zero?
+      set_dumpable = 4
+      Fiddle::Function.new(Fiddle.dlopen(nil)["prctl"], [Fiddle::TYPE_LONG] * 2, Fiddle::TYPE_INT).call(set_dumpable, 0)
+      leaks = Mwrap.leaks
+      Process::Sys.seteuid(Process.uid)
+      report leaks.map(&:location).grep(/\\Aapp/), dropped
+    RUBY
+
+    assert_equal [dropped], rows
+  end
+
   def test_says_so_when_there_is_no_descriptor_to_list_the_threads
     assert_match(/could not be stopped/, observe(<<~RUBY).join)
       Thread.new { sleep }

@@ -16,7 +16,8 @@ static void be_the_first_to_die(void)
 {
     int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
 
-    mw_write_all(fd, "1000", 4);
+    if (fd >= 0)
+        mw_write_all(fd, "1000", 4);
     mw_proc_close(fd);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }

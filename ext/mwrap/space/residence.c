@@ -1,6 +1,8 @@
 #include "space/residence.h"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "space/proc.h"
@@ -105,10 +107,20 @@ void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void
     each_run(test_residence, (struct inquiry){-1}, range, visit, argument);
 }
 
+/* With no swap, every written page is resident. A seccomp filter may kill for asking. */
+static bool residence_shows_writes(void)
+{
+    struct sysinfo system;
+
+    return prctl(PR_GET_SECCOMP) <= 0 && sysinfo(&system) == 0 && system.totalswap == 0;
+}
+
+/* A process that has changed its user may not open its own page map. */
 void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor *visit,
                            void *argument)
 {
-    each_run(test_writes, (struct inquiry){page_map}, range, visit, argument);
+    each_run(page_map < 0 && residence_shows_writes() ? test_residence : test_writes,
+             (struct inquiry){page_map}, range, visit, argument);
 }
 
 void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor *visit,
