@@ -67,10 +67,3 @@ const char *mr_chunks_next(struct mr_chunks *chunks, size_t *length)
     *length = header.length;
     return NULL;
 }
-
-void mr_chunks_close(struct mr_chunks *chunks)
-{
-    if (chunks->packed)
-        mr_unmap(chunks->packed, PACKED_ROOM + MW_MAX_CHUNK + chunks->zstd.unpacker_size());
-    chunks->packed = NULL;
-}

@@ -21,6 +21,5 @@ const char *mr_chunks_open(struct mr_chunks *chunks, int fd);
 
 /* Puts the next whole chunk in `plain`. `*length` is 0 at the end. */
 const char *mr_chunks_next(struct mr_chunks *chunks, size_t *length);
-void mr_chunks_close(struct mr_chunks *chunks);
 
 #endif

@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-#include "own_memory.h"
-
 /* Each block also counts so much against the cap, for its header and the replayer's record. */
-enum { FIRST_ROOM = 1024, BLOCK_COST = 64, MOST_ALIGNMENT = 1 << 30 };
+enum { BLOCK_COST = 64, MOST_ALIGNMENT = 1 << 30 };
 
 static const char damaged[] = "is damaged: a chunk's calls make no sense";
 
@@ -37,7 +35,9 @@ bool mr_decoder_take_chunk(struct mr_decoder *decoder, const uint8_t *bytes, siz
     decoder->returns_to_main = decoder->thread != 0;
     decoder->totals.foreign_frees += start.foreign_frees;
     decoder->totals.missed_calls += start.missed_calls;
-    return true;
+    return mr_blocks_reserve(&decoder->blocks, start.lengths[MW_KINDS], decoder->totals.live_blocks,
+                             decoder->next_block) ||
+           fail(decoder, "has more live blocks than there is memory for");
 }
 
 static inline uint64_t read_number(struct mr_decoder *decoder, unsigned stream)
@@ -54,45 +54,6 @@ static inline uint64_t read_number(struct mr_decoder *decoder, unsigned stream)
     return fail(decoder, damaged);
 }
 
-static size_t table_size(uint32_t room)
-{
-    return room * (sizeof(struct mr_block) + sizeof(uint32_t));
-}
-
-/* Blocks that were made together stay together, and a stride does not pile up in one bucket. */
-static inline uint32_t *bucket_of(const struct mr_decoder *decoder, uint64_t number)
-{
-    return &decoder->buckets[(number + ((number >> 8) * 0x9e3779b97f4a7c15U >> 32)) &
-                             (decoder->room - 1)];
-}
-
-static inline void link_block(struct mr_decoder *decoder, uint32_t place)
-{
-    uint32_t *bucket = bucket_of(decoder, decoder->blocks[place].number);
-
-    decoder->blocks[place].next = *bucket;
-    *bucket = place;
-}
-
-/* Only when every place is taken. */
-static bool grow(struct mr_decoder *decoder)
-{
-    uint32_t room = decoder->room ? 2 * decoder->room : FIRST_ROOM;
-    struct mr_block *blocks = room ? mr_map(table_size(room)) : NULL;
-
-    if (!blocks)
-        return fail(decoder, "has more live blocks than there is memory for");
-    if (decoder->blocks)
-        memcpy(blocks, decoder->blocks, decoder->room * sizeof(*blocks));
-    mr_decoder_free(decoder);
-    decoder->blocks = blocks;
-    decoder->buckets = (uint32_t *)(blocks + room);
-    decoder->room = room;
-    for (uint32_t place = 1; place <= decoder->used; place++)
-        link_block(decoder, place);
-    return true;
-}
-
 static inline bool make_block(struct mr_decoder *decoder, struct mr_call *call)
 {
     struct mr_totals *totals = &decoder->totals;
@@ -100,13 +61,8 @@ static inline bool make_block(struct mr_decoder *decoder, struct mr_call *call)
 
     if (taken > decoder->memory_cap || call->size > decoder->memory_cap - taken)
         return fail(decoder, "needs more memory than the cap. If it is sound, raise --max-memory");
-    if (!decoder->free_place && decoder->used + 1 >= decoder->room && !grow(decoder))
-        return false;
-    call->place = decoder->free_place ? decoder->free_place : ++decoder->used;
-    decoder->free_place = decoder->free_place ? decoder->blocks[call->place].next : 0;
-    decoder->blocks[call->place].number = decoder->next_block++;
-    decoder->blocks[call->place].size = call->size;
-    link_block(decoder, call->place);
+    call->place = (uint32_t)decoder->blocks.used++;
+    decoder->blocks.all[call->place] = (struct mr_block){decoder->next_block++, call->size};
     totals->live_blocks++;
     totals->live_bytes += call->size;
     if (totals->live_bytes > totals->peak_bytes)
@@ -121,21 +77,15 @@ static inline bool end_block(struct mr_decoder *decoder, struct mr_call *call, b
     uint64_t reference = read_number(decoder, MW_REFERENCES);
     uint64_t number = by_step ? (decoder->last_step += reference >> 1 ^ -(reference & 1))
                               : decoder->next_block - reference;
-    uint32_t *link = decoder->room ? bucket_of(decoder, number) : &decoder->free_place;
+    struct mr_block *block = mr_blocks_find(&decoder->blocks, number);
 
-    while (*link && decoder->blocks[*link].number != number)
-        link = &decoder->blocks[*link].next;
-    if (!*link)
+    if (!block)
         return fail(decoder, "is damaged: it frees a block that is not live");
-
-    struct mr_block *block = &decoder->blocks[*link];
-    call->place = *link;
-    *link = block->next;
-    block->next = decoder->free_place;
-    decoder->free_place = call->place;
+    call->old_place = (uint32_t)(block - decoder->blocks.all);
     decoder->totals.frees++;
     decoder->totals.live_blocks--;
     decoder->totals.live_bytes -= block->size;
+    block->size = MR_FREED;
     return true;
 }
 
@@ -203,10 +153,4 @@ bool mr_decoder_next(struct mr_decoder *decoder, struct mr_call *call)
         decoder->at[MW_REFERENCES] < decoder->end[MW_REFERENCES])
         fail(decoder, damaged);
     return false;
-}
-
-void mr_decoder_free(struct mr_decoder *decoder)
-{
-    mr_unmap(decoder->blocks, table_size(decoder->room));
-    decoder->blocks = NULL;
 }

@@ -5,21 +5,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "blocks.h"
 #include "trace/format.h"
 
 enum { MR_MAX_THREADS = 4096 };
 
-/* A live block. Its place is used again as soon as its free has been decoded. */
-struct mr_block {
-    uint64_t number;
-    uint64_t size;
-    void *pointer; /* for whoever makes the calls */
-    uint32_t next;
-};
-
 struct mr_call {
     enum mw_event_kind kind;
-    uint32_t place; /* among `blocks`; a realloc keeps it. For MW_THREAD, among `threads`. */
+    uint32_t place;     /* among `blocks`, or for MW_THREAD among `threads` */
+    uint32_t old_place; /* of what a free or a realloc ends */
     uint64_t size;
     uint64_t alignment;
 };
@@ -50,22 +44,17 @@ struct mr_decoder {
     uint64_t last_step;
     bool returns_to_main; /* as each chunk begins, and after a thread ends */
 
-    struct mr_block *blocks; /* place 0 is none */
-    uint32_t *buckets;
-    uint32_t room;
-    uint32_t used;
-    uint32_t free_place;
+    struct mr_blocks blocks;
 
     uint64_t threads[MR_MAX_THREADS]; /* the number of each that has not ended; place 0 is main */
     uint32_t thread_places;
     uint32_t thread;
 };
 
-/* The bytes must stay until the last call is taken. False with `problem` set. */
+/* The bytes must stay until the last call is taken. Blocks may move. False with `problem` set. */
 bool mr_decoder_take_chunk(struct mr_decoder *decoder, const uint8_t *bytes, size_t length);
 
-/* False at the chunk's end, or with `problem` set. It may move `blocks`. */
+/* False at the chunk's end, or with `problem` set. */
 bool mr_decoder_next(struct mr_decoder *decoder, struct mr_call *call);
-void mr_decoder_free(struct mr_decoder *decoder);
 
 #endif

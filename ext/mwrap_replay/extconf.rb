@@ -11,6 +11,7 @@ $INCFLAGS = "-I$(srcdir)/../mwrap"
 $LIBRUBYARG_SHARED = $LIBRUBYARG_STATIC = $LIBRUBYARG = $LDFLAGS = $DLDFLAGS = ""
 $LIBS = "-ldl -lpthread"
 $DEFLIBPATH = []
+$headers.concat(%w[format.h zstd.h].map { |name| "$(srcdir)/../mwrap/trace/#{name}" })
 
 # This is a program with no Ruby in it. It is named like an extension, since that is what RubyGems installs.
 RbConfig::MAKEFILE_CONFIG["LDSHARED"] = "$(CC) -pie -rdynamic"

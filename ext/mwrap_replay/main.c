@@ -75,10 +75,10 @@ int main(int count, char **arguments)
         mr_print("allocator %s", find_allocator());
         mr_replay(trace, strtoull(arguments[4], NULL, 10));
     }
-    for (struct mr_call call; mr_trace_next(trace, &call);)
-        continue;
-    if (trace->decoder.problem)
-        mr_fail(trace->decoder.problem);
+    while (mr_trace_next_chunk(trace)) {
+        for (struct mr_call call; mr_decoder_next(&trace->decoder, &call);)
+            continue;
+    }
     print_survey(trace);
     return 0;
 }

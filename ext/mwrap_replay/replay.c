@@ -29,17 +29,17 @@ static struct {
     uint64_t peak;
 } run;
 
-bool mr_trace_next(struct mr_trace *from, struct mr_call *call)
+bool mr_trace_next_chunk(struct mr_trace *from)
 {
-    while (!mr_decoder_next(&from->decoder, call)) {
-        size_t length = 0;
+    size_t length = 0;
 
-        if (!from->decoder.problem && from->chunks.count < from->chunk_limit)
-            from->decoder.problem = mr_chunks_next(&from->chunks, &length);
-        if (!length || !mr_decoder_take_chunk(&from->decoder, from->chunks.plain, length))
-            return false;
-    }
-    return true;
+    if (!from->decoder.problem && from->chunks.count < from->chunk_limit)
+        from->decoder.problem = mr_chunks_next(&from->chunks, &length);
+    if (length)
+        mr_decoder_take_chunk(&from->decoder, from->chunks.plain, length);
+    if (from->decoder.problem)
+        mr_fail(from->decoder.problem);
+    return length > 0;
 }
 
 static void read_memory(bool is_last)
@@ -82,15 +82,16 @@ __attribute__((noinline)) void mr_make_calls(const struct mr_call *call, const s
 
 void mr_make_calls(const struct mr_call *call, const struct mr_call *end)
 {
-    for (struct mr_block *blocks = trace->decoder.blocks; call < end; call++) {
+    for (struct mr_block *blocks = trace->decoder.blocks.all; call < end; call++) {
         void **pointer = &blocks[call->place].pointer;
 
         if (call->kind == MW_FREE) {
-            free(*pointer);
+            free(blocks[call->old_place].pointer);
             continue;
         }
         /* With a size of 0, some allocators would free the block, and the trace goes on with it. */
-        *pointer = call->kind == MW_REALLOC   ? realloc(*pointer, call->size ? call->size : 1)
+        *pointer = call->kind == MW_REALLOC
+                       ? realloc(blocks[call->old_place].pointer, call->size ? call->size : 1)
                    : call->kind == MW_CALLOC  ? calloc(1, call->size)
                    : call->kind == MW_ALIGNED ? memalign(usable(call->alignment), call->size)
                                               : malloc(call->size);
@@ -112,7 +113,7 @@ static void make_batch(const struct mr_call *calls, size_t count)
     uint64_t taken = mr_nanoseconds() - started;
     run.nanoseconds += taken > run.clock_cost ? taken - run.clock_cost : 0;
     if (last->size > PAGE) {
-        volatile char *block = trace->decoder.blocks[last->place].pointer;
+        volatile char *block = trace->decoder.blocks.all[last->place].pointer;
 
         for (uint64_t at = 0; at < last->size; at += PAGE)
             block[at] = 1;
@@ -123,8 +124,6 @@ static void make_batch(const struct mr_call *calls, size_t count)
 
 static _Noreturn void finish(void)
 {
-    if (trace->decoder.problem)
-        mr_fail(trace->decoder.problem);
     read_memory(true);
     mr_print("result %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, trace->decoder.totals.calls,
              run.nanoseconds, run.peak, run.resident);
@@ -138,7 +137,7 @@ static void take_turns(uint32_t place)
 
     for (size_t count = 0;;) {
         struct mr_call *call = &calls[count];
-        bool has_more = mr_trace_next(trace, call);
+        bool has_more = mr_decoder_next(&trace->decoder, call);
         bool is_call = has_more && call->kind < MW_THREAD;
 
         count += is_call;
@@ -147,8 +146,10 @@ static void take_turns(uint32_t place)
         if (count > 0)
             make_batch(calls, count);
         count = 0;
-        if (!has_more)
+        if (!has_more && !mr_trace_next_chunk(trace))
             finish();
+        if (!has_more)
+            continue;
         ends |= call->kind == MW_THREAD_END;
         if (call->kind == MW_THREAD && call->place != place) {
             mr_baton_pass(place, call->place, ends, take_turns);

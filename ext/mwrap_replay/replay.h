@@ -1,5 +1,4 @@
-/* Makes a trace's calls, each on its own thread's stand-in, in the order that they were recorded.
- */
+/* Makes a trace's calls in their recorded order, each on its own thread's stand-in. */
 #ifndef MR_REPLAY_H
 #define MR_REPLAY_H
 
@@ -12,8 +11,8 @@ struct mr_trace {
     uint64_t chunk_limit; /* so that every run of a growing trace makes the same calls */
 };
 
-/* False at the end, or with the decoder's `problem` set. */
-bool mr_trace_next(struct mr_trace *trace, struct mr_call *call);
+/* Gives the decoder the next chunk. False at the end. Any problem so far ends the process. */
+bool mr_trace_next_chunk(struct mr_trace *trace);
 
 /* Prints "point" lines as it goes, and then a "result" line, and ends the process. */
 _Noreturn void mr_replay(struct mr_trace *trace, uint64_t calls);

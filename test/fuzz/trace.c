@@ -7,10 +7,9 @@
 
 #include "mwrap_replay/decoder.h"
 
-enum { CAP = 1 << 24, LENGTHS = MW_STREAMS, MOST_BLOCKS = 1 << 16 };
+enum { CAP = 1 << 24, LENGTHS = MW_STREAMS };
 
 static struct mr_decoder decoder;
-static uint64_t sizes[MOST_BLOCKS]; /* one more than the size of each live block */
 static uint64_t live_bytes;
 
 static void require(bool holds)
@@ -21,15 +20,23 @@ static void require(bool holds)
 
 static void make(const struct mr_call *call)
 {
+    struct mr_block *blocks = decoder.blocks.all;
+
     if (call->kind >= MW_THREAD) {
         require(call->kind <= MW_THREAD_END && call->place < MR_MAX_THREADS);
         return;
     }
-    require(call->place > 0 && call->place < decoder.room && call->place < MOST_BLOCKS);
-    require((sizes[call->place] != 0) == (call->kind == MW_FREE || call->kind == MW_REALLOC));
-    live_bytes -= sizes[call->place] ? sizes[call->place] - 1 : 0;
-    sizes[call->place] = call->kind == MW_FREE ? 0 : call->size + 1;
-    live_bytes += call->size;
+    /* A live block's pointer stands for one more than its size. */
+    if (call->kind == MW_FREE || call->kind == MW_REALLOC) {
+        require(call->old_place < decoder.blocks.used && blocks[call->old_place].pointer);
+        live_bytes -= (uintptr_t)blocks[call->old_place].pointer - 1;
+        blocks[call->old_place].pointer = NULL;
+    }
+    if (call->kind != MW_FREE) {
+        require(call->place < decoder.blocks.room && !blocks[call->place].pointer);
+        blocks[call->place].pointer = (void *)(uintptr_t)(call->size + 1);
+        live_bytes += call->size;
+    }
     require(call->size <= CAP && live_bytes <= CAP && live_bytes == decoder.totals.live_bytes);
 }
 
@@ -48,8 +55,7 @@ static void decode(const void *start, size_t start_size, const uint8_t *rest, si
 
 static void forget(void)
 {
-    memset(sizes, 0, decoder.room * sizeof(*sizes));
-    mr_decoder_free(&decoder);
+    mr_blocks_release(&decoder.blocks);
     decoder = (struct mr_decoder){.memory_cap = CAP};
     live_bytes = 0;
 }

@@ -65,6 +65,7 @@ struct mw_late_hooks mw_delete_hooks(void)
 
 void mw_operators_resolve(void)
 {
+    mw_recorder_skip_own_calls(); /* dlsym allocates for each name that it does not find */
     mw_late_hooks_resolve(hooks, MW_COUNT(hooks));
 }
 

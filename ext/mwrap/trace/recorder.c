@@ -167,6 +167,12 @@ bool mw_recorder_start(void)
     return mw_is_tracing;
 }
 
+void mw_recorder_skip_own_calls(void)
+{
+    if (mw_is_tracing && !mw_trace_file_is_prepared())
+        thread.state = WRITING;
+}
+
 void mw_recorder_prepare(void)
 {
     thread.state = WRITING;

@@ -13,7 +13,8 @@ MW_SHARED _Atomic bool mw_is_tracing;
 /* Inside the first malloc. False when there is no memory. */
 bool mw_recorder_start(void);
 
-/* From the constructor. Until then, calls only gather. */
+/* From the constructor, in this order. Until it is prepared, calls only gather. */
+void mw_recorder_skip_own_calls(void);
 void mw_recorder_prepare(void);
 
 void mw_record_allocation(enum mw_event_kind kind, const void *block, size_t size,

@@ -56,7 +56,7 @@ module Mwrap
          format("%.1f ms", outcome.seconds * 1000) + spread(outcome, :nanoseconds)]
       end
 
-      def spread(outcome, figure) = @repeats > 1 ? "±#{(100 * outcome.spread(figure)).round}%".rjust(5) : ""
+      def spread(outcome, figure) = @repeats > 1 ? format(" %4s", "±#{(100 * outcome.spread(figure)).round}%") : ""
     end
   end
 end
