@@ -21,6 +21,17 @@ static void begin_at_roots(struct mh_graph *graph, enum mh_role role)
     }
 }
 
+static void begin_at_names(struct mh_graph *graph, enum mh_name which)
+{
+    for (size_t i = 0; i < graph->names.count; i++) {
+        uint32_t node = (uint32_t)graph->names.all[i].key[0];
+
+        if (graph->names.all[i].key[1] == which &&
+            (which == MH_HOLDER_NAME || graph->nodes[node].role == MH_MODULE))
+            reach(graph, node, node);
+    }
+}
+
 static void spread_from(struct mh_graph *graph, size_t first)
 {
     for (size_t at = first; at < graph->reached_count; at++) {
@@ -37,11 +48,10 @@ bool mh_find_paths(struct mh_graph *graph)
     graph->reached = calloc(graph->node_count, sizeof(*graph->reached));
     if (!graph->before || !graph->reached)
         return false;
-    for (const struct mh_sum *name = graph->names.all; name < graph->names.all + graph->names.count;
-         name++) {
-        if (name->key[1] == MH_HOLDER_NAME)
-            reach(graph, (uint32_t)name->key[0], (uint32_t)name->key[0]);
-    }
+    begin_at_names(graph, MH_HOLDER_NAME);
+    /* Or the path to a class would start at whichever name has an instance of it. */
+    if (graph->reached_count > 0)
+        begin_at_names(graph, MH_OWN_NAME);
     begin_at_roots(graph, MH_ROOT);
     spread_from(graph, 0);
 

@@ -80,6 +80,7 @@ class HeapRetainedTest < MwrapTest
                %({"type":"NAME", "object":"0x100", "name":"$cache"}))
 
     assert_equal ["$cache (Box)", "Box"], heap("why", "heap.json", "0x200")["rows"].first["path"]
+    assert_equal ["class Box"], heap("why", "heap.json", "0x10")["rows"].first["path"]
   end
 
   private

@@ -95,6 +95,13 @@ class FormatsTest < ReportTest
     assert_match(/^ +-700B .* a\.rb:1$/, pprof)
   end
 
+  def test_html_shortens_paths
+    page = report(save { |builder| typical(builder) }, "--format=html").out
+
+    assert_includes page, "Nokogiri.parse (nokogiri-1.18.10-x86_64-linux-gnu"
+    refute_includes page, "bundle"
+  end
+
   def test_html_is_cut_to_size_with_its_totals_right
     taken = snapshot do |builder|
       main = builder.line("a.rb", 0)

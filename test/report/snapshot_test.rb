@@ -40,6 +40,7 @@ class SnapshotTest < ReportTest
   def test_which_line_is_the_applications
     { ["app.rb", GEM, "inline template", GEM] => "app.rb",
       ["/usr/local/bin/bundle", GEM, "bin/worker", GEM, "/srv/app/show.html.erb"] => "bin/worker",
+      ["/opt/ruby-4.0/bin/puma", "/srv/app/bin/bundle", GEM] => GEM,
       ["/usr/local/bin/puma", GEM, "/srv/app/show.html.erb", GEM] => "/srv/app/show.html.erb",
       ["-e", "(eval at -e:1)", "<internal:kernel>", LIBRARY_FILE] => "-e",
       ["app.rb", GEM, "/srv/gems/own/lib/hook.rb", GEM] => "/srv/gems/own/lib/hook.rb",

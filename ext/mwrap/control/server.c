@@ -160,14 +160,27 @@ static int start_threads(void)
     return error ? error : server.error;
 }
 
+/* It is woken through its socket's file, which someone may have removed. */
+static bool old_thread_has_ended(void)
+{
+    struct timespec deadline = {.tv_sec = time(NULL) + 3};
+
+    if (pthread_timedjoin_np(server.thread, NULL, &deadline) == 0)
+        return true;
+    mw_say("no control socket: the file of the last one was removed while it was in use.");
+    server.is_stopping = false;
+    server.error = ENOENT;
+    return false;
+}
+
 void mw_control_start(void)
 {
     bool is_ours = server.pid == getpid();
 
     if (is_ours && !server.is_stopping)
         return;
-    if (is_ours && server.has_thread)
-        pthread_join(server.thread, NULL);
+    if (is_ours && server.has_thread && !old_thread_has_ended())
+        return;
     if (server.pid) {
         memset(clients, 0, sizeof(clients));
         mw_clients_forget();

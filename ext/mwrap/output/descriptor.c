@@ -37,6 +37,8 @@ bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start)
 
 static int write_patiently(int fd, const char *bytes, size_t length)
 {
+    if (fd < 0)
+        return EBADF; /* poll would pass over it, and wait */
     while (length > 0) {
         struct pollfd target = {.fd = fd, .events = POLLOUT};
         int ready = poll(&target, 1, PATIENCE_MILLISECONDS);

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "flame"
+require_relative "labels"
 
 module Mwrap
   module Formats
@@ -11,6 +12,7 @@ module Mwrap
       def initialize(report, notes: [])
         @report = report
         @notes = notes
+        @labels = Labels.new(report.snapshots)
       end
 
       def write(io)
@@ -21,11 +23,15 @@ module Mwrap
       def to_h
         flame = Flame.new(@report)
         { title: @report.snapshots.fetch(0).title, notes: notes(flame), diff: @report.diff?,
-          estimated: @report.estimated?, by: @report.by.to_s, processes: processes, timeline: @report.timeline,
-          rows: rows.map(&:to_h), flame: flame.to_h }
+          estimated: @report.estimated?, by: @report.by.to_s, processes: processes, timeline: timeline,
+          rows: rows.map { |row| shortened(row.to_h) }, flame: graph(flame.to_h) }
       end
 
       private
+
+      def shortened(row) = row.merge(location: @labels.shorten_all(row.fetch(:location)))
+      def timeline = @report.timeline&.then { |all| all.merge(growers: all.fetch(:growers).map { shortened(_1) }) }
+      def graph(flame) = flame.merge(names: flame.fetch(:names).map { |name| @labels.shorten_all(name) })
 
       def notes(flame)
         count = @report.rows.size

@@ -34,6 +34,9 @@ module Mwrap
         "#{name} (#{path(source, room - width(name) - 3)})"
       end
 
+      # Each whole path in a location or a frame's label.
+      def shorten_all(text) = text.gsub(%r{(?<=\A|\(|<- )/[^()]+?:-?\d+(?=\z|\)| <-)}) { |path| shorten(path) }
+
       def keep_start(text, room) = Labels.cut(text, room)
 
       # The code at `path:line`, unless the file has changed since.

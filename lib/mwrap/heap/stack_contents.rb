@@ -6,6 +6,9 @@ module Mwrap
   module Heap
     # What machine stacks, threads and fibers refer to directly.
     class StackContents < View
+      # The last is in dumps that mwrap takes, whose fork has only one thread.
+      OWNERS = ["DATA VM/thread", "DATA fiber", "DATA other threads"].freeze
+
       def initialize(dump, limit:)
         dump.need_roots
         holders = dump.roots.select { |root| root.role == :stack_root } + threads(dump)
@@ -15,7 +18,7 @@ module Mwrap
 
       private
 
-      def threads(dump) = ["DATA VM/thread", "DATA fiber"].flat_map { dump.graph.of_kind(_1) }.map { dump.node(_1) }
+      def threads(dump) = OWNERS.flat_map { dump.graph.of_kind(_1) }.map { dump.node(_1) }
 
       def row(holder, node)
         return if %i[absent module].include?(node.role)

@@ -8,6 +8,7 @@ module Mwrap
       GEM = %r{\A.*/(?:gems|extensions/[^/]+/[^/]+)/(?<folder>(?<name>[^/]+?)-(?:\d+\.[^/]*|\d+|\h{12}))/}m
       # RubyGems' wrappers start the program, and so would be blamed for all that no other line is.
       WRAPPER = %r{(?:\A/usr(?:/local)?|/(?:ruby|gems|versions|rubies)/[^/]*\d\.\d[^/]*|/bundle)/bin/[^/]+\z}
+      RUBYS_OWN_COMMAND = %r{/(?:ruby-?\d[^/]*/bin/[^/]+|bin/bundler?)\z}
       NO_FILE = /\A(?:<internal:|\((?:eval|erb)\b|\z)/
       RUBY_FILE = /\.(?:rb|ru|rake|thor|gemspec)\z/
 
@@ -17,7 +18,7 @@ module Mwrap
 
       def gem_name(path) = path[GEM, "name"]
       def ruby?(path) = path.start_with?("<internal:", *@libraries)
-      def app?(path) = !(ruby?(path) || NO_FILE.match?(path) || GEM.match?(path) || WRAPPER.match?(path))
+      def app?(path) = !ruby?(path) && [NO_FILE, GEM, WRAPPER, RUBYS_OWN_COMMAND].none? { |kind| kind.match?(path) }
 
       # A name that code was compiled under, such as "show.html.erb" or "inline template".
       def template?(path) = !RUBY_FILE.match?(path) && path.rpartition("/").last.match?(/[. ]/)
