@@ -13,7 +13,8 @@ static const char *check_header(const struct mw_trace_header *header, ssize_t le
 
     if (length <= 0)
         return length ? "cannot be read" : "is empty, and no trace";
-    if (memcmp(header->first_line, MW_TRACE_MAGIC, (size_t)length < magic ? (size_t)length : magic))
+    if (memcmp(header->first_line, MW_TRACE_MAGIC,
+               (size_t)length < magic ? (size_t)length : magic) != 0)
         return "is not an mwrap trace. Make one with `mwrap --trace DIR COMMAND`";
     if (length < (ssize_t)sizeof(*header))
         return "is cut short inside its header";

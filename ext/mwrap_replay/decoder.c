@@ -72,7 +72,8 @@ static inline bool make_block(struct mr_decoder *decoder, struct mr_call *call)
     return true;
 }
 
-static inline bool end_block(struct mr_decoder *decoder, struct mr_call *call, bool by_step)
+__attribute__((always_inline)) static inline bool end_block(struct mr_decoder *decoder,
+                                                            struct mr_call *call, bool by_step)
 {
     uint64_t reference = read_number(decoder, MW_REFERENCES);
     uint64_t number = by_step ? (decoder->last_step += reference >> 1 ^ -(reference & 1))

@@ -87,7 +87,8 @@ static MW_COLD void begin_trace(void)
     epoch = MW_LOAD(mw_lock_epoch);
     chunk_events = FIRST_CHUNK_EVENTS;
     chunk.next_block = 1;
-    thread_count = missed_calls = 0;
+    thread_count = 0;
+    missed_calls = 0;
     mw_chunk_begin(&chunk);
     mw_trace_file_forget();
     mw_serials_drain(inherit);
