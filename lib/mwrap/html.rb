@@ -30,7 +30,7 @@ module Mwrap
         parts = { "{{policy}}" => policy(style, script), "{{style}}" => style, "{{script}}" => script,
                   "{{data}}" => embed(data) }
         # One pass, so that nothing in the data is taken for a placeholder.
-        asset(template).gsub(/\{\{\w+\}\}/, parts)
+        (asset("head.html") + asset(template)).gsub(/\{\{\w+\}\}/, parts)
       end
 
       def asset(name) = File.read(File.expand_path("../html/#{name}", __FILE__), encoding: "UTF-8")

@@ -16,7 +16,7 @@ class ReplayTest < MwrapTest
     assert_equal [6, 6029], found.values_at("threads", "allocations")
     found["allocators"].each do |allocator|
       assert_operator allocator["peak_rss_bytes"], :>=, [allocator["final_rss_bytes"], 8_000_000].max
-      assert_equal [true, true], (allocator["runs"].map { _1["seconds"].positive? })
+      assert_equal([true, true], allocator["runs"].map { _1["seconds"].positive? })
     end
   end
 
