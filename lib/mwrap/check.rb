@@ -2,7 +2,8 @@
 
 require "monitor"
 require_relative "leaks"
-%w[allowance census finding gauge history holders inquiry limits naming object_origins progress reading result rounds
+require_relative "progress"
+%w[allowance census finding gauge history holders inquiry limits naming object_origins reading result rounds
    sites text trend verdicts].each { |file| require_relative "check/#{file}" }
 
 module Mwrap
@@ -28,7 +29,7 @@ module Mwrap
         end
       end
     ensure
-      @progress.clear
+      Mwrap.quiet { @progress.clear }
     end
 
     private

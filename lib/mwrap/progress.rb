@@ -20,18 +20,25 @@ module Mwrap
 
     # The block gives the text, and is called only when it is time for one.
     def show
-      io = @io
       now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-      return if !io || now < @due
+      return if !@io || now < @due
 
       @due = now + INTERVAL
       @shown = true
-      io.write("#{ERASE}#{Terminal.escape(yield)[0, WIDTH]}")
+      write("#{ERASE}#{Terminal.escape(yield)[0, WIDTH]}")
     end
 
     def clear
-      @io&.write(ERASE) if @shown
+      write(ERASE) if @shown
       @shown = false
+    end
+
+    private
+
+    def write(text)
+      @io&.write(text)
+    rescue IOError, SystemCallError
+      @io = nil
     end
   end
 end

@@ -8,6 +8,7 @@
 #include "output/say.h"
 #include "process/finish.h"
 #include "process/launch.h"
+#include "process/problem.h"
 #include "vm/boot.h"
 #include "vm/scope.h"
 #include "vm/vm.h"
@@ -73,7 +74,7 @@ static bool can_call_this_ruby(void)
                "reach. Add libruby to LD_PRELOAD, after mwrap.so.");
         return false;
     }
-    mw_launch_say_problem();
+    mw_problem_say();
     return ruby_api_version[0] * 100 + ruby_api_version[1] == MW_RUBY_VERSION;
 }
 

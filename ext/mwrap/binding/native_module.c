@@ -8,6 +8,7 @@
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "process/launch.h"
+#include "process/problem.h"
 #include "redirect/late_start.h"
 #include "vm/boot.h"
 #include "vm/vm.h"
@@ -30,7 +31,7 @@ static VALUE status(VALUE self)
     const char *lines = phase == MW_VM_FAST ? "fast" : phase == MW_VM_PORTABLE ? "portable" : NULL;
 
     (void)self;
-    mw_hash_set(hash, "problem", text_or_nil(mw_launch_problem()));
+    mw_hash_set(hash, "problem", text_or_nil(mw_problem()));
     mw_hash_set(hash, "allocator",
                 object_holding(mw_is_tracking() ? (void *)mw_allocator_range().start : NULL));
     mw_hash_set(hash, "lines", text_or_nil(lines));

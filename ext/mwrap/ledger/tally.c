@@ -1,6 +1,9 @@
 #include "ledger/tally.h"
 
+#include <string.h>
+
 #include "ledger/ledger.h"
+#include "ledger/memory.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
 
@@ -129,32 +132,57 @@ void mw_tally_reset(void)
     mw_shards_unlock_all(shard_count);
 }
 
-void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argument)
+struct visit {
+    mw_block_visitor *visit;
+    void *argument;
+    uint32_t later; /* the clock may move on during the walk, and no record may look younger */
+};
+
+static void visit_records(const struct visit *visit, struct mw_table table, uintptr_t start,
+                          size_t big_size)
 {
+    for (const struct mw_bucket *bucket = table.buckets; table.size-- > 0; bucket++) {
+        for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
+            mw_record record = bucket->records[slot];
+            size_t size = mw_record_size(record);
+
+            if (bucket->keys[slot])
+                visit->visit(
+                    mw_record_site(record),
+                    (struct mw_live_block){size == MW_SIZE_BIG ? big_size : size,
+                                           visit->later - mw_record_age(record, visit->later),
+                                           start + bucket->keys[slot] - 1},
+                    visit->argument);
+        }
+    }
+}
+
+/* Copying a table is several times quicker than visiting it, and the program waits meanwhile. */
+void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visitor, void *argument)
+{
+    enum { COPY_SIZE = 256 * 1024 };
+    struct visit visit = {visitor, argument, generation_now + 65536};
+    struct mw_bucket *copy = mw_memory_map(COPY_SIZE);
     struct mw_index_walk walk = {0};
-    /* The clock may move on during the walk, and no record may look younger than this. */
-    uint32_t later = generation_now + 65536;
 
     for (struct mw_region *region; (region = mw_index_next(&walk));) {
         struct mw_held held = mw_shard_lock(region, false);
         mw_apply_queue(held.shard);
 
         struct mw_table table = mw_region_table(region);
-        uintptr_t start = mw_index_start_of(&walk, region);
-        for (const struct mw_bucket *bucket = table.buckets; table.size-- > 0; bucket++) {
-            for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
-                mw_record record = bucket->records[slot];
+        size_t big_size = region->big_size;
+        bool is_copied = copy && table.size && table.size * sizeof(*copy) <= COPY_SIZE;
 
-                if (bucket->keys[slot])
-                    visit(mw_record_site(record),
-                          (struct mw_live_block){mw_region_block_size(region, record),
-                                                 later - mw_record_age(record, later),
-                                                 start + bucket->keys[slot] - 1},
-                          argument);
-            }
+        if (is_copied) {
+            table.buckets = memcpy(copy, table.buckets, table.size * sizeof(*copy));
+            mw_unlock(held.lock);
         }
-        mw_unlock(held.lock);
+        visit_records(&visit, table, mw_index_start_of(&walk, region), big_size);
+        if (!is_copied)
+            mw_unlock(held.lock);
     }
+    if (copy)
+        mw_memory_unmap(copy, COPY_SIZE);
 }
 
 struct collection {

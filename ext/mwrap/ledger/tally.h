@@ -50,7 +50,7 @@ struct mw_totals mw_tally_totals(void);
 void mw_tally_reset(void);
 
 /*
- * Calls `visit` for every live block, under a shard's lock: it may use private memory only.
+ * Calls `visit` for every live block, maybe under a shard's lock: it may use private memory only.
  * An untracked block has MW_SITE_NONE.
  */
 typedef void mw_block_visitor(uint32_t site, struct mw_live_block block, void *argument);

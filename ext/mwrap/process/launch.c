@@ -19,6 +19,7 @@
 #include "locate/locate.h"
 #include "locate/unwind.h"
 #include "output/say.h"
+#include "process/problem.h"
 #include "trace/recorder.h"
 #include "trace/taps.h"
 #include "vm/boot.h"
@@ -26,8 +27,6 @@
 #include "vm/vm.h"
 
 struct mw_launch mw_launch;
-
-static char problem[MW_MESSAGE_SIZE];
 
 /* Before libc has set `environ`, it lies after argc and argv, where the kernel put it. */
 static char **environment(void)
@@ -135,54 +134,6 @@ static void read_environment(void)
         mw_launch.folder[0] = '\0';
 }
 
-/* A wrapper ahead of mwrap may hand its calls on, so the only sure test is to make one. */
-static bool malloc_reaches_hooks(void)
-{
-    mw_thread_state = MW_THREAD_IN_NEW;
-    mw_sample_gap = 0;
-
-    void *block = mw_front.malloc(1);
-    bool reached = mw_thread_state == MW_THREAD_READY;
-
-    mw_thread_state = MW_THREAD_READY;
-    mw_front.free(block);
-    return reached;
-}
-
-static void describe_allocator_ahead(void)
-{
-    Dl_info allocator = {.dli_fname = "another library"};
-
-    dladdr((void *)mw_front.malloc, &allocator);
-    if (strcmp(allocator.dli_fname, program_invocation_name) == 0)
-        snprintf(problem, sizeof(problem),
-                 "tracking is off: %.300s has its own malloc built in. Use a build that links "
-                 "its allocator dynamically.",
-                 allocator.dli_fname);
-    else
-        snprintf(problem, sizeof(problem),
-                 "tracking is off: %.300s is ahead of mwrap.so and takes every malloc. Put "
-                 "mwrap.so first in LD_PRELOAD, as the mwrap command does.",
-                 allocator.dli_fname);
-}
-
-static void find_problem(void)
-{
-    if (!mw_thread_is_ready()) {
-        snprintf(problem, sizeof(problem),
-                 "tracking is off: there was no memory for the ledger. Raise `ulimit -v`.");
-    } else if (!mw_is_own_address(mw_front.malloc) && !malloc_reaches_hooks()) {
-        mw_stand_down();
-        describe_allocator_ahead();
-    } else if (mw_vm.phase == MW_VM_FOREIGN) {
-        snprintf(problem, sizeof(problem),
-                 "no Ruby lines: this mwrap.so was built for Ruby %d.%d, and the program runs "
-                 "Ruby %d.%d. Install the gem with that Ruby, and use its mwrap command.",
-                 MW_RUBY_VERSION / 100, MW_RUBY_VERSION % 100, ruby_api_version[0],
-                 ruby_api_version[1]);
-    }
-}
-
 /* A helper program that merely inherited the preload has nobody waiting for its figures. */
 static bool someone_expects_figures(void)
 {
@@ -224,7 +175,7 @@ __attribute__((constructor)) static void on_load(void)
     mw_say_init();
     mw_launch.preloaded = is_first_preloaded_copy();
     if (mw_launch.preloaded)
-        find_problem();
+        mw_problem_find();
     else
         mw_stand_down();
 
@@ -239,7 +190,7 @@ __attribute__((constructor)) static void on_load(void)
         if (mw_vm.phase >= MW_VM_STARTING)
             prepare_for_ruby();
         if (someone_expects_figures())
-            mw_launch_say_problem();
+            mw_problem_say();
     }
     mw_resume_hooks(state);
     errno = saved_errno;
@@ -285,17 +236,4 @@ bool mw_is_launched_process(void)
 bool mw_dump_was_asked_for(void)
 {
     return mw_launch.options.dump_path[0] || mw_launch.options.dump_fd >= 0;
-}
-
-const char *mw_launch_problem(void)
-{
-    return problem[0] ? problem : NULL;
-}
-
-void mw_launch_say_problem(void)
-{
-    static atomic_flag said = ATOMIC_FLAG_INIT;
-
-    if (problem[0] && !atomic_flag_test_and_set(&said))
-        mw_say("%s", problem);
 }

@@ -36,10 +36,4 @@ bool mw_launch_listens(void);
 bool mw_is_launched_process(void);
 bool mw_dump_was_asked_for(void);
 
-/* Why there is no tracking, or no lines, with the remedy. NULL when all is well. */
-const char *mw_launch_problem(void);
-
-/* Says the problem on standard error, at most once. */
-void mw_launch_say_problem(void);
-
 #endif

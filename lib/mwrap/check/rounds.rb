@@ -22,12 +22,14 @@ module Mwrap
         while count < target
           repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count].min))
           @seconds = Gauge.now - started
-          Mwrap.quiet { @progress.show(count, seconds) }
+          Mwrap.quiet { @progress.show { status } }
           break if Mwrap.quiet(&)
         end
       end
 
       private
+
+      def status = format("mwrap: checking, %s iterations in %.1f s", Formats::Units.count(count), seconds)
 
       def repeat(calls)
         last = count + calls
