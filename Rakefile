@@ -33,6 +33,18 @@ Rake::TestTask.new(test: :compile) do |task|
   task.pattern = "test/**/*_test.rb"
 end
 
+# The rest run on one Ruby: they are of C alone, or of views and servers that read what these write.
+Rake::TestTask.new("test:interpreter" => :compile) do |task|
+  task.description = "Run the tests that depend on Ruby's insides"
+  task.libs = %w[test]
+  task.test_files = FileList[
+    "test/{api,capture,control}/*_test.rb", "test/{doctor,exit_dump,launcher,lines,readme,summary}_test.rb",
+    "test/safety/{bounds,children,ruby_stress}_test.rb", "test/check/{api,holders,real_leaks}_test.rb",
+    "test/heap/{counts,live_*}_test.rb", "test/late/{attach,start,threads}_test.rb", "test/scan/api_test.rb",
+    "test/memory/{compiled_code,parts}_test.rb", "test/leaks_test.rb"
+  ]
+end
+
 desc "Compare CPU and memory with bare Ruby and other profilers"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
 

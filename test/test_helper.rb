@@ -6,7 +6,8 @@ require "fileutils"
 require "json"
 require "tmpdir"
 
-ENV["MT_CPU"] ||= Etc.nprocessors.to_s
+# Many tests spend their time waiting for a child.
+ENV["MT_CPU"] ||= (Etc.nprocessors + 2).to_s
 require "minitest/autorun"
 require_relative "support/children"
 require_relative "support/fixtures"

@@ -57,7 +57,7 @@ static void link_after(struct node **path, struct mw_mapping mapping)
     MW_IN_ORDER();
     free_nodes = node->next[0];
     MW_IN_ORDER();
-    *node = (struct node){mapping};
+    *node = (struct node){.mapping = mapping};
     for (int level = 0; level < LEVELS; level++, coins <<= 2) {
         node->next[level] = path[level]->next[level];
         MW_IN_ORDER();
