@@ -15,6 +15,8 @@ Style/FormatStringToken:
 Style/GlobalVars:
   Exclude: ["ext/**/extconf.rb"]
 
+Layout/LeadingCommentSpace:
+  AllowRBSInlineAnnotation: true
 Style/NumberedParameters:
   Exclude: ["test/**/*"]
 

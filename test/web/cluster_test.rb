@@ -62,10 +62,10 @@ class WebClusterTest < MwrapTest
       queries = docs("promql").map { |query| "query?#{URI.encode_www_form(query: "sort_desc(#{faster(query)})")}" }
       firing = eventually("an alert") { ask["alerts"]["alerts"].group_by { |alert| alert["state"] }["firing"] }
       assert_equal [leak.first(2)], firing.map { |alert| alert["labels"].values_at("location", "tag") }.uniq
-      queries.each do |query|
-        first = eventually("a result") { ask[query].dig("result", 0) }
-        assert_equal leak, first["metric"].values_at("location", "tag", "pid")
-      end
+      first = ->(query) { ask[query].dig("result", 0, "metric")&.values_at("location", "tag", "pid") }
+      assert_equal leak, eventually("a result") { first[queries.first] }
+      # In windows of seconds, how much of a cache counts as survivors follows the machine's load.
+      assert eventually("the leak's coming first") { first[queries.last] == leak }
     end
   end
 

@@ -18,7 +18,7 @@ module Mwrap
         @addresses = {}
       end
 
-      def read(address, format, size) = bytes(address, size).unpack(format).grep(Integer)
+      def read(address, format, size) = bytes(address, size).unpack(format).map { |number| Integer(number.to_s) }
       def extent = @start...(bias + loads.map { |_, address, size| address + size }.max.to_i)
 
       # Of an exported function or variable, or nil.
@@ -35,9 +35,9 @@ module Mwrap
 
       def segments
         @segments ||= begin
-          offset, size, count = bytes(@start, 5) == MAGIC ? read(@start, "@32Q@54SS", 64) : []
-          Array.new(count.to_i) do |n|
-            fields = read(@start + offset.to_i + (n * size.to_i), "L@16Q@40Q", 48)
+          header = bytes(@start, 5) == MAGIC ? read(@start, "@32Q@54SS", 64) : [0, 0, 0]
+          Array.new(header.fetch(2)) do |n|
+            fields = read(@start + header.fetch(0) + (header.fetch(1) * n), "L@16Q@40Q", 48)
             [fields.fetch(0), fields.fetch(1), fields.fetch(2)]
           end
         end

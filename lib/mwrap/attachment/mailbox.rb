@@ -12,9 +12,11 @@ module Mwrap
 
       def self.open(target)
         mailbox = new(target)
-        yield mailbox
-      ensure
-        mailbox&.close
+        begin
+          yield mailbox
+        ensure
+          mailbox.close
+        end
       end
 
       def initialize(target)

@@ -5,7 +5,7 @@ module Mwrap
     # The leaks that are known. A pattern is a Regexp, or a String to find as it is.
     class Allowance
       def initialize(patterns)
-        @patterns = Array(patterns).map do |pattern|
+        @patterns = [patterns].flatten.compact.map do |pattern|
           next pattern if pattern.is_a?(Regexp)
           next literal(pattern) if pattern.is_a?(String) && !pattern.empty?
 

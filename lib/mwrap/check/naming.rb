@@ -69,7 +69,7 @@ module Mwrap
       def frames(site)
         tree = @tree ||= Report::CallTree.new
         grouping = @grouping ||= Report::Grouping.new(snapshot.contents, :stack, tree, Symbolizer.new)
-        inside = tree.stack(grouping.key(site)).take_while { |frame| frame.file != Rounds::FILE }
+        inside = tree.stack(grouping.key(site).to_i).take_while { |frame| frame.file != Rounds::FILE }
         inside.last&.name == "Proc#call" ? inside.take(inside.size - 1) : inside
       end
 

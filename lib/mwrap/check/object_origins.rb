@@ -22,7 +22,7 @@ module Mwrap
         return if @gains.empty?
 
         Mwrap.quiet { require "objspace" }
-        ours = !ObjectSpace.allocation_sourcefile(Object.new)
+        @ours = !ObjectSpace.allocation_sourcefile(Object.new)
         ObjectSpace.trace_object_allocations do
           [-1, 1].each do |sign|
             yield
@@ -30,7 +30,7 @@ module Mwrap
           end
         end
       ensure
-        ObjectSpace.trace_object_allocations_clear if ours
+        ObjectSpace.trace_object_allocations_clear if @ours
       end
 
       # The lines that gained survivors, most first.

@@ -6,7 +6,7 @@ module Mwrap
     class Verdicts
       # A cache's table doubles once more after the cache is full, and a reading may come late.
       TABLE_LAG = 3
-      VERDICTS = { lost: :lost, rising: :growing, slowing: :undecided }.freeze
+      VERDICTS = { lost: :lost, rising: :growing, slowing: :undecided }.freeze #: Hash[Symbol, verdict]
 
       # Why reachability is unknown, if it is.
       attr_reader :scan_problem

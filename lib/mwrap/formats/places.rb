@@ -36,7 +36,7 @@ module Mwrap
         whole = "grows most #{[*whose, *place].join(", ")}"
         return [whole] if Labels.width(whole) <= room
 
-        [*Terminal.wrap("grows most #{whose.join(", ")}".strip, room), *place]
+        [*Terminal.wrap("grows most #{whose.join(", ")}".strip, room), place].compact
       end
 
       def stack(frames, room) = Stack.new(frames, @labels, @paths).lines(room)

@@ -53,7 +53,7 @@ module Mwrap
 
       def check_figures
         if key?("errno")
-          reason = Terminal.reason(SystemCallError.new(nil, self["errno"].clamp(1, 4095)))
+          reason = Terminal.reason(SystemCallError.new("smaps", self["errno"].clamp(1, 4095)))
           raise Missing, "the snapshot has no breakdown of RSS: /proc/self/smaps could not be read (#{reason})."
         end
         Snapshot::Sections.damaged("PART lacks a figure") unless REQUIRED.all? { |key| key?(key) }

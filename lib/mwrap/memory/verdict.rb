@@ -57,7 +57,7 @@ module Mwrap
         return name == :sparse_heap ? FOR_HEAP : [] unless name == :fragmentation
 
         [*TO_TRY.fetch(@record.allocator, FOR_OTHER_ALLOCATORS),
-         *(FOR_HUGE_PAGES if @record["huge"] > @parts.fetch(:kept) / 2), FOR_ANY]
+         (FOR_HUGE_PAGES if @record["huge"] > @parts.fetch(:kept) / 2), FOR_ANY].compact
       end
 
       def to_h = { verdict: name, explanation: explanation, advice: advice }

@@ -31,7 +31,7 @@ module Mwrap
         head, _, body = bytes.partition("\n")
         length = body_length(head)
         body << read while body.bytesize < length
-        [body, head.end_with?(" busy")]
+        [body, head.end_with?(" busy")] #: [String, bool]
       ensure
         close
       end
@@ -44,7 +44,8 @@ module Mwrap
       def connect(path)
         socket = Socket.new(:UNIX, :STREAM)
         socket.connect_nonblock(Socket.sockaddr_un(path))
-        return socket if socket.getsockopt(:SOCKET, :PEERCRED).data.unpack1("l") == @pid
+        credentials = socket.getsockopt(:SOCKET, :PEERCRED) #: untyped
+        return socket if credentials.data.unpack1("l") == @pid
 
         socket.close
       rescue SystemCallError, ArgumentError => e

@@ -33,7 +33,7 @@ module Mwrap
       def to_s(width:)
         return Terminal.paragraphs([Terminal.wrap(NONE, width)]) if @processes.empty?
 
-        estimates = @processes.any? { |process| process[:estimated] } ? ["~ is an estimate, from samples."] : []
+        estimates = [("~ is an estimate, from samples." if @processes.any? { |process| process[:estimated] })].compact
         Terminal.paragraphs([table(width), @gc_stat ? gc_table(width) : [], estimates])
       end
 
@@ -71,7 +71,7 @@ module Mwrap
 
         mark = process[:estimated] ? "~" : ""
         [Units.bytes(process[:rss]), mark + Units.bytes(process[:live_bytes]),
-         mark + Units.count(process[:live_blocks]), Units.time(Time.now.to_f - (process[:started] / 1000.0))]
+         mark + Units.count(process[:live_blocks]), Units.time(Time.now.to_f - Integer(process[:started]).fdiv(1000))]
       end
 
       def gc_table(width)

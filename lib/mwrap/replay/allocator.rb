@@ -53,8 +53,8 @@ module Mwrap
 
       def notes
         inherited = inherited_settings.map { |key, value| Terminal.escape("#{key.b}=#{value.b}") }
-        [*("#{name} has #{inherited.join(" ")} from the environment." if inherited.any?),
-         *@remarks.uniq.first(3).map { |remark| "#{name} said: #{Terminal.escape(remark)}" }]
+        [("#{name} has #{inherited.join(" ")} from the environment." if inherited.any?),
+         *@remarks.uniq.first(3).map { |remark| "#{name} said: #{Terminal.escape(remark)}" }].compact
       end
 
       private

@@ -14,9 +14,9 @@ module Mwrap
 
         # Yields the first word and the rest of each line.
         def run(trace, arguments = [], env: {}, preload: [], profile: false, &block)
-          front = profile ? profiler : []
-          command = [*(AS_LAUNCHED if front.any? && ENV.key?("MWRAP_LAUNCH")), *executable,
-                     trace.path, trace.memory_cap.to_s, *arguments.map(&:to_s)]
+          front = profiler.first(profile ? 1 : 0)
+          command = [*executable, trace.path, trace.memory_cap.to_s, *arguments.map(&:to_s)]
+          command = AS_LAUNCHED + command if front.any? && ENV.key?("MWRAP_LAUNCH")
           variables = env.merge("LD_PRELOAD" => (front + preload).join(":"), "MWRAP" => options_without_trace)
           read(variables, command, profile ? {} : { err: %i[child out] }, trace, &block)
         rescue SystemCallError => e
@@ -47,7 +47,7 @@ module Mwrap
           return [path] if File.executable?(path)
 
           File.stat(path)
-          [*File.binread("/proc/self/maps")[%r{/\S*/ld(?:-|64\.)[^/\s]*$}], path]
+          [File.binread("/proc/self/maps")[%r{/\S*/ld(?:-|64\.)[^/\s]*$}], path].compact
         end
       end
     end

@@ -22,8 +22,8 @@ module Mwrap
       # A folder stands for its largest trace.
       def initialize(path, memory_cap)
         @candidates = File.directory?(path) ? traces_in(path) : [path]
-        @path = @candidates.max_by { |file| File.size(file) } or
-          raise Failure, "#{path} has no *.mwtrace in it. Make one with `mwrap --trace DIR COMMAND`."
+        @path = @candidates.max_by { |file| File.size(file) } ||
+                raise(Failure, "#{path} has no *.mwtrace in it. Make one with `mwrap --trace DIR COMMAND`.")
         raise Failure, "#{@path} is not a regular file, and so no trace." unless File.file?(@path)
 
         File.open(@path).close
@@ -46,7 +46,7 @@ module Mwrap
       def calls = self["calls"]
       def ending = ENDINGS.keys.fetch(self["ending"])
       def cut_short? = ending != "open" && self["chunks"] < self["chunks_written"]
-      def notes = [*choice_note, *ending_notes, *block_notes]
+      def notes = [*choice_note, *ending_notes, *block_notes].compact
 
       def to_h
         { trace: Terminal.escape(path), program: program, ending: ending, cut_short: cut_short?,

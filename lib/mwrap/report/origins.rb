@@ -29,7 +29,8 @@ module Mwrap
       def growth(series, part) = [series.trend(part)&.bytes_per_hour.to_i, series.gain(part)]
 
       def live(contents)
-        rows, lines = [@report.by, :line].map { |by| Grouping.new(contents, by, @report.tree, @report.symbolizer) }
+        rows = Grouping.new(contents, @report.by, @report.tree, @report.symbolizer)
+        lines = Grouping.new(contents, :line, @report.tree, @report.symbolizer)
         # @type var live: Hash[untyped, Integer]
         live = Hash.new(0)
         contents.live(@report.min_age).first.each_with_index do |bytes, site|

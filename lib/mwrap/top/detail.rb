@@ -22,7 +22,7 @@ module Mwrap
 
         places = Places.new(@snapshots)
         tables = [:stack, @by == :tag ? :line : :tag, :process].flat_map { |by| ["", *table(by, places, width)] }
-        hint = @snapshots.all? { |snapshot| snapshot.facts.text("stack") == "1" } ? Terminal.wrap(NO_STACKS, width) : []
+        hint = Terminal.wrap(@snapshots.all? { |snapshot| snapshot.facts.text("stack") == "1" } ? NO_STACKS : "", width)
         [*places.describe(Report::Row.new(@location, @tree), @by, 0, width), *tables, "", *hint]
       end
 

@@ -17,15 +17,9 @@ module Mwrap
       end
 
       # Ruby turns the signals that end a process into exceptions, so they pass through here too.
-      def open
-        handlers = SIGNALS.to_h { |signal, event| [signal, trap(signal) { wake(event) }] }
-        enter
-        yield
-      rescue EOFError, Errno::EIO
-        nil # The terminal has gone.
-      ensure
-        leave
-        handlers&.each { |signal, handler| trap(signal, handler) }
+      def open(&)
+        handlers = SIGNALS.to_h { |signal, event| [signal, Signal.trap(signal) { wake(event) }] }
+        show(handlers, &)
       end
 
       def wake(event = "w") = @notifier.write_nonblock(event, exception: false)
@@ -47,12 +41,22 @@ module Mwrap
 
       # Waits for keys, for news, or for so many seconds.
       def keys(seconds)
-        ready = IO.select([$stdin, @events], nil, nil, [seconds, 0].max)&.first.to_a
+        ready = IO.select([$stdin, @events], nil, nil, [seconds.to_f, 0.0].max).to_a.flatten
         handle(@events.readpartial(4096)) if ready.include?(@events)
         ready.include?($stdin) ? $stdin.readpartial(4096).b.scan(Keys::PATTERN).flatten : []
       end
 
       private
+
+      def show(handlers)
+        enter
+        yield
+      rescue EOFError, Errno::EIO
+        nil # The terminal has gone.
+      ensure
+        leave
+        handlers.each { |signal, handler| Signal.trap(signal, handler) }
+      end
 
       def emit(text) = $stdout.tap { |io| io.write(text) }.flush
 
@@ -63,9 +67,9 @@ module Mwrap
 
       def suspend
         leave
-        handler = trap("TSTP", "SYSTEM_DEFAULT")
+        handler = Signal.trap("TSTP", "SYSTEM_DEFAULT")
         Process.kill("TSTP", Process.pid)
-        trap("TSTP", handler)
+        Signal.trap("TSTP", handler)
       end
 
       def enter

@@ -22,7 +22,7 @@ module Mwrap
       end
 
       # Bodies are made whole in here, so that looking never shows in the figures.
-      def call(env) = Mwrap.quiet { App.response(env, *answer(env)) }
+      def call(env) = Mwrap.quiet { answer(env).then { |status, type, body| App.response(env, status, type, body) } }
 
       private
 

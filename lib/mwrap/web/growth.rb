@@ -20,8 +20,8 @@ module Mwrap
           @bytes = site.live_bytes - baseline[site]
           @since = baseline.time
           @milliseconds = [readings.now.time - baseline.time, 1].max
-          @history = readings.earlier.map { |reading| [reading.time, reading[site]] } <<
-                     [readings.now.time, site.live_bytes]
+          @history = readings.earlier.map { |reading| [reading.time, reading[site]] }
+          @history << [readings.now.time, site.live_bytes]
         end
 
         def seconds = @milliseconds / 1000.0
@@ -53,7 +53,7 @@ module Mwrap
       private
 
       def read(snapshot)
-        sites = Sites.new(snapshot, @by)
+        sites = Sites.new(snapshot, @by, collected: true)
         live = sites.live
         readings = remember(snapshot, sites.totals.fetch(0), live)
         baseline = baseline(snapshot.pid, readings) or return []

@@ -32,7 +32,7 @@ module Mwrap
 
       def add(snapshot)
         labels = { host: snapshot.facts.text("host"), pid: snapshot.pid }
-        sites = Sites.new(snapshot, @by)
+        sites = Sites.new(snapshot, @by, collected: @gc)
         totals(snapshot, sites).merge(facts(snapshot)).each { |name, value| @out.add(name, labels, value) }
         parts(snapshot).each { |part, bytes| @out.add(:rss_part_bytes, { **labels, part: part }, bytes) }
         top(snapshot, sites.live).each do |site|

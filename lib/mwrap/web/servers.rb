@@ -33,7 +33,7 @@ module Mwrap
           log = ::WEBrick::Log.new($stderr, ::WEBrick::Log::WARN)
           server = ::WEBrick::HTTPServer.new(BindAddress: host, Port: port, Logger: log, AccessLog: Array.new(0))
           server.mount_proc("/") { |request, response| pass(app, request, response) }
-          %w[INT TERM].each { |signal| trap(signal) { exit!(0) } }
+          %w[INT TERM].each { |signal| Signal.trap(signal) { exit!(0) } }
           yield server.config[:Port]
           server.start
         end

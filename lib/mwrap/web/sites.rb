@@ -35,7 +35,9 @@ module Mwrap
         def resolve(_path, _build_id, _positions, _facts) = {}
       end
 
-      def initialize(snapshot, by = :line)
+      # After a GC, blocks that have come since are left out: they may have replaced others that are now garbage.
+      def initialize(snapshot, by = :line, collected: false)
+        @min_age = collected ? 1 : 0
         @pid = snapshot.pid
         @contents = snapshot.contents
         @grouping = Report::Grouping.new(@contents, by, Report::CallTree.new, Offsets.new)
@@ -43,7 +45,7 @@ module Mwrap
 
       # Also those with nothing live.
       def all
-        bytes, blocks = @contents.live(0)
+        bytes, blocks = @contents.live(@min_age)
         survivors = @contents.live(SURVIVOR_AGE).first
         (1..@contents.site_count).group_by { |number| key(number) }.map do |(location, tag), numbers|
           site = Site.new(@pid, location, tag)

@@ -66,7 +66,7 @@ module Mwrap
         make_folder
         path = "#{private_folder}/#{name}"
         prune(name[NAME, "host"]) unless File.exist?(path)
-        File.write("#{path}.#{Process.pid}", text, perm: 0o600)
+        File.open("#{path}.#{Process.pid}", "w", 0o600) { |file| file.write(text) }
         File.rename("#{path}.#{Process.pid}", path)
         @failure = nil
       end
