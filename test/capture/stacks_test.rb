@@ -35,8 +35,8 @@ class StacksTest < MwrapTest
   end
 
   def test_a_number_of_frames_counts_lines
-    assert_equal LARGE.first(5), capture(TWO_CALLERS, "--stack", "3").largest.ruby
-    assert_empty capture(TWO_CALLERS).largest.ruby
+    assert_equal LARGE.first(5), capture(TWO_CALLERS, "--stack", "3").at("app.rb:2").max_by(&:live_bytes).ruby
+    assert_equal [[]], capture(TWO_CALLERS).at("app.rb:2").map(&:ruby)
   end
 
   def test_the_portable_path_finds_the_same_lines

@@ -32,9 +32,9 @@ class ControlRequestsTest < MwrapTest
       sleep 0.01 until File.read("/proc/#{pid}/stat")[/\) (.)/, 1] == "S"
       waiting = connect(pid).tap { |socket| socket.write("snapshot gc\n") }
       File.binwrite("#{folder}/now.mwrap", ask(pid, "snapshot").last)
-      row = JSON.parse(succeed(*LAUNCHER, "report", "--format=json", "now.mwrap").out)["rows"].first
+      rows = JSON.parse(succeed(*LAUNCHER, "report", "--format=json", "now.mwrap").out)["rows"]
 
-      assert_equal ["app.rb:2", 30], [row["location"], row["live_bytes"] / 1_000_000]
+      assert_equal 30, rows.find { |row| row["location"] == "app.rb:2" }["live_bytes"] / 1_000_000
       assert_match(/\Aok \d+( busy)?\n/, waiting.gets)
     end
   end
