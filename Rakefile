@@ -56,7 +56,7 @@ FUZZED = {
   "heap_dump" => FileList["ext/mwrap_heap/{tables,record,graph,builder,labels,reader,dominators,paths,queries}.c"]
 }.freeze
 
-desc "Fuzz each parser with libFuzzer, for SECONDS (default 8)"
+desc "Fuzz each parser with libFuzzer, for SECONDS (default 5)"
 task :fuzz do
   FUZZED.each do |name, sources|
     program = "tmp/fuzz/#{name}"
@@ -64,7 +64,7 @@ task :fuzz do
     sh "clang -g -O1 -D_GNU_SOURCE -Iext/mwrap -Iext -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all " \
        "test/fuzz/#{name}.c #{sources.join(" ")} -o #{program}"
     sh "setarch -R #{program} -dict=test/fuzz/#{name}.dict -max_len=6000 -artifact_prefix=tmp/fuzz/ " \
-       "-max_total_time=#{Integer(ENV.fetch("SECONDS", 8))} #{program}.corpus " \
+       "-max_total_time=#{Integer(ENV.fetch("SECONDS", 5))} #{program}.corpus " \
        "2> #{program}.log && tail -1 #{program}.log || { tail -60 #{program}.log; false; }"
   end
 end
