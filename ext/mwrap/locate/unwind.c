@@ -24,12 +24,13 @@ static _Atomic uint64_t cache[CACHE_SIZE];
 static _Atomic(int (*)(void **, int)) libunwind_backtrace;
 static uintptr_t libgcc_base;
 
-/*
- * libunwind takes a lock of its own and then the loader's. So one thread uses it at a time, and
- * none across a fork. Nobody waits for that: the others use libgcc.
- */
+/* libunwind takes a lock of its own and then the loader's. Nobody waits: the others use libgcc. */
 static struct mw_lock libunwind_turn;
-static MW_THREAD_LOCAL bool has_turn_for_fork;
+
+/* Either may hold the loader's lock, which a child would never get back. So none runs in a fork. */
+static _Atomic unsigned unwinding_threads;
+static _Atomic unsigned forks;
+static MW_THREAD_LOCAL bool fork_is_clean;
 
 static __typeof__(_Unwind_Backtrace) *libgcc_backtrace;
 static __typeof__(_Unwind_GetIP) *libgcc_address;
@@ -39,21 +40,23 @@ static void before_fork(void)
 {
     enum { NAPS = 20000, NAP_MICROSECONDS = 50 };
 
-    for (unsigned i = 0; i < NAPS && !(has_turn_for_fork = mw_try_lock(&libunwind_turn)); i++)
+    forks++;
+    for (unsigned i = 0; i < NAPS && !(fork_is_clean = unwinding_threads == 0); i++)
         usleep(NAP_MICROSECONDS);
 }
 
 static void in_parent(void)
 {
-    if (has_turn_for_fork)
-        mw_unlock(&libunwind_turn);
+    forks--;
 }
 
 static void in_child(void)
 {
-    if (!has_turn_for_fork)
+    if (!fork_is_clean) {
         libunwind_backtrace = NULL;
-    mw_unlock(&libunwind_turn);
+        libgcc_backtrace = NULL;
+    }
+    unwinding_threads = forks = 0;
 }
 
 /* RTLD_LOCAL: in the global scope, libunwind would take over the program's C++ exceptions. */
@@ -69,10 +72,9 @@ bool mw_unwind_init(void)
     }
     if (libgcc_backtrace && dladdr((void *)libgcc_backtrace, &object))
         libgcc_base = (uintptr_t)object.dli_fbase;
-    if (libunwind) {
+    if (libunwind)
         libunwind_backtrace = dlsym(libunwind, "unw_backtrace");
-        pthread_atfork(before_fork, in_parent, in_child);
-    }
+    pthread_atfork(before_fork, in_parent, in_child);
     dlerror();
     return libunwind_backtrace || libgcc_backtrace;
 }
@@ -101,7 +103,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
     return trace->count < trace->room ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static void unwind(struct trace *trace)
+static void call_an_unwinder(struct trace *trace)
 {
     int (*backtrace)(void **, int) = MW_LOAD(libunwind_backtrace);
     int saved_errno = errno;
@@ -113,6 +115,16 @@ static void unwind(struct trace *trace)
         libgcc_backtrace(add_frame, trace);
     }
     errno = saved_errno;
+}
+
+static void unwind(struct trace *trace)
+{
+    if (forks)
+        return;
+    unwinding_threads++;
+    if (!forks)
+        call_an_unwinder(trace);
+    unwinding_threads--;
 }
 
 /* The loader and libgcc allocate while they hold the locks that unwinders take. */
