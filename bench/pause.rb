@@ -4,7 +4,7 @@
 require_relative "contenders"
 require_relative "table"
 
-unless ENV["MWRAP"] == "stack:all"
+unless ENV["MWRAP"]&.end_with?("stack:all")
   exec(Bench::Contenders.mwrap("stacks", "stack:all").env, RbConfig.ruby, "-W0", __FILE__)
 end
 require "mwrap"
