@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -19,6 +18,7 @@
 
 #include "hooks/guard.h"
 #include "output/descriptor.h"
+#include "process/expendable.h"
 #include "vm/boot.h"
 #include "vm/object_tracing.h"
 #include "vm/ruby_api.h"
@@ -66,14 +66,9 @@ static void close_descriptors(int output)
 
 static void stand_aside(void)
 {
-    int score = open("/proc/self/oom_score_adj", O_WRONLY);
     sigset_t faults;
 
-    if (score >= 0)
-        mw_write_all(score, "1000", 4);
-    close(score);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    prctl(PR_SET_NAME, "mwrap dump");
+    mw_become_expendable("mwrap dump");
     /* Compaction works by them. */
     sigemptyset(&faults);
     sigaddset(&faults, SIGSEGV);

@@ -1,26 +1,13 @@
 #include "scan/search.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "output/descriptor.h"
+#include "process/expendable.h"
 #include "scan/findings.h"
 #include "scan/roots.h"
-#include "space/proc.h"
-
-static void be_the_first_to_die(void)
-{
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
-
-    if (fd >= 0)
-        mw_write_all(fd, "1000", 4);
-    mw_proc_close(fd);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-}
 
 /* A block may have a guard page in it, and a file may have been cut short under its mapping. */
 static void make_readable(int signal, siginfo_t *fault, void *context)
@@ -57,8 +44,7 @@ int mw_search(const struct mw_freeze *freeze, void *argument)
 
     /* Or a connection that the program closes would stay open until the scan ends. */
     mw_close_all_but(search->result);
-    prctl(PR_SET_NAME, "mwrap scan");
-    be_the_first_to_die();
+    mw_become_expendable("mwrap scan");
     survive_faults();
     if (!mw_marker_init(&marker))
         return ENOMEM;
