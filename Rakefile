@@ -29,19 +29,21 @@ EXTENSIONS.each do |name|
 end
 
 Rake::TestTask.new(test: :compile) do |task|
-  task.libs = %w[test]
+  task.libs = %w[test lib]
   task.pattern = "test/**/*_test.rb"
 end
 
 # The rest run on one Ruby: they are of C alone, or of views and servers that read what these write.
 Rake::TestTask.new("test:interpreter" => :compile) do |task|
   task.description = "Run the tests that depend on Ruby's insides"
-  task.libs = %w[test]
+  task.libs = %w[test lib]
   task.test_files = FileList[
-    "test/{api,capture,control}/*_test.rb", "test/{doctor,exit_dump,launcher,lines,readme,summary}_test.rb",
-    "test/safety/{bounds,children,ruby_stress}_test.rb", "test/check/{api,holders,real_leaks}_test.rb",
-    "test/heap/{counts,live_*}_test.rb", "test/late/{attach,start,threads}_test.rb", "test/scan/api_test.rb",
-    "test/memory/{compiled_code,parts}_test.rb", "test/leaks_test.rb"
+    "test/ext/{binding,control,locate,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
+    "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
+    "test/safety/{bounds,children,ruby_stress}_test.rb", "test/readme_test.rb",
+    "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,launcher}_test.rb",
+    "test/lib/analysis/check/{api,holders,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
+    "test/lib/analysis/memory/{compiled_code,parts}_test.rb"
   ]
 end
 
@@ -50,7 +52,7 @@ task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
 
 # Each has a target and a dictionary in test/fuzz.
 FUZZED = {
-  "options" => %w[ext/mwrap/process/options.c ext/mwrap/process/quantity.c],
+  "options" => %w[ext/mwrap/process/options.c ext/mwrap/base/quantity.c],
   "request" => %w[ext/mwrap/control/request.c],
   "trace" => %w[ext/mwrap_replay/decoder.c],
   "heap_dump" => FileList["ext/mwrap_heap/{tables,record,graph,builder,labels,reader,dominators,paths,queries}.c"]

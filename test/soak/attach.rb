@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../late/attach_helper"
+require "support/attaching"
 
 # Attaches to a busy Puma on loopback and detaches, over and over. Run it with `rake soak`.
 class AttachSoak < MwrapTest

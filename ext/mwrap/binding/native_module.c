@@ -1,6 +1,7 @@
 /* Mwrap::Native: what the Ruby half of the gem needs from this half. It is not public. */
 #include <dlfcn.h>
 
+#include "base/quantity.h"
 #include "binding/binding.h"
 #include "hooks/guard.h"
 #include "hooks/next.h"
@@ -88,6 +89,29 @@ static VALUE parse_options(VALUE self, VALUE text)
     return hash;
 }
 
+static VALUE parse_with(bool (*parse)(struct mw_slice, uint64_t *), VALUE text)
+{
+    uint64_t value;
+
+    StringValue(text);
+    struct mw_slice slice = {RSTRING_PTR(text), (size_t)RSTRING_LEN(text)};
+    bool valid = parse(mw_slice_trim(slice), &value);
+    RB_GC_GUARD(text);
+    return valid ? ULONG2NUM(value) : Qnil;
+}
+
+static VALUE parse_size(VALUE self, VALUE text)
+{
+    (void)self;
+    return parse_with(mw_parse_size, text);
+}
+
+static VALUE parse_time(VALUE self, VALUE text)
+{
+    (void)self;
+    return parse_with(mw_parse_time, text);
+}
+
 static VALUE start(VALUE self, VALUE options)
 {
     (void)self;
@@ -111,6 +135,8 @@ VALUE mw_define_native(VALUE mwrap)
     rb_define_singleton_method(native, "status", status, 0);
     rb_define_singleton_method(native, "stats", stats, 0);
     rb_define_singleton_method(native, "parse_options", parse_options, 1);
+    rb_define_singleton_method(native, "parse_size", parse_size, 1);
+    rb_define_singleton_method(native, "parse_time", parse_time, 1);
     rb_define_singleton_method(native, "start", start, 1);
     rb_define_singleton_method(native, "stop", stop, 0);
     return native;

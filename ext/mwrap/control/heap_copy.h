@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_heap_copy {
     /* Called in the copy, for the descriptor to write to. -1 with errno if there is none. */

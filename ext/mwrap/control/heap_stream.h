@@ -5,7 +5,7 @@
 #ifndef MW_CONTROL_HEAP_STREAM_H
 #define MW_CONTROL_HEAP_STREAM_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* From the control thread, before it asks for the errand. False with errno. Close in any case. */
 bool mw_heap_stream_open(void);

@@ -2,7 +2,7 @@
 #ifndef MW_CONTROL_REQUEST_H
 #define MW_CONTROL_REQUEST_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_MAX_REQUEST = 64 };
 

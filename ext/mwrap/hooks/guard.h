@@ -2,7 +2,7 @@
 #ifndef MW_HOOKS_GUARD_H
 #define MW_HOOKS_GUARD_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum mw_thread_state {
     MW_THREAD_UNSEEN, /* for good, when tracking is off */

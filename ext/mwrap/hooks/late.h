@@ -2,7 +2,7 @@
 #ifndef MW_HOOKS_LATE_H
 #define MW_HOOKS_LATE_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* Declares own_NAME: this library's definition, whichever one the loader would choose. */
 #define MW_OWN_ADDRESS(name) static __typeof__(name) own_##name __attribute__((alias(#name)))

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base.h"
+#include "base/base.h"
 
 #define MW_CALLER __builtin_return_address(0)
 

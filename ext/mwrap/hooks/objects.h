@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_range mw_object_extent(const struct dl_phdr_info *object);
 

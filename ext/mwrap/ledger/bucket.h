@@ -2,7 +2,7 @@
 #ifndef MW_LEDGER_BUCKET_H
 #define MW_LEDGER_BUCKET_H
 
-#include "base.h"
+#include "base/base.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>

@@ -9,7 +9,7 @@
 
 #include <urcu/rculfhash.h>
 
-#include "base.h"
+#include "base/base.h"
 
 /* The first member of whatever is interned. */
 struct mw_intern_node {

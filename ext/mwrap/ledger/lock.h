@@ -9,7 +9,7 @@
 #ifndef MW_LEDGER_LOCK_H
 #define MW_LEDGER_LOCK_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_lock {
     _Atomic uint32_t holder_epoch; /* 0 when free */

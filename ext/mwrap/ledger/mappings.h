@@ -6,7 +6,7 @@
 #ifndef MW_LEDGER_MAPPINGS_H
 #define MW_LEDGER_MAPPINGS_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* An owner is a site (MW_SITE_NONE if it is not tracked), or one of these. */
 enum {

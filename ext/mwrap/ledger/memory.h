@@ -6,7 +6,7 @@
 #ifndef MW_LEDGER_MEMORY_H
 #define MW_LEDGER_MEMORY_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* Address space only: the caller reports the part that it touches to mw_memory_count. */
 void *mw_memory_map(size_t size);

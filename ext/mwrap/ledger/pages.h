@@ -5,7 +5,7 @@
 #ifndef MW_LEDGER_PAGES_H
 #define MW_LEDGER_PAGES_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_spans {
     uint64_t count;

@@ -5,7 +5,7 @@
 #ifndef MW_LEDGER_POOL_H
 #define MW_LEDGER_POOL_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_LINE_SIZE = 64, MW_POOL_MAX_LINES = 2048 };
 

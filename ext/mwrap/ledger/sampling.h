@@ -6,7 +6,7 @@
 #ifndef MW_LEDGER_SAMPLING_H
 #define MW_LEDGER_SAMPLING_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_FILTER_BITS = 16 };
 

@@ -5,7 +5,7 @@
 #ifndef MW_LEDGER_STACKS_H
 #define MW_LEDGER_STACKS_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_MAX_FRAMES = 500000, MW_MAX_NODES = 4000000 };
 

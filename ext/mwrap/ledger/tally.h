@@ -5,7 +5,7 @@
 #ifndef MW_LEDGER_TALLY_H
 #define MW_LEDGER_TALLY_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* One site at one instant. A reset zeroes all but the live figures. */
 struct mw_tally {

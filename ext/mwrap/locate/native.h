@@ -2,7 +2,7 @@
 #ifndef MW_LOCATE_NATIVE_H
 #define MW_LOCATE_NATIVE_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* May be called inside malloc. */
 uint32_t mw_native_site(const void *caller);

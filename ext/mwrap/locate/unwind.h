@@ -2,7 +2,7 @@
 #ifndef MW_LOCATE_UNWIND_H
 #define MW_LOCATE_UNWIND_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_MAX_NATIVE_STACK = 256 };
 

@@ -2,7 +2,7 @@
 #ifndef MW_OUTPUT_BUFFER_H
 #define MW_OUTPUT_BUFFER_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_buffer {
     char *bytes;

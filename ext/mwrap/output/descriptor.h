@@ -2,7 +2,7 @@
 #ifndef MW_OUTPUT_DESCRIPTOR_H
 #define MW_OUTPUT_DESCRIPTOR_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_file_identity {
     bool open;

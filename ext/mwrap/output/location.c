@@ -7,7 +7,7 @@
 
 #include "ledger/sites.h"
 #include "ledger/tally.h"
-#include "process/quantity.h"
+#include "base/quantity.h"
 
 const char *const mw_reserved_names[MW_FIRST_SITE] = {
     [MW_SITE_DROPPED] = "(dropped: the ledger had no memory for these blocks)",

@@ -2,7 +2,7 @@
 #ifndef MW_OUTPUT_SUMMARY_H
 #define MW_OUTPUT_SUMMARY_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_SUMMARY_ROWS = 10 };
 

@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_text {
     char *bytes;

@@ -2,7 +2,7 @@
 #ifndef MW_PROCESS_ARCHIVE_H
 #define MW_PROCESS_ARCHIVE_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* Whether this process writes any: it is a Ruby, and `out` is set. */
 bool mw_archive_is_on(void);

@@ -2,7 +2,7 @@
 #ifndef MW_PROCESS_FINISH_H
 #define MW_PROCESS_FINISH_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* The program has loaded mwrap itself, and needs no summary. */
 void mw_finish_without_summary(void);

@@ -2,7 +2,7 @@
 #ifndef MW_PROCESS_LAST_SCAN_H
 #define MW_PROCESS_LAST_SCAN_H
 
-#include "base.h"
+#include "base/base.h"
 
 bool mw_last_scan_is_on(void);
 

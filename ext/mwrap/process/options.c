@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "locate/unwind.h"
-#include "process/quantity.h"
+#include "base/quantity.h"
 #include "vm/stack.h"
 
 /* Each returns NULL, or what the value should have been. */

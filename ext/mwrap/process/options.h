@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_DUMP_PAGE_STATS = 1, MW_DUMP_LIVE_PAGES = 2, MW_DUMP_NO_SITES = 4 };
 

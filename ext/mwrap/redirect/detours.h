@@ -6,7 +6,7 @@
 #ifndef MW_REDIRECT_DETOURS_H
 #define MW_REDIRECT_DETOURS_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_detour {
     const char *name;

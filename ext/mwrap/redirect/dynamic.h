@@ -4,7 +4,7 @@
 
 #include <link.h>
 
-#include "base.h"
+#include "base/base.h"
 
 typedef void mw_word_visitor(uintptr_t *word, const char *name, void *argument);
 

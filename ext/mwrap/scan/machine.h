@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/user.h>
 
-#include "base.h"
+#include "base/base.h"
 
 #ifdef __x86_64__
 enum { MW_CAN_STOP_THREADS = true, MW_RED_ZONE = 128 };

@@ -2,7 +2,7 @@
 #ifndef MW_SPACE_AREAS_H
 #define MW_SPACE_AREAS_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* In bytes, from /proc/self/smaps. */
 struct mw_usage {

@@ -2,7 +2,7 @@
 #ifndef MW_SPACE_RESIDENCE_H
 #define MW_SPACE_RESIDENCE_H
 
-#include "base.h"
+#include "base/base.h"
 
 typedef void mw_range_visitor(struct mw_range range, void *argument);
 

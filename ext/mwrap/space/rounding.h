@@ -3,7 +3,7 @@
 #ifndef MW_SPACE_ROUNDING_H
 #define MW_SPACE_ROUNDING_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum mw_allocator { MW_OTHER_ALLOCATOR, MW_GLIBC, MW_JEMALLOC, MW_TCMALLOC, MW_MIMALLOC };
 

@@ -2,7 +2,7 @@
 #ifndef MW_TRACE_CHUNK_H
 #define MW_TRACE_CHUNK_H
 
-#include "base.h"
+#include "base/base.h"
 #include "trace/format.h"
 
 /* One call adds at most two events, three numbers and a reference. */

@@ -2,7 +2,7 @@
 #ifndef MW_TRACE_SERIALS_H
 #define MW_TRACE_SERIALS_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_serial {
     uintptr_t address;

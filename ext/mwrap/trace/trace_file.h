@@ -2,7 +2,7 @@
 #ifndef MW_TRACE_TRACE_FILE_H
 #define MW_TRACE_TRACE_FILE_H
 
-#include "base.h"
+#include "base/base.h"
 #include "trace/format.h"
 
 /* Not inside malloc. False, having said why, if nothing can be compressed. */

@@ -3,7 +3,7 @@
 #ifndef MW_VM_ERRANDS_H
 #define MW_VM_ERRANDS_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* They are run in this order. */
 enum {

@@ -2,7 +2,7 @@
 #ifndef MW_VM_GC_STATS_H
 #define MW_VM_GC_STATS_H
 
-#include "base.h"
+#include "base/base.h"
 
 enum { MW_MAX_GC_STATS = 64 };
 

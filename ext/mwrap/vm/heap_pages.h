@@ -5,7 +5,7 @@
 #ifndef MW_VM_HEAP_PAGES_H
 #define MW_VM_HEAP_PAGES_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* After a successful mmap at no fixed address. Returns whether it may become a page. */
 bool mw_heap_saw_map(uintptr_t start, size_t size, int protection, int flags);

@@ -2,7 +2,7 @@
 #ifndef MW_VM_INTERPRETER_H
 #define MW_VM_INTERPRETER_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_interpreter {
     const char *path; /* empty for the program */

@@ -5,7 +5,7 @@
 #ifndef MW_VM_LAYOUT_H
 #define MW_VM_LAYOUT_H
 
-#include "base.h"
+#include "base/base.h"
 
 #ifndef MW_FRAME_WORDS
 #define MW_FRAME_WORDS (MW_RUBY_VERSION >= 303 ? 7 : 8)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base.h"
+#include "base/base.h"
 #include "vm/ruby_api.h"
 
 /* Cuts off the last component, and returns it. */

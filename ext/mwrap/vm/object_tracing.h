@@ -3,7 +3,7 @@
 #ifndef MW_VM_OBJECT_TRACING_H
 #define MW_VM_OBJECT_TRACING_H
 
-#include "base.h"
+#include "base/base.h"
 
 /* With the GVL. Loads Ruby's objspace.so, even in a postponed job. It may raise. */
 void mw_objspace_load(void);

@@ -2,7 +2,7 @@
 #ifndef MW_VM_STACK_H
 #define MW_VM_STACK_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_context;
 

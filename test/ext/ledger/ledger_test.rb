@@ -2,7 +2,7 @@
 
 require "test_helper"
 
-# Builds and runs the C tests in test/ledger, which need no Ruby.
+# Builds and runs the C tests beside it, which need no Ruby.
 class LedgerTest < MwrapTest
   SOURCES = Dir.glob("#{ROOT}/ext/mwrap/ledger/*.c")
   BUILDS = {
@@ -12,7 +12,7 @@ class LedgerTest < MwrapTest
     thread_sanitizer: %w[-O1 -fsanitize=thread]
   }.freeze
 
-  Dir.glob("#{__dir__}/ledger/*.c").product(BUILDS.to_a) do |test, (build, flags)|
+  Dir.glob("#{__dir__}/*.c").product(BUILDS.to_a) do |test, (build, flags)|
     name = File.basename(test, ".c")
     define_method("test_#{name}_#{build}") do
       program = compile(name, "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *flags, test, objects(flags),
@@ -25,7 +25,7 @@ class LedgerTest < MwrapTest
   end
 
   def test_the_option_parser_survives_seeded_fuzzing
-    sources = %w[test/fuzz/options.c test/fuzz/seeded.c ext/mwrap/process/options.c ext/mwrap/process/quantity.c]
+    sources = %w[test/fuzz/options.c test/fuzz/seeded.c ext/mwrap/process/options.c ext/mwrap/base/quantity.c]
     program = compile("fuzz", "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *BUILDS[:address_and_undefined_sanitizers],
                       *sources.map { |source| "#{ROOT}/#{source}" })
 

@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 require "pty"
-require_relative "trace_helper"
-require_relative "../support/browser"
+require "support/traces"
+require "support/browser"
 
 class ReplayTest < MwrapTest
   include TraceHelper

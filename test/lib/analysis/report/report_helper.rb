@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../support/snapshot_builder"
+require "support/snapshot_builder"
 
 $LOAD_PATH.unshift(File.join(Children::ROOT, "lib"))
 require "mwrap/report"

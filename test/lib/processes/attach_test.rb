@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "attach_helper"
+require "support/attaching"
 
 class AttachTest < MwrapTest
   include AttachHelper

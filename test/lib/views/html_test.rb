@@ -2,7 +2,7 @@
 
 require "test_helper"
 require "support/browser"
-require_relative "../lib/mwrap/html"
+require "mwrap/html"
 
 # The HTML report, in a real browser.
 class HtmlTest < MwrapTest

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "trace_helper"
+require "support/traces"
 
 class RecordingTest < MwrapTest
   include TraceHelper

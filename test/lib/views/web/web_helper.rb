@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../support/cluster"
+require "support/cluster"
 
 # Asking the web app, in a child or over HTTP.
 module WebHelper

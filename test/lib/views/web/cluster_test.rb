@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "web_helper"
-require_relative "../support/browser"
+require "support/browser"
 require "yaml"
 
 # A leak in real servers, beside churn and a cache, found from the page and from Prometheus.

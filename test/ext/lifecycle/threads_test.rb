@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "late_helper"
+require "support/late_start"
 
 class LateThreadsTest < MwrapTest
   include LateHelper

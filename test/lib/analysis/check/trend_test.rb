@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../../lib/mwrap/check/trend"
+require "mwrap/check/trend"
 
 # Shapes of growth, read at the uneven distances that a check uses.
 class CheckTrendTest < MwrapTest

@@ -1,4 +1,4 @@
-#include "process/quantity.h"
+#include "base/quantity.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../support/cluster"
+require "support/cluster"
 
 # Tests of the commands that ask running processes.
 class ProcessesTest < MwrapTest

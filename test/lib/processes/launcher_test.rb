@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require_relative "../lib/mwrap/version"
+require "mwrap/version"
 
 class LauncherTest < MwrapTest
   def test_the_command_gets_the_pid_and_gives_the_status

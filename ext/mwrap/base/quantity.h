@@ -1,8 +1,8 @@
 /* Numbers as people type them, read the same in every locale. */
-#ifndef MW_PROCESS_QUANTITY_H
-#define MW_PROCESS_QUANTITY_H
+#ifndef MW_BASE_QUANTITY_H
+#define MW_BASE_QUANTITY_H
 
-#include "base.h"
+#include "base/base.h"
 
 struct mw_slice {
     const char *bytes;
