@@ -52,7 +52,7 @@ task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
 
 # Each has a target and a dictionary in test/fuzz.
 FUZZED = {
-  "options" => %w[ext/mwrap/process/options.c ext/mwrap/base/quantity.c],
+  "options" => %w[ext/mwrap/base/options.c ext/mwrap/base/quantity.c],
   "request" => %w[ext/mwrap/control/request.c],
   "trace" => %w[ext/mwrap_replay/decoder.c],
   "heap_dump" => FileList["ext/mwrap_heap/{tables,record,graph,builder,labels,reader,dominators,paths,queries}.c"]

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "process/options.h"
+#include "base/options.h"
 
 struct input {
     const char *text;

@@ -1,6 +1,6 @@
 /* Compiler vocabulary shared by every folder. */
-#ifndef MW_BASE_H
-#define MW_BASE_H
+#ifndef MW_BASE_BASE_H
+#define MW_BASE_BASE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -47,5 +47,27 @@ static inline size_t mw_round_up(size_t size, size_t power_of_two)
 {
     return (size + power_of_two - 1) & ~(power_of_two - 1);
 }
+
+static inline uint64_t mw_hash_word(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ < 11
+/* This compiler has no builtin for it. */
+MW_INLINE const char *mw_thread_pointer(void)
+{
+    const char *pointer;
+
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+#else
+MW_INLINE const char *mw_thread_pointer(void)
+{
+    return __builtin_thread_pointer();
+}
+#endif
 
 #endif

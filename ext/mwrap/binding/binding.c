@@ -2,14 +2,14 @@
 
 #include <dlfcn.h>
 
-#include "hooks/guard.h"
-#include "hooks/next.h"
-#include "output/location.h"
-#include "output/say.h"
-#include "process/finish.h"
-#include "process/launch.h"
-#include "process/problem.h"
-#include "vm/boot.h"
+#include "base/guard.h"
+#include "base/next.h"
+#include "base/say.h"
+#include "base/settings.h"
+#include "lifecycle/boot.h"
+#include "lifecycle/exit.h"
+#include "lifecycle/load.h"
+#include "snapshot/location.h"
 #include "vm/scope.h"
 #include "vm/vm.h"
 
@@ -110,7 +110,6 @@ void Init_mwrap(void)
     mw_define_heap_page_body(mwrap);
 
     VALUE native = mw_define_native(mwrap);
-    mw_define_capture(mwrap, native);
+    mw_define_scopes(mwrap, native);
     mw_define_inspection(native);
-    mw_define_heap_dump(native);
 }

@@ -9,9 +9,8 @@ void mw_define_ledger_methods(VALUE mwrap);
 void mw_define_source_location(VALUE mwrap);
 void mw_define_heap_page_body(VALUE mwrap);
 VALUE mw_define_native(VALUE mwrap);
-void mw_define_capture(VALUE mwrap, VALUE native);
+void mw_define_scopes(VALUE mwrap, VALUE native);
 void mw_define_inspection(VALUE native);
-void mw_define_heap_dump(VALUE native);
 
 /* Runs `body` with the calling fiber's allocations untracked. */
 VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument);

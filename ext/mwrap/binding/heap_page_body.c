@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/guard.h"
 #include "binding/binding.h"
-#include "hooks/guard.h"
 #include "ledger/pages.h"
 
 static struct mw_page_stats read_stats(void)

@@ -1,9 +1,10 @@
-/* The bytes behind Mwrap.leaks and Mwrap.memory. */
+/* The bytes behind Mwrap.leaks, .snapshot and .memory, and the copy behind Mwrap::Heap.dump. */
+#include "base/guard.h"
 #include "binding/binding.h"
-#include "hooks/guard.h"
-#include "output/snapshot.h"
+#include "copy/ruby_copy.h"
 #include "scan/scan.h"
-#include "vm/gc_stats.h"
+#include "snapshot/snapshot.h"
+#include "vm/gc.h"
 
 enum { POLL_MICROSECONDS = 1000 };
 
@@ -50,57 +51,105 @@ static VALUE scan(int argc, VALUE *argv, VALUE self)
     return mw_is_recording() ? rb_ensure(run_scan, (VALUE)&job, close_scan, (VALUE)&job) : Qnil;
 }
 
-struct measurement {
+struct snapshot {
+    bool walks_heap;
     struct mw_objects *objects;
-    struct mw_buffer snapshot;
+    struct mw_buffer bytes;
 };
 
 static void *encode(void *argument)
 {
-    struct measurement *measurement = argument;
+    struct snapshot *snapshot = argument;
     uint8_t state = mw_suspend_hooks();
 
-    mw_snapshot_encode_measured(&measurement->snapshot, "call", measurement->objects);
+    if (snapshot->walks_heap)
+        mw_snapshot_encode_measured(&snapshot->bytes, "call", snapshot->objects);
+    else
+        mw_snapshot_encode(&snapshot->bytes, "call", NULL);
     mw_resume_hooks(state);
     return NULL;
 }
 
-static VALUE measure(VALUE argument)
+/* It encodes without the GVL, so that the program's other threads run on. */
+static VALUE encode_to_string(VALUE argument)
 {
-    struct measurement *measurement = (struct measurement *)argument;
+    struct snapshot *snapshot = (struct snapshot *)argument;
 
-    measurement->objects = mw_objects_measure();
+    snapshot->objects = snapshot->walks_heap ? mw_objects_measure() : NULL;
     mw_gc_stats_refresh();
-    rb_thread_call_without_gvl(encode, measurement, NULL, NULL);
-    if (measurement->snapshot.failed)
+    rb_thread_call_without_gvl(encode, snapshot, NULL, NULL);
+    if (snapshot->bytes.failed)
         rb_raise(rb_eNoMemError, "no memory for a snapshot");
-    return rb_str_new(measurement->snapshot.bytes, (long)measurement->snapshot.length);
+    return rb_str_new(snapshot->bytes.bytes, (long)snapshot->bytes.length);
 }
 
-static VALUE close_measurement(VALUE argument)
+static VALUE release_snapshot(VALUE argument)
 {
-    struct measurement *measurement = (struct measurement *)argument;
+    struct snapshot *snapshot = (struct snapshot *)argument;
     uint8_t state = mw_suspend_hooks();
 
-    mw_objects_release(measurement->objects);
-    mw_buffer_release(&measurement->snapshot);
+    mw_objects_release(snapshot->objects);
+    mw_buffer_release(&snapshot->bytes);
     mw_resume_hooks(state);
     return Qnil;
+}
+
+static VALUE take_snapshot(VALUE walks_heap)
+{
+    struct snapshot snapshot = {RTEST(walks_heap)};
+
+    return rb_ensure(encode_to_string, (VALUE)&snapshot, release_snapshot, (VALUE)&snapshot);
+}
+
+static VALUE plain_snapshot(VALUE self)
+{
+    (void)self;
+    return mw_is_recording() ? mw_quietly(take_snapshot, Qfalse) : Qnil;
 }
 
 /* A snapshot with what a walk of Ruby's heap adds. */
 static VALUE measured_snapshot(VALUE self)
 {
-    struct measurement measurement = {0};
+    (void)self;
+    return mw_is_recording() ? take_snapshot(Qtrue) : Qnil;
+}
+
+static int given_output(const struct mw_heap_copy *copy)
+{
+    return copy->output;
+}
+
+static VALUE run_copy(VALUE argument)
+{
+    struct mw_heap_copy *copy = (struct mw_heap_copy *)argument;
+
+    rb_thread_check_ints(); /* so that the copy finds no finalizer due */
+    mw_heap_copy_start(copy);
+    while (!mw_heap_copy_has_ended(copy))
+        rb_thread_wait_for((struct timeval){.tv_usec = 5000});
+    return Qnil;
+}
+
+static VALUE close_copy(VALUE copy)
+{
+    mw_heap_copy_close((struct mw_heap_copy *)copy);
+    return Qnil;
+}
+
+/* Returns nil, or what went wrong. */
+static VALUE dump_heap(VALUE self, VALUE fd)
+{
+    struct mw_heap_copy copy = {given_output, NUM2INT(fd)};
 
     (void)self;
-    if (!mw_is_recording())
-        return Qnil;
-    return rb_ensure(measure, (VALUE)&measurement, close_measurement, (VALUE)&measurement);
+    rb_ensure(run_copy, (VALUE)&copy, close_copy, (VALUE)&copy);
+    return copy.problem[0] ? rb_filesystem_str_new_cstr(copy.problem) : Qnil;
 }
 
 void mw_define_inspection(VALUE native)
 {
     rb_define_singleton_method(native, "scan", scan, -1);
+    rb_define_singleton_method(native, "snapshot", plain_snapshot, 0);
     rb_define_singleton_method(native, "measured_snapshot", measured_snapshot, 0);
+    rb_define_singleton_method(native, "dump_heap", dump_heap, 1);
 }

@@ -1,10 +1,9 @@
-/* Mwrap.each, .dump, .reset, .quiet and the totals. */
+/* Mwrap.each, .dump, .reset and the totals. */
+#include "base/guard.h"
 #include "binding/binding.h"
-#include "hooks/guard.h"
 #include "ledger/sites.h"
-#include "output/dump.h"
-#include "output/location.h"
-#include "vm/scope.h"
+#include "snapshot/dump.h"
+#include "snapshot/location.h"
 
 struct selection {
     int64_t min;
@@ -117,17 +116,6 @@ static VALUE reset(VALUE self)
     return Qnil;
 }
 
-static VALUE quiet(VALUE self)
-{
-    struct mw_scope scope = mw_scope_current();
-
-    (void)self;
-    rb_need_block();
-    scope.quiet = true;
-    scope.quiet_depth++;
-    return mw_scope_run(scope, rb_yield, UINT2NUM(scope.quiet_depth));
-}
-
 static struct mw_totals read_totals(void)
 {
     if (!mw_is_tracking())
@@ -163,7 +151,6 @@ void mw_define_ledger_methods(VALUE mwrap)
     rb_define_singleton_method(mwrap, "dump", dump, -1);
     rb_define_singleton_method(mwrap, "reset", reset, 0);
     rb_define_singleton_method(mwrap, "clear", reset, 0);
-    rb_define_singleton_method(mwrap, "quiet", quiet, 0);
     rb_define_singleton_method(mwrap, "total_bytes_allocated", total_bytes_allocated, 0);
     rb_define_singleton_method(mwrap, "total_bytes_freed", total_bytes_freed, 0);
     rb_define_singleton_method(mwrap, "tracking?", is_tracking, 0);

@@ -1,17 +1,16 @@
 /* Mwrap::Native: what the Ruby half of the gem needs from this half. It is not public. */
-#include <dlfcn.h>
 
+#include "base/elf.h"
+#include "base/guard.h"
+#include "base/memory.h"
+#include "base/next.h"
 #include "base/quantity.h"
+#include "base/settings.h"
 #include "binding/binding.h"
-#include "hooks/guard.h"
-#include "hooks/next.h"
-#include "ledger/memory.h"
 #include "ledger/sampling.h"
-#include "ledger/sites.h"
-#include "process/launch.h"
-#include "process/problem.h"
-#include "redirect/late_start.h"
-#include "vm/boot.h"
+#include "lifecycle/boot.h"
+#include "lifecycle/late_start.h"
+#include "lifecycle/load.h"
 #include "vm/vm.h"
 
 static VALUE text_or_nil(const char *text)
@@ -19,10 +18,12 @@ static VALUE text_or_nil(const char *text)
     return text ? rb_filesystem_str_new_cstr(text) : Qnil;
 }
 
-static VALUE object_holding(const void *address)
+static VALUE allocator_path(void)
 {
-    Dl_info object;
-    return text_or_nil(dladdr(address, &object) ? object.dli_fname : NULL);
+    const char *path =
+        mw_is_tracking() ? mw_elf_find((const void *)mw_allocator_range().start).dlpi_name : NULL;
+
+    return text_or_nil(path && !path[0] ? program_invocation_name : path);
 }
 
 static VALUE status(VALUE self)
@@ -33,8 +34,7 @@ static VALUE status(VALUE self)
 
     (void)self;
     mw_hash_set(hash, "problem", text_or_nil(mw_problem()));
-    mw_hash_set(hash, "allocator",
-                object_holding(mw_is_tracking() ? (void *)mw_allocator_range().start : NULL));
+    mw_hash_set(hash, "allocator", allocator_path());
     mw_hash_set(hash, "lines", text_or_nil(lines));
     mw_hash_set(hash, "portable_reason", text_or_nil(mw_boot_portable_reason()));
     return hash;
@@ -42,27 +42,19 @@ static VALUE status(VALUE self)
 
 static VALUE stats(VALUE self)
 {
-    struct mw_tally sum = {0};
-    size_t sites = 0;
-
     (void)self;
     if (!mw_is_recording())
         return Qnil;
-    for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++) {
-        struct mw_tally tally = mw_read_tally(site);
-        sum.live_bytes += tally.live_bytes;
-        sum.live_blocks += tally.live_blocks;
-        sites += tally.ever_allocated;
-    }
 
     uint8_t state = mw_suspend_hooks();
+    struct mw_live_sum live = mw_tally_live();
     struct mw_dropped dropped = mw_tally_dropped();
     mw_resume_hooks(state);
 
     VALUE hash = rb_hash_new();
-    mw_hash_set(hash, "live_bytes", ULONG2NUM(sum.live_bytes));
-    mw_hash_set(hash, "live_blocks", ULONG2NUM(sum.live_blocks));
-    mw_hash_set(hash, "locations", ULONG2NUM(sites));
+    mw_hash_set(hash, "live_bytes", ULONG2NUM(live.bytes));
+    mw_hash_set(hash, "live_blocks", ULONG2NUM(live.blocks));
+    mw_hash_set(hash, "locations", ULONG2NUM(live.places));
     mw_hash_set(hash, "dropped_blocks", ULONG2NUM(dropped.blocks));
     mw_hash_set(hash, "sample_bytes", ULONG2NUM(mw_sample_interval));
     mw_hash_set(hash, "bookkeeping_bytes", ULONG2NUM(mw_memory_in_use()));
@@ -120,7 +112,7 @@ static VALUE start(VALUE self, VALUE options)
 
 static VALUE stop(VALUE self)
 {
-    bool stops = mw_is_recording() && !mw_launch.preloaded;
+    bool stops = mw_is_recording() && !mw_settings.preloaded;
 
     (void)self;
     mw_late_stop();

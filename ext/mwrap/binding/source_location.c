@@ -1,10 +1,10 @@
 /* Mwrap[] and Mwrap::SourceLocation, a live view of one site. */
 #include <math.h>
 
+#include "base/guard.h"
 #include "binding/binding.h"
-#include "hooks/guard.h"
 #include "ledger/sites.h"
-#include "output/location.h"
+#include "snapshot/location.h"
 #include "vm/vm.h"
 
 /* The data pointer is the site's number, so a view allocates nothing. */

@@ -7,11 +7,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "control/answer.h"
+#include "base/clock.h"
+#include "base/guard.h"
+#include "base/settings.h"
 #include "control/heap_stream.h"
-#include "process/launch.h"
-#include "vm/errands.h"
+#include "control/vm_requests.h"
+#include "ledger/tally.h"
+#include "snapshot/facts.h"
+#include "snapshot/snapshot.h"
+#include "vm/object_tracing.h"
 
 /* In milliseconds. */
 enum { TIME_TO_ASK = 2000, TIME_FOR_RUBY = 5000, TIME_TO_SCAN = 300000, TIME_TO_TAKE = 20000 };
@@ -62,7 +66,7 @@ static void take_request(struct mw_client *client, size_t length)
     client->errands = client->request ? client->request->errands : 0;
     if (!client->request) {
         answer(client, "that is no request that this version of mwrap knows.");
-    } else if (client->request->subject == MW_ASKS_STOP && mw_launch.preloaded) {
+    } else if (client->request->subject == MW_ASKS_STOP && mw_settings.preloaded) {
         answer(client, "it was started under mwrap, and a preload cannot be taken out.");
     } else if (client->request->subject == MW_ASKS_HEAP) {
         enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
@@ -90,6 +94,41 @@ static void read_request(struct mw_client *client)
         answer(client, "the request was not finished.");
 }
 
+/* A snapshot's facts and its totals, with no walk over the blocks. */
+static void add_status(struct mw_buffer *body)
+{
+    struct mw_totals totals = mw_tally_totals();
+    struct mw_live_sum live = mw_tally_live();
+
+    mw_facts_add(body, "request", getpid());
+    mw_add_number(body, "live_bytes", live.bytes);
+    mw_add_number(body, "live_blocks", live.blocks);
+    mw_add_number(body, "bytes_allocated", totals.allocated);
+    mw_add_number(body, "bytes_freed", totals.freed);
+}
+
+/* For all but scans and heap dumps. Fills an empty buffer and returns NULL, or says what went
+ * wrong. */
+static const char *fill_body(enum mw_subject subject, struct mw_buffer *body)
+{
+    if (subject == MW_ASKS_STOP)
+        return mw_is_recording() ? "Ruby reached no safe point in time, so tracking goes on."
+                                 : NULL;
+    if (!mw_is_recording())
+        return "tracking has been stopped.";
+    if (subject == MW_ASKS_OBJECTS_TRACED || subject == MW_ASKS_OBJECTS_UNTRACED)
+        return mw_object_tracing_is_on() == (subject == MW_ASKS_OBJECTS_TRACED)
+                   ? NULL
+                   : "Ruby reached no safe point in time, or could not load its objspace library.";
+    if (subject == MW_ASKS_RESET)
+        mw_tally_reset();
+    else if (subject == MW_ASKS_STATUS)
+        add_status(body);
+    else
+        mw_snapshot_encode(body, "request", NULL);
+    return body->failed ? "the process has no memory for the answer." : NULL;
+}
+
 static void await_ruby(struct mw_client *client)
 {
     enum mw_subject subject = client->request->subject;
@@ -105,7 +144,7 @@ static void await_ruby(struct mw_client *client)
     else if (subject == MW_ASKS_SCAN || subject == MW_ASKS_SCAN_WITH_PEEKS)
         enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
     else
-        answer(client, mw_answer(subject, &client->body));
+        answer(client, fill_body(subject, &client->body));
 }
 
 static const char *end_dump(const struct mw_client *client)

@@ -2,8 +2,8 @@
 #ifndef MW_CONTROL_CLIENT_H
 #define MW_CONTROL_CLIENT_H
 
+#include "base/buffer.h"
 #include "control/request.h"
-#include "output/buffer.h"
 #include "scan/scan.h"
 
 struct mw_client {

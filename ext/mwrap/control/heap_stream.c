@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "control/heap_copy.h"
+#include "copy/ruby_copy.h"
 #include "vm/vm.h"
 
 enum stage { CLOSED, WANTED, STARTING, STARTED };

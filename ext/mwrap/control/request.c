@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "vm/errands.h"
+#include "control/vm_requests.h"
 
 static const struct mw_request requests[] = {
     {"status", MW_ASKS_STATUS},

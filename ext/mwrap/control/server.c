@@ -8,20 +8,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "clock.h"
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "base/fork.h"
+#include "base/guard.h"
+#include "base/own_thread.h"
+#include "base/say.h"
+#include "base/settings.h"
 #include "control/client.h"
 #include "control/socket_file.h"
-#include "hooks/guard.h"
-#include "output/descriptor.h"
-#include "output/say.h"
-#include "process/launch.h"
-#include "process/own_thread.h"
-#include "vm/errands.h"
+#include "control/vm_requests.h"
 
 enum { MAX_CLIENTS = 32, TICK_MILLISECONDS = 2, LAST_MILLISECONDS = 500 };
 
 static struct {
-    pid_t pid; /* a fork has none of this */
+    mw_process process; /* a fork has none of this */
     pthread_t thread;
     bool has_thread;
     _Atomic bool is_stopping;
@@ -175,23 +176,23 @@ static bool old_thread_has_ended(void)
 
 void mw_control_start(void)
 {
-    bool is_ours = server.pid == getpid();
+    bool is_ours = server.process == mw_this_process();
 
     if (is_ours && !server.is_stopping)
         return;
     if (is_ours && server.has_thread && !old_thread_has_ended())
         return;
-    if (server.pid) {
+    if (server.process) {
         memset(clients, 0, sizeof(clients));
         mw_clients_forget();
     }
-    server = (__typeof__(server)){.pid = getpid()};
+    server = (__typeof__(server)){.process = mw_this_process()};
     server.error = start_threads();
     if (!server.error)
         return;
     mw_errands_close();
     /* Each child would only say the same. */
-    if (mw_is_launched_process() || !mw_launch.launched_pid)
+    if (mw_is_launched_process() || !mw_settings.launched_pid)
         mw_say("no control socket, so this process cannot be asked by its pid: %s. Set "
                "MWRAP=sockets:FOLDER to a writable folder with a short path, or use --no-listen.",
                strerror(server.error));
@@ -199,7 +200,8 @@ void mw_control_start(void)
 
 void mw_control_stop(void)
 {
-    if (server.pid != getpid() || atomic_exchange(&server.is_stopping, true) || server.error)
+    if (server.process != mw_this_process() || atomic_exchange(&server.is_stopping, true) ||
+        server.error)
         return;
     mw_socket_file_knock(&server.address);
     mw_control_remove_file();
@@ -208,6 +210,6 @@ void mw_control_stop(void)
 
 void mw_control_remove_file(void)
 {
-    if (server.pid == getpid() && !server.error)
+    if (server.process == mw_this_process() && !server.error)
         unlink(server.address.sun_path);
 }

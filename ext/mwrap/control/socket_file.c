@@ -1,6 +1,5 @@
 #include "control/socket_file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "process/launch.h"
+#include "base/descriptor.h"
+#include "base/settings.h"
 
 enum { BACKLOG = 128, KIND = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK };
 
@@ -33,7 +33,7 @@ static bool bind_in(int listener, const char *parent, struct sockaddr_un *addres
 
     *address = (struct sockaddr_un){AF_UNIX};
     if ((size_t)snprintf(path, room, "%s/mwrap-%ld/%ld-%" PRIu64 ".sock", parent, (long)geteuid(),
-                         (long)getpid(), mw_launch.started) >= room) {
+                         (long)getpid(), mw_settings.started) >= room) {
         errno = ENAMETOOLONG;
         return false;
     }
@@ -48,7 +48,7 @@ static bool bind_in(int listener, const char *parent, struct sockaddr_un *addres
 
 int mw_socket_file_open(struct sockaddr_un *address)
 {
-    const char *chosen = mw_launch.options.sockets;
+    const char *chosen = mw_settings.options.sockets;
     int listener = socket(AF_UNIX, KIND, 0);
 
     if (listener < 0)
@@ -89,26 +89,26 @@ static bool is_stale(const struct sockaddr_un *address, const char *name)
            mw_socket_file_knock(address) == ECONNREFUSED;
 }
 
+static void remove_if_stale(const char *name, void *own_address)
+{
+    struct sockaddr_un other = *(const struct sockaddr_un *)own_address;
+    char *other_name = strrchr(other.sun_path, '/') + 1;
+    size_t room = sizeof(other.sun_path) - (size_t)(other_name - other.sun_path);
+
+    if (strcmp(name, other_name) != 0 && (size_t)snprintf(other_name, room, "%s", name) < room &&
+        is_stale(&other, name))
+        unlink(other.sun_path);
+}
+
 void mw_socket_file_clear_stale(const struct sockaddr_un *address)
 {
-    _Alignas(struct dirent64) char entries[4096];
-    const char *own_name = strrchr(address->sun_path, '/') + 1;
-    struct sockaddr_un other = *address;
-    char *name = other.sun_path + (own_name - address->sun_path);
-    size_t room = sizeof(other.sun_path) - (size_t)(name - other.sun_path);
+    struct sockaddr_un parent = *address;
 
-    *name = '\0';
+    *strrchr(parent.sun_path, '/') = '\0';
 
-    int folder = open(other.sun_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (ssize_t length; (length = getdents64(folder, entries, sizeof(entries))) > 0;) {
-        for (ssize_t at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-            const char *found = ((struct dirent64 *)(entries + at))->d_name;
-
-            if ((size_t)snprintf(name, room, "%s", found) < room && strcmp(name, own_name) != 0 &&
-                is_stale(&other, name))
-                unlink(other.sun_path);
-        }
-    }
-    if (folder >= 0)
+    int folder = open(parent.sun_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        mw_each_name_in(folder, remove_if_stale, (void *)address);
         close(folder);
+    }
 }

@@ -2,8 +2,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "hooks/guard.h"
-#include "hooks/next.h"
+#include "base/next.h"
+#include "hooks/enter.h"
 #include "locate/native.h"
 #include "locate/unwind.h"
 

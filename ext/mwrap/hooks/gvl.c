@@ -6,13 +6,12 @@
 
 #include <dlfcn.h>
 
-#include "hooks/exports.h"
-#include "hooks/guard.h"
-#include "hooks/late.h"
-#include "hooks/next.h"
+#include "base/next.h"
+#include "hooks/enter.h"
+#include "hooks/optional.h"
 #include "locate/locate.h"
-#include "vm/interpreter.h"
-#include "vm/old_threads.h"
+#include "vm/preexisting_threads.h"
+#include "vm/vm.h"
 
 typedef void *work(void *data);
 typedef void unblocker(void *data);

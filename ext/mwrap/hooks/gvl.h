@@ -2,7 +2,7 @@
 #ifndef MW_HOOKS_GVL_H
 #define MW_HOOKS_GVL_H
 
-#include "hooks/late.h"
+#include "hooks/optional.h"
 
 struct mw_late_hooks mw_gvl_hooks(void);
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hooks/next.h"
+#include "base/next.h"
 #include "hooks/track.h"
 
 void free_sized(void *block, size_t size);

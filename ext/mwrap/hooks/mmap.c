@@ -2,17 +2,14 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
-#include "hooks/guard.h"
-#include "hooks/next.h"
-#include "ledger/mappings.h"
+#include "base/mappings.h"
+#include "base/next.h"
+#include "hooks/enter.h"
 #include "locate/locate.h"
 #include "vm/heap_pages.h"
 
-/* The ledger records its own mappings. */
-static bool is_followed(const void *caller)
+static bool is_followed(void)
 {
-    if (mw_is_own_address(caller))
-        return false;
     mw_thread_is_ready();
     mw_probe_stack_at(MW_STACK_NEEDED);
     return mw_is_tracking() || mw_is_starting();
@@ -36,7 +33,7 @@ static uint32_t owner_for(const void *caller, int flags)
 MW_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
     const void *caller = MW_CALLER;
-    bool followed = is_followed(caller);
+    bool followed = is_followed();
     void *mapped = mw_next.mmap(address, size, protection, flags, fd, offset);
 
     if (followed && mapped != MAP_FAILED) {
@@ -53,7 +50,7 @@ MW_EXPORT void *mmap64(void *address, size_t size, int protection, int flags, in
 
 MW_EXPORT int munmap(void *address, size_t size)
 {
-    if (is_followed(MW_CALLER)) {
+    if (is_followed()) {
         if (mw_enter()) {
             mw_heap_saw_unmap((uintptr_t)address, size);
             mw_leave();
@@ -71,7 +68,7 @@ MW_EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, .
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    if (!is_followed(MW_CALLER))
+    if (!is_followed())
         return mw_next.mremap(address, old_size, size, flags, wanted);
 
     uint32_t owner = mw_mapping_remove((uintptr_t)address, old_size);

@@ -8,8 +8,8 @@
  */
 #include "hooks/operators.h"
 
-#include "hooks/late.h"
-#include "hooks/next.h"
+#include "base/next.h"
+#include "hooks/optional.h"
 #include "hooks/track.h"
 #include "trace/recorder.h"
 

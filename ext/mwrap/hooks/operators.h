@@ -2,7 +2,7 @@
 #ifndef MW_HOOKS_OPERATORS_H
 #define MW_HOOKS_OPERATORS_H
 
-#include "hooks/late.h"
+#include "hooks/optional.h"
 
 struct mw_late_hooks mw_new_hooks(void);
 struct mw_late_hooks mw_delete_hooks(void);

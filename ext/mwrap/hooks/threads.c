@@ -2,11 +2,15 @@
  * Ruby leaves a finished thread's thread-local pointers dangling, and thread-local destructors
  * allocate after that. The hook marks the moment when Ruby is done with one of its threads.
  */
-#include <pthread.h>
+#include "hooks/threads.h"
 
-#include "hooks/guard.h"
-#include "hooks/next.h"
-#include "ledger/lock.h"
+#include <pthread.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+#include "base/next.h"
+#include "hooks/enter.h"
+#include "vm/preexisting_threads.h"
 #include "vm/vm.h"
 
 typedef void *routine(void *argument);
@@ -62,11 +66,33 @@ MW_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
     mw_thread_is_ready();
     if (mw_is_tracking()) {
         /* Another library's atfork handler may start a thread before ours has run. */
-        mw_lock_notice_fork();
+        mw_fork_notice_by_pid();
         if (mw_vm_owns_code(start)) {
             mw_vm_expect_threads();
             start = runner_for(start);
         }
     }
     return mw_next.pthread_create(thread, attributes, start, argument);
+}
+
+static __typeof__(__cxa_thread_atexit_impl) add_destructor;
+static struct mw_late_hook hook = {"__cxa_thread_atexit_impl", add_destructor};
+
+static int add_destructor(void (*destructor)(void *), void *argument, void *object)
+{
+    __typeof__(add_destructor) *next = MW_ACQUIRE(hook.next);
+    int result = next(destructor, argument, object);
+
+    if (!mw_vm_thread_ended && gettid() != getpid()) {
+        uint8_t state = mw_suspend_hooks();
+
+        next(mw_vm_mark_thread_ended, NULL, &mw_vm);
+        mw_resume_hooks(state);
+    }
+    return result;
+}
+
+struct mw_late_hooks mw_old_thread_hooks(void)
+{
+    return (struct mw_late_hooks){&hook, 1};
 }

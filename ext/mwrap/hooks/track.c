@@ -1,6 +1,6 @@
 #include "hooks/track.h"
 
-#include "vm/old_threads.h"
+#include "vm/preexisting_threads.h"
 
 /* A Ractor must be noticed long before one of its blocks happens to be sampled. */
 enum { CALLS_TO_MEET_A_THREAD = 64 };

@@ -2,7 +2,7 @@
 #ifndef MW_HOOKS_TRACK_H
 #define MW_HOOKS_TRACK_H
 
-#include "hooks/guard.h"
+#include "hooks/enter.h"
 #include "ledger/sampling.h"
 #include "locate/locate.h"
 

@@ -1,7 +1,7 @@
 #include "ledger/index.h"
 
-#include "ledger/lock.h"
-#include "ledger/memory.h"
+#include "base/lock.h"
+#include "base/memory.h"
 
 _Atomic(struct mw_leaf *) mw_leaves[MW_LEAVES];
 

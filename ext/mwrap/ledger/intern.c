@@ -4,7 +4,7 @@
 #include <string.h>
 #include <urcu/flavor.h>
 
-#include "ledger/memory.h"
+#include "base/memory.h"
 
 enum { FIRST_BUCKETS = 64, MAX_BUCKETS = 8192, NODES_PER_BUCKET = 2 };
 

@@ -48,12 +48,6 @@ bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set,
  */
 void *mw_intern_claim_memory(size_t size);
 
-static inline uint64_t mw_hash_word(uint64_t hash, uint64_t word)
-{
-    __uint128_t product = (__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 uint64_t mw_hash_bytes(const char *bytes, size_t length);
 
 #endif

@@ -1,6 +1,6 @@
 #include "ledger/ledger.h"
 
-#include "ledger/memory.h"
+#include "base/memory.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
 #include "ledger/trim.h"
@@ -8,7 +8,7 @@
 bool mw_ledger_init(void)
 {
     mw_memory_mark_sparse(mw_leaves, sizeof(mw_leaves));
-    mw_lock_init();
+    mw_fork_init();
     mw_seats_init();
     return mw_sites_init();
 }

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "ledger/lock.h"
-#include "ledger/memory.h"
+#include "base/lock.h"
+#include "base/memory.h"
 
 struct name_key {
     const char *bytes;

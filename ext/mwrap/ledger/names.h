@@ -2,8 +2,8 @@
 #ifndef MW_LEDGER_NAMES_H
 #define MW_LEDGER_NAMES_H
 
+#include "base/lock.h"
 #include "ledger/intern.h"
-#include "ledger/lock.h"
 
 /* For each table. A longer name is cut. */
 enum { MW_MAX_NAMES = 100000, MW_MAX_NAME_LENGTH = 8192, MW_MAX_NAME_BYTES = 16 * 1024 * 1024 };

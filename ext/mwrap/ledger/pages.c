@@ -1,8 +1,8 @@
 #include "ledger/pages.h"
 
+#include "base/lock.h"
+#include "base/memory.h"
 #include "ledger/intern.h"
-#include "ledger/lock.h"
-#include "ledger/memory.h"
 
 struct page {
     struct mw_intern_node node;

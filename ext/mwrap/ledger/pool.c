@@ -3,8 +3,8 @@
 #include <string.h>
 #include <urcu/list.h>
 
-#include "ledger/lock.h"
-#include "ledger/memory.h"
+#include "base/lock.h"
+#include "base/memory.h"
 
 /* Sizes run 1 to 8 lines, then four to each doubling. */
 enum { SIZE_CLASSES = 41 };

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "base/memory.h"
 #include "ledger/intern.h"
-#include "ledger/memory.h"
 
 /* A sample may stand for 1.58 blocks, and rounding that would bias the count. */
 enum { PARTS_OF_A_BLOCK = 256 };

@@ -30,7 +30,7 @@ static void keep_seat_after_fork(void)
 void mw_seats_init(void)
 {
     has_barrier = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
-    mw_lock_after_fork = keep_seat_after_fork;
+    mw_on_fork_noticed = keep_seat_after_fork;
 }
 
 static bool has_ended(int thread_id)
@@ -89,7 +89,7 @@ void mw_earn_favour(struct mw_biased_lock *lock)
 
     int saved_errno = errno;
     if (!mw_own_seat) {
-        mw_lock_notice_fork_if_wiped();
+        mw_fork_current_epoch();
         mw_own_seat = claim_seat();
     }
     MW_PUBLISH(lock->favourite, mw_own_seat);

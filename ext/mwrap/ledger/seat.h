@@ -9,7 +9,7 @@
 #ifndef MW_LEDGER_SEAT_H
 #define MW_LEDGER_SEAT_H
 
-#include "ledger/lock.h"
+#include "base/lock.h"
 
 /* Seats outlive their threads, since another thread may look at one at any time. */
 struct mw_seat {
@@ -36,7 +36,7 @@ MW_INLINE struct mw_lock *mw_enter_as_favourite(struct mw_biased_lock *lock)
     if (MW_UNLIKELY(!seat))
         return NULL;
 
-    MW_STORE(seat->mark.holder_epoch, MW_LOAD(mw_lock_epoch));
+    MW_STORE(seat->mark.holder_epoch, MW_LOAD(mw_fork_epoch));
     MW_IN_ORDER();
     if (MW_LIKELY(MW_ACQUIRE(lock->favourite) == seat))
         return &seat->mark;

@@ -1,7 +1,7 @@
 #include "ledger/shard.h"
 
+#include "base/memory.h"
 #include "ledger/apply.h"
-#include "ledger/memory.h"
 
 enum { COLLISIONS_BEFORE_MOVING = 64 };
 

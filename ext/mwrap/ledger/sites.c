@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "ledger/lock.h"
-#include "ledger/memory.h"
+#include "base/lock.h"
+#include "base/memory.h"
 
 enum { PAGE_SITES = 256, DETAIL_CACHE_SIZE = 32768 };
 

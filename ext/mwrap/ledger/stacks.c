@@ -1,8 +1,8 @@
 #include "ledger/stacks.h"
 
+#include "base/lock.h"
+#include "base/memory.h"
 #include "ledger/intern.h"
-#include "ledger/lock.h"
-#include "ledger/memory.h"
 
 enum { PAGE_PAIRS = 1024, CACHE_SIZE = 32768 };
 

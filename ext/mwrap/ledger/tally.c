@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "ledger/ledger.h"
-#include "ledger/memory.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
 
@@ -70,6 +70,20 @@ struct mw_tally mw_tally_site(uint32_t site)
     if (mw_site(site)->is_detail)
         return (struct mw_tally){0};
     return sum_place(site, site != MW_SITE_DROPPED);
+}
+
+struct mw_live_sum mw_tally_live(void)
+{
+    struct mw_live_sum sum = {0};
+
+    for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++) {
+        struct mw_tally tally = mw_tally_site(site);
+
+        sum.bytes += tally.live_bytes;
+        sum.blocks += tally.live_blocks;
+        sum.places += tally.ever_allocated;
+    }
+    return sum;
 }
 
 void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies)

@@ -60,4 +60,13 @@ void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argum
 size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_live_block *blocks,
                             size_t room);
 
+/* What is live in the whole process, and how many places ever allocated. */
+struct mw_live_sum {
+    uint64_t bytes;
+    uint64_t blocks;
+    uint64_t places;
+};
+
+struct mw_live_sum mw_tally_live(void);
+
 #endif

@@ -2,12 +2,12 @@
 
 #include <sys/prctl.h>
 
-#include "hooks/guard.h"
+#include "base/guard.h"
 #include "ledger/pages.h"
 #include "locate/native.h"
 #include "locate/unwind.h"
-#include "vm/old_threads.h"
 #include "vm/portable.h"
+#include "vm/preexisting_threads.h"
 
 MW_THREAD_LOCAL struct mw_position mw_noted_position;
 struct mw_depths mw_depths;
@@ -32,12 +32,22 @@ static bool heap_has_new_page(void)
     return pages != MW_LOAD(pages_seen) && atomic_exchange(&pages_seen, pages) != pages;
 }
 
+void mw_locate_configure(const struct mw_options *options)
+{
+    unsigned lines = options->stack ? options->stack : options->sample ? MW_MAX_STACK : 1;
+    /* A native stack is joined to the C method that the line called, so that must be kept too. */
+    bool walks_stacks = lines > 1 || options->native;
+
+    mw_pc_caches_init(walks_stacks);
+    mw_depths = (struct mw_depths){walks_stacks ? lines : 0, options->native};
+}
+
 void mw_locate_begin_check(void)
 {
     if (open_checks++ > 0)
         return;
     depth_outside_checks = mw_depths.ruby;
-    mw_pc_caches_add_frames();
+    mw_pc_caches_init(true);
     mw_depths.ruby = MW_MAX_STACK;
 }
 

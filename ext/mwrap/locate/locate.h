@@ -25,6 +25,9 @@ MW_SHARED _Atomic uint64_t mw_stacks_left_out;
 /* Where the C call that is running without the GVL was made. */
 MW_SHARED MW_THREAD_LOCAL struct mw_position mw_noted_position;
 
+/* At each start of tracking in a Ruby, before any block is recorded. */
+void mw_locate_configure(const struct mw_options *options);
+
 /*
  * Between these, whole Ruby stacks are kept, and Ruby's records of its heap pages are charged to
  * Ruby itself. They nest, and need the GVL.

@@ -1,67 +1,14 @@
 #include "locate/native.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 
+#include "base/elf.h"
+#include "base/settings.h"
 #include "ledger/sites.h"
-#include "process/launch.h"
 
-enum { CACHE_SIZE = 4096, SMALLEST_PAGE = 4096, LONGEST_BUILD_ID = 64 };
+enum { CACHE_SIZE = 4096, LONGEST_BUILD_ID = 64 };
 
 static _Atomic uint32_t cache[CACHE_SIZE];
-
-struct object {
-    uintptr_t address;
-    const char *path;
-    uintptr_t load_bias;
-    const ElfW(Phdr) * segments;
-    unsigned segment_count;
-};
-
-#ifdef HAVE__DL_FIND_OBJECT
-static void find_object(struct object *object)
-{
-    struct dl_find_object found;
-
-    if (_dl_find_object((void *)object->address, &found) == 0) {
-        object->path = found.dlfo_link_map->l_name;
-        object->load_bias = found.dlfo_link_map->l_addr;
-
-        const ElfW(Ehdr) *header = found.dlfo_map_start;
-        if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-            header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) <= SMALLEST_PAGE) {
-            object->segments = (const ElfW(Phdr) *)((const char *)header + header->e_phoff);
-            object->segment_count = header->e_phnum;
-        }
-    }
-}
-#else
-static int check_object(struct dl_phdr_info *candidate, size_t size, void *argument)
-{
-    struct object *object = argument;
-
-    (void)size;
-    for (unsigned i = 0; i < candidate->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &candidate->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
-            object->address - (candidate->dlpi_addr + segment->p_vaddr) < segment->p_memsz) {
-            object->path = candidate->dlpi_name;
-            object->load_bias = candidate->dlpi_addr;
-            object->segments = candidate->dlpi_phdr;
-            object->segment_count = candidate->dlpi_phnum;
-            return 1;
-        }
-    }
-    return 0;
-}
-
-/* Not dladdr: its lock is held while constructors run, and they may wait for this thread. */
-static void find_object(struct object *object)
-{
-    dl_iterate_phdr(check_object, object);
-}
-#endif
 
 static uint32_t hex_label(const unsigned char *bytes, size_t length)
 {
@@ -86,15 +33,15 @@ static uint32_t build_id_in(const char *notes, size_t size, size_t alignment)
     return 0;
 }
 
-static uint32_t build_id_of(const struct object *object)
+static uint32_t build_id_of(const struct dl_phdr_info *object)
 {
     uint32_t label = 0;
 
-    for (unsigned i = 0; !label && i < object->segment_count; i++) {
-        const ElfW(Phdr) *segment = &object->segments[i];
+    for (unsigned i = 0; !label && i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 
         if (segment->p_type == PT_NOTE)
-            label = build_id_in((const char *)(object->load_bias + segment->p_vaddr),
+            label = build_id_in((const char *)(object->dlpi_addr + segment->p_vaddr),
                                 segment->p_memsz, segment->p_align == 8 ? 8 : 4);
     }
     return label;
@@ -103,16 +50,14 @@ static uint32_t build_id_of(const struct object *object)
 /* The object's name and build id are taken now, because it may be unloaded before anyone asks. */
 static MW_COLD uint32_t intern_address(uintptr_t address)
 {
-    struct object object = {.address = address};
-
-    find_object(&object);
-
-    const char *path = object.path && !object.path[0] ? mw_launch.program : object.path;
+    struct dl_phdr_info object = mw_elf_find_in_malloc((const void *)address);
+    const char *path =
+        object.dlpi_name && !object.dlpi_name[0] ? mw_settings.program : object.dlpi_name;
     struct mw_name *file = path ? mw_name_intern(&mw_files, path, strlen(path)) : NULL;
     if (file && !MW_LOAD(file->build_id))
         file->build_id = build_id_of(&object);
     return mw_site_intern(
-        (struct mw_site_key){file, address, (int64_t)(address - object.load_bias)});
+        (struct mw_site_key){file, address, (int64_t)(address - object.dlpi_addr)});
 }
 
 uint32_t mw_native_site(const void *caller)

@@ -7,7 +7,8 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#include "hooks/next.h"
+#include "base/elf.h"
+#include "base/next.h"
 #include "ledger/sites.h"
 #include "ledger/stacks.h"
 #include "locate/native.h"
@@ -64,14 +65,12 @@ bool mw_unwind_init(void)
 {
     void *libgcc = dlopen("libgcc_s.so.1", RTLD_NOW | RTLD_LOCAL);
     void *libunwind = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    Dl_info object;
 
     if (libgcc) {
         libgcc_backtrace = dlsym(libgcc, "_Unwind_Backtrace");
         libgcc_address = dlsym(libgcc, "_Unwind_GetIP");
     }
-    if (libgcc_backtrace && dladdr((void *)libgcc_backtrace, &object))
-        libgcc_base = (uintptr_t)object.dli_fbase;
+    libgcc_base = mw_elf_find((const void *)libgcc_backtrace).dlpi_addr;
     if (libunwind)
         libunwind_backtrace = dlsym(libunwind, "unw_backtrace");
     pthread_atfork(before_fork, in_parent, in_child);

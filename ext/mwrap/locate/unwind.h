@@ -4,8 +4,6 @@
 
 #include "base/base.h"
 
-enum { MW_MAX_NATIVE_STACK = 256 };
-
 /* At load, with the hooks suspended. Returns false if there is no unwinder. */
 bool mw_unwind_init(void);
 

@@ -1,8 +1,8 @@
 #include "scan/blocks.h"
 
-#include "ledger/memory.h"
+#include "base/buffer.h"
+#include "base/memory.h"
 #include "ledger/tally.h"
-#include "output/buffer.h"
 
 static void add_block(uint32_t site, struct mw_live_block block, void *table)
 {

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "hooks/next.h"
-#include "ledger/memory.h"
+#include "base/memory.h"
+#include "base/next.h"
+#include "base/procfs.h"
 #include "ledger/sites.h"
-#include "space/proc.h"
-#include "space/residence.h"
+#include "space/page_map.h"
 #include "vm/vm.h"
 
 enum { LARGEST_STRUCT = 1024, LARGE_BLOCK = 256 * 1024 };

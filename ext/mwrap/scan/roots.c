@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "hooks/guard.h"
-#include "hooks/next.h"
-#include "space/residence.h"
+#include "base/guard.h"
+#include "base/next.h"
+#include "space/page_map.h"
 #include "space/space.h"
 #include "vm/heap_pages.h"
 
@@ -46,7 +46,7 @@ static void mark_plain(struct mw_range range, void *argument)
     for (uintptr_t start = range.start, end; start < range.end; start = end) {
         end = MW_MIN(mw_round_up(start + 1, MW_SPAN_SIZE), range.end);
         if (mw_blocks_span(&marker->blocks, start)) {
-            if (mw_began_late())
+            if (mw_tracking.began_late)
                 mark_between_blocks(marker, start, end);
         } else if (!mw_range_has(mw_allocator_range(), start)) {
             mw_mark_words(marker, start, end);
@@ -114,7 +114,7 @@ static bool is_root(const struct mw_marker *marker, const struct mw_piece *piece
     if (piece->use == MW_USE_FILE)
         return !area->shared && (area->writable || (area->readable && marker->page_map >= 0));
     if (piece->use == MW_USE_ALLOCATOR)
-        return area->readable && mw_began_late();
+        return area->readable && mw_tracking.began_late;
     return area->readable && piece->use != MW_USE_LEDGER && piece->use != MW_USE_KERNEL;
 }
 

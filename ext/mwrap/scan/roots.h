@@ -2,7 +2,7 @@
 #ifndef MW_SCAN_ROOTS_H
 #define MW_SCAN_ROOTS_H
 
-#include "scan/freeze.h"
+#include "copy/freeze.h"
 #include "scan/marker.h"
 
 /* The calling thread's registers must be on its stack, above `stack_floor`. 0 or an errno. */

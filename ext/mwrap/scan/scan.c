@@ -10,13 +10,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "hooks/guard.h"
-#include "ledger/mappings.h"
+#include "base/guard.h"
+#include "base/mappings.h"
+#include "base/procfs.h"
+#include "copy/frozen_copy.h"
 #include "ledger/sampling.h"
 #include "ledger/tally.h"
-#include "scan/copy.h"
 #include "scan/search.h"
-#include "space/proc.h"
 
 MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
 {
@@ -31,7 +31,7 @@ MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
 /* A block that the ledger does not know may be all that points to one that it does. */
 static const char *refusal(const struct mw_scan *scan)
 {
-    if (mw_began_late() && !scan->may_miss)
+    if (mw_tracking.began_late && !scan->may_miss)
         return "tracking began late, so older blocks are unknown and what they point to would seem "
                "lost. Start the program with the mwrap command";
     if (mw_sample_interval)

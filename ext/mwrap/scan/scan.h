@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "output/buffer.h"
+#include "base/buffer.h"
 
 struct mw_scan {
     bool peeks;
@@ -21,7 +21,7 @@ struct mw_scan {
 /* Each of these three returns false after filling in `problem`. Close the scan in any case. */
 bool mw_scan_start(struct mw_scan *scan);
 
-/* Waits for the copy, and fills an empty buffer as findings.h describes. */
+/* Waits for the copy, and fills an empty buffer as search.h describes. */
 bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings);
 
 /* The two above, and the closing. */

@@ -1,8 +1,12 @@
-/* All that the copy does. */
+/*
+ * The work of the scan's copy. It writes the length of a snapshot as 64 native bits, that snapshot
+ * with its LOST section, and then any peeks. Blocks' contents stay outside the snapshot, because
+ * users may save that.
+ */
 #ifndef MW_SCAN_SEARCH_H
 #define MW_SCAN_SEARCH_H
 
-#include "scan/freeze.h"
+#include "copy/freeze.h"
 
 struct mw_search {
     uintptr_t stack_floor; /* of the thread that asked */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "space/proc.h"
+#include "base/procfs.h"
 
 #define FIGURE(key, field)                                                                         \
     {                                                                                              \

@@ -1,14 +1,13 @@
 #include "space/breakdown.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "hooks/next.h"
-#include "space/presence.h"
-#include "space/proc.h"
-#include "space/unseen.h"
+#include "base/next.h"
+#include "base/procfs.h"
+#include "ledger/sampling.h"
+#include "space/glibc_mappings.h"
+#include "space/rss_pages.h"
 
 struct survey {
     struct mw_breakdown *breakdown;
@@ -137,23 +136,13 @@ static void survey_space(struct mw_breakdown *breakdown)
     mw_proc_close(survey.unseen.memory);
 }
 
-static uint64_t kernel_total(void)
-{
-    struct mw_buffer text = {0};
-    int error = mw_proc_read("/proc/self/statm", &text);
-    uint64_t pages = error ? 0 : strtoull(mw_proc_after_words(text.bytes, 1), NULL, 10);
-
-    mw_buffer_release(&text);
-    return pages * (uint64_t)getpagesize();
-}
-
 static bool count_quickly(struct mw_breakdown *breakdown)
 {
     enum { TOLERATED_ONE_IN = 100 };
 
     survey_space(breakdown);
 
-    uint64_t total = kernel_total();
+    uint64_t total = mw_proc_rss();
     uint64_t least = MW_MIN(total, breakdown->total.resident);
 
     breakdown->total.resident = MW_MAX(total, breakdown->total.resident);
@@ -175,4 +164,62 @@ void mw_breakdown_release(struct mw_breakdown *breakdown)
     mw_buffer_release(&breakdown->files);
     mw_buffer_release(&breakdown->paths);
     mw_buffer_release(&breakdown->runs);
+}
+
+/* The first run that ends above the address. Blocks come region by region, so it is often the last.
+ */
+static size_t run_from(struct mw_breakdown *breakdown, const struct mw_run *runs, size_t count,
+                       uintptr_t address)
+{
+    size_t low = breakdown->last_run;
+
+    if (low < count && runs[low].start <= address && address < runs[low].end)
+        return low;
+    for (low = 0; low < count;) {
+        size_t middle = low + (count - low) / 2;
+
+        if (runs[middle].end > address)
+            count = middle;
+        else
+            low = middle + 1;
+    }
+    return breakdown->last_run = low;
+}
+
+static size_t overlap(const struct mw_run *run, uintptr_t start, uintptr_t end)
+{
+    start = MW_MAX(start, run->start);
+    end = MW_MIN(end, run->end);
+    return start < end ? end - start : 0;
+}
+
+void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
+                            bool is_tracked)
+{
+    const struct mw_run *runs = (const struct mw_run *)breakdown->runs.bytes;
+    size_t count = breakdown->runs.length / sizeof(*runs);
+    uintptr_t end = address + mw_rounded_size(breakdown->allocator, size);
+    uint64_t live = 0;
+    uint64_t rounding = 0;
+
+    for (size_t i = run_from(breakdown, runs, count, address); i < count && runs[i].start < end;
+         i++) {
+        live += overlap(&runs[i], address, address + size);
+        rounding += overlap(&runs[i], address + size, end);
+        if (runs[i].use == MW_USE_UNKNOWN) {
+            size_t found = MW_MIN(overlap(&runs[i], address, end), breakdown->by_use[runs[i].use]);
+
+            breakdown->by_use[MW_USE_UNKNOWN] -= found;
+            breakdown->by_use[MW_USE_ALLOCATOR] += found;
+        }
+    }
+    if (mw_sample_interval && size) {
+        double weight = (double)mw_weigh(size).bytes / (double)size;
+
+        live = (uint64_t)((double)live * weight);
+        rounding = (uint64_t)((double)rounding * weight);
+    }
+    breakdown->live += live;
+    breakdown->quiet += is_tracked ? 0 : live;
+    breakdown->rounding += rounding;
 }

@@ -5,8 +5,8 @@
 #ifndef MW_SPACE_BREAKDOWN_H
 #define MW_SPACE_BREAKDOWN_H
 
-#include "output/buffer.h"
-#include "space/rounding.h"
+#include "base/buffer.h"
+#include "space/size_classes.h"
 #include "space/space.h"
 
 struct mw_site_mapping {

@@ -1,12 +1,12 @@
 #include "space/space.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "hooks/next.h"
-#include "ledger/mappings.h"
-#include "space/peek.h"
-#include "space/proc.h"
+#include "base/mappings.h"
+#include "base/next.h"
+#include "base/procfs.h"
 
 /* glibc gives each further arena heaps of this size and alignment, which begin with this. */
 enum { GLIBC_HEAP = 64 << 20 };
@@ -34,14 +34,14 @@ static bool starts_with(const char *text, const char *prefix)
 static uintptr_t find_break_start(void)
 {
     enum { NAME_FIELD = 2, START_BRK_FIELD = 47 };
-    struct mw_buffer stat = {0};
-    const char *name_end = mw_proc_read("/proc/self/stat", &stat) ? NULL : strrchr(stat.bytes, ')');
-    uintptr_t start =
-        name_end ? strtoull(mw_proc_after_words(name_end, START_BRK_FIELD - NAME_FIELD), NULL, 10)
-                 : 0;
+    char stat[1280];
 
-    mw_buffer_release(&stat);
-    return start;
+    mw_proc_read_start(AT_FDCWD, "/proc/self/stat", stat, sizeof(stat));
+
+    const char *name_end = strrchr(stat, ')');
+    return name_end
+               ? strtoull(mw_proc_after_words(name_end, START_BRK_FIELD - NAME_FIELD), NULL, 10)
+               : 0;
 }
 
 static void emit(const struct walk *walk, uintptr_t start, uintptr_t end, enum mw_use use,

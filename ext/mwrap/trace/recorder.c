@@ -4,11 +4,63 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "hooks/guard.h"
-#include "ledger/lock.h"
-#include "ledger/memory.h"
-#include "trace/chunk.h"
+#include "base/guard.h"
+#include "base/lock.h"
+#include "base/memory.h"
 #include "trace/trace_file.h"
+
+/* One call adds at most two events, three numbers and a reference. */
+enum { MW_STREAM_ROOM = 1 << 20, MW_STREAM_FULL = MW_STREAM_ROOM - 64 };
+
+struct mw_chunk {
+    struct mw_chunk_start start;
+    uint8_t *streams[MW_STREAMS];
+    uint64_t next_block;
+    uint64_t last_step; /* the block that the last reference by step led to */
+    uint32_t thread;
+};
+
+MW_INLINE void mw_chunk_begin(struct mw_chunk *chunk)
+{
+    chunk->start = (struct mw_chunk_start){chunk->next_block};
+    chunk->last_step = chunk->next_block;
+    chunk->thread = 0;
+}
+
+MW_INLINE void mw_chunk_put(struct mw_chunk *chunk, unsigned stream, uint64_t number)
+{
+    uint8_t *at = chunk->streams[stream] + chunk->start.lengths[stream];
+
+    for (; number > 0x7f; number >>= 7)
+        *at++ = (uint8_t)(number | 0x80);
+    *at++ = (uint8_t)number;
+    chunk->start.lengths[stream] = (uint32_t)(at - chunk->streams[stream]);
+}
+
+/* A block is freed either soon after it was made, or by a sweep, near the one before it. */
+MW_INLINE void mw_chunk_refer(struct mw_chunk *chunk, enum mw_event_kind kind, uint64_t block)
+{
+    enum { YOUNG = 64 };
+    uint64_t age = chunk->next_block - block;
+    uint64_t step = block - chunk->last_step;
+
+    if (age < YOUNG) {
+        mw_chunk_put(chunk, MW_KINDS, kind);
+        mw_chunk_put(chunk, MW_REFERENCES, age);
+    } else {
+        mw_chunk_put(chunk, MW_KINDS, kind + MW_BY_STEP);
+        mw_chunk_put(chunk, MW_REFERENCES, step << 1 ^ -(step >> 63));
+        chunk->last_step = block;
+    }
+}
+
+MW_INLINE bool mw_chunk_is_full(const struct mw_chunk *chunk)
+{
+    const uint32_t *lengths = chunk->start.lengths;
+
+    return MW_MAX(lengths[MW_KINDS], MW_MAX(lengths[MW_NUMBERS], lengths[MW_REFERENCES])) >
+           MW_STREAM_FULL;
+}
 
 /* Chunks start small, so that a process that is killed early leaves something. */
 enum { FIRST_CHUNK_EVENTS = 4096, MOST_CHUNK_EVENTS = 128 * 1024 };
@@ -84,7 +136,7 @@ static void inherit(struct mw_serial serial)
 /* A fork's trace begins with the blocks that it was born with, so that it can be replayed alone. */
 static MW_COLD void begin_trace(void)
 {
-    epoch = MW_LOAD(mw_lock_epoch);
+    epoch = MW_LOAD(mw_fork_epoch);
     chunk_events = FIRST_CHUNK_EVENTS;
     chunk.next_block = 1;
     thread_count = 0;
@@ -119,9 +171,10 @@ static bool enter(void)
     thread.hooks_state = mw_thread_state;
     mw_thread_state = MW_THREAD_BUSY;
     MW_IN_ORDER();
-    mw_lock_notice_fork_if_wiped();
+
+    uint32_t current_epoch = mw_fork_current_epoch();
     mw_lock(&lock);
-    if (MW_UNLIKELY(epoch != MW_LOAD(mw_lock_epoch)))
+    if (MW_UNLIKELY(epoch != current_epoch))
         begin_trace();
     if (mw_is_tracing)
         return true;

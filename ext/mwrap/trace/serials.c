@@ -1,6 +1,6 @@
 #include "trace/serials.h"
 
-#include "ledger/memory.h"
+#include "base/memory.h"
 
 enum { FIRST_BITS = 12 };
 

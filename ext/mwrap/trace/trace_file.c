@@ -10,10 +10,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "ledger/memory.h"
-#include "output/descriptor.h"
-#include "output/say.h"
-#include "process/launch.h"
+#include "base/descriptor.h"
+#include "base/memory.h"
+#include "base/say.h"
+#include "base/settings.h"
 #include "trace/zstd.h"
 
 enum { LEVEL = 3, STACK_SIZE = 256 * 1024, PACKED_ROOM = MW_MAX_CHUNK + MW_MAX_CHUNK / 8 };
@@ -73,18 +73,18 @@ static int write_at(uint64_t offset, const void *bytes, size_t length)
 
 static int create(void)
 {
-    if (!mw_launch_path(file.path, PATH_MAX, mw_launch.options.trace))
+    if (!mw_settings_path(file.path, PATH_MAX, mw_settings.options.trace))
         return ENAMETOOLONG;
     mw_make_folders(file.path);
     file.header = (struct mw_trace_header){MW_TRACE_FIRST_LINE, MW_TRACE_OPEN, (uint32_t)getpid(),
-                                           mw_launch.started};
+                                           mw_settings.started};
     snprintf(file.header.program, sizeof(file.header.program), "%.80s",
-             basename(mw_launch.program));
+             basename(mw_settings.program));
 
     /* A program that execs within a millisecond has the same name. */
     char *name = file.path + strlen(file.path);
     int error = EEXIST;
-    for (uint64_t time = mw_launch.started; error == EEXIST; time++) {
+    for (uint64_t time = mw_settings.started; error == EEXIST; time++) {
         snprintf(name, 64, "/%ld-%" PRIu64 ".mwtrace", (long)getpid(), time);
         error = mw_write_new_file(file.path, 0666, (const char *)&file.header, sizeof(file.header));
     }
@@ -113,7 +113,7 @@ static enum mw_trace_ending pack_and_append(void)
         return MW_TRACE_WRITE_FAILED;
     if (zstd.is_error(packed))
         return MW_TRACE_NO_MEMORY;
-    if (file.length + length > mw_launch.options.trace_limit)
+    if (file.length + length > mw_settings.options.trace_limit)
         return MW_TRACE_AT_LIMIT;
     work->header.packed_length = (uint32_t)packed;
     if ((file.error = write_at(file.length, &work->header, length)))

@@ -1,7 +1,7 @@
 #include "vm/frames.h"
 
+#include "base/text.h"
 #include "ledger/stacks.h"
-#include "output/text.h"
 #include "vm/lines.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vm/interpreter.h"
 #include "vm/ruby_api.h"
+#include "vm/vm.h"
 
 /* The words of rb_thread_t that may hold its context, and of the context that may point back. */
 enum { FIRST_LINK_WORD = 3, LAST_THREAD_WORD = 7, LAST_CONTEXT_WORD = 11 };

@@ -75,22 +75,6 @@ struct mw_thread_slots {
     ptrdiff_t context;
 };
 
-#if defined(__x86_64__) && !defined(__clang__) && __GNUC__ < 11
-/* This compiler has no builtin for it. */
-MW_INLINE const char *mw_thread_pointer(void)
-{
-    const char *pointer;
-
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-}
-#else
-MW_INLINE const char *mw_thread_pointer(void)
-{
-    return __builtin_thread_pointer();
-}
-#endif
-
 MW_INLINE const void *mw_read_thread_slot(ptrdiff_t offset)
 {
     return *(const void *const *)(mw_thread_pointer() + offset);

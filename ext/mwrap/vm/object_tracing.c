@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "output/say.h"
+#include "base/say.h"
 #include "vm/ruby_api.h"
 
 static _Atomic bool is_on;

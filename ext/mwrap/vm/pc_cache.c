@@ -1,7 +1,7 @@
 #include "vm/pc_cache.h"
 
+#include "base/memory.h"
 #include "ledger/ledger.h"
-#include "ledger/memory.h"
 
 struct mw_pc_cache mw_line_cache;
 struct mw_pc_cache mw_frame_cache;
@@ -37,16 +37,12 @@ static void forget_code(uintptr_t start, size_t size)
 
 void mw_pc_caches_init(bool with_frames)
 {
-    mw_on_watched_free = forget_code;
-    mw_memory_count((ptrdiff_t)sizeof(struct mw_pc_cache));
-    if (with_frames)
-        mw_pc_caches_add_frames();
-}
-
-void mw_pc_caches_add_frames(void)
-{
-    if (!atomic_exchange(&caches_frames, true))
-        mw_memory_count((ptrdiff_t)sizeof(struct mw_pc_cache));
+    if (!mw_on_watched_free) {
+        mw_on_watched_free = forget_code;
+        mw_memory_count(sizeof(mw_line_cache));
+    }
+    if (with_frames && !atomic_exchange(&caches_frames, true))
+        mw_memory_count(sizeof(mw_frame_cache));
 }
 
 static struct mw_pc_entry *choose_way(struct mw_pc_entry *set)

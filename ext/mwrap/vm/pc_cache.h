@@ -31,10 +31,11 @@ MW_SHARED struct mw_pc_cache mw_frame_cache; /* to the frames of stacks */
 /* Rises whenever a pc may have lost its meaning. */
 MW_SHARED _Atomic uint32_t mw_code_changes;
 
+/*
+ * May be called again to add the frame cache, before the first stack is walked. That cache is never
+ * switched off, because its entries would then outlive their code.
+ */
 void mw_pc_caches_init(bool with_frames);
-
-/* Before the first stack is walked. There is no way back, or entries would outlive their code. */
-void mw_pc_caches_add_frames(void);
 
 MW_INLINE struct mw_pc_entry *mw_pc_set(struct mw_pc_cache *cache, const void *pc)
 {

@@ -1,7 +1,7 @@
 #include "vm/stack.h"
 
+#include "base/lock.h"
 #include "ledger/intern.h"
-#include "ledger/lock.h"
 #include "ledger/names.h"
 #include "ledger/stacks.h"
 #include "vm/frames.h"

@@ -2,12 +2,9 @@
 #ifndef MW_VM_STACK_H
 #define MW_VM_STACK_H
 
-#include "base/base.h"
+#include "base/options.h"
 
 struct mw_context;
-
-/* Of Ruby's frames of every kind. A deeper stack keeps its innermost ones. */
-enum { MW_MAX_STACK = 1024 };
 
 struct mw_position {
     uint32_t site; /* of the innermost line, or MW_SITE_NONE */

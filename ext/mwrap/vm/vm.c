@@ -2,8 +2,8 @@
 
 #include <time.h>
 
-#include "vm/boot.h"
-#include "vm/interpreter.h"
+#include "base/descriptor.h"
+#include "base/elf.h"
 #include "vm/ruby_api.h"
 
 struct mw_vm mw_vm;
@@ -17,10 +17,28 @@ static rb_ractor_local_key_t main_ractor_key;
 /* Teardown waits for these: mwrap's own threads, and on the portable path any that may be dying. */
 static _Atomic unsigned visitors;
 
+struct mw_interpreter mw_interpreter_find(void)
+{
+    struct dl_phdr_info object = mw_elf_find(mw_has_ruby() ? (const void *)rb_gc_count : NULL);
+    if (!object.dlpi_name)
+        return (struct mw_interpreter){0};
+
+    struct mw_interpreter found = {object.dlpi_name, ruby_version, mw_elf_extent(&object),
+                                   .is_the_program = !object.dlpi_name[0]};
+    for (unsigned i = 0; i < object.dlpi_phnum; i++) {
+        if (object.dlpi_phdr[i].p_type == PT_TLS && object.dlpi_tls_data) {
+            found.thread_locals = object.dlpi_tls_data;
+            found.thread_local_words = object.dlpi_phdr[i].p_memsz / sizeof(void *);
+        }
+    }
+    return found;
+}
+
 void mw_vm_init(void)
 {
     if (!mw_has_ruby())
         return;
+    mw_host_keeps_standard_descriptors = true;
     if (ruby_api_version[0] * 100 + ruby_api_version[1] != MW_RUBY_VERSION) {
         mw_vm.phase = MW_VM_FOREIGN;
         return;
@@ -29,13 +47,26 @@ void mw_vm_init(void)
     mw_vm.phase = MW_VM_STARTING;
 }
 
+void mw_vm_queue_job(void)
+{
+#ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
+#pragma weak rb_postponed_job_preregister
+#pragma weak rb_postponed_job_trigger
+    rb_postponed_job_handle_t job = rb_postponed_job_preregister(0, mw_vm.job, NULL);
+    if (job != POSTPONED_JOB_HANDLE_INVALID)
+        rb_postponed_job_trigger(job);
+#else
+    rb_postponed_job_register_one(0, mw_vm.job, NULL);
+#endif
+}
+
 /* rb_argv0 is set once the VM is whole, and before the script is read. */
 void mw_vm_boot_when_ready(void)
 {
     if (!rb_argv0 || !ruby_thread_has_gvl_p())
         return;
     mw_vm.phase = MW_VM_BOOT_QUEUED;
-    mw_boot_queue();
+    mw_vm_queue_job();
 }
 
 void mw_vm_mark_main_ractor(void)
@@ -66,7 +97,7 @@ bool mw_vm_has_other_ractors(void)
 
 bool mw_vm_owns_code(const void *address)
 {
-    return (uintptr_t)address - interpreter.start < interpreter.end - interpreter.start;
+    return mw_range_has(interpreter.extent, (uintptr_t)address);
 }
 
 void mw_vm_expect_threads(void)
@@ -137,7 +168,8 @@ MW_COLD void mw_vm_publish_generation(uint32_t generation)
     while ((int32_t)(generation - published) > 0 &&
            !atomic_compare_exchange_weak(&mw_vm.generation, &published, generation))
         continue;
-    mw_boot_notice_gc();
+    if (MW_LOAD(mw_vm.wants_job_after_gc))
+        mw_vm_queue_job();
 }
 
 uint32_t mw_vm_generation_portably(void)

@@ -18,6 +18,8 @@ struct mw_vm {
     _Atomic enum mw_vm_phase phase;
     _Atomic uint32_t generation; /* the newest GC count that a Ruby thread has seen */
     struct mw_thread_slots slots;
+    void (*job)(void *unused); /* mwrap's one postponed job, which is registered at load */
+    _Atomic bool wants_job_after_gc;
 };
 
 MW_SHARED struct mw_vm mw_vm;
@@ -28,7 +30,28 @@ MW_SHARED MW_THREAD_LOCAL bool mw_vm_thread_ended;
 size_t rb_gc_count(void) __attribute__((weak));
 int rb_during_gc(void) __attribute__((weak));
 
+/* The ELF object that holds the interpreter: libruby, or else the ruby program itself. */
+struct mw_interpreter {
+    const char *path; /* empty for the program */
+    const char *version;
+    struct mw_range extent;
+    const void *const *thread_locals; /* the calling thread's */
+    size_t thread_local_words;
+    bool is_the_program; /* built without --enable-shared */
+};
+
+/* All zero when the process has no Ruby. */
+struct mw_interpreter mw_interpreter_find(void);
+
+/* The same, as it was found at start. It takes no lock. */
+const struct mw_interpreter *mw_vm_interpreter(void);
+
 void mw_vm_init(void);
+
+/* Has Ruby run mw_vm.job at its next safe point. */
+void mw_vm_queue_job(void);
+
+/* While the phase is MW_VM_STARTING: queues the job for the first time, once Ruby can run it. */
 void mw_vm_boot_when_ready(void);
 
 /* At boot, in the main Ractor. */

@@ -54,7 +54,7 @@ static void check_limits(void)
 
 int main(void)
 {
-    CHECK(mw_ledger_init());
+    start_ledger();
     check_spike(16);
     check_spike(48);
     check_spike(160);

@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+#include "base/next.h"
 #include "ledger/ledger.h"
-#include "ledger/memory.h"
 #include "ledger/tally.h"
 
 #define CHECK_EQUAL(expected, actual) check_equal(expected, actual, #actual, __FILE__, __LINE__)
@@ -21,6 +22,13 @@ static inline void check_equal(uint64_t expected, uint64_t actual, const char *w
                 expected);
         abort();
     }
+}
+
+/* Resolving makes private memory go through the sanitizers' mmap. */
+static inline void start_ledger(void)
+{
+    mw_next_resolve();
+    CHECK(mw_ledger_init());
 }
 
 static const uintptr_t HEAP = (uintptr_t)0x5000 << 32;

@@ -4,7 +4,8 @@ require "test_helper"
 
 # Builds and runs the C tests beside it, which need no Ruby.
 class LedgerTest < MwrapTest
-  SOURCES = Dir.glob("#{ROOT}/ext/mwrap/ledger/*.c")
+  SOURCES = Dir.glob("#{ROOT}/ext/mwrap/{base,ledger}/*.c")
+  GCC = %W[gcc -D_GNU_SOURCE -I#{ROOT}/ext/mwrap -Wno-missing-field-initializers].freeze
   BUILDS = {
     optimised: %w[-O2],
     without_simd: %w[-O1 -U__SSE2__],
@@ -15,8 +16,7 @@ class LedgerTest < MwrapTest
   Dir.glob("#{__dir__}/*.c").product(BUILDS.to_a) do |test, (build, flags)|
     name = File.basename(test, ".c")
     define_method("test_#{name}_#{build}") do
-      program = compile(name, "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *flags, test, objects(flags),
-                        "-lurcu-cds", "-lm")
+      program = compile(name, *GCC, *flags, test, objects(flags), "-lurcu-cds", "-lm")
       # ThreadSanitizer needs fixed addresses on new kernels. liburcu's tables are kept for good.
       result = succeed("setarch", "-R", program, env: { "ASAN_OPTIONS" => "detect_leaks=0" })
 
@@ -25,8 +25,8 @@ class LedgerTest < MwrapTest
   end
 
   def test_the_option_parser_survives_seeded_fuzzing
-    sources = %w[test/fuzz/options.c test/fuzz/seeded.c ext/mwrap/process/options.c ext/mwrap/base/quantity.c]
-    program = compile("fuzz", "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *BUILDS[:address_and_undefined_sanitizers],
+    sources = %w[test/fuzz/options.c test/fuzz/seeded.c ext/mwrap/base/options.c ext/mwrap/base/quantity.c]
+    program = compile("fuzz", *GCC, *BUILDS[:address_and_undefined_sanitizers],
                       *sources.map { |source| "#{ROOT}/#{source}" })
 
     assert_equal "ok\n", succeed("setarch", "-R", program, "#{ROOT}/test/fuzz/options.dict").out
@@ -35,6 +35,6 @@ class LedgerTest < MwrapTest
   private
 
   def objects(flags)
-    compile("ledger", "gcc", "-D_GNU_SOURCE", "-I#{ROOT}/ext/mwrap", *flags, "-r", *SOURCES)
+    compile("ledger", *GCC, *flags, "-r", *SOURCES)
   end
 end

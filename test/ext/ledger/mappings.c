@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/mappings.h"
 #include "check.h"
-#include "ledger/mappings.h"
 
 enum { PAGES = 8192, CHANGES = 20000, CHANGES_TO_A_CHECK = 200, OWNERS = 4 };
 
@@ -62,6 +62,7 @@ int main(void)
     static const size_t longest[] = {2, 16, 2000, 2};
     uint64_t seed = 1;
 
+    mw_next_resolve();
     page_size = (size_t)getpagesize();
     for (size_t page = 0; page < PAGES; page++)
         model[page] = MW_OWNER_UNKNOWN;

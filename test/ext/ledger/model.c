@@ -155,7 +155,7 @@ static void reset(void)
 
 int main(void)
 {
-    CHECK(mw_ledger_init());
+    start_ledger();
     mw_on_watched_free = note_watched_free;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         uint64_t random = seed;

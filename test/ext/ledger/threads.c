@@ -85,7 +85,7 @@ int main(void)
     pthread_t threads[THREADS];
     uint64_t live = 0;
 
-    CHECK(mw_ledger_init());
+    start_ledger();
     for (uintptr_t wave = 0; wave < WAVES; wave++) {
         running = THREADS;
         for (uintptr_t i = 0; i < THREADS; i++)

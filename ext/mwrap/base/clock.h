@@ -1,0 +1,32 @@
+/* The clocks. */
+#ifndef MW_BASE_CLOCK_H
+#define MW_BASE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+static inline uint64_t mw_clock_microseconds(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+/* For deadlines: these two never go back. */
+static inline uint64_t mw_microseconds(void)
+{
+    return mw_clock_microseconds(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t mw_milliseconds(void)
+{
+    return mw_microseconds() / 1000;
+}
+
+static inline uint64_t mw_unix_milliseconds(void)
+{
+    return mw_clock_microseconds(CLOCK_REALTIME) / 1000;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* The program and the libraries that the loader has mapped: finding one, and editing its tables. */
+#ifndef MW_BASE_ELF_H
+#define MW_BASE_ELF_H
+
+#include <limits.h>
+#include <link.h>
+
+#include "base/base.h"
+
+/*
+ * The ELF object that holds the address, or all zero. The program's own has an empty name. This
+ * takes the lock of the loader's list, and does not allocate.
+ */
+struct dl_phdr_info mw_elf_find(const void *address);
+
+/* The same with no lock, from glibc 2.35. It has no TLS fields, and may lack the segments. */
+struct dl_phdr_info mw_elf_find_in_malloc(const void *address);
+
+/* From the start of its first loaded segment to the end of its last. */
+struct mw_range mw_elf_extent(const struct dl_phdr_info *object);
+
+/* The folder that mwrap.so is in. False, with errno, if the file is gone. Not inside malloc. */
+bool mw_elf_own_folder(char folder[PATH_MAX]);
+
+typedef void mw_word_visitor(uintptr_t *word, const char *name, void *argument);
+
+/* The value of each symbol that defines this function: one for each version. Less the load bias. */
+void mw_elf_each_definition(const struct dl_phdr_info *object, const char *name,
+                            mw_word_visitor *visit, void *argument);
+
+/* Each word that the loader fills with the address of a symbol. */
+void mw_elf_each_binding(const struct dl_phdr_info *object, mw_word_visitor *visit, void *argument);
+
+/*
+ * Changes a word of the object at one instant, even if it is read-only; false if that is refused.
+ * It may be a variable, and is left alone if the program has changed it from `old` meanwhile.
+ */
+bool mw_elf_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t old,
+                      uintptr_t value);
+
+#endif

@@ -1,0 +1,33 @@
+/*
+ * The one answer to "was I forked?". A fork gives the child a new epoch. May be used inside malloc.
+ */
+#ifndef MW_BASE_FORK_H
+#define MW_BASE_FORK_H
+
+#include "base/base.h"
+
+/* Starts at 1. In a child it is stale until the fork is noticed, by any of the functions below. */
+MW_SHARED _Atomic uint32_t mw_fork_epoch;
+
+/* Called once in each child, when the fork is noticed. */
+MW_SHARED void (*mw_on_fork_noticed)(void);
+
+void mw_fork_init(void);
+
+/*
+ * Notices a fork by a page that the kernel zeroes in the child. It makes no system call, works
+ * before any atfork handler has run, and is not fooled by vfork.
+ */
+uint32_t mw_fork_current_epoch(void);
+
+/* For kernels that do not zero the page. Call in a child, before it has a second thread. */
+void mw_fork_notice_by_pid(void);
+
+/*
+ * For state that a child must not take over, such as a thread's: keep this value with the state,
+ * and compare it later. It is never 0, and it differs in a child of vfork too.
+ */
+typedef uint64_t mw_process;
+mw_process mw_this_process(void);
+
+#endif

@@ -1,0 +1,218 @@
+/* A skip list: linked from the bottom and unlinked from the top, it is usable at every step. */
+#include "base/mappings.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/lock.h"
+#include "base/memory.h"
+#include "base/next.h"
+
+/* A change takes at most two nodes, and so does recording a new chunk of them. */
+enum { LEVELS = 8, CHUNK_SIZE = 64 * 1024, SPARE_NODES = 4, FIRST_NODES = 128 };
+
+struct node {
+    struct mw_mapping mapping;
+    struct node *next[LEVELS];
+};
+
+static struct mw_lock lock;
+static MW_THREAD_LOCAL bool has_lock;
+static struct node head;
+static struct node first_nodes[FIRST_NODES];
+static struct node *free_nodes;
+static size_t free_count;
+static size_t node_count;
+static _Atomic bool has_dropped;
+
+static void give_back(struct node *node)
+{
+    node->next[0] = free_nodes;
+    MW_IN_ORDER();
+    free_nodes = node;
+    MW_IN_ORDER();
+    free_count++;
+}
+
+/* Fills `path` with the last node of each level that starts below the address. */
+static struct node *find_before(uintptr_t address, struct node **path)
+{
+    struct node *node = &head;
+
+    for (int level = LEVELS - 1; level >= 0; level--) {
+        while (node->next[level] && node->next[level]->mapping.start < address)
+            node = node->next[level];
+        path[level] = node;
+    }
+    return node;
+}
+
+static void link_after(struct node **path, struct mw_mapping mapping)
+{
+    struct node *node = free_nodes;
+    uint64_t coins = mw_hash_word(0, mapping.start);
+
+    free_count--;
+    MW_IN_ORDER();
+    free_nodes = node->next[0];
+    MW_IN_ORDER();
+    *node = (struct node){.mapping = mapping};
+    for (int level = 0; level < LEVELS; level++, coins <<= 2) {
+        node->next[level] = path[level]->next[level];
+        MW_IN_ORDER();
+        path[level]->next[level] = node;
+        if (coins >> 62)
+            break;
+    }
+}
+
+static void unlink_after(struct node **path)
+{
+    struct node *node = path[0]->next[0];
+
+    for (int level = LEVELS - 1; level >= 0; level--) {
+        if (path[level]->next[level] == node)
+            path[level]->next[level] = node->next[level];
+        MW_IN_ORDER();
+    }
+    give_back(node);
+}
+
+static void clear(uintptr_t start, uintptr_t end, struct node **path)
+{
+    struct node *before = find_before(start, path);
+
+    if (before->mapping.end > end)
+        link_after(path, (struct mw_mapping){end, before->mapping.end, before->mapping.owner});
+    before->mapping.end = MW_MIN(before->mapping.end, start);
+    while (before->next[0] && before->next[0]->mapping.end <= end)
+        unlink_after(path);
+    if (before->next[0] && before->next[0]->mapping.start < end)
+        before->next[0]->mapping.start = end;
+}
+
+static void put(struct mw_mapping mapping)
+{
+    struct node *path[LEVELS];
+
+    clear(mapping.start, mapping.end, path);
+
+    struct mw_mapping *before = &path[0]->mapping;
+    struct mw_mapping *after = path[0]->next[0] ? &path[0]->next[0]->mapping : NULL;
+    bool joins_after = after && after->start == mapping.end && after->owner == mapping.owner;
+
+    if (path[0] != &head && before->end == mapping.start && before->owner == mapping.owner) {
+        uintptr_t end = joins_after ? after->end : mapping.end;
+        if (joins_after)
+            unlink_after(path);
+        before->end = end;
+    } else if (joins_after) {
+        after->start = mapping.start;
+    } else {
+        link_after(path, mapping);
+    }
+}
+
+static void add_nodes(struct node *nodes, size_t count)
+{
+    node_count += count;
+    while (count-- > 0)
+        give_back(&nodes[count]);
+}
+
+/* Not from mw_memory_map, which would come back here. */
+static bool has_spare_nodes(void)
+{
+    if (node_count == 0)
+        add_nodes(first_nodes, FIRST_NODES);
+    if (free_count >= SPARE_NODES || node_count >= MW_MAX_MAPPINGS)
+        return free_count >= SPARE_NODES;
+
+    int saved_errno = errno;
+    void *chunk =
+        mw_next.mmap(NULL, CHUNK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    errno = saved_errno;
+    if (chunk == MAP_FAILED)
+        return false;
+    mw_memory_count(CHUNK_SIZE);
+    add_nodes(chunk, CHUNK_SIZE / sizeof(struct node));
+    put((struct mw_mapping){(uintptr_t)chunk, (uintptr_t)chunk + CHUNK_SIZE, MW_OWNER_LEDGER});
+    return true;
+}
+
+static bool enter(void)
+{
+    if (has_lock)
+        return false;
+    has_lock = true;
+    MW_IN_ORDER();
+    mw_lock(&lock);
+    return true;
+}
+
+static void leave(void)
+{
+    mw_unlock(&lock);
+    MW_IN_ORDER();
+    has_lock = false;
+}
+
+static struct mw_mapping run_at(uintptr_t address)
+{
+    struct node *path[LEVELS];
+    const struct node *node = find_before(address + 1, path);
+
+    if (node->mapping.end > address)
+        return (struct mw_mapping){address, node->mapping.end, node->mapping.owner};
+    return (struct mw_mapping){address, node->next[0] ? node->next[0]->mapping.start : UINTPTR_MAX,
+                               MW_OWNER_UNKNOWN};
+}
+
+static uint32_t change(uintptr_t start, size_t size, uint32_t owner)
+{
+    size_t page_size = (size_t)getpagesize();
+    uintptr_t end = start + mw_round_up(size, page_size);
+    struct node *path[LEVELS];
+
+    /* The kernel refuses these too. */
+    if (end <= start || start % page_size != 0 || !enter())
+        return MW_OWNER_UNKNOWN;
+
+    uint32_t old_owner = run_at(start).owner;
+    if (!has_spare_nodes())
+        has_dropped = true;
+    else if (owner == MW_OWNER_UNKNOWN)
+        clear(start, end, path);
+    else
+        put((struct mw_mapping){start, end, owner});
+    leave();
+    return old_owner;
+}
+
+void mw_mapping_add(uintptr_t start, size_t size, uint32_t owner)
+{
+    change(start, size, owner);
+}
+
+uint32_t mw_mapping_remove(uintptr_t start, size_t size)
+{
+    return change(start, size, MW_OWNER_UNKNOWN);
+}
+
+struct mw_mapping mw_mapping_at(uintptr_t address)
+{
+    struct mw_mapping run = {address, UINTPTR_MAX, MW_OWNER_UNKNOWN};
+
+    if (enter()) {
+        run = run_at(address);
+        leave();
+    }
+    return run;
+}
+
+bool mw_mappings_are_whole(void)
+{
+    return !has_dropped;
+}

@@ -1,0 +1,64 @@
+/* The definitions that mwrap's hooks stand in front of. */
+#ifndef MW_BASE_NEXT_H
+#define MW_BASE_NEXT_H
+
+#include <sys/types.h>
+
+#include "base/base.h"
+
+#define MW_CALLER __builtin_return_address(0)
+
+struct mw_next {
+    void *(*malloc)(size_t size);
+    void (*free)(void *block);
+    void *(*calloc)(size_t count, size_t size);
+    void *(*realloc)(void *block, size_t size);
+    int (*posix_memalign)(void **block, size_t alignment, size_t size);
+    void *(*aligned_alloc)(size_t alignment, size_t size);
+    void *(*memalign)(size_t alignment, size_t size);
+    void *(*valloc)(size_t size);
+    void *(*mmap)(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+    int (*munmap)(void *address, size_t size);
+    void *(*mremap)(void *address, size_t old_size, size_t size, int flags, ...);
+    int (*pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*start)(void *), void *argument);
+    int (*dlclose)(void *handle);
+};
+
+/* What the program gets when it calls these names: the hooks, unless something is ahead. */
+struct mw_front {
+    void *(*malloc)(size_t size);
+    void (*free)(void *block);
+    void *(*realloc)(void *block, size_t size);
+    void *(*memalign)(size_t alignment, size_t size);
+};
+
+/* Until mw_next_resolve returns, this serves the few calls that dlsym makes. */
+MW_SHARED struct mw_next mw_next;
+MW_SHARED struct mw_front mw_front;
+
+void mw_next_resolve(void);
+
+typedef void *mw_finder(const char *name);
+void mw_next_resolve_with(mw_finder *behind, mw_finder *in_front);
+
+enum { MW_EARLY_BYTES = 16384 };
+MW_SHARED char mw_early_memory[MW_EARLY_BYTES];
+
+/* Whether the block came from the stand-in, and so must never reach the allocator. */
+MW_INLINE bool mw_is_early_block(const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)mw_early_memory < MW_EARLY_BYTES;
+}
+
+size_t mw_early_block_size(const void *block);
+
+/* This copy of mwrap.so, and the object that has the next malloc, each with its static data. */
+struct mw_range mw_own_range(void);
+struct mw_range mw_allocator_range(void);
+
+bool mw_is_own_address(const void *address);
+bool mw_is_allocator_address(const void *address);
+bool mw_allocator_is_glibc(void);
+
+#endif

@@ -1,0 +1,48 @@
+/* The MWRAP variable: `key:value` entries between commas. Parsing allocates nothing. */
+#ifndef MW_BASE_OPTIONS_H
+#define MW_BASE_OPTIONS_H
+
+#include <limits.h>
+
+#include "base/base.h"
+
+enum { MW_DUMP_PAGE_STATS = 1, MW_DUMP_LIVE_PAGES = 2, MW_DUMP_NO_SITES = 4 };
+
+/* In frames. A deeper stack keeps its innermost ones. */
+enum { MW_MAX_STACK = 1024, MW_MAX_NATIVE_STACK = 256 };
+
+enum { MW_DEFAULT_KEEP = 24, MW_MAX_KEEP = 10000, MW_NOT_GIVEN = 2 };
+
+struct mw_options {
+    char dump_path[PATH_MAX]; /* empty for none */
+    int dump_fd;              /* -1 for none */
+    uint64_t dump_min;
+    unsigned dump_heap;
+    bool portable;
+    unsigned stack; /* 0 if it was not given */
+    unsigned native;
+    uint64_t sample;
+    uint64_t seed; /* 0 for one from the clock */
+    char out[PATH_MAX];
+    uint64_t every; /* milliseconds, or 0 */
+    unsigned keep;
+    char leaks[PATH_MAX]; /* the folder for a scan at exit */
+    unsigned peek;
+    char trace[PATH_MAX];
+    uint64_t trace_limit;
+    unsigned trace_objects;
+    unsigned listen;        /* 0, 1, or MW_NOT_GIVEN */
+    char sockets[PATH_MAX]; /* empty for the usual places */
+};
+
+/* Gets a bad entry, which is not NUL-terminated, and what is wrong with it. */
+typedef void mw_complaint(const char *entry, size_t length, const char *problem, void *argument);
+
+/* A bad entry is left out, and the others still count. `complain` may be NULL. */
+void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
+                      void *argument);
+
+/* Puts the pid for `%p` and `%` for `%%`. Returns false if the result does not fit. */
+bool mw_expand_path(char *expanded, size_t room, const char *pattern, long pid);
+
+#endif

@@ -1,0 +1,12 @@
+#ifndef MW_BASE_OWN_THREAD_H
+#define MW_BASE_OWN_THREAD_H
+
+#include <pthread.h>
+
+/*
+ * Starts a thread of mwrap's own, which takes no signals and whose calls are not tracked. It must
+ * suspend the hooks while it uses the ledger. With no `thread`, it is detached. 0 or an errno.
+ */
+int mw_own_thread_start(pthread_t *thread, void (*routine)(void));
+
+#endif

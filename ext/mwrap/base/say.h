@@ -1,0 +1,17 @@
+/* mwrap's own messages, on standard error. Not for use inside malloc. */
+#ifndef MW_BASE_SAY_H
+#define MW_BASE_SAY_H
+
+#include "base/text.h"
+
+enum { MW_MESSAGE_SIZE = 1024 };
+
+/* Notes which file standard error is. */
+void mw_say_init(void);
+
+/* One line, after "mwrap: ", with control characters escaped. */
+void mw_say(const char *format, ...) MW_PRINTF(1, 2);
+
+void mw_say_text(const struct mw_text *text);
+
+#endif

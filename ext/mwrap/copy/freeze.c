@@ -1,0 +1,261 @@
+#include "copy/freeze.h"
+
+#include <elf.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/descriptor.h"
+#include "base/guard.h"
+#include "base/procfs.h"
+
+enum { PATIENCE_MICROSECONDS = 50000, NAP_NANOSECONDS = 20000, ROUNDS_BEFORE_ALL_RUN = 8 };
+enum { LAST_PATIENCE_MICROSECONDS = 2000000, ROOM_FOR_NEW_THREADS = 64 };
+
+struct listing {
+    struct mw_freeze *freeze;
+    bool may_grow;
+    size_t known; /* how many threads were listed before */
+    size_t next; /* the kernel keeps their order, so each search goes on where the last one ended */
+    bool has_caller;
+    bool had_room;
+};
+
+static void list_thread(const char *name, void *argument)
+{
+    struct listing *listing = argument;
+    struct mw_buffer *threads = &listing->freeze->threads;
+    struct mw_held_thread thread = {(pid_t)strtol(name, NULL, 10)};
+
+    listing->has_caller |= thread.id == listing->freeze->caller;
+    if (!thread.id || thread.id == listing->freeze->caller)
+        return;
+    for (size_t tries = 0; tries < listing->known; tries++) {
+        if (((struct mw_held_thread *)threads->bytes)[listing->next++ % listing->known].id ==
+            thread.id)
+            return;
+    }
+
+    bool fits = listing->may_grow || threads->capacity - threads->length > sizeof(thread);
+    if (fits)
+        mw_buffer_add(threads, &thread, sizeof(thread));
+    listing->had_room &= fits && !threads->failed;
+}
+
+bool mw_tasks_list(struct mw_freeze *freeze, bool may_grow)
+{
+    struct listing listing = {freeze, may_grow, .had_room = true};
+
+    mw_frozen_threads(freeze, &listing.known);
+    mw_each_name_in(freeze->tasks, list_thread, &listing);
+    /* If the caller is missing, the folder is not open, or its ids are of another namespace. */
+    freeze->has_all_threads = listing.has_caller && listing.had_room;
+    return freeze->threads.length > listing.known * sizeof(struct mw_held_thread);
+}
+
+static bool waits_for_all(const char *call, unsigned flags_argument)
+{
+    return strtoul(mw_proc_after_words(call, flags_argument), NULL, 16) & MSG_WAITALL;
+}
+
+/* Stopping such a call makes it return with part of its bytes, which programs rarely expect. */
+static bool is_in_a_transfer(const struct mw_freeze *freeze, pid_t id)
+{
+    char path[32];
+    char call[128]; /* "NUMBER 0xARGUMENT...", or "running" */
+
+    snprintf(path, sizeof(path), "%d/syscall", id);
+    mw_proc_read_start(freeze->tasks, path, call, sizeof(call));
+    switch (*call >= '0' && *call <= '9' ? strtol(call, NULL, 10) : -1) {
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_splice:
+    case SYS_recvmmsg:
+        return true;
+    case SYS_recvfrom:
+        return waits_for_all(call, 4);
+    case SYS_recvmsg:
+        return waits_for_all(call, 3);
+    default:
+        return false;
+    }
+}
+
+static void nap(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+}
+
+static void seize(struct mw_freeze *freeze, struct mw_held_thread *thread)
+{
+    if (is_in_a_transfer(freeze, thread->id))
+        return;
+    if (ptrace(PTRACE_SEIZE, thread->id, 0, 0) == 0)
+        thread->state = MW_RUNNING;
+    else if (errno == ESRCH)
+        thread->state = MW_GONE;
+    else
+        freeze->was_forbidden = true;
+}
+
+static void read_registers(struct mw_held_thread *thread)
+{
+    struct iovec general = {&thread->registers.general, sizeof(thread->registers.general)};
+    struct iovec vector = {&thread->registers.vector, sizeof(thread->registers.vector)};
+
+    if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &general) != 0) {
+        thread->state = MW_GONE;
+        return;
+    }
+    ptrace(PTRACE_GETREGSET, thread->id, NT_PRFPREG, &vector);
+    if (mw_restart_interrupted_call(&thread->registers))
+        ptrace(PTRACE_SETREGSET, thread->id, NT_PRSTATUS, &general);
+}
+
+static void await_stop(struct mw_held_thread *thread, uint64_t deadline)
+{
+    int status = 0;
+    long found;
+
+    while ((found = syscall(SYS_wait4, thread->id, &status, __WALL | WNOHANG, NULL)) == 0) {
+        if (mw_microseconds() > deadline)
+            return;
+        nap();
+    }
+    thread->state = found > 0 && WIFSTOPPED(status) ? MW_STOPPED : MW_GONE;
+    thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
+    if (thread->state == MW_STOPPED)
+        read_registers(thread);
+}
+
+static bool is_busy(const struct mw_held_thread *thread)
+{
+    ptrdiff_t offset = (const char *)&mw_thread_state - mw_thread_pointer();
+
+    if (thread->state != MW_STOPPED)
+        return false;
+
+    /* Through the kernel, because a thread may have no thread-local storage of glibc's. */
+    errno = 0;
+    long word =
+        ptrace(PTRACE_PEEKDATA, thread->id, mw_thread_pointer_in(&thread->registers) + offset, 0);
+    return errno == 0 && (uint8_t)word == MW_THREAD_BUSY;
+}
+
+static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
+{
+    size_t seized = 0;
+
+    mw_frozen_threads(freeze, &seized);
+    do {
+        size_t count;
+        struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+
+        for (size_t i = 0; i < count; i++) {
+            if (i >= seized)
+                seize(freeze, &threads[i]);
+            if (threads[i].state == MW_RUNNING)
+                ptrace(PTRACE_INTERRUPT, threads[i].id, 0, 0);
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (threads[i].state == MW_RUNNING)
+                await_stop(&threads[i], deadline + PATIENCE_MICROSECONDS / 2);
+        }
+        seized = count;
+    } while (mw_tasks_list(freeze, false) && mw_microseconds() < deadline);
+}
+
+/* Now and then they all run, since a busy thread may wait for a lock that a stopped one has. */
+static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_others)
+{
+    size_t count;
+    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    bool any = false;
+
+    for (size_t i = 0; i < count; i++)
+        any |= is_busy(&threads[i]);
+    for (size_t i = 0; any && i < count; i++) {
+        if (is_busy(&threads[i]) || (with_the_others && threads[i].state == MW_STOPPED)) {
+            ptrace(PTRACE_CONT, threads[i].id, 0, threads[i].signal);
+            threads[i].state = MW_RUNNING;
+        }
+    }
+    return any;
+}
+
+void mw_freeze(struct mw_freeze *freeze)
+{
+    uint64_t deadline = mw_microseconds() + PATIENCE_MICROSECONDS;
+
+    mw_buffer_reserve(&freeze->threads, ROOM_FOR_NEW_THREADS * sizeof(struct mw_held_thread));
+    freeze->threads.length = 0;
+    freeze->was_forbidden = false;
+    for (unsigned round = 1;; round++) {
+        stop_all(freeze, deadline);
+        if (mw_microseconds() > deadline ||
+            !let_busy_threads_run(freeze, round % ROUNDS_BEFORE_ALL_RUN == 0))
+            break;
+        nap();
+    }
+
+    size_t count;
+    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    for (size_t i = 0; i < count; i++)
+        threads[i].is_settled = threads[i].state == MW_GONE ||
+                                (threads[i].state == MW_STOPPED && !is_busy(&threads[i]));
+}
+
+static void let_go(const struct mw_held_thread *thread)
+{
+    if (thread->state == MW_STOPPED)
+        ptrace(PTRACE_DETACH, thread->id, 0, thread->signal);
+}
+
+/*
+ * A thread that was too slow to stop has been interrupted all the same, and its call must still be
+ * restarted. The kernel lets go of any that never stop when the helper ends.
+ */
+void mw_thaw(const struct mw_freeze *freeze)
+{
+    uint64_t deadline = mw_microseconds() + LAST_PATIENCE_MICROSECONDS;
+    size_t count;
+    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+
+    for (size_t i = 0; i < count; i++)
+        let_go(&threads[i]);
+    for (bool any_left = true; any_left && mw_microseconds() < deadline;) {
+        any_left = false;
+        for (size_t i = 0; i < count; i++) {
+            if (threads[i].state == MW_RUNNING) {
+                await_stop(&threads[i], 0);
+                let_go(&threads[i]);
+                any_left |= threads[i].state == MW_RUNNING;
+            }
+        }
+        if (any_left)
+            nap();
+    }
+}
+
+unsigned mw_freeze_count_unsettled(const struct mw_freeze *freeze)
+{
+    size_t count;
+    const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    unsigned unsettled = !freeze->has_all_threads;
+
+    for (size_t i = 0; i < count; i++)
+        unsettled += !threads[i].is_settled;
+    return unsettled;
+}

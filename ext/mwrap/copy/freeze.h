@@ -1,0 +1,45 @@
+/* Holds a process's threads still with ptrace, from a helper that shares its memory. */
+#ifndef MW_COPY_FREEZE_H
+#define MW_COPY_FREEZE_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "copy/machine.h"
+
+struct mw_held_thread {
+    pid_t id;
+    enum { MW_LEFT_ALONE, MW_RUNNING, MW_STOPPED, MW_GONE } state;
+    int signal;      /* that it was about to take */
+    bool is_settled; /* stopped where the ledger has all its blocks, or gone */
+    struct mw_registers registers;
+};
+
+struct mw_freeze {
+    int tasks; /* the process's /proc/self/task */
+    pid_t caller;
+    struct mw_buffer threads; /* all but the caller */
+    bool has_all_threads;
+    bool was_forbidden;
+};
+
+static inline struct mw_held_thread *mw_frozen_threads(const struct mw_freeze *freeze,
+                                                       size_t *count)
+{
+    *count = freeze->threads.length / sizeof(struct mw_held_thread);
+    return (struct mw_held_thread *)freeze->threads.bytes;
+}
+
+/*
+ * Adds the threads that are not yet listed, as left alone. Returns whether there were any.
+ * The list must not grow while a thread is stopped: that takes a lock which the thread may hold.
+ */
+bool mw_tasks_list(struct mw_freeze *freeze, bool may_grow);
+
+/* Stops each thread outside mwrap and the allocator's calls, or gives it up after a moment. */
+void mw_freeze(struct mw_freeze *freeze);
+void mw_thaw(const struct mw_freeze *freeze);
+
+unsigned mw_freeze_count_unsettled(const struct mw_freeze *freeze);
+
+#endif

@@ -1,0 +1,231 @@
+#include "copy/ruby_copy.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/elf.h"
+#include "base/guard.h"
+#include "copy/safeguards.h"
+#include "vm/object_tracing.h"
+#include "vm/ruby_api.h"
+#include "vm/vm.h"
+
+enum { STACK_SIZE = 256 * 1024, PROBLEM_SIZE = 200 };
+
+/* The copy writes to this too. */
+struct mw_keeper {
+    _Atomic int is_forking;
+    pid_t copy;
+    int error;
+    int status;
+    char *stack;
+    char problem[PROBLEM_SIZE];
+    ucontext_t caller;
+};
+
+static const struct mw_heap_copy *this_copy;
+static volatile bool is_copy;
+
+static _Noreturn void give_up(const char *what, const char *why)
+{
+    snprintf(this_copy->shared->problem, PROBLEM_SIZE, "%s: %s", what, why);
+    syscall(SYS_exit_group, 1);
+    __builtin_unreachable();
+}
+
+/* Or a connection that the program closes would stay open until the dump ends. */
+static void close_descriptors(int output)
+{
+    enum { MOST_NEEDED = 16, MOST_DESCRIPTORS = 1 << 20 };
+    int needed[MOST_NEEDED];
+    size_t count = 0;
+
+    /* Ruby aborts if one of its own is gone, so those stay open, on nothing. */
+    for (int fd = 0; fd < MOST_DESCRIPTORS && count < MOST_NEEDED; fd++) {
+        if (fd != output && (fd <= STDERR_FILENO || rb_reserved_fd_p(fd)))
+            needed[count++] = fd;
+    }
+    mw_close_all_but(output);
+    for (int nothing = open("/dev/null", O_RDWR); nothing >= 0 && count > 0;)
+        dup2(nothing, needed[--count]);
+}
+
+static void stand_aside(void)
+{
+    sigset_t faults;
+
+    mw_become_expendable("mwrap dump");
+    /* Compaction works by them. */
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGSEGV);
+    sigaddset(&faults, SIGBUS);
+    sigprocmask(SIG_UNBLOCK, &faults, NULL);
+}
+
+static void *find_writer(void)
+{
+    char own[PATH_MAX];
+    char path[PATH_MAX + 16];
+
+    if (!mw_elf_own_folder(own))
+        give_up("mwrap.so is no longer where it was", strerror(errno));
+    snprintf(path, sizeof(path), "%s/mwrap_heap.so", own);
+
+    void *library = dlopen(path, RTLD_LAZY);
+    void *writer = library ? dlsym(library, "mwrap_heap_write") : NULL;
+    if (!writer)
+        give_up("cannot load mwrap_heap.so", dlerror());
+    return writer;
+}
+
+void mw_heap_copy_resume(void)
+{
+    if (!is_copy)
+        return;
+
+    int output = this_copy->open_output(this_copy);
+    if (output < 0)
+        give_up("there is nowhere to write to", strerror(errno));
+    close_descriptors(output);
+    stand_aside();
+
+    bool (*write_dump)(int, long, void (*)(void), char *, size_t) = find_writer();
+    bool is_whole = write_dump(output, this_copy->host, mw_objspace_load,
+                               this_copy->shared->problem, PROBLEM_SIZE);
+    syscall(SYS_exit_group, !is_whole);
+}
+
+/* Inside a postponed job, Ruby runs no finalizer and no trap handler. */
+static void become_copy(const struct mw_heap_copy *copy)
+{
+    this_copy = copy;
+    mw_tracking.is_paused = true;
+    mw_vm.phase = MW_VM_ENDED;
+    if (!copy->in_job) {
+        mw_vm_queue_job();
+        rb_thread_check_ints();
+    }
+    mw_heap_copy_resume();
+}
+
+/*
+ * It shares the caller's memory and thread-local data, so this is the caller's own fork(3), with
+ * the allocator's locks in order. Once the caller goes on, it must not so much as set errno.
+ */
+static int keep(void *argument)
+{
+    struct mw_keeper *keeper = argument;
+
+    signal(SIGCHLD, SIG_DFL); /* its own: where that is ignored, no status is kept */
+
+    pid_t copy = fork();
+    if (copy == 0) {
+        is_copy = true;
+        setcontext(&keeper->caller);
+    }
+    keeper->copy = copy;
+    keeper->error = errno;
+    prctl(PR_SET_NAME, "mwrap keeper");
+    mw_close_all_but(-1);
+    keeper->is_forking = false;
+    syscall(SYS_futex, &keeper->is_forking, FUTEX_WAKE, 1);
+    if (copy > 0)
+        syscall(SYS_wait4, copy, &keeper->status, 0, NULL);
+    return 0;
+}
+
+static void await_fork(struct mw_heap_copy *copy)
+{
+    const struct timespec a_while = {.tv_sec = 1};
+
+    while (copy->shared->is_forking && !mw_heap_copy_has_ended(copy))
+        syscall(SYS_futex, &copy->shared->is_forking, FUTEX_WAIT, true, &a_while);
+    copy->pid = copy->shared->copy;
+    errno = copy->shared->error;
+}
+
+static void *map(size_t size, int sharing)
+{
+    long address =
+        syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    return address == -1 ? NULL : (void *)address;
+}
+
+/* Returns twice: Ruby must run on its own stack, so the copy comes back here. */
+static MW_NOINLINE void fork_through_keeper(struct mw_heap_copy *copy)
+{
+    struct mw_keeper *keeper = copy->shared;
+
+    keeper->is_forking = true;
+    keeper->status = SIGKILL;
+    getcontext(&keeper->caller);
+    if (is_copy)
+        return;
+
+    pid_t pid = clone(keep, keeper->stack + STACK_SIZE, CLONE_VM, keeper);
+    copy->keeper = MW_MAX(pid, 0);
+    if (copy->keeper)
+        await_fork(copy);
+}
+
+bool mw_heap_copy_start(struct mw_heap_copy *copy)
+{
+    sigset_t all;
+    sigset_t old_mask;
+
+    copy->host = getpid();
+    copy->shared = map(sizeof(struct mw_keeper), MAP_SHARED);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old_mask);
+    if (copy->shared && (copy->shared->stack = map(STACK_SIZE, MAP_PRIVATE)))
+        fork_through_keeper(copy);
+    if (is_copy)
+        become_copy(copy);
+    if (copy->pid <= 0)
+        snprintf(copy->problem, sizeof(copy->problem), "could not fork to dump the heap: %s.",
+                 strerror(errno));
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    return copy->pid > 0;
+}
+
+bool mw_heap_copy_has_ended(struct mw_heap_copy *copy)
+{
+    if (copy->keeper && syscall(SYS_wait4, copy->keeper, NULL, __WALL | WNOHANG, NULL) != 0)
+        copy->keeper = 0;
+    return !copy->keeper;
+}
+
+const char *mw_heap_copy_close(struct mw_heap_copy *copy)
+{
+    struct mw_keeper *keeper = copy->shared;
+
+    if (!mw_heap_copy_has_ended(copy) && copy->pid > 0)
+        kill(copy->pid, SIGKILL);
+    while (!mw_heap_copy_has_ended(copy))
+        usleep(1000);
+    if (keeper && copy->pid > 0 && WIFSIGNALED(keeper->status))
+        snprintf(copy->problem, sizeof(copy->problem), "the heap dump was killed by signal %d.%s",
+                 WTERMSIG(keeper->status),
+                 WTERMSIG(keeper->status) == SIGKILL ? " It may have run out of memory." : "");
+    else if (keeper && copy->pid > 0 && keeper->status)
+        snprintf(copy->problem, sizeof(copy->problem), "the heap dump failed: %.*s.",
+                 (int)strcspn(keeper->problem, "\n"), keeper->problem);
+    if (keeper && keeper->stack)
+        syscall(SYS_munmap, keeper->stack, STACK_SIZE);
+    if (keeper)
+        syscall(SYS_munmap, keeper, sizeof(*keeper));
+    copy->shared = NULL;
+    return copy->problem[0] ? copy->problem : NULL;
+}

@@ -1,0 +1,173 @@
+#include "lifecycle/boot.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/guard.h"
+#include "base/say.h"
+#include "base/settings.h"
+#include "control/server.h"
+#include "control/vm_requests.h"
+#include "copy/ruby_copy.h"
+#include "hooks/gvl.h"
+#include "lifecycle/exit.h"
+#include "lifecycle/late_start.h"
+#include "lifecycle/load_path.h"
+#include "locate/locate.h"
+#include "locate/unwind.h"
+#include "snapshot/archive.h"
+#include "trace/recorder.h"
+#include "trace/trace_hooks.h"
+#include "vm/frames.h"
+#include "vm/gc.h"
+#include "vm/heap_usage.h"
+#include "vm/object_tracing.h"
+#include "vm/portable.h"
+#include "vm/ruby_api.h"
+#include "vm/vm.h"
+
+static const char *portable_reason;
+
+/* Registered before any at_exit block, so it runs after them all. */
+static void after_exit_handlers(VALUE unused)
+{
+    (void)unused;
+    if (!mw_finish_wants_live_blocks())
+        return;
+    mw_collect_garbage();
+    rb_thread_check_ints(); /* runs the job that it left */
+    mw_gc_stats_refresh();
+    if (mw_archive_is_on())
+        mw_objects_measure_for_next_snapshot();
+    mw_finish_capture();
+}
+
+static void on_teardown(void *unused)
+{
+    (void)unused;
+    mw_vm_end();
+}
+
+/* Ruby has flushed its output by now, and may next kill itself with the signal that ended it. */
+static void after_teardown(ruby_vm_t *unused)
+{
+    (void)unused;
+    mw_vm_end();
+    mw_finish();
+}
+
+static void follow_exit(void)
+{
+    /* Ruby frees this after the last Ruby code, and before RUBY_FREE_AT_EXIT takes the VM apart. */
+    static const rb_data_type_t teardown_type = {
+        .wrap_struct_name = "mwrap/teardown",
+        .function = {.dfree = on_teardown},
+    };
+
+    rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &mw_vm, &teardown_type));
+    rb_set_end_proc(after_exit_handlers, Qnil);
+    ruby_vm_at_exit(after_teardown);
+}
+
+static VALUE join_ruby(VALUE unused)
+{
+    (void)unused;
+    follow_exit();
+    mw_vm_mark_main_ractor();
+    if (mw_settings.preloaded)
+        mw_load_path_extend();
+    mw_frames_init();
+    portable_reason =
+        mw_settings.options.portable ? "MWRAP has locate:portable" : mw_layout_verify(&mw_vm.slots);
+    if (portable_reason)
+        mw_portable_init();
+    if (mw_vm_interpreter()->is_the_program)
+        mw_gvl_hooks_overtake_program();
+    mw_vm.phase = portable_reason ? MW_VM_PORTABLE : MW_VM_FAST;
+    return Qnil;
+}
+
+void mw_boot(void)
+{
+    static bool booted;
+    enum mw_vm_phase phase = mw_vm.phase;
+    int saved_errno = errno;
+    int failed = 0;
+
+    if (booted || (phase != MW_VM_STARTING && phase != MW_VM_BOOT_QUEUED))
+        return;
+    booted = true;
+    mw_vm.phase = MW_VM_BOOT_QUEUED;
+    rb_protect(join_ruby, Qnil, &failed);
+    if (failed) {
+        rb_set_errinfo(Qnil);
+        mw_say("Ruby raised an error as mwrap started, so blocks are charged to C addresses "
+               "instead of lines. Run `mwrap doctor`.");
+    }
+    if (mw_settings.options.trace_objects)
+        mw_object_tracing_start_at_boot();
+    errno = saved_errno;
+}
+
+static bool wants_threads(void)
+{
+    return mw_vm_is_running() && (mw_settings_listens() || mw_is_tracing ||
+                                  (mw_settings.options.every && mw_archive_is_on()));
+}
+
+void mw_boot_start_threads(void)
+{
+    /* The threads read a copy of GC.stat, which the job keeps fresh. */
+    mw_vm.wants_job_after_gc = wants_threads();
+    if (!mw_vm.wants_job_after_gc)
+        return;
+    mw_gc_stats_refresh();
+    mw_archive_start_timer();
+    mw_taps_start_flusher();
+    if (mw_settings_listens())
+        mw_control_start();
+}
+
+/* One job does all that is due, because Ruby has room for only 32 in a process. */
+void mw_run_job(void *unused)
+{
+    int saved_errno = errno;
+
+    (void)unused;
+    mw_heap_copy_resume();
+    mw_boot();
+    mw_boot_start_threads();
+    mw_errands_run(mw_late_stop);
+    errno = saved_errno;
+}
+
+void mw_boot_prepare(void)
+{
+    static bool has_unwinder;
+
+    if (mw_settings.options.every && !mw_settings.options.out[0])
+        mw_say("ignoring \"every\" in MWRAP: it needs out:FOLDER as well");
+    if (mw_depths.native && !has_unwinder && !(has_unwinder = mw_unwind_init()))
+        mw_say(
+            "no native stacks: neither libunwind nor libgcc_s is installed (Debian: libunwind8)");
+}
+
+/* The threads are started again by the job, so a child that goes on to exec never has any. */
+static void in_forked_child(void)
+{
+    mw_fork_notice_by_pid();
+    mw_settings.started = mw_unix_milliseconds();
+    if (wants_threads() && !mw_vm_thread_ended && ruby_native_thread_p())
+        mw_vm_queue_job();
+}
+
+void mw_follow_forks(void)
+{
+    pthread_atfork(NULL, NULL, in_forked_child);
+}
+
+const char *mw_boot_portable_reason(void)
+{
+    return portable_reason;
+}

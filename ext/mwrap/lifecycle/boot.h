@@ -1,0 +1,23 @@
+/* Joining a Ruby as it starts, with no `require` and no RUBYOPT, and leaving it as it ends. */
+#ifndef MW_LIFECYCLE_BOOT_H
+#define MW_LIFECYCLE_BOOT_H
+
+/* Once the options are known: checks those that only a Ruby uses, and loads what they need. */
+void mw_boot_prepare(void);
+
+/* The postponed job: boots, starts mwrap's threads, and serves the control socket's VM requests. */
+void mw_run_job(void *unused);
+
+/* With the GVL, outside malloc. Only the first call does anything. */
+void mw_boot(void);
+
+/* With the GVL: starts those of mwrap's threads that are wanted and not yet there. */
+void mw_boot_start_threads(void);
+
+/* Registers the atfork handler. Call it once. */
+void mw_follow_forks(void);
+
+/* Why the portable path is in use, or NULL. */
+const char *mw_boot_portable_reason(void);
+
+#endif

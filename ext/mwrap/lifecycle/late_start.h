@@ -1,0 +1,11 @@
+/* Tracking in a process that was started without the preload. These need the GVL. */
+#ifndef MW_LIFECYCLE_LATE_START_H
+#define MW_LIFECYCLE_LATE_START_H
+
+/* Takes options as MWRAP has them, and begins with an empty ledger. NULL, or what went wrong. */
+const char *mw_late_start(const char *options);
+
+/* The ledger keeps its last figures. Does nothing under the preload. */
+void mw_late_stop(void);
+
+#endif

@@ -1,0 +1,20 @@
+/* The live blocks, summed by site and age. Use it with the hooks suspended. */
+#ifndef MW_SNAPSHOT_AGES_H
+#define MW_SNAPSHOT_AGES_H
+
+#include "space/breakdown.h"
+
+struct mw_cohort {
+    uint32_t site;
+    uint32_t age; /* from 64, rounded down to its three highest bits */
+    uint64_t bytes;
+    uint64_t weight; /* for mw_whole_blocks */
+};
+
+/*
+ * Fills an empty buffer with cohorts, and adds each block to `breakdown` unless that is NULL.
+ * Other threads are held up for one region at a time.
+ */
+void mw_census_take(struct mw_buffer *cohorts, uint32_t generation, struct mw_breakdown *breakdown);
+
+#endif

@@ -1,0 +1,124 @@
+#include "snapshot/facts.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/guard.h"
+#include "base/memory.h"
+#include "base/procfs.h"
+#include "base/settings.h"
+#include "ledger/peak.h"
+#include "ledger/sampling.h"
+#include "ledger/tally.h"
+#include "locate/locate.h"
+#include "vm/gc.h"
+#include "vm/vm.h"
+
+static void add_word(struct mw_buffer *buffer, const char *word)
+{
+    mw_buffer_add(buffer, word, strlen(word) + 1);
+}
+
+void mw_add_digits(struct mw_buffer *buffer, uint64_t value)
+{
+    char digits[24];
+
+    snprintf(digits, sizeof(digits), "%" PRIu64, value);
+    add_word(buffer, digits);
+}
+
+void mw_add_text(struct mw_buffer *buffer, const char *key, const char *value)
+{
+    add_word(buffer, key);
+    add_word(buffer, value);
+}
+
+void mw_add_number(struct mw_buffer *buffer, const char *key, uint64_t value)
+{
+    add_word(buffer, key);
+    mw_add_digits(buffer, value);
+}
+
+/* The command line, with spaces for the NULs between its words. */
+static const char *read_title(char *text, size_t room)
+{
+    size_t length = mw_proc_read_start(AT_FDCWD, "/proc/self/cmdline", text, room);
+
+    while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
+        text[--length] = '\0';
+    while (length-- > 0) {
+        if (!text[length])
+            text[length] = ' ';
+    }
+    return text;
+}
+
+static void add_process(struct mw_buffer *buffer, pid_t pid)
+{
+    char text[PATH_MAX] = "";
+
+    gethostname(text, sizeof(text) - 1);
+    mw_add_text(buffer, "host", text);
+    mw_add_number(buffer, "pid", (uint64_t)pid);
+    mw_add_number(buffer, "started", mw_settings.started);
+    mw_add_number(buffer, "time", mw_unix_milliseconds());
+    mw_add_text(buffer, "title", read_title(text, sizeof(text)));
+
+    uint64_t rss = mw_proc_rss();
+    if (rss)
+        mw_add_number(buffer, "rss", rss);
+
+    ssize_t length = readlink("/proc/self/exe", text, sizeof(text) - 1);
+    text[MW_MAX(length, 0)] = '\0';
+    mw_add_text(buffer, "executable", text);
+    mw_add_text(buffer, "program", mw_settings.program);
+    mw_add_text(buffer, "folder", mw_settings.folder);
+}
+
+static void add_ledger(struct mw_buffer *buffer)
+{
+    struct mw_dropped dropped = mw_tally_dropped();
+
+    mw_add_text(buffer, "mwrap", MW_VERSION);
+    mw_add_number(buffer, "late", mw_tracking.began_late);
+    mw_add_number(buffer, "peak", mw_peak_bytes());
+    mw_add_number(buffer, "bookkeeping", mw_memory_in_use());
+    mw_add_number(buffer, "sample", mw_sample_interval);
+    mw_add_number(buffer, "stack", MW_MAX(mw_depths.ruby, 1));
+    mw_add_number(buffer, "native", mw_depths.native);
+    mw_add_number(buffer, "dropped_blocks", dropped.blocks);
+    mw_add_number(buffer, "dropped_bytes", dropped.bytes);
+    mw_add_number(buffer, "stacks_left_out", mw_stacks_left_out);
+}
+
+static void add_ruby(struct mw_buffer *buffer)
+{
+    static const char *const libraries[] = {MW_RUBY_LIBRARIES};
+    const char *interpreter = mw_vm_interpreter()->path;
+    char key[80];
+
+    if (!interpreter)
+        return;
+    mw_add_text(buffer, "ruby", mw_vm_interpreter()->version);
+    mw_add_text(buffer, "interpreter", interpreter[0] ? interpreter : mw_settings.program);
+    for (size_t i = 0; i < MW_COUNT(libraries); i++) {
+        snprintf(key, sizeof(key), "library.%zu", i);
+        mw_add_text(buffer, key, libraries[i]);
+    }
+    for (unsigned i = 0; i < MW_ACQUIRE(mw_gc_stat_count); i++) {
+        snprintf(key, sizeof(key), "gc.%.60s", mw_gc_stats[i].name);
+        mw_add_number(buffer, key, MW_LOAD(mw_gc_stats[i].value));
+    }
+}
+
+void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid)
+{
+    mw_add_text(buffer, "occasion", occasion);
+    add_process(buffer, pid);
+    add_ledger(buffer);
+    add_ruby(buffer);
+}

@@ -1,0 +1,26 @@
+/* The top lines by live bytes, for the end of a run. Use it with the hooks suspended. */
+#ifndef MW_SNAPSHOT_SUMMARY_H
+#define MW_SNAPSHOT_SUMMARY_H
+
+#include "base/base.h"
+
+enum { MW_SUMMARY_ROWS = 10 };
+
+struct mw_summary_row {
+    uint32_t site;
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+struct mw_summary {
+    struct mw_summary_row rows[MW_SUMMARY_ROWS]; /* largest first */
+    size_t sites;                                /* all that could have had a row */
+    struct mw_summary_row interpreter;           /* Ruby's blocks that no line asked for */
+    uint64_t bytes;
+    uint64_t blocks;
+};
+
+void mw_summary_take(struct mw_summary *summary);
+void mw_summary_print(const struct mw_summary *summary, bool after_gc);
+
+#endif

@@ -1,0 +1,121 @@
+#include "space/glibc_mappings.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/elf.h"
+#include "base/next.h"
+#include "base/procfs.h"
+
+/* From the object's own headers, because the loader's list is behind a lock. */
+static uintptr_t find_object_end(int memory, uintptr_t start)
+{
+    enum { MOST_SEGMENTS = 24 };
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segments[MOST_SEGMENTS];
+
+    if (!mw_peek(memory, start, &header, sizeof(header)) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > MOST_SEGMENTS ||
+        !mw_peek(memory, start + header.e_phoff, segments, header.e_phnum * sizeof(*segments)))
+        return start;
+
+    struct mw_range extent =
+        mw_elf_extent(&(struct dl_phdr_info){.dlpi_phdr = segments, .dlpi_phnum = header.e_phnum});
+    size_t page_size = (size_t)getpagesize();
+    return start + mw_round_up(extent.end - (extent.start & -page_size), page_size);
+}
+
+static uintptr_t static_data_end(struct mw_unseen *unseen)
+{
+    if (!unseen->object_end && unseen->object_start)
+        unseen->object_end = find_object_end(unseen->memory, unseen->object_start);
+    return unseen->object_end;
+}
+
+/* A thread's record is at the top of its stack, and has an empty list of robust mutexes. */
+static bool is_stack_top(int memory, uintptr_t top)
+{
+    enum { RECORD_WORDS = 384 };
+    uintptr_t words[RECORD_WORDS];
+    uintptr_t first = top - sizeof(words);
+    uintptr_t list_to_lock =
+        offsetof(pthread_mutex_t, __data.__lock) - offsetof(pthread_mutex_t, __data.__list.__next);
+
+    if (!mw_peek(memory, first, words, sizeof(words)))
+        return false;
+    for (size_t i = 0; i + 1 < RECORD_WORDS; i++) {
+        if (words[i] == first + i * sizeof(*words) && words[i + 1] == list_to_lock)
+            return true;
+    }
+    return false;
+}
+
+/* Older kernels merge a stack with the mapping above it, so the usual sizes are tried too. */
+static uintptr_t stack_end(int memory, const struct mw_piece *rest)
+{
+    enum { LEAST_STACK = 64 * 1024, LARGEST_STACK = 64 << 20 };
+
+    if (is_stack_top(memory, rest->end))
+        return rest->end;
+    if (!rest->area->after_guard || rest->start != rest->area->start)
+        return 0;
+    for (size_t size = LEAST_STACK; size <= LARGEST_STACK && size < rest->end - rest->start;
+         size *= 2) {
+        if (is_stack_top(memory, rest->start + size))
+            return rest->start + size;
+    }
+    return 0;
+}
+
+/* A block that has a mapping to itself begins with a zero, and then its size and a flag. */
+static uintptr_t large_block_end(int memory, const struct mw_piece *rest)
+{
+    enum { IS_MMAPPED = 2 };
+    size_t header[2];
+
+    if (!mw_allocator_is_glibc() || !mw_peek(memory, rest->start, header, sizeof(header)) ||
+        header[0] != 0 || header[1] % (size_t)getpagesize() != IS_MMAPPED ||
+        header[1] - IS_MMAPPED > rest->end - rest->start)
+        return 0;
+    return rest->start + header[1] - IS_MMAPPED;
+}
+
+static struct mw_piece first_part(struct mw_unseen *unseen, struct mw_piece rest)
+{
+    uintptr_t end = static_data_end(unseen);
+    enum mw_use use = MW_USE_FILE;
+
+    if (end <= rest.start) {
+        end = large_block_end(unseen->memory, &rest);
+        use = MW_USE_ALLOCATOR;
+    }
+    if (end <= rest.start) {
+        end = stack_end(unseen->memory, &rest);
+        use = MW_USE_STACKS;
+    }
+    if (end <= rest.start)
+        return rest;
+    return (struct mw_piece){rest.start, MW_MIN(end, rest.end), use, 0, rest.area};
+}
+
+void mw_unseen_refine(struct mw_unseen *unseen, const struct mw_piece *piece,
+                      mw_piece_visitor *visit, void *argument)
+{
+    const struct mw_area *area = piece->area;
+
+    /* A read of a device's mapping may have effects, and one of a shared mapping takes memory. */
+    if (piece->use == MW_USE_FILE && area->offset == 0 && area->readable && !area->shared &&
+        area->usage.resident && strncmp(area->name, "/dev/", strlen("/dev/")) != 0)
+        *unseen = (struct mw_unseen){unseen->memory, area->start};
+    if (piece->use != MW_USE_UNKNOWN || area->shared || !area->writable || !area->usage.resident) {
+        visit(piece, argument);
+        return;
+    }
+    for (struct mw_piece rest = *piece; rest.start < rest.end;) {
+        struct mw_piece part = first_part(unseen, rest);
+
+        visit(&part, argument);
+        rest.start = part.end;
+    }
+}

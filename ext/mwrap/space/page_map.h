@@ -1,0 +1,30 @@
+/* Which pages are in memory. These touch none of them. */
+#ifndef MW_SPACE_PAGE_MAP_H
+#define MW_SPACE_PAGE_MAP_H
+
+#include "base/base.h"
+
+typedef void mw_range_visitor(struct mw_range range, void *argument);
+
+/* Runs of pages that mincore(2) finds. For a shared mapping, another process may have used them. */
+void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void *argument);
+
+/*
+ * Runs of private pages that the process has written, in memory or in swap. `page_map` is
+ * /proc/self/pagemap; if it cannot be read, every page counts.
+ */
+void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument);
+
+/* Runs of pages that this process has mapped in. For a file, mincore would find its whole cache. */
+void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument);
+
+/*
+ * Runs of private pages that count in the RSS, which the zero page does not. It looks like a page
+ * that a fork shares, so only the first `shared_bytes` of such pages are taken.
+ */
+void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,
+                       mw_range_visitor *visit, void *argument);
+
+#endif

@@ -1,0 +1,51 @@
+#include "vm/gc.h"
+
+#include "base/guard.h"
+#include "ledger/names.h"
+#include "vm/ruby_api.h"
+
+struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
+_Atomic unsigned mw_gc_stat_count;
+
+static int learn_key(VALUE key, VALUE value, VALUE unused)
+{
+    unsigned count = mw_gc_stat_count;
+
+    (void)unused;
+    if (count == MW_MAX_GC_STATS || !RB_STATIC_SYM_P(key) || !RB_FIXNUM_P(value))
+        return ST_CONTINUE;
+
+    VALUE text = rb_sym2str(key);
+    uint8_t state = mw_suspend_hooks();
+    const struct mw_name *name =
+        mw_name_intern(&mw_labels, RSTRING_PTR(text), (size_t)RSTRING_LEN(text));
+    mw_resume_hooks(state);
+    if (name) {
+        mw_gc_stats[count].symbol = key;
+        mw_gc_stats[count].name = name->bytes;
+        MW_PUBLISH(mw_gc_stat_count, count + 1);
+    }
+    return ST_CONTINUE;
+}
+
+void mw_gc_stats_refresh(void)
+{
+    static atomic_flag has_keys = ATOMIC_FLAG_INIT;
+
+    if (!atomic_flag_test_and_set(&has_keys)) {
+        VALUE all = rb_hash_new();
+        rb_gc_stat(all);
+        rb_hash_foreach(all, learn_key, Qnil);
+    }
+    for (unsigned i = 0; i < MW_ACQUIRE(mw_gc_stat_count); i++)
+        MW_STORE(mw_gc_stats[i].value, rb_gc_stat(mw_gc_stats[i].symbol));
+}
+
+void mw_collect_garbage(void)
+{
+    VALUE was_disabled = rb_gc_enable();
+
+    rb_gc_start();
+    if (RTEST(was_disabled))
+        rb_gc_disable();
+}

@@ -1,0 +1,25 @@
+/* Ruby's GC: running it, and a copy of GC.stat for threads that may not call Ruby. */
+#ifndef MW_VM_GC_H
+#define MW_VM_GC_H
+
+#include "base/base.h"
+
+enum { MW_MAX_GC_STATS = 64 };
+
+struct mw_gc_stat {
+    uintptr_t symbol;
+    const char *name;
+    _Atomic size_t value;
+};
+
+MW_SHARED struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
+MW_SHARED _Atomic unsigned mw_gc_stat_count;
+
+/* With the GVL, outside malloc. Only the first call allocates. */
+void mw_gc_stats_refresh(void);
+
+/* With the GVL: a full GC. Many C extensions' objects are freed by a job that it leaves for later.
+ */
+void mw_collect_garbage(void);
+
+#endif

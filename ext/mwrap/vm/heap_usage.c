@@ -1,0 +1,149 @@
+#include "vm/heap_usage.h"
+
+#include <string.h>
+
+#include "base/guard.h"
+#include "base/memory.h"
+#include "ledger/intern.h"
+#include "vm/ruby_api.h"
+#include "vm/vm.h"
+
+enum { INDEX_BITS = 17, MAX_FILES = 100000, IMEMO_TYPES = 16 };
+
+struct walk {
+    struct mw_objects *objects;
+    uint32_t *index; /* by a path's hash: its place in `files`. Place 0 is for no path. */
+    signed char is_iseq[IMEMO_TYPES]; /* 0 until Ruby is asked */
+};
+
+static _Atomic(struct mw_objects *) pending;
+
+static void add_file(struct mw_objects *objects, VALUE path, const char *text, size_t length)
+{
+    struct mw_code_file file = {path, objects->paths.length};
+
+    mw_buffer_add(&objects->paths, text, strnlen(text, length));
+    mw_buffer_add(&objects->paths, "", 1);
+    mw_buffer_add(&objects->files, &file, sizeof(file));
+}
+
+static uint32_t place_of(const struct walk *walk, VALUE path)
+{
+    struct mw_buffer *files = &walk->objects->files;
+    size_t count = files->length / sizeof(struct mw_code_file);
+    size_t slot = mw_hash_word(0, path) >> (64 - INDEX_BITS);
+
+    for (; walk->index[slot]; slot = (slot + 1) % (1 << INDEX_BITS)) {
+        if (((struct mw_code_file *)files->bytes)[walk->index[slot]].key == path)
+            return walk->index[slot];
+    }
+    if (count > MAX_FILES || !RB_TYPE_P(path, RUBY_T_STRING))
+        return 0;
+
+    uint8_t state = mw_suspend_hooks();
+    add_file(walk->objects, path, RSTRING_PTR(path), (size_t)RSTRING_LEN(path));
+    mw_resume_hooks(state);
+    return walk->index[slot] = files->failed ? 0 : (uint32_t)count;
+}
+
+/* A failed load leaves an iseq that has no path to ask for. One that has code has a path. */
+static void add_iseq(const struct walk *walk, const struct mw_iseq *iseq)
+{
+    bool has_path = MW_LOAD(mw_vm.phase) == MW_VM_FAST && iseq->body && iseq->body->code;
+    uint32_t place = has_path ? place_of(walk, rb_iseq_path(iseq)) : 0;
+    struct mw_code_file *file = (struct mw_code_file *)walk->objects->files.bytes + place;
+
+    file->count++;
+    file->bytes += rb_obj_memsize_of((VALUE)iseq);
+}
+
+/* The types' numbers are private, and their names are not. */
+static bool is_iseq(struct walk *walk, VALUE flags)
+{
+    unsigned type = (flags >> RUBY_FL_USHIFT) % IMEMO_TYPES;
+
+    if ((flags & RUBY_T_MASK) != RUBY_T_IMEMO)
+        return false;
+    if (!walk->is_iseq[type])
+        walk->is_iseq[type] = strcmp(rb_imemo_name((int)type), "iseq") == 0 ? 1 : -1;
+    return walk->is_iseq[type] > 0;
+}
+
+static int add_page(void *start, void *end, size_t slot_size, void *argument)
+{
+    struct walk *walk = argument;
+
+    for (const char *slot = start; slot < (char *)end; slot += slot_size) {
+        VALUE flags = ((const struct RBasic *)slot)->flags;
+
+        walk->objects->used_slot_bytes += flags ? slot_size : 0;
+        if (is_iseq(walk, flags))
+            add_iseq(walk, (const struct mw_iseq *)slot);
+    }
+    return 0;
+}
+
+static VALUE walk_heap(VALUE walk)
+{
+    rb_objspace_each_objects(add_page, (void *)walk);
+    return Qnil;
+}
+
+static bool may_walk(void)
+{
+    mw_vm_look_for_ractor();
+    return mw_vm_is_running() && !mw_vm_has_other_ractors() && rb_objspace_each_objects &&
+           rb_obj_memsize_of && rb_imemo_name;
+}
+
+struct mw_objects *mw_objects_measure(void)
+{
+    if (!may_walk())
+        return NULL;
+
+    uint8_t state = mw_suspend_hooks();
+    struct mw_buffer index = {0};
+    struct walk walk = {mw_memory_map(sizeof(struct mw_objects)),
+                        (uint32_t *)mw_buffer_reserve(&index, sizeof(uint32_t) << INDEX_BITS)};
+    int raised = 0;
+
+    if (walk.objects)
+        add_file(walk.objects, Qnil, "", 0);
+    mw_resume_hooks(state);
+    if (walk.objects && walk.index && !walk.objects->files.failed)
+        rb_protect(walk_heap, (VALUE)&walk, &raised);
+    if (raised)
+        rb_set_errinfo(Qnil);
+    state = mw_suspend_hooks();
+    if (walk.objects &&
+        (raised || index.failed || walk.objects->files.failed || walk.objects->paths.failed)) {
+        mw_objects_release(walk.objects);
+        walk.objects = NULL;
+    }
+    mw_buffer_release(&index);
+    mw_resume_hooks(state);
+    return walk.objects;
+}
+
+void mw_objects_measure_for_next_snapshot(void)
+{
+    struct mw_objects *older = atomic_exchange(&pending, mw_objects_measure());
+    uint8_t state = mw_suspend_hooks();
+
+    mw_objects_release(older);
+    mw_resume_hooks(state);
+}
+
+struct mw_objects *mw_objects_take_pending(void)
+{
+    return atomic_exchange(&pending, NULL);
+}
+
+void mw_objects_release(struct mw_objects *objects)
+{
+    if (!objects)
+        return;
+    mw_buffer_release(&objects->files);
+    mw_buffer_release(&objects->paths);
+    mw_memory_unmap(objects, sizeof(*objects));
+}

@@ -1,0 +1,34 @@
+/* What only a walk of Ruby's heap can tell: the bytes of its used slots, and its compiled code. */
+#ifndef MW_VM_HEAP_USAGE_H
+#define MW_VM_HEAP_USAGE_H
+
+#include "base/buffer.h"
+
+/* The instruction sequences of one path. */
+struct mw_code_file {
+    uintptr_t key;
+    size_t path; /* an offset in `paths`; the text is empty if it is not known */
+    uint64_t count;
+    uint64_t bytes;
+};
+
+struct mw_objects {
+    uint64_t used_slot_bytes;
+    struct mw_buffer files;
+    struct mw_buffer paths;
+};
+
+/*
+ * With the GVL, and with the hooks on, because it finishes any GC that is under way. It makes no
+ * Ruby object. NULL if there is no memory, or if other Ractors may be changing the heap.
+ */
+struct mw_objects *mw_objects_measure(void);
+
+/* The same, and leaves the result for the next snapshot that is not periodic, on any thread. */
+void mw_objects_measure_for_next_snapshot(void);
+
+/* These two need no GVL, and want the hooks suspended. Either deals in NULL too. */
+struct mw_objects *mw_objects_take_pending(void);
+void mw_objects_release(struct mw_objects *objects);
+
+#endif

@@ -1,0 +1,30 @@
+#include "vm/preexisting_threads.h"
+
+#include <unistd.h>
+
+#include "base/guard.h"
+
+MW_THREAD_LOCAL bool mw_thread_is_doubted;
+
+void mw_vm_mark_thread_ended(void *unused)
+{
+    (void)unused;
+    mw_vm_thread_ended = true;
+}
+
+void mw_old_thread_doubt(void)
+{
+    mw_thread_is_doubted = !mw_vm_thread_ended && gettid() != getpid();
+    mw_vm_thread_ended |= mw_thread_is_doubted;
+}
+
+MW_COLD void mw_old_thread_vouch(void)
+{
+    if (!mw_thread_is_doubted)
+        return;
+
+    uint8_t state = mw_suspend_hooks();
+    mw_thread_is_doubted = false;
+    mw_vm_thread_ended = __cxa_thread_atexit_impl(mw_vm_mark_thread_ended, NULL, &mw_vm) != 0;
+    mw_resume_hooks(state);
+}
