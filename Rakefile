@@ -5,7 +5,7 @@ require "rake/testtask"
 
 EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
-BENCHMARKS = %w[run startup scaling pause report scan breakdown polling heap trace].freeze
+BENCHMARKS = %w[cpu ledger startup scaling pause report scan breakdown polling heap trace].freeze
 SOURCES = FileList["ext/**/*.{c,h}"]
 
 # Every Ruby builds to the same file, and a Makefile lists the sources that it was made from.
@@ -47,7 +47,7 @@ Rake::TestTask.new("test:interpreter" => :compile) do |task|
   ]
 end
 
-desc "Compare CPU and memory with bare Ruby and other profilers"
+desc "Run every script of the benchmark on this Ruby"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
 
 # Each has a target and a dictionary in test/fuzz.

@@ -2,24 +2,20 @@
 
 # How much of the RSS `mwrap memory` explains at the end of each workload, on each allocator.
 #   WORKLOADS=json,compile  ALLOCATORS=glibc,jemalloc  SCALE=1  RUBY_FLAGS=--yjit  MWRAP=sample:512k
-require "bundler"
 require "json"
 require "tmpdir"
-require_relative "contenders"
-require_relative "table"
+require_relative "support"
 
 module Bench
   # Runs each workload under the launcher, and reads its snapshot at exit.
   class Breakdown
     ALLOCATORS = { "glibc" => nil, "jemalloc" => "libjemalloc.so.2", "tcmalloc" => "libtcmalloc_minimal.so.4",
                    "mimalloc" => "libmimalloc.so" }.freeze
-    GEMS = { "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile") }.freeze
     MWRAP = [RbConfig.ruby, File.join(ROOT, "bin/mwrap")].freeze
 
     def print
-      workloads = chosen("WORKLOADS") || Dir.glob("*.rb", base: "#{__dir__}/workloads").map { _1[0..-4] }
+      workloads = chosen("WORKLOADS") || WORKLOADS
       allocators = chosen("ALLOCATORS") || ALLOCATORS.keys
-      system(GEMS, "bundle check > /dev/null || bundle install", exception: true) if workloads.include?("requests")
       puts RUBY_DESCRIPTION, ""
       Bench.table(["Workload", *allocators],
                   workloads.map { |workload| [workload, *allocators.map { |allocator| cell(workload, allocator) }] })
@@ -36,10 +32,10 @@ module Bench
     end
 
     def measure(workload, allocator)
-      flags = [*ENV.fetch("RUBY_FLAGS", "").split, *("-rbundler/setup" if workload == "requests")]
+      ruby = [RbConfig.ruby, *ENV.fetch("RUBY_FLAGS", "").split, *Bench.workload(workload)]
       Dir.mktmpdir do |out|
-        system(GEMS.merge("LD_PRELOAD" => ALLOCATORS.fetch(allocator)), *MWRAP, "--out", out, RbConfig.ruby, *flags,
-               "#{__dir__}/workloads/#{workload}.rb", out: File::NULL, exception: true)
+        system({ "LD_PRELOAD" => ALLOCATORS.fetch(allocator) }, *MWRAP, "--out", out, *ruby,
+               out: File::NULL, exception: true)
         JSON.parse(IO.popen([*MWRAP, "memory", "--format", "json", out], &:read))
       end
     end

@@ -1,8 +1,7 @@
 # frozen_string_literal: true
 
 # `mwrap heap top` against a bare JSON.parse of each line.  OBJECTS=2000000,20000000
-require_relative "contenders"
-require_relative "table"
+require_relative "support"
 
 DUMP = File.join(Bench::SCRATCH, "heap.json")
 MAKE = <<~RUBY

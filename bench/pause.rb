@@ -1,12 +1,9 @@
 # frozen_string_literal: true
 
 # How long a snapshot takes, and how long it holds up the program's other threads.
-require_relative "contenders"
-require_relative "table"
+require_relative "support"
 
-unless ENV["MWRAP"]&.end_with?("stack:all")
-  exec(Bench::Contenders.mwrap("stacks", "stack:all").env, RbConfig.ruby, "-W0", __FILE__)
-end
+exec(Bench.preload("stack:all"), RbConfig.ruby, "-W0", __FILE__) unless ENV["MWRAP"]&.end_with?("stack:all")
 require "mwrap"
 
 # Ten methods that call each other give a stack of its own to every number.

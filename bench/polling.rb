@@ -1,19 +1,17 @@
 # frozen_string_literal: true
 
 # What it costs the request loop to be asked for a snapshot each second, as `mwrap top` does.
-# "slower by" needs a quiet machine and more rounds, as with ROUNDS=5 SCALE=4.
-require_relative "contenders"
-require_relative "table"
+# "slower by" needs a quiet machine and more rounds, as with ROUNDS=5 SCALE=8.
+require_relative "support"
 
 $LOAD_PATH.unshift(File.join(Bench::ROOT, "lib"))
 require "mwrap/top"
 
 ROUNDS = Integer(ENV.fetch("ROUNDS", 1))
-WORKLOAD = File.join(__dir__, "workloads/requests.rb")
-ENV["SCALE"] ||= "1.5"
+WORKLOAD = Bench.workload("requests").freeze
+ENV["SCALE"] ||= "4"
 
 def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-def median(values) = values.sort[values.size / 2]
 
 # Seconds on a CPU, of the threads that mwrap names as its own.
 def own_cpu(pid)
@@ -32,8 +30,8 @@ rescue SystemCallError
 end
 
 def launch
-  spawn({ "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile") }, RbConfig.ruby, "#{Bench::ROOT}/bin/mwrap",
-        "--", RbConfig.ruby, "-rbundler/setup", "-rmwrap", WORKLOAD)
+  spawn(Bundler.unbundled_env.merge(ENV.slice("SCALE")), RbConfig.ruby, "#{Bench::ROOT}/bin/mwrap",
+        "--", RbConfig.ruby, "-rmwrap", *WORKLOAD, unsetenv_others: true)
 end
 
 # Returns the run's seconds, and the shares of it that mwrap's threads and the pauses took.
@@ -52,7 +50,7 @@ def run(monitor_for)
 end
 
 def check(status, monitor)
-  abort "the workload failed. Run `bundle install` in bench/." unless status.success?
+  abort "the workload failed" unless status.success?
   abort "the workload never answered" if monitor && monitor.answering.empty?
 end
 
@@ -67,7 +65,7 @@ monitors = { "not polled" => ->(_) {}, "not polled, again" => ->(_) {},
              "polled" => ->(pid) { Mwrap::Top::Monitor.new(pid) },
              "polled, with growth" => ->(pid) { Mwrap::Top::Monitor.new(pid).tap(&:measure_growth) } }
 runs = Array.new(ROUNDS) { monitors.values.map { |monitor_for| run(monitor_for) } }
-figures = runs.transpose.map { |rounds| rounds.transpose.map { |values| median(values) } }
+figures = runs.transpose.map { |rounds| rounds.transpose.map { |values| Bench.median(values) } }
 rows = monitors.keys.zip(figures).map do |name, (seconds, *parts)|
   [name, format("%.2f", seconds), format("%+.1f%%", 100 * ((seconds / figures[0][0]) - 1)),
    *parts.map { |share| format("%.2f%%", 100 * share) }]

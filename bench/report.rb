@@ -3,9 +3,8 @@
 # How long `mwrap report` takes, from start to exit, on large snapshots.
 #
 #   ruby bench/report.rb [STACKS]...
-require "rbconfig"
 require "tmpdir"
-require_relative "table"
+require_relative "support"
 require_relative "../test/support/snapshot_builder"
 
 # The shape of a Rails process: deep stacks that share all but their last few frames.

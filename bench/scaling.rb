@@ -2,8 +2,7 @@
 
 # How the cost of a block changes with threads and with the size of the heap. No Ruby is involved.
 require "open3"
-require_relative "contenders"
-require_relative "table"
+require_relative "support"
 
 program = File.join(Bench::SCRATCH, "scaling")
 FileUtils.mkdir_p(Bench::SCRATCH)
@@ -11,7 +10,7 @@ system("gcc", "-O2", "-fno-builtin", "-pthread", File.join(__dir__, "scaling.c")
 
 # Returns [nanoseconds, peak bytes] for each case, bare and under mwrap.
 measure = lambda do |cases, allocator|
-  runs = cases.product([[], [Bench::Contenders.mwrap.env.fetch("LD_PRELOAD")]])
+  runs = cases.product([[], [Bench::LIBRARY]])
   rounds = Array.new(Integer(ENV.fetch("RUNS", 9))) do
     runs.map do |arguments, preload|
       output, = Open3.capture2({ "LD_PRELOAD" => [*preload, *allocator].join(":") }, program, *arguments.map(&:to_s))

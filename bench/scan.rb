@@ -2,8 +2,7 @@
 
 # How long a leak scan takes, and how long another thread stands still for it.
 require "open3"
-require_relative "contenders"
-require_relative "table"
+require_relative "support"
 
 SCRIPT = <<~RUBY
   require "mwrap"
@@ -24,7 +23,7 @@ SCRIPT = <<~RUBY
 RUBY
 
 rows = [2_000_000, 20_000_000].map do |blocks|
-  output, = Open3.capture2(Bench::Contenders.mwrap.env, RbConfig.ruby, "-e", SCRIPT, blocks.to_s)
+  output, = Open3.capture2(Bench.preload, RbConfig.ruby, "-e", SCRIPT, blocks.to_s)
   seconds, pause, _, pause_with_gc = output.split.map { |figure| Float(figure) }
   [blocks, format("%.2f", seconds), format("%.0f", pause * 1000), format("%.0f", pause_with_gc * 1000)]
 end

@@ -1,9 +1,7 @@
 # frozen_string_literal: true
 
 # What mwrap adds to a start: the least wall time of many runs.
-require "bundler"
-require_relative "contenders"
-require_relative "table"
+require_relative "support"
 
 def milliseconds(env, command, runs)
   Array.new(runs) do
@@ -14,7 +12,7 @@ def milliseconds(env, command, runs)
 end
 
 ruby = [RbConfig.ruby, "-e0"]
-preload = Bench::Contenders.mwrap.env
+preload = Bench.preload
 pairs = {
   "`true`, preloaded" => [%w[true], preload, %w[true], 200],
   "`ruby -e0`, preloaded" => [ruby, preload, ruby, 20],

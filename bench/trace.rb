@@ -2,23 +2,19 @@
 
 # What a trace costs, how fast it replays, and how well a replay predicts real runs.
 #   RUNS=3  PARTS=cost,prediction
-require "bundler"
 require "json"
 require "open3"
-require_relative "contenders"
-require_relative "table"
+require_relative "support"
 
 module Bench
   # The figures behind docs/allocators.md.
   class Trace
     RUNS = Integer(ENV.fetch("RUNS", 3))
     FOLDER = File.join(SCRATCH, "traces")
-    GEMS = { "BUNDLE_GEMFILE" => File.join(__dir__, "Gemfile") }.freeze
-    REQUESTS = [RbConfig.ruby, "-rbundler/setup", File.join(__dir__, "workloads/requests.rb")].freeze
+    REQUESTS = [RbConfig.ruby, *Bench.workload("requests")].freeze
     FRAGMENTING = [RbConfig.ruby, File.join(__dir__, "trace/fragmenting.rb")].freeze
 
     def cost
-      system(GEMS, "bundle check > /dev/null || bundle install", exception: true)
       bare, recording = least_cpu_bare_and_recording
       calls, bytes, path = replay("--allocator=glibc", "--repeats=1").values_at("calls", "file_bytes", "trace")
       Bench.table(["calls", "bytes a call", "bare, s", "recording", "replay, million calls a second"],
@@ -50,12 +46,12 @@ module Bench
     end
 
     def least_cpu_bare_and_recording
-      Array.new(RUNS) { [cpu { run(GEMS, *REQUESTS) }, cpu { record(REQUESTS) }] }.transpose.map(&:min)
+      Array.new(RUNS) { [cpu { run(*REQUESTS) }, cpu { record(REQUESTS) }] }.transpose.map(&:min)
     end
 
     def record(command)
       FileUtils.rm_rf(FOLDER)
-      run(GEMS.merge(Contenders.mwrap("trace", "trace:#{FOLDER}").env), *command)
+      run(Bench.preload("trace:#{FOLDER}"), *command)
     end
 
     def replay(*flags) = JSON.parse(run(RbConfig.ruby, "#{ROOT}/bin/mwrap", "replay", FOLDER, "--format=json", *flags))
@@ -82,5 +78,6 @@ end
 
 puts RUBY_DESCRIPTION, ""
 Bundler.with_unbundled_env do
+  ENV["SCALE"] ||= "2"
   ENV.fetch("PARTS", "cost,prediction").split(",").each { |part| Bench::Trace.new.public_send(part) }
 end

@@ -4,6 +4,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/mwrap
 
+# The Rubies of CI and the benchmark. test/fixtures/leaks/expected.tsv was measured on these patch releases.
+declare -A conda_rubies=([3.2]=3.2.2 [3.3]=3.3.6 [3.4]=3.4.8 [4.0]=4.0.6)
+
 # need_packages [COMMAND=]PACKAGE...: a package is not needed if its command is already on PATH.
 need_packages() {
   local wanted missing=() sudo=()
@@ -28,6 +31,30 @@ need_packages() {
 need_build_tools() {
   need_packages ruby=ruby gcc=gcc make=make libc6-dev liburcu-dev
   ruby -e 'exit File.exist?(RbConfig::CONFIG["rubyhdrdir"] + "/ruby.h")' || need_packages ruby-dev
+}
+
+# need_ruby MINOR: installs that Ruby from conda-forge, as $cache/ruby-MINOR.
+need_ruby() {
+  local prefix=$cache/ruby-$1 version=${conda_rubies[$1]}
+  [[ $("$prefix/bin/ruby" -e 'print RUBY_VERSION' 2>/dev/null) != "$version" ]] || return 0
+  command -v micromamba >/dev/null || {
+    echo "Ruby $version comes from conda-forge. Put micromamba on PATH, and try again." >&2
+    exit 1
+  }
+  echo "Installing Ruby $version" >&2
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "ruby==$version"
+}
+
+# use_ruby MINOR: puts that Ruby first on PATH.
+use_ruby() {
+  need_ruby "$1"
+  need_packages gcc=gcc g++=g++
+  # conda-forge's Rubies build extensions with compilers of these names.
+  mkdir -p "$cache/bin"
+  ln -sf "$(command -v gcc)" "$cache/bin/x86_64-conda-linux-gnu-cc"
+  ln -sf "$(command -v g++)" "$cache/bin/x86_64-conda-linux-gnu-c++"
+  PATH=$cache/ruby-$1/bin:$cache/bin:$PATH
 }
 
 # Gems go into a folder of this project's own, one for each Ruby.

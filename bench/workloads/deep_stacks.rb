@@ -2,6 +2,7 @@
 
 # Requests that allocate under 150 frames, as they do below Rails' middleware and callbacks.
 require "json"
+require_relative "../repeat"
 
 # One layer of middleware, which takes three frames.
 class Layer
@@ -18,4 +19,4 @@ endpoint = lambda do |request|
   JSON.parse(JSON.generate(rows)).map { |row| row["text"].upcase }.join("\n")
 end
 app = 50.times.inject(endpoint) { |inner, _| Layer.new(inner) }
-(Float(ENV.fetch("SCALE", 1)) * 6_000).to_i.times { |request| app.call(request) }
+Bench.repeat(2_200) { |request| app.call(request) }

@@ -5,6 +5,7 @@ require "active_record"
 require "erb"
 require "nokogiri"
 require "redcarpet"
+require_relative "../repeat"
 
 ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:")
 ActiveRecord::Base.connection.create_table(:posts) do |table|
@@ -29,7 +30,7 @@ end
   Post.create!(title: "Post #{n} & more", body: "# Part #{n}\n\nSome *text* with a [link](/#{n}).\n\n- a\n- b\n\n" * 3)
 end
 
-(Float(ENV.fetch("SCALE", 1)) * 1_500).to_i.times do |n|
+Bench.repeat(750) do |n|
   posts = Post.where(id: (n % 190)..).order(:id).limit(10).to_a
   Nokogiri::HTML(Page.new.render(posts)).css("article a").each { |link| link["href"] }
   posts.first.update!(views: n)
