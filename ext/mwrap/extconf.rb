@@ -37,6 +37,7 @@ $CFLAGS << " -std=gnu11 -O2 -fvisibility=hidden -fno-plt -fno-math-errno -fno-st
 $CFLAGS << " -fno-tree-slp-vectorize"
 $CFLAGS << " -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free"
 $CFLAGS << " -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
+$CFLAGS << " -DMW_DEBUG=1" if enable_config("debug", false)
 $CFLAGS << " -Werror" if enable_config("werror", false)
 $CFLAGS << " #{with_config("extra-cflags")}" if with_config("extra-cflags")
 $warnflags = ""
@@ -50,6 +51,7 @@ $DEFLIBPATH = []
 $LDFLAGS = ""
 $DLDFLAGS = "-Wl,--as-needed,-z,defs,-z,now,-z,relro,-z,nodelete,-z,separate-code,-O1"
 
+# mkmf puts all objects in one folder, so no two sources may have the same name.
 sources = Dir.glob("*/*.c", base: __dir__)
 $srcs = sources.map { |source| File.basename(source) }
 $VPATH.concat(sources.map { |source| "$(srcdir)/#{File.dirname(source)}" }.uniq)

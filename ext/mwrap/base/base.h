@@ -33,6 +33,16 @@
 /* A fork can cut another thread off between any two stores. This keeps them in source order. */
 #define MW_IN_ORDER() atomic_signal_fence(memory_order_seq_cst)
 
+/* The debug build (--enable-debug) checks invariants, and aborts if one is broken. */
+#ifndef MW_DEBUG
+#define MW_DEBUG 0
+#endif
+
+_Noreturn void mw_assertion_failed(const char *what, const char *file, int line);
+
+#define MW_ASSERT(condition)                                                                       \
+    (!MW_DEBUG || (condition) ? (void)0 : mw_assertion_failed(#condition, __FILE__, __LINE__))
+
 struct mw_range {
     uintptr_t start;
     uintptr_t end;

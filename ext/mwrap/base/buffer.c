@@ -19,6 +19,7 @@ char *mw_buffer_reserve(struct mw_buffer *buffer, size_t size)
             buffer->capacity = capacity;
         }
     }
+    MW_ASSERT(buffer->failed || buffer->length + size < buffer->capacity);
     return buffer->failed ? NULL : buffer->bytes + buffer->length;
 }
 

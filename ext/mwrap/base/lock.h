@@ -39,6 +39,7 @@ bool mw_try_lock(struct mw_lock *lock);
 
 MW_INLINE void mw_unlock(struct mw_lock *lock)
 {
+    MW_ASSERT(MW_LOAD(lock->holder_epoch) != 0);
     MW_PUBLISH(lock->holder_epoch, 0);
 }
 

@@ -53,6 +53,7 @@ static void link_after(struct node **path, struct mw_mapping mapping)
     struct node *node = free_nodes;
     uint64_t coins = mw_hash_word(0, mapping.start);
 
+    MW_ASSERT(free_count > 0 && mapping.start < mapping.end);
     free_count--;
     MW_IN_ORDER();
     free_nodes = node->next[0];
@@ -215,4 +216,20 @@ struct mw_mapping mw_mapping_at(uintptr_t address)
 bool mw_mappings_are_whole(void)
 {
     return !has_dropped;
+}
+
+bool mw_mappings_are_sorted(void)
+{
+    bool sorted = true;
+
+    if (!enter())
+        return true;
+    for (int level = 0; level < LEVELS; level++) {
+        for (const struct node *node = head.next[level]; node; node = node->next[level])
+            sorted &=
+                node->mapping.start < node->mapping.end &&
+                (!node->next[level] || node->mapping.start < node->next[level]->mapping.start);
+    }
+    leave();
+    return sorted;
 }

@@ -37,4 +37,7 @@ struct mw_mapping mw_mapping_at(uintptr_t address);
 /* False once a mapping could not be recorded. */
 bool mw_mappings_are_whole(void);
 
+/* For the debug build. */
+bool mw_mappings_are_sorted(void);
+
 #endif

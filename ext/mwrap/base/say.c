@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,4 +38,13 @@ void mw_say(const char *format, ...)
     mw_text_add(&line, message, strlen(message));
     mw_text_end_line(&line);
     mw_say_text(&line);
+}
+
+void mw_assertion_failed(const char *what, const char *file, int line)
+{
+    static char message[MW_MESSAGE_SIZE];
+
+    snprintf(message, sizeof(message), "mwrap: %s:%d: assertion failed: %s\n", file, line, what);
+    mw_write_all(STDERR_FILENO, message, strlen(message));
+    abort();
 }

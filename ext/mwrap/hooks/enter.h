@@ -23,6 +23,7 @@ MW_INLINE bool mw_enter(void)
 
 MW_INLINE void mw_leave(void)
 {
+    MW_ASSERT(mw_thread_state == MW_THREAD_BUSY);
     mw_resume_hooks(MW_THREAD_READY);
 }
 

@@ -88,6 +88,7 @@ bool mw_take_record(struct mw_shard *shard, uintptr_t address, struct mw_block *
     struct mw_region *region = mw_index_find(address);
     struct mw_place place = mw_region_find(region, mw_key(address));
 
+    MW_ASSERT(mw_shard_is_locked(shard) && (shard->queued == 0 || shard->applied > 0));
     if (place.bucket)
         *block = release(shard, region, address, mw_region_remove(region, place));
     return place.bucket != NULL;
@@ -180,6 +181,7 @@ MW_INLINE bool apply_pair(struct mw_shard *shard, mw_record record, uint32_t gen
 
 void mw_apply_queue(struct mw_shard *shard)
 {
+    MW_ASSERT(mw_shard_is_locked(shard));
     shard->peak_era = mw_peak_era();
     for (uint32_t i = shard->applied, queued = shard->queued; i < queued; i++) {
         const struct mw_event *event = &shard->queue[i];

@@ -25,6 +25,7 @@ enum { MW_SIZE_BIG = 0xffff, MW_SITE_BITS = 20, MW_GENERATION_MASK = (1 << 27) -
 
 MW_INLINE mw_record mw_record_pack(size_t size, uint32_t site, uint32_t generation)
 {
+    MW_ASSERT(site < 1 << MW_SITE_BITS);
     return MW_MIN(size, MW_SIZE_BIG) | (mw_record)site << 16 | (mw_record)generation << 37;
 }
 
@@ -82,6 +83,7 @@ MW_INLINE mw_slots mw_bucket_match(const struct mw_bucket *bucket, uint16_t key)
 MW_INLINE void mw_bucket_fill(struct mw_bucket *bucket, unsigned slot, uint16_t key,
                               mw_record record)
 {
+    MW_ASSERT(key != 0 && bucket->keys[slot] == 0);
     bucket->records[slot] = record;
     MW_IN_ORDER();
     bucket->keys[slot] = key;

@@ -8,13 +8,12 @@
 
 enum { FIRST_BUCKETS = 64, MAX_BUCKETS = 8192, NODES_PER_BUCKET = 2 };
 
-/* Twice what liburcu's private `struct cds_lfht` takes. */
-enum { TABLE_HEADER_ALLOWANCE = 1536 };
+/* What a reserve must have beyond the buckets that a call adds, and how much is mapped at a time.
+ */
+enum { SPARE_BYTES = 16 * 1024, RESERVE_STEP = 64 * 1024 };
 
-static MW_THREAD_LOCAL struct {
-    char *next;
-    size_t left;
-} loan;
+/* Set while this thread is in a call of liburcu that allocates. */
+static MW_THREAD_LOCAL struct mw_intern_set *allocating_set;
 
 static void do_nothing(void)
 {
@@ -42,23 +41,37 @@ static const struct rcu_flavor_struct append_only_flavor = {
     .barrier = do_nothing,
 };
 
-static bool lend(size_t size)
+/* Makes sure that the set's reserve can serve liburcu's next call, and has calloc use it. */
+static bool begin_allocating(struct mw_intern_set *set, size_t buckets)
 {
-    loan.next = mw_memory_keep(size);
-    loan.left = loan.next ? size : 0;
-    return loan.next != NULL;
+    size_t needed = buckets * sizeof(struct cds_lfht_node) + SPARE_BYTES;
+
+    if (set->reserve_left < needed) {
+        size_t size = mw_round_up(needed, RESERVE_STEP);
+        char *reserve = mw_memory_map(size);
+        if (!reserve)
+            return false;
+
+        set->reserve_left = 0;
+        MW_IN_ORDER();
+        set->reserve = reserve;
+        MW_IN_ORDER();
+        set->reserve_left = size;
+    }
+    allocating_set = set;
+    return true;
 }
 
 void *mw_intern_claim_memory(size_t size)
 {
-    if (size == 0 || size > loan.left)
+    struct mw_intern_set *set = allocating_set;
+    if (!set || size == 0 || size > set->reserve_left)
         return NULL;
 
-    char *claimed = loan.next;
     size = mw_round_up(size, 16);
-    loan.next += size;
-    loan.left -= size;
-    return claimed;
+    set->reserve_left -= size;
+    mw_memory_count((ptrdiff_t)size);
+    return set->reserve + set->reserve_left;
 }
 
 static struct mw_intern_part *part_for(const struct mw_intern_kind *kind, struct mw_intern_set *set,
@@ -67,15 +80,15 @@ static struct mw_intern_part *part_for(const struct mw_intern_kind *kind, struct
     return &set->parts[(hash >> 48) % kind->part_count];
 }
 
-static struct cds_lfht *open_part(struct mw_intern_part *part)
+/* With no upper limit on the buckets, liburcu takes them from calloc, and never from mmap. */
+static struct cds_lfht *open_part(struct mw_intern_set *set, struct mw_intern_part *part)
 {
     int saved_errno = errno;
     struct cds_lfht *table = NULL;
 
-    if (lend(TABLE_HEADER_ALLOWANCE + FIRST_BUCKETS * sizeof(struct cds_lfht_node)))
-        table = _cds_lfht_new(FIRST_BUCKETS, FIRST_BUCKETS, MAX_BUCKETS, 0, &cds_lfht_mm_order,
-                              &append_only_flavor, NULL);
-    loan.left = 0;
+    if (begin_allocating(set, FIRST_BUCKETS))
+        table = cds_lfht_new_flavor(FIRST_BUCKETS, FIRST_BUCKETS, 0, 0, &append_only_flavor, NULL);
+    allocating_set = NULL;
     part->buckets = FIRST_BUCKETS;
     MW_PUBLISH(part->table, table);
     errno = saved_errno;
@@ -83,16 +96,15 @@ static struct cds_lfht *open_part(struct mw_intern_part *part)
 }
 
 /* A fork in mid-growth leaves `growing` set, which keeps the child away from liburcu's mutex. */
-static void grow_part(struct mw_intern_part *part)
+static void grow_part(struct mw_intern_set *set, struct mw_intern_part *part)
 {
-    if (part->growing || part->buckets == MAX_BUCKETS ||
-        !lend(part->buckets * sizeof(struct cds_lfht_node)))
+    if (part->growing || part->buckets == MAX_BUCKETS || !begin_allocating(set, part->buckets))
         return;
     part->growing = true;
     part->buckets *= 2;
     cds_lfht_resize(MW_LOAD(part->table), part->buckets);
     part->growing = false;
-    loan.left = 0;
+    allocating_set = NULL;
 }
 
 struct search {
@@ -130,13 +142,13 @@ bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set,
     struct cds_lfht *table = MW_LOAD(part->table);
 
     if (!table)
-        table = open_part(part);
+        table = open_part(set, part);
     if (!table)
         return false;
     MW_PUBLISH(set->count, MW_LOAD(set->count) + 1);
     cds_lfht_add(table, hash, &node->link);
     if (++part->count > NODES_PER_BUCKET * part->buckets)
-        grow_part(part);
+        grow_part(set, part);
     return true;
 }
 

@@ -27,6 +27,8 @@ struct mw_intern_kind {
 /* Start it zeroed, and always use it with the same kind. */
 struct mw_intern_set {
     _Atomic size_t count;
+    char *reserve; /* private memory for liburcu, handed out from its end */
+    size_t reserve_left;
     struct mw_intern_part {
         _Atomic(struct cds_lfht *) table;
         unsigned count;

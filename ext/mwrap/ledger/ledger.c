@@ -152,8 +152,10 @@ void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, 
     }
 
     struct mw_held held = lock_and_catch_up(region, address, false);
-    if (mw_take_record(held.shard, address, &departure->block))
+    if (mw_take_record(held.shard, address, &departure->block)) {
         departure->state = MW_RECORD_TAKEN;
+        held.shard->pending_reallocs++;
+    }
     unlock_and_trim(held);
 }
 
@@ -178,6 +180,7 @@ static void settle_taken_record(struct mw_block block, uintptr_t address, bool f
 {
     struct mw_held held = lock_and_catch_up(mw_index_find(address), address, false);
 
+    held.shard->pending_reallocs--;
     if (freed) {
         mw_count_free(held.shard, block, generation);
     } else if (!mw_put_record(held.shard, address, block, generation)) {

@@ -14,6 +14,7 @@
 
 #include "ledger/apply.h"
 #include "ledger/index.h"
+#include "ledger/sampling.h"
 #include "ledger/sites.h"
 
 struct mw_origin {
@@ -57,6 +58,7 @@ MW_INLINE void mw_queue_event(struct mw_shard *shard, const struct mw_region *re
 {
     const struct mw_bucket *home = mw_home_bucket(mw_region_table(region), mw_key(event.address));
 
+    MW_ASSERT(!mw_sample_interval && shard->queued < MW_QUEUED_EVENTS);
     __builtin_prefetch(home, 1);
     __builtin_prefetch(home + 1, 1); /* one record in ten has overflowed */
     shard->queue[shard->queued] = event;

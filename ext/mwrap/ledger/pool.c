@@ -132,6 +132,7 @@ void *mw_pool_take(unsigned lines)
     size_t size = (size_t)lines * MW_LINE_SIZE;
     void *piece = NULL;
 
+    MW_ASSERT(lines == mw_pool_round(lines) && lines <= MW_POOL_MAX_LINES);
     lock_pool();
     struct slab *slab =
         cds_list_empty(class) ? open_slab(lines) : cds_list_entry(class->next, struct slab, link);
@@ -148,6 +149,7 @@ void mw_pool_give_back(void *piece, unsigned lines)
     lock_pool();
     MW_STORE(bytes_taken, MW_LOAD(bytes_taken) - lines * MW_LINE_SIZE);
     if (slab->era == era) {
+        MW_ASSERT(slab->lines == lines && slab->pieces_out > 0);
         if (!has_room(slab))
             cds_list_add_tail(&slab->link, class_of(slab->lines));
         *(void **)piece = slab->free_pieces;

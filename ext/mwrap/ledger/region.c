@@ -64,6 +64,7 @@ void mw_region_watch(struct mw_region *region, struct mw_place place)
 
 void mw_region_unwatch(struct mw_region *region)
 {
+    MW_ASSERT(region->watched > 0);
     if (--region->watched == 0)
         region->watch_filter = 0;
 }
@@ -145,6 +146,7 @@ static bool grow(struct mw_region *region)
 
 bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record)
 {
+    MW_ASSERT(!mw_region_find(region, key).bucket);
     if (region->count >= region->capacity && !grow(region) &&
         region->count >= mw_region_table(region).size * MW_BUCKET_SLOTS)
         return false;
@@ -159,6 +161,7 @@ mw_record mw_region_remove(struct mw_region *region, struct mw_place place)
     struct mw_table table = mw_region_table(region);
     struct mw_bucket *passed = mw_home_bucket(table, place.bucket->keys[place.slot]);
 
+    MW_ASSERT(region->count > 0);
     place.bucket->keys[place.slot] = 0;
     MW_IN_ORDER();
     for (; passed != place.bucket; passed = next_bucket(table, passed))

@@ -32,6 +32,7 @@ static void note_collision(const struct mw_shard *shard)
 
 void mw_shard_adopt(struct mw_region *region)
 {
+    MW_ASSERT(mw_shards[MW_LOAD(region->shard)].queued == 0);
     MW_PUBLISH(region->shard, home_shard);
 }
 
@@ -73,6 +74,7 @@ unsigned mw_shards_lock_all(void)
 {
     unsigned locked = 0;
 
+    MW_ASSERT(mw_thread_state == MW_THREAD_BUSY);
     for (; locked < shards_in_use(); locked++) {
         lock_shard(&mw_shards[locked]);
         mw_apply_queue(&mw_shards[locked]);

@@ -11,6 +11,7 @@
 #ifndef MW_LEDGER_SHARD_H
 #define MW_LEDGER_SHARD_H
 
+#include "base/guard.h"
 #include "ledger/region.h"
 #include "ledger/seat.h"
 
@@ -47,6 +48,7 @@ struct mw_shard {
     uint32_t peak_era;
     _Atomic int64_t records; /* added less removed */
     uint32_t frees_since_trim;
+    int32_t pending_reallocs; /* records that are out of their table, and still counted as live */
     struct mw_counters *pages[(1 << MW_SITE_BITS) / MW_SITES_PER_PAGE];
     struct mw_counters first_page[MW_SITES_PER_PAGE]; /* so that drops can always be counted */
 };
@@ -59,6 +61,13 @@ struct mw_held {
     struct mw_lock *lock; /* for mw_unlock */
 };
 
+/* For assertions. */
+static inline bool mw_shard_is_locked(const struct mw_shard *shard)
+{
+    return MW_LOAD(shard->lock.lock.holder_epoch) ||
+           (mw_own_seat && MW_LOAD(mw_own_seat->mark.holder_epoch));
+}
+
 struct mw_held mw_shard_lock_slowly(struct mw_region *region, bool allocating);
 
 /* Locks the region's shard. Only a thread that is allocating draws a region to its own shard. */
@@ -68,6 +77,7 @@ MW_INLINE struct mw_held mw_shard_lock(struct mw_region *region, bool allocating
     struct mw_shard *shard = &mw_shards[number];
     struct mw_lock *mark = mw_enter_as_favourite(&shard->lock);
 
+    MW_ASSERT(mw_thread_state == MW_THREAD_BUSY);
     if (MW_LIKELY(mark)) {
         if (MW_LIKELY(MW_ACQUIRE(region->shard) == number))
             return (struct mw_held){shard, mark};

@@ -46,6 +46,7 @@ bool mw_sites_init(void)
 
 struct mw_site *mw_site(uint32_t number)
 {
+    MW_ASSERT(number <= mw_sites_end());
     return &pages[number / PAGE_SITES][number % PAGE_SITES];
 }
 

@@ -11,6 +11,7 @@
 #include "control/vm_requests.h"
 #include "copy/ruby_copy.h"
 #include "hooks/gvl.h"
+#include "ledger/verify.h"
 #include "lifecycle/exit.h"
 #include "lifecycle/late_start.h"
 #include "lifecycle/load_path.h"
@@ -158,6 +159,12 @@ static void in_forked_child(void)
 {
     mw_fork_notice_by_pid();
     mw_settings.started = mw_unix_milliseconds();
+    if (MW_DEBUG && mw_is_tracking() && mw_thread_state != MW_THREAD_BUSY) {
+        uint8_t state = mw_suspend_hooks();
+
+        mw_ledger_verify();
+        mw_resume_hooks(state);
+    }
     if (wants_threads() && !mw_vm_thread_ended && ruby_native_thread_p())
         mw_vm_queue_job();
 }

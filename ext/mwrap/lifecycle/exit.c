@@ -14,6 +14,7 @@
 #include "control/server.h"
 #include "ledger/sites.h"
 #include "ledger/tally.h"
+#include "ledger/verify.h"
 #include "scan/scan.h"
 #include "snapshot/archive.h"
 #include "snapshot/dump.h"
@@ -184,6 +185,7 @@ __attribute__((destructor)) void mw_finish(void)
     int cancel_state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    mw_ledger_verify();
     mw_control_remove_file();
     if (mw_recorder_finish())
         say_how_to_replay();

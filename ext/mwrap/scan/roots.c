@@ -6,7 +6,7 @@
 #include "base/next.h"
 #include "space/page_map.h"
 #include "space/space.h"
-#include "vm/heap_pages.h"
+#include "vm/layout.h"
 
 /* Where guards are not areas of their own, another thread's stack may lie further down. */
 enum { MOST_DEAD_STACK = 256 * 1024 };

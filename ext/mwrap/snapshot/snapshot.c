@@ -9,6 +9,7 @@
 #include "ledger/sites.h"
 #include "ledger/stacks.h"
 #include "ledger/tally.h"
+#include "ledger/verify.h"
 #include "snapshot/ages.h"
 #include "snapshot/facts.h"
 #include "snapshot/location.h"
@@ -352,6 +353,7 @@ static void encode(struct encoder *encoder, const char *occasion)
     struct mw_buffer cohorts = {0};
     struct mw_buffer numbering = {0};
 
+    mw_ledger_verify();
     if (breakdown)
         mw_breakdown_take(breakdown, encoder->objects != NULL);
     mw_census_take(&cohorts, mw_vm_generation(), breakdown);

@@ -31,6 +31,7 @@ MW_INLINE void mw_chunk_put(struct mw_chunk *chunk, unsigned stream, uint64_t nu
 {
     uint8_t *at = chunk->streams[stream] + chunk->start.lengths[stream];
 
+    MW_ASSERT(chunk->start.lengths[stream] < MW_STREAM_ROOM - 10);
     for (; number > 0x7f; number >>= 7)
         *at++ = (uint8_t)(number | 0x80);
     *at++ = (uint8_t)number;

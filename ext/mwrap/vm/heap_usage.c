@@ -4,16 +4,15 @@
 
 #include "base/guard.h"
 #include "base/memory.h"
-#include "ledger/intern.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-enum { INDEX_BITS = 17, MAX_FILES = 100000, IMEMO_TYPES = 16 };
+enum { INDEX_BITS = 17, MAX_FILES = 100000 };
 
 struct walk {
     struct mw_objects *objects;
     uint32_t *index; /* by a path's hash: its place in `files`. Place 0 is for no path. */
-    signed char is_iseq[IMEMO_TYPES]; /* 0 until Ruby is asked */
+    signed char is_iseq[MW_IMEMO_KINDS]; /* 0 until Ruby is asked */
 };
 
 static _Atomic(struct mw_objects *) pending;
@@ -57,16 +56,14 @@ static void add_iseq(const struct walk *walk, const struct mw_iseq *iseq)
     file->bytes += rb_obj_memsize_of((VALUE)iseq);
 }
 
-/* The types' numbers are private, and their names are not. */
-static bool is_iseq(struct walk *walk, VALUE flags)
+/* The kinds' numbers are private, so Ruby is asked for each kind's name. */
+static bool is_iseq(struct walk *walk, VALUE object)
 {
-    unsigned type = (flags >> RUBY_FL_USHIFT) % IMEMO_TYPES;
+    int kind = mw_imemo_kind(object);
 
-    if ((flags & RUBY_T_MASK) != RUBY_T_IMEMO)
-        return false;
-    if (!walk->is_iseq[type])
-        walk->is_iseq[type] = strcmp(rb_imemo_name((int)type), "iseq") == 0 ? 1 : -1;
-    return walk->is_iseq[type] > 0;
+    if (kind >= 0 && !walk->is_iseq[kind])
+        walk->is_iseq[kind] = strcmp(rb_imemo_name(kind), "iseq") == 0 ? 1 : -1;
+    return kind >= 0 && walk->is_iseq[kind] > 0;
 }
 
 static int add_page(void *start, void *end, size_t slot_size, void *argument)
@@ -74,10 +71,8 @@ static int add_page(void *start, void *end, size_t slot_size, void *argument)
     struct walk *walk = argument;
 
     for (const char *slot = start; slot < (char *)end; slot += slot_size) {
-        VALUE flags = ((const struct RBasic *)slot)->flags;
-
-        walk->objects->used_slot_bytes += flags ? slot_size : 0;
-        if (is_iseq(walk, flags))
+        walk->objects->used_slot_bytes += mw_heap_slot_is_free((uintptr_t)slot) ? 0 : slot_size;
+        if (is_iseq(walk, (VALUE)slot))
             add_iseq(walk, (const struct mw_iseq *)slot);
     }
     return 0;

@@ -3,11 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "ledger/index.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
-
-/* The words of rb_thread_t that may hold its context, and of the context that may point back. */
-enum { FIRST_LINK_WORD = 3, LAST_THREAD_WORD = 7, LAST_CONTEXT_WORD = 11 };
 
 uintptr_t mw_frame_path(const struct mw_frame *frame)
 {
@@ -22,28 +20,47 @@ int mw_frame_line(const struct mw_frame *frame)
     return (int)rb_iseq_line_no(frame->iseq, position ? position - 1 : 0);
 }
 
-static bool is_internal_object(uintptr_t value, unsigned kind)
+int mw_imemo_kind(uintptr_t value)
 {
-    return !RB_SPECIAL_CONST_P(value) && RB_BUILTIN_TYPE(value) == RUBY_T_IMEMO &&
-           (RBASIC(value)->flags >> RUBY_FL_USHIFT & 0xf) == kind;
+    if (RB_SPECIAL_CONST_P(value) || RB_BUILTIN_TYPE(value) != RUBY_T_IMEMO)
+        return -1;
+    return (int)((RBASIC(value)->flags >> RUBY_FL_USHIFT) % MW_IMEMO_KINDS);
 }
 
 const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame)
 {
-    enum { FLAG_OUTERMOST = 0x2, SPECIAL_VARIABLES = 2, METHOD_ENTRY = 6 };
-
     for (const uintptr_t *environment = frame->environment;;) {
         uintptr_t method = environment[MW_ENVIRONMENT_METHOD];
 
         /* Once `$~` is set, its holder stands in this word and keeps what was there. */
-        if (is_internal_object(method, SPECIAL_VARIABLES))
+        if (mw_imemo_kind(method) == MW_IMEMO_SPECIAL_VARIABLES)
             method = ((const uintptr_t *)method)[1];
-        if (is_internal_object(method, METHOD_ENTRY))
+        if (mw_imemo_kind(method) == MW_IMEMO_METHOD_ENTRY)
             return (const struct mw_method_entry *)method;
-        if (environment[0] & FLAG_OUTERMOST)
+        if (environment[0] & MW_FRAME_FLAG_OUTERMOST)
             return NULL;
         environment = (const uintptr_t *)(environment[MW_ENVIRONMENT_OUTER] & ~(uintptr_t)3);
     }
+}
+
+struct mw_heap_slots mw_heap_page_slots(uintptr_t page)
+{
+    enum { LEAST_SLOT = 32, LEAST_ADDRESS = 1 << 16 };
+    const struct mw_heap_page *record = *(const struct mw_heap_page *const *)page;
+    uintptr_t end = page + MW_HEAP_PAGE_SIZE;
+    bool is_pointer = (uintptr_t)record >= LEAST_ADDRESS &&
+                      (uintptr_t)record % sizeof(void *) == 0 &&
+                      (uintptr_t)record >> MW_ADDRESS_BITS == 0;
+    size_t size = is_pointer ? record->slot_size : 0;
+
+    for (size_t i = 0; size >= LEAST_SLOT && i < MW_COUNT(record->words); i++) {
+        struct mw_heap_slots slots = {record->words[i], record->words[i] + size * record->slots,
+                                      size};
+
+        if (slots.start - page - 1 < 2 * size && end - slots.end < 2 * size)
+            return slots;
+    }
+    return (struct mw_heap_slots){end, end, 0};
 }
 
 /* A wrong guess about the layout must end in a report, not in a crash. */
@@ -60,7 +77,7 @@ static bool links_to(const void *from, unsigned last_word, const void *to)
 {
     if (!is_mapped(from, (last_word + 1) * sizeof(void *)))
         return false;
-    for (unsigned word = FIRST_LINK_WORD; word <= last_word; word++) {
+    for (unsigned word = MW_FIRST_LINK_WORD; word <= last_word; word++) {
         if (((const void *const *)from)[word] == to)
             return true;
     }
@@ -81,8 +98,8 @@ static bool find_slots(struct mw_thread_slots *slots)
         if (*slot == thread) {
             slots->thread = offset;
             threads++;
-        } else if (links_to(thread, LAST_THREAD_WORD, *slot) &&
-                   links_to(*slot, LAST_CONTEXT_WORD, thread)) {
+        } else if (links_to(thread, MW_LAST_THREAD_WORD, *slot) &&
+                   links_to(*slot, MW_LAST_CONTEXT_WORD, thread)) {
             slots->context = offset;
             contexts++;
         }

@@ -11,10 +11,17 @@
 #define MW_FRAME_WORDS (MW_RUBY_VERSION >= 303 ? 7 : 8)
 #endif
 
-enum { MW_NEWEST_KNOWN_RUBY = 400, MW_FRAME_FLAG_C = 0x80 };
+enum { MW_NEWEST_KNOWN_RUBY = 400 };
 
-/* Words around a frame's `environment`. Word 0 has the flags. */
+/* Words around a frame's `environment`, and flags in its word 0. */
 enum { MW_ENVIRONMENT_METHOD = -2, MW_ENVIRONMENT_OUTER = -1 };
+enum { MW_FRAME_FLAG_OUTERMOST = 0x2, MW_FRAME_FLAG_C = 0x80 };
+
+/* enum imemo_type, the kinds of internal object. */
+enum { MW_IMEMO_SPECIAL_VARIABLES = 2, MW_IMEMO_METHOD_ENTRY = 6, MW_IMEMO_KINDS = 16 };
+
+/* The words of rb_thread_t that may hold its context, and of the context that may point back. */
+enum { MW_FIRST_LINK_WORD = 3, MW_LAST_THREAD_WORD = 7, MW_LAST_CONTEXT_WORD = 11 };
 
 /* rb_method_definition_t, for a method written in C. It is malloc'ed. */
 struct mw_method_definition {
@@ -108,6 +115,26 @@ const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame);
 /* These two are for a frame that runs Ruby. They need the GVL, and do not allocate. */
 uintptr_t mw_frame_path(const struct mw_frame *frame);
 int mw_frame_line(const struct mw_frame *frame);
+
+/* The kind of an internal object, or -1 for any other value. */
+int mw_imemo_kind(uintptr_t value);
+
+struct mw_heap_slots {
+    uintptr_t start;
+    uintptr_t end;
+    size_t size;
+};
+
+/*
+ * Where a page's objects lie. If the page is not as expected, it has no slots and `start` is its
+ * end. For a copy of the process, where a stray read does no harm.
+ */
+struct mw_heap_slots mw_heap_page_slots(uintptr_t page);
+
+static inline bool mw_heap_slot_is_free(uintptr_t slot)
+{
+    return *(const uintptr_t *)slot == 0;
+}
 
 /* Finds the slots and checks the layout. Returns NULL, or what did not fit. Needs the GVL. */
 const char *mw_layout_verify(struct mw_thread_slots *slots);

@@ -59,6 +59,7 @@ static struct mw_pc_entry *choose_way(struct mw_pc_entry *set)
 void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, uint32_t number,
                  struct mw_code_block block)
 {
+    MW_ASSERT(number != 0 && number <= MW_SKIP_FRAME);
     if (!mw_ledger_watch((uintptr_t)block.start, block.size))
         return;
 

@@ -87,6 +87,7 @@ static struct mw_position descend(struct memo *memo, const struct mw_frame *oute
     unsigned i = frames_unchanged(memo, outermost, depth, root);
     struct mw_position position = i ? memo->positions[i - 1] : (struct mw_position){.node = root};
 
+    MW_ASSERT(depth <= MW_MAX_STACK);
     for (; i < depth; i++) {
         uint32_t frame = mw_frame_number(outermost - i);
 

@@ -123,6 +123,7 @@ bool mw_vm_begin_visit(void)
 
 void mw_vm_end_visit(void)
 {
+    MW_ASSERT(visitors > 0);
     visitors--;
 }
 

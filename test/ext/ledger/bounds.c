@@ -8,6 +8,7 @@ enum { BLOCKS = 1000000, ALLOWANCE = 3000000, BYTES_PER_BLOCK = 24 };
 static void check_size(size_t live_blocks)
 {
     CHECK_EQUAL(live_blocks, mw_tally_site(site_at(1)).live_blocks);
+    check_ledger();
     CHECK(mw_memory_in_use() <= ALLOWANCE + BYTES_PER_BLOCK * live_blocks);
 }
 

@@ -10,6 +10,7 @@
 #include "base/next.h"
 #include "ledger/ledger.h"
 #include "ledger/tally.h"
+#include "ledger/verify.h"
 
 #define CHECK_EQUAL(expected, actual) check_equal(expected, actual, #actual, __FILE__, __LINE__)
 #define CHECK(condition) CHECK_EQUAL(true, !!(condition))
@@ -28,7 +29,16 @@ static inline void check_equal(uint64_t expected, uint64_t actual, const char *w
 static inline void start_ledger(void)
 {
     mw_next_resolve();
+    mw_suspend_hooks();
     CHECK(mw_ledger_init());
+}
+
+static inline void check_ledger(void)
+{
+    const char *fault = mw_ledger_find_fault();
+
+    if (fault)
+        mw_assertion_failed(fault, __FILE__, __LINE__);
 }
 
 static const uintptr_t HEAP = (uintptr_t)0x5000 << 32;

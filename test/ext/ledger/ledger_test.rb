@@ -8,9 +8,9 @@ class LedgerTest < MwrapTest
   GCC = %W[gcc -D_GNU_SOURCE -I#{ROOT}/ext/mwrap -Wno-missing-field-initializers].freeze
   BUILDS = {
     optimised: %w[-O2],
-    without_simd: %w[-O1 -U__SSE2__],
-    address_and_undefined_sanitizers: %w[-O1 -fsanitize=address,undefined -fno-sanitize-recover=all],
-    thread_sanitizer: %w[-O1 -fsanitize=thread]
+    without_simd: %w[-O1 -DMW_DEBUG=1 -U__SSE2__],
+    address_and_undefined_sanitizers: %w[-O1 -DMW_DEBUG=1 -fsanitize=address,undefined -fno-sanitize-recover=all],
+    thread_sanitizer: %w[-O1 -DMW_DEBUG=1 -fsanitize=thread]
   }.freeze
 
   Dir.glob("#{__dir__}/*.c").product(BUILDS.to_a) do |test, (build, flags)|

@@ -76,6 +76,7 @@ int main(void)
     }
     CHECK(mw_mappings_are_whole());
     CHECK(mw_memory_in_use() < PAGES * 128);
+    CHECK(mw_mappings_are_sorted());
     puts("ok");
     return 0;
 }

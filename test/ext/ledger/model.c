@@ -140,6 +140,7 @@ static void compare(void)
 {
     for (uint32_t site = MW_SITE_DROPPED; site < mw_sites_end(); site++)
         compare_site(site);
+    check_ledger();
     CHECK_EQUAL(totals.allocated, mw_tally_totals().allocated);
     CHECK_EQUAL(totals.freed, mw_tally_totals().freed);
 }

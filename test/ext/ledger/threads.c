@@ -23,6 +23,7 @@ static void *work(void *argument)
     uint64_t random = (uintptr_t)argument;
     unsigned quarter = (unsigned)(random % THREADS) * (SLOTS / THREADS);
 
+    mw_suspend_hooks();
     for (unsigned i = 0; i < STEPS; i++) {
         bool strays = i / 10000 % 2 || next_random(&random) % 5000 == 0;
         unsigned slot = next_random(&random) % (strays ? SLOTS : SLOTS / THREADS);
@@ -51,12 +52,14 @@ static void check_child_can_go_on(void)
         uint32_t site = site_at(-1);
 
         alarm(60);
+        check_ledger();
         for (unsigned slot = 0; slot < SLOTS; slot++) {
             mw_ledger_remove(address_of(slot), 0);
             add(address_of(slot), SIZE, site);
             add(HEAP + ((uintptr_t)1 << 30) + slot * 32, SIZE, site);
         }
         CHECK_EQUAL(2 * SLOTS, mw_tally_site(site).live_blocks);
+        check_ledger();
         _exit(0);
     }
     CHECK_EQUAL(child, waitpid(child, &status, 0));
@@ -76,6 +79,8 @@ static void read_while_running(void)
         CHECK(totals.allocated - totals.freed <= SLOTS * SIZE);
         if (forks++ < FORKS)
             check_child_can_go_on();
+        if (turn % 16 == 0)
+            check_ledger();
         usleep(500);
     }
 }
@@ -101,5 +106,6 @@ int main(void)
     for (int line = 0; line < SITES; line++)
         live -= mw_tally_site(site_at(line)).live_blocks;
     CHECK_EQUAL(0, live);
+    check_ledger();
     return puts("ok") < 0;
 }

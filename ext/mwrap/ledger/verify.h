@@ -1,0 +1,19 @@
+/* Checks the whole ledger, for the debug build and the tests. Suspend the hooks. */
+#ifndef MW_LEDGER_VERIFY_H
+#define MW_LEDGER_VERIFY_H
+
+#include "base/base.h"
+
+/* NULL, or the first invariant that is broken. All other threads wait meanwhile. */
+const char *mw_ledger_find_fault(void);
+
+/* In the debug build, aborts if there is a fault. */
+static inline void mw_ledger_verify(void)
+{
+    const char *fault = MW_DEBUG ? mw_ledger_find_fault() : NULL;
+
+    if (fault)
+        mw_assertion_failed(fault, __FILE__, __LINE__);
+}
+
+#endif
