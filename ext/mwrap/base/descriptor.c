@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PATIENCE_MILLISECONDS = 10000 };
+enum { TIMEOUT_MILLISECONDS = 10000 };
 
 bool mw_host_keeps_standard_descriptors;
 
@@ -36,13 +36,13 @@ bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start)
            (fd <= STDERR_FILENO && mw_host_keeps_standard_descriptors);
 }
 
-static int write_patiently(int fd, const char *bytes, size_t length)
+static int write_with_timeout(int fd, const char *bytes, size_t length)
 {
     if (fd < 0)
         return EBADF; /* poll would pass over it, and wait */
     while (length > 0) {
         struct pollfd target = {.fd = fd, .events = POLLOUT};
-        int ready = poll(&target, 1, PATIENCE_MILLISECONDS);
+        int ready = poll(&target, 1, TIMEOUT_MILLISECONDS);
         if (ready == 0)
             return ETIMEDOUT;
 
@@ -69,7 +69,7 @@ int mw_write_all(int fd, const char *bytes, size_t length)
     pthread_sigmask(SIG_BLOCK, &signals, &old_mask);
     sigpending(&pending);
 
-    int error = write_patiently(fd, bytes, length);
+    int error = write_with_timeout(fd, bytes, length);
     int raised = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
     if (raised && !sigismember(&pending, raised)) {
         sigemptyset(&signals);

@@ -5,11 +5,11 @@
 #include "base/base.h"
 
 enum mw_thread_state {
-    MW_THREAD_UNSEEN, /* for good, when tracking is off */
+    MW_THREAD_NEW, /* for good, when tracking is off */
     MW_THREAD_READY,
     MW_THREAD_BUSY,   /* in mwrap or the allocator: nested calls pass through */
     MW_THREAD_IN_NEW, /* in operator new, whose hook will record the next block */
-    MW_THREAD_ASIDE,  /* one of mwrap's own, while it leaves the ledger alone */
+    MW_THREAD_OWN,    /* one of mwrap's own, while it leaves the ledger alone */
 };
 
 MW_SHARED MW_THREAD_LOCAL uint8_t mw_thread_state;

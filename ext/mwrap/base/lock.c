@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SPINS = 200, YIELDS = 20, NAP_NANOSECONDS = 50000 };
+enum { SPINS = 200, YIELDS = 20, SLEEP_NANOSECONDS = 50000 };
 
 static bool take_over(struct mw_lock *lock, uint32_t holder_epoch)
 {
@@ -26,8 +26,8 @@ static void back_off(unsigned tries)
         sched_yield();
     } else {
         /* Sleeping lets a holder of lower priority run. nanosleep(3) is a cancellation point. */
-        struct timespec nap = {.tv_nsec = NAP_NANOSECONDS};
-        syscall(SYS_nanosleep, &nap, NULL);
+        struct timespec delay = {.tv_nsec = SLEEP_NANOSECONDS};
+        syscall(SYS_nanosleep, &delay, NULL);
     }
     errno = saved_errno;
 }

@@ -20,6 +20,7 @@ struct node {
 static struct mw_lock lock;
 static MW_THREAD_LOCAL bool has_lock;
 static struct node head;
+static struct node *path[LEVELS]; /* set by find_before; not a local, to save stack inside malloc */
 static struct node first_nodes[FIRST_NODES];
 static struct node *free_nodes;
 static size_t free_count;
@@ -36,7 +37,7 @@ static void give_back(struct node *node)
 }
 
 /* Fills `path` with the last node of each level that starts below the address. */
-static struct node *find_before(uintptr_t address, struct node **path)
+static struct node *find_before(uintptr_t address)
 {
     struct node *node = &head;
 
@@ -48,10 +49,10 @@ static struct node *find_before(uintptr_t address, struct node **path)
     return node;
 }
 
-static void link_after(struct node **path, struct mw_mapping mapping)
+static void link_after_path(struct mw_mapping mapping)
 {
     struct node *node = free_nodes;
-    uint64_t coins = mw_hash_word(0, mapping.start);
+    uint64_t random_bits = mw_hash_word(0, mapping.start);
 
     MW_ASSERT(free_count > 0 && mapping.start < mapping.end);
     free_count--;
@@ -59,16 +60,16 @@ static void link_after(struct node **path, struct mw_mapping mapping)
     free_nodes = node->next[0];
     MW_IN_ORDER();
     *node = (struct node){.mapping = mapping};
-    for (int level = 0; level < LEVELS; level++, coins <<= 2) {
+    for (int level = 0; level < LEVELS; level++, random_bits <<= 2) {
         node->next[level] = path[level]->next[level];
         MW_IN_ORDER();
         path[level]->next[level] = node;
-        if (coins >> 62)
+        if (random_bits >> 62)
             break;
     }
 }
 
-static void unlink_after(struct node **path)
+static void unlink_after_path(void)
 {
     struct node *node = path[0]->next[0];
 
@@ -80,24 +81,22 @@ static void unlink_after(struct node **path)
     give_back(node);
 }
 
-static void clear(uintptr_t start, uintptr_t end, struct node **path)
+static void clear(uintptr_t start, uintptr_t end)
 {
-    struct node *before = find_before(start, path);
+    struct node *before = find_before(start);
 
     if (before->mapping.end > end)
-        link_after(path, (struct mw_mapping){end, before->mapping.end, before->mapping.owner});
+        link_after_path((struct mw_mapping){end, before->mapping.end, before->mapping.owner});
     before->mapping.end = MW_MIN(before->mapping.end, start);
     while (before->next[0] && before->next[0]->mapping.end <= end)
-        unlink_after(path);
+        unlink_after_path();
     if (before->next[0] && before->next[0]->mapping.start < end)
         before->next[0]->mapping.start = end;
 }
 
 static void put(struct mw_mapping mapping)
 {
-    struct node *path[LEVELS];
-
-    clear(mapping.start, mapping.end, path);
+    clear(mapping.start, mapping.end);
 
     struct mw_mapping *before = &path[0]->mapping;
     struct mw_mapping *after = path[0]->next[0] ? &path[0]->next[0]->mapping : NULL;
@@ -106,12 +105,12 @@ static void put(struct mw_mapping mapping)
     if (path[0] != &head && before->end == mapping.start && before->owner == mapping.owner) {
         uintptr_t end = joins_after ? after->end : mapping.end;
         if (joins_after)
-            unlink_after(path);
+            unlink_after_path();
         before->end = end;
     } else if (joins_after) {
         after->start = mapping.start;
     } else {
-        link_after(path, mapping);
+        link_after_path(mapping);
     }
 }
 
@@ -162,8 +161,7 @@ static void leave(void)
 
 static struct mw_mapping run_at(uintptr_t address)
 {
-    struct node *path[LEVELS];
-    const struct node *node = find_before(address + 1, path);
+    const struct node *node = find_before(address + 1);
 
     if (node->mapping.end > address)
         return (struct mw_mapping){address, node->mapping.end, node->mapping.owner};
@@ -175,7 +173,6 @@ static uint32_t change(uintptr_t start, size_t size, uint32_t owner)
 {
     size_t page_size = (size_t)getpagesize();
     uintptr_t end = start + mw_round_up(size, page_size);
-    struct node *path[LEVELS];
 
     /* The kernel refuses these too. */
     if (end <= start || start % page_size != 0 || !enter())
@@ -185,7 +182,7 @@ static uint32_t change(uintptr_t start, size_t size, uint32_t owner)
     if (!has_spare_nodes())
         has_dropped = true;
     else if (owner == MW_OWNER_UNKNOWN)
-        clear(start, end, path);
+        clear(start, end);
     else
         put((struct mw_mapping){start, end, owner});
     leave();
@@ -213,7 +210,7 @@ struct mw_mapping mw_mapping_at(uintptr_t address)
     return run;
 }
 
-bool mw_mappings_are_whole(void)
+bool mw_mappings_are_complete(void)
 {
     return !has_dropped;
 }

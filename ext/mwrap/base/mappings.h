@@ -35,7 +35,7 @@ uint32_t mw_mapping_remove(uintptr_t start, size_t size);
 struct mw_mapping mw_mapping_at(uintptr_t address);
 
 /* False once a mapping could not be recorded. */
-bool mw_mappings_are_whole(void);
+bool mw_mappings_are_complete(void);
 
 /* For the debug build. */
 bool mw_mappings_are_sorted(void);

@@ -80,9 +80,9 @@ struct mw_next mw_next = {
     .munmap = kernel_munmap,
     .mremap = kernel_mremap,
 };
-struct mw_front mw_front;
+struct mw_first mw_first;
 
-void mw_next_resolve_with(mw_finder *behind, mw_finder *in_front)
+void mw_next_resolve_with(mw_finder *behind, mw_finder *first)
 {
     struct mw_next next = {
         .malloc = behind("malloc"),
@@ -100,11 +100,11 @@ void mw_next_resolve_with(mw_finder *behind, mw_finder *in_front)
         .dlclose = behind("dlclose"),
     };
 
-    mw_front = (struct mw_front){
-        .malloc = in_front("malloc"),
-        .free = in_front("free"),
-        .realloc = in_front("realloc"),
-        .memalign = in_front("memalign"),
+    mw_first = (struct mw_first){
+        .malloc = first("malloc"),
+        .free = first("free"),
+        .realloc = first("realloc"),
+        .memalign = first("memalign"),
     };
 
     struct dl_phdr_info object = mw_elf_find(next.malloc);

@@ -26,7 +26,7 @@ struct mw_next {
 };
 
 /* What the program gets when it calls these names: the hooks, unless something is ahead. */
-struct mw_front {
+struct mw_first {
     void *(*malloc)(size_t size);
     void (*free)(void *block);
     void *(*realloc)(void *block, size_t size);
@@ -35,12 +35,12 @@ struct mw_front {
 
 /* Until mw_next_resolve returns, this serves the few calls that dlsym makes. */
 MW_SHARED struct mw_next mw_next;
-MW_SHARED struct mw_front mw_front;
+MW_SHARED struct mw_first mw_first;
 
 void mw_next_resolve(void);
 
 typedef void *mw_finder(const char *name);
-void mw_next_resolve_with(mw_finder *behind, mw_finder *in_front);
+void mw_next_resolve_with(mw_finder *behind, mw_finder *first);
 
 enum { MW_EARLY_BYTES = 16384 };
 MW_SHARED char mw_early_memory[MW_EARLY_BYTES];

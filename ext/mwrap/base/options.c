@@ -200,8 +200,8 @@ static const char *apply(struct mw_options *options, struct mw_slice entry)
     return "has an unknown key (`mwrap --help` lists the keys)";
 }
 
-void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
-                      void *argument)
+void mw_options_parse(struct mw_options *options, const char *text,
+                      mw_option_error_handler *on_error, void *argument)
 {
     *options = (struct mw_options){
         .dump_fd = -1, .keep = MW_DEFAULT_KEEP, .trace_limit = 1 << 30, .listen = MW_NOT_GIVEN};
@@ -210,8 +210,8 @@ void mw_options_parse(struct mw_options *options, const char *text, mw_complaint
         struct mw_slice entry = mw_slice_trim((struct mw_slice){text, length});
         const char *problem = entry.length ? apply(options, entry) : NULL;
 
-        if (problem && complain)
-            complain(entry.bytes, entry.length, problem, argument);
+        if (problem && on_error)
+            on_error(entry.bytes, entry.length, problem, argument);
         text += length + (text[length] == ',');
     }
 }

@@ -36,11 +36,12 @@ struct mw_options {
 };
 
 /* Gets a bad entry, which is not NUL-terminated, and what is wrong with it. */
-typedef void mw_complaint(const char *entry, size_t length, const char *problem, void *argument);
+typedef void mw_option_error_handler(const char *entry, size_t length, const char *problem,
+                                     void *argument);
 
-/* A bad entry is left out, and the others still count. `complain` may be NULL. */
-void mw_options_parse(struct mw_options *options, const char *text, mw_complaint *complain,
-                      void *argument);
+/* A bad entry is left out, and the others still count. `on_error` may be NULL. */
+void mw_options_parse(struct mw_options *options, const char *text,
+                      mw_option_error_handler *on_error, void *argument);
 
 /* Puts the pid for `%p` and `%` for `%%`. Returns false if the result does not fit. */
 bool mw_expand_path(char *expanded, size_t room, const char *pattern, long pid);

@@ -11,7 +11,7 @@ enum { STACK_SIZE = 512 * 1024 };
 
 static void *run(void *routine)
 {
-    mw_thread_state = MW_THREAD_ASIDE;
+    mw_thread_state = MW_THREAD_OWN;
     prctl(PR_SET_NAME, "mwrap");
     ((void (*)(void))routine)();
     return NULL;

@@ -103,7 +103,7 @@ void Init_mwrap(void)
     rb_ext_ractor_safe(true);
     if (mw_is_tracking())
         mw_boot();
-    mw_finish_without_summary();
+    mw_exit_without_summary();
     mw_scope_init();
     mw_define_ledger_methods(mwrap);
     mw_define_source_location(mwrap);

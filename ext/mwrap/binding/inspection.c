@@ -53,7 +53,7 @@ static VALUE scan(int argc, VALUE *argv, VALUE self)
 
 struct snapshot {
     bool walks_heap;
-    struct mw_objects *objects;
+    struct mw_heap_usage *heap;
     struct mw_buffer bytes;
 };
 
@@ -63,7 +63,7 @@ static void *encode(void *argument)
     uint8_t state = mw_suspend_hooks();
 
     if (snapshot->walks_heap)
-        mw_snapshot_encode_measured(&snapshot->bytes, "call", snapshot->objects);
+        mw_snapshot_encode_measured(&snapshot->bytes, "call", snapshot->heap);
     else
         mw_snapshot_encode(&snapshot->bytes, "call", NULL);
     mw_resume_hooks(state);
@@ -75,7 +75,7 @@ static VALUE encode_to_string(VALUE argument)
 {
     struct snapshot *snapshot = (struct snapshot *)argument;
 
-    snapshot->objects = snapshot->walks_heap ? mw_objects_measure() : NULL;
+    snapshot->heap = snapshot->walks_heap ? mw_heap_usage_measure() : NULL;
     mw_gc_stats_refresh();
     rb_thread_call_without_gvl(encode, snapshot, NULL, NULL);
     if (snapshot->bytes.failed)
@@ -88,7 +88,7 @@ static VALUE release_snapshot(VALUE argument)
     struct snapshot *snapshot = (struct snapshot *)argument;
     uint8_t state = mw_suspend_hooks();
 
-    mw_objects_release(snapshot->objects);
+    mw_heap_usage_release(snapshot->heap);
     mw_buffer_release(&snapshot->bytes);
     mw_resume_hooks(state);
     return Qnil;
@@ -114,32 +114,32 @@ static VALUE measured_snapshot(VALUE self)
     return mw_is_recording() ? take_snapshot(Qtrue) : Qnil;
 }
 
-static int given_output(const struct mw_heap_copy *copy)
+static int given_output(const struct mw_ruby_copy *copy)
 {
     return copy->output;
 }
 
 static VALUE run_copy(VALUE argument)
 {
-    struct mw_heap_copy *copy = (struct mw_heap_copy *)argument;
+    struct mw_ruby_copy *copy = (struct mw_ruby_copy *)argument;
 
     rb_thread_check_ints(); /* so that the copy finds no finalizer due */
-    mw_heap_copy_start(copy);
-    while (!mw_heap_copy_has_ended(copy))
+    mw_ruby_copy_start(copy);
+    while (!mw_ruby_copy_has_ended(copy))
         rb_thread_wait_for((struct timeval){.tv_usec = 5000});
     return Qnil;
 }
 
 static VALUE close_copy(VALUE copy)
 {
-    mw_heap_copy_close((struct mw_heap_copy *)copy);
+    mw_ruby_copy_close((struct mw_ruby_copy *)copy);
     return Qnil;
 }
 
 /* Returns nil, or what went wrong. */
 static VALUE dump_heap(VALUE self, VALUE fd)
 {
-    struct mw_heap_copy copy = {given_output, NUM2INT(fd)};
+    struct mw_ruby_copy copy = {given_output, NUM2INT(fd)};
 
     (void)self;
     rb_ensure(run_copy, (VALUE)&copy, close_copy, (VALUE)&copy);

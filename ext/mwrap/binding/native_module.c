@@ -61,7 +61,7 @@ static VALUE stats(VALUE self)
     return hash;
 }
 
-static void collect_complaint(const char *entry, size_t length, const char *problem, void *hash)
+static void collect_error(const char *entry, size_t length, const char *problem, void *hash)
 {
     rb_hash_aset(*(VALUE *)hash, rb_filesystem_str_new(entry, (long)length), text_or_nil(problem));
 }
@@ -73,7 +73,7 @@ static VALUE parse_options(VALUE self, VALUE text)
     VALUE hash = rb_hash_new();
 
     (void)self;
-    mw_options_parse(&options, StringValueCStr(text), collect_complaint, &problems);
+    mw_options_parse(&options, StringValueCStr(text), collect_error, &problems);
     RB_GC_GUARD(text);
     mw_hash_set(hash, "problems", problems);
     mw_hash_set(hash, "out", text_or_nil(options.out[0] ? options.out : NULL));

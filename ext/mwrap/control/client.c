@@ -18,11 +18,11 @@
 #include "vm/object_tracing.h"
 
 /* In milliseconds. */
-enum { TIME_TO_ASK = 2000, TIME_FOR_RUBY = 5000, TIME_TO_SCAN = 300000, TIME_TO_TAKE = 20000 };
+enum { TIME_TO_RECEIVE = 2000, TIME_FOR_RUBY = 5000, TIME_TO_SCAN = 300000, TIME_TO_SEND = 20000 };
 enum { TIME_TO_DUMP = 3600000 };
 
 /* One scan or heap dump at a time, since each may double the process's memory. */
-static const struct mw_client *scanning;
+static const struct mw_client *copying_client;
 
 static void enter(struct mw_client *client, unsigned stage, uint64_t time)
 {
@@ -44,7 +44,7 @@ static void answer(struct mw_client *client, const char *problem)
         snprintf(client->head, sizeof(client->head), "ok %zu%s\n", client->body.length,
                  client->ruby_was_busy ? " busy" : "");
     }
-    enter(client, MW_CLIENT_TAKING, TIME_TO_TAKE);
+    enter(client, MW_CLIENT_SENDING, TIME_TO_SEND);
 }
 
 void mw_client_open(struct mw_client *client, int fd)
@@ -55,7 +55,7 @@ void mw_client_open(struct mw_client *client, int fd)
     *client = (struct mw_client){.fd = fd};
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
         (peer.uid == 0 || peer.uid == geteuid()))
-        enter(client, MW_CLIENT_ASKING, TIME_TO_ASK);
+        enter(client, MW_CLIENT_RECEIVING, TIME_TO_RECEIVE);
     else
         answer(client, "only the process's own user and root may ask it.");
 }
@@ -63,16 +63,16 @@ void mw_client_open(struct mw_client *client, int fd)
 static void take_request(struct mw_client *client, size_t length)
 {
     client->request = mw_request_parse(client->line, length);
-    client->errands = client->request ? client->request->errands : 0;
+    client->vm_requests = client->request ? client->request->vm_requests : 0;
     if (!client->request) {
         answer(client, "that is no request that this version of mwrap knows.");
-    } else if (client->request->subject == MW_ASKS_STOP && mw_settings.preloaded) {
+    } else if (client->request->kind == MW_ASKS_STOP && mw_settings.preloaded) {
         answer(client, "it was started under mwrap, and a preload cannot be taken out.");
-    } else if (client->request->subject == MW_ASKS_HEAP) {
+    } else if (client->request->kind == MW_ASKS_HEAP) {
         enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
     } else {
-        if (client->errands)
-            mw_errands_ask(client->errands);
+        if (client->vm_requests)
+            mw_vm_requests_ask(client->vm_requests);
         enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
     }
 }
@@ -109,20 +109,20 @@ static void add_status(struct mw_buffer *body)
 
 /* For all but scans and heap dumps. Fills an empty buffer and returns NULL, or says what went
  * wrong. */
-static const char *fill_body(enum mw_subject subject, struct mw_buffer *body)
+static const char *fill_body(enum mw_request_kind kind, struct mw_buffer *body)
 {
-    if (subject == MW_ASKS_STOP)
+    if (kind == MW_ASKS_STOP)
         return mw_is_recording() ? "Ruby reached no safe point in time, so tracking goes on."
                                  : NULL;
     if (!mw_is_recording())
         return "tracking has been stopped.";
-    if (subject == MW_ASKS_OBJECTS_TRACED || subject == MW_ASKS_OBJECTS_UNTRACED)
-        return mw_object_tracing_is_on() == (subject == MW_ASKS_OBJECTS_TRACED)
+    if (kind == MW_ASKS_OBJECTS_TRACED || kind == MW_ASKS_OBJECTS_UNTRACED)
+        return mw_object_tracing_is_on() == (kind == MW_ASKS_OBJECTS_TRACED)
                    ? NULL
                    : "Ruby reached no safe point in time, or could not load its objspace library.";
-    if (subject == MW_ASKS_RESET)
+    if (kind == MW_ASKS_RESET)
         mw_tally_reset();
-    else if (subject == MW_ASKS_STATUS)
+    else if (kind == MW_ASKS_STATUS)
         add_status(body);
     else
         mw_snapshot_encode(body, "request", NULL);
@@ -131,20 +131,20 @@ static const char *fill_body(enum mw_subject subject, struct mw_buffer *body)
 
 static void await_ruby(struct mw_client *client)
 {
-    enum mw_subject subject = client->request->subject;
+    enum mw_request_kind kind = client->request->kind;
 
-    client->ruby_was_busy = !mw_errands_are_done(client->errands);
+    client->ruby_was_busy = !mw_vm_requests_are_done(client->vm_requests);
     if (client->ruby_was_busy && !is_overdue(client))
         return;
     /* Ruby gets to another errand only after the job that the GC left for it. */
-    if (client->errands & MW_ERRAND_COLLECT && !client->ruby_was_busy)
-        mw_errands_ask(client->errands = MW_ERRAND_GC_STATS);
-    else if (subject == MW_ASKS_HEAP)
+    if (client->vm_requests & MW_VM_REQUEST_COLLECT && !client->ruby_was_busy)
+        mw_vm_requests_ask(client->vm_requests = MW_VM_REQUEST_GC_STATS);
+    else if (kind == MW_ASKS_HEAP)
         enter(client, MW_CLIENT_AWAITS_DUMP, TIME_TO_DUMP);
-    else if (subject == MW_ASKS_SCAN || subject == MW_ASKS_SCAN_WITH_PEEKS)
+    else if (kind == MW_ASKS_SCAN || kind == MW_ASKS_SCAN_WITH_PEEKS)
         enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
     else
-        answer(client, fill_body(subject, &client->body));
+        answer(client, fill_body(kind, &client->body));
 }
 
 static const char *end_dump(const struct mw_client *client)
@@ -152,24 +152,24 @@ static const char *end_dump(const struct mw_client *client)
     const char *problem = mw_heap_stream_close();
 
     fcntl(client->fd, F_SETFL, O_NONBLOCK); /* the copy made it block */
-    scanning = NULL;
+    copying_client = NULL;
     return problem;
 }
 
 static void end_scan(struct mw_client *client)
 {
-    if (scanning == client && client->request->subject == MW_ASKS_HEAP) {
+    if (copying_client == client && client->request->kind == MW_ASKS_HEAP) {
         end_dump(client);
-    } else if (scanning == client) {
+    } else if (copying_client == client) {
         mw_scan_close(&client->scan);
-        scanning = NULL;
+        copying_client = NULL;
     }
 }
 
 static void start_dump(struct mw_client *client)
 {
     if (mw_heap_stream_open()) {
-        mw_errands_ask(client->errands);
+        mw_vm_requests_ask(client->vm_requests);
         enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
     } else {
         answer(client, "it could not open a socket for the dump.");
@@ -193,17 +193,17 @@ static void await_dump(struct mw_client *client)
 
 static void await_turn(struct mw_client *client)
 {
-    if (scanning) {
+    if (copying_client) {
         if (is_overdue(client))
             answer(client, "other scans and dumps have kept the process busy for too long.");
         return;
     }
-    scanning = client;
-    if (client->request->subject == MW_ASKS_HEAP) {
+    copying_client = client;
+    if (client->request->kind == MW_ASKS_HEAP) {
         start_dump(client);
         return;
     }
-    client->scan.peeks = client->request->subject == MW_ASKS_SCAN_WITH_PEEKS;
+    client->scan.peeks = client->request->kind == MW_ASKS_SCAN_WITH_PEEKS;
     if (mw_scan_start(&client->scan)) {
         enter(client, MW_CLIENT_AWAITS_SCAN, TIME_TO_SCAN);
     } else {
@@ -243,7 +243,7 @@ static void send_answer(struct mw_client *client)
 
 void mw_client_advance(struct mw_client *client)
 {
-    if (client->stage == MW_CLIENT_ASKING)
+    if (client->stage == MW_CLIENT_RECEIVING)
         read_request(client);
     if (client->stage == MW_CLIENT_AWAITS_RUBY)
         await_ruby(client);
@@ -253,7 +253,7 @@ void mw_client_advance(struct mw_client *client)
         await_scan(client);
     if (client->stage == MW_CLIENT_AWAITS_DUMP)
         await_dump(client);
-    if (client->stage == MW_CLIENT_TAKING)
+    if (client->stage == MW_CLIENT_SENDING)
         send_answer(client);
 }
 
@@ -271,6 +271,6 @@ void mw_client_close(struct mw_client *client)
 
 void mw_clients_forget(void)
 {
-    scanning = NULL;
+    copying_client = NULL;
     mw_heap_stream_forget();
 }

@@ -9,19 +9,19 @@
 struct mw_client {
     enum {
         MW_CLIENT_NONE,
-        MW_CLIENT_ASKING,
+        MW_CLIENT_RECEIVING,
         MW_CLIENT_AWAITS_RUBY,
         MW_CLIENT_AWAITS_TURN, /* to have the process copied */
         MW_CLIENT_AWAITS_SCAN,
         MW_CLIENT_AWAITS_DUMP,
-        MW_CLIENT_TAKING,
+        MW_CLIENT_SENDING,
     } stage;
     int fd;
     uint64_t deadline; /* of this stage, in mw_milliseconds */
     char line[MW_MAX_REQUEST];
     size_t line_length;
     const struct mw_request *request;
-    unsigned errands; /* that it waits for */
+    unsigned vm_requests; /* that it waits for */
     bool ruby_was_busy;
     struct mw_scan scan;
     char head[320];

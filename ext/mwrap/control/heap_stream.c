@@ -14,7 +14,7 @@
 enum stage { CLOSED, WANTED, STARTING, STARTED };
 
 static _Atomic enum stage stage;
-static struct mw_heap_copy copy;
+static struct mw_ruby_copy copy;
 static int listener;
 static struct sockaddr_un address; /* an abstract one, of the kernel's choosing */
 static socklen_t address_size;
@@ -28,7 +28,7 @@ static bool has_peer(int fd, pid_t pid)
 }
 
 /* Sends a descriptor, or with -1 receives one. Returns it, or -1. */
-static int pass(int line, int fd)
+static int pass_descriptor(int connection, int fd)
 {
     _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof(fd))] = {0};
     struct cmsghdr *header = (struct cmsghdr *)room;
@@ -39,24 +39,24 @@ static int pass(int line, int fd)
                              .msg_controllen = sizeof(room)};
 
     if (fd < 0) {
-        if (recvmsg(line, &message, 0) == 1 && header->cmsg_type == SCM_RIGHTS)
+        if (recvmsg(connection, &message, 0) == 1 && header->cmsg_type == SCM_RIGHTS)
             memcpy(&fd, CMSG_DATA(header), sizeof(fd));
         return fd;
     }
     *header = (struct cmsghdr){CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS};
     memcpy(CMSG_DATA(header), &fd, sizeof(fd));
-    return sendmsg(line, &message, MSG_NOSIGNAL) == 1 ? fd : -1;
+    return sendmsg(connection, &message, MSG_NOSIGNAL) == 1 ? fd : -1;
 }
 
-static int call_for_client(const struct mw_heap_copy *self)
+static int fetch_client_socket(const struct mw_ruby_copy *self)
 {
     static const char head[] = "ok stream\n";
-    int line = socket(AF_UNIX, SOCK_STREAM, 0);
+    int connection = socket(AF_UNIX, SOCK_STREAM, 0);
 
-    if (line < 0 || connect(line, (struct sockaddr *)&address, address_size) != 0)
+    if (connection < 0 || connect(connection, (struct sockaddr *)&address, address_size) != 0)
         return -1;
 
-    int client = has_peer(line, self->host) ? pass(line, -1) : -1;
+    int client = has_peer(connection, self->host) ? pass_descriptor(connection, -1) : -1;
     bool is_ready = client >= 0 && fcntl(client, F_SETFL, 0) == 0 &&
                     send(client, head, sizeof(head) - 1, MSG_NOSIGNAL) > 0;
     return is_ready ? client : -1;
@@ -64,7 +64,7 @@ static int call_for_client(const struct mw_heap_copy *self)
 
 bool mw_heap_stream_open(void)
 {
-    copy = (struct mw_heap_copy){call_for_client, .in_job = true};
+    copy = (struct mw_ruby_copy){fetch_client_socket, .in_job = true};
     address = (struct sockaddr_un){AF_UNIX};
     address_size = sizeof(address);
     listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -85,7 +85,7 @@ void mw_heap_stream_start(void)
         snprintf(copy.problem, sizeof(copy.problem),
                  "it has started Ractors, which may be changing the heap as it is copied.");
     else
-        mw_heap_copy_start(&copy);
+        mw_ruby_copy_start(&copy);
     stage = STARTED;
 }
 
@@ -94,13 +94,13 @@ bool mw_heap_stream_advance(int client)
     if (stage != STARTED)
         return false;
 
-    int line = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (line >= 0) {
-        if (has_peer(line, copy.pid))
-            pass(line, client);
-        close(line);
+    int connection = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (connection >= 0) {
+        if (has_peer(connection, copy.pid))
+            pass_descriptor(connection, client);
+        close(connection);
     }
-    return !mw_heap_copy_has_ended(&copy);
+    return !mw_ruby_copy_has_ended(&copy);
 }
 
 const char *mw_heap_stream_close(void)
@@ -110,7 +110,7 @@ const char *mw_heap_stream_close(void)
         usleep(1000);
     close(listener);
     if (atomic_exchange(&stage, CLOSED) == STARTED)
-        return mw_heap_copy_close(&copy);
+        return mw_ruby_copy_close(&copy);
     return "Ruby reached no safe point in time, as when a C call holds the GVL.";
 }
 

@@ -6,7 +6,7 @@
 
 enum { MW_MAX_REQUEST = 64 };
 
-enum mw_subject {
+enum mw_request_kind {
     MW_ASKS_STATUS,
     MW_ASKS_SNAPSHOT,
     MW_ASKS_SCAN,
@@ -20,8 +20,8 @@ enum mw_subject {
 
 struct mw_request {
     const char *line;
-    enum mw_subject subject;
-    unsigned errands; /* to be done first */
+    enum mw_request_kind kind;
+    unsigned vm_requests; /* to be done first */
 };
 
 /* NULL unless the bytes are exactly one request, with or without a CR, and without the LF. */

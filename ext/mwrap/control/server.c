@@ -46,16 +46,16 @@ static bool take_own_descriptors(void)
 }
 
 /* When all places are taken, the client that has dawdled longest makes room. */
-static struct mw_client *place_for_client(void)
+static struct mw_client *free_client(void)
 {
     struct mw_client *slowest = NULL;
 
     for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
-        bool dawdles = client->stage == MW_CLIENT_ASKING || client->stage == MW_CLIENT_TAKING;
+        bool is_slow = client->stage == MW_CLIENT_RECEIVING || client->stage == MW_CLIENT_SENDING;
 
         if (client->stage == MW_CLIENT_NONE)
             return client;
-        if (dawdles && (!slowest || client->deadline < slowest->deadline))
+        if (is_slow && (!slowest || client->deadline < slowest->deadline))
             slowest = client;
     }
     if (slowest)
@@ -66,7 +66,7 @@ static struct mw_client *place_for_client(void)
 static void admit_client(int listener)
 {
     int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    struct mw_client *client = fd < 0 ? NULL : place_for_client();
+    struct mw_client *client = fd < 0 ? NULL : free_client();
 
     if (client)
         mw_client_open(client, fd);
@@ -84,9 +84,9 @@ static void wait_for_events(int listener, struct pollfd *events)
 
     for (size_t i = 0; i < MAX_CLIENTS; i++) {
         const struct mw_client *client = &clients[i];
-        int wanted = client->stage == MW_CLIENT_ASKING   ? POLLIN
-                     : client->stage == MW_CLIENT_TAKING ? POLLOUT
-                                                         : 0;
+        int wanted = client->stage == MW_CLIENT_RECEIVING ? POLLIN
+                     : client->stage == MW_CLIENT_SENDING ? POLLOUT
+                                                          : 0;
         int wait = wanted ? (int)(MW_MAX(client->deadline, now) - now) : TICK_MILLISECONDS;
 
         events[i] = (struct pollfd){client->stage ? client->fd : -1, (short)wanted};
@@ -103,13 +103,13 @@ static void wait_for_events(int listener, struct pollfd *events)
 static bool serve_once(int listener)
 {
     struct pollfd events[MAX_CLIENTS + 1];
-    unsigned errands_wanted = 0;
+    unsigned wanted = 0;
     bool any = false;
 
     wait_for_events(listener, events);
     mw_suspend_hooks();
     for (size_t i = 0; i < MAX_CLIENTS; i++) {
-        if (events[i].revents & (POLLHUP | POLLERR) && clients[i].stage != MW_CLIENT_ASKING)
+        if (events[i].revents & (POLLHUP | POLLERR) && clients[i].stage != MW_CLIENT_RECEIVING)
             mw_client_close(&clients[i]);
     }
     if (events[MAX_CLIENTS].revents)
@@ -118,10 +118,10 @@ static bool serve_once(int listener)
         mw_client_advance(client);
         any |= client->stage != MW_CLIENT_NONE;
         if (client->stage == MW_CLIENT_AWAITS_RUBY)
-            errands_wanted |= client->errands;
+            wanted |= client->vm_requests;
     }
-    mw_errands_withdraw(~errands_wanted);
-    mw_resume_hooks(MW_THREAD_ASIDE);
+    mw_vm_requests_withdraw(~wanted);
+    mw_resume_hooks(MW_THREAD_OWN);
     return any;
 }
 
@@ -145,12 +145,12 @@ static void serve(void)
         if (client->stage)
             mw_client_close(client);
     }
-    mw_resume_hooks(MW_THREAD_ASIDE);
+    mw_resume_hooks(MW_THREAD_OWN);
 }
 
 static int start_threads(void)
 {
-    int error = mw_errands_open();
+    int error = mw_vm_requests_open();
 
     sem_init(&server.has_tried, 0, 0);
     if (!error)
@@ -190,7 +190,7 @@ void mw_control_start(void)
     server.error = start_threads();
     if (!server.error)
         return;
-    mw_errands_close();
+    mw_vm_requests_close();
     /* Each child would only say the same. */
     if (mw_is_launched_process() || !mw_settings.launched_pid)
         mw_say("no control socket, so this process cannot be asked by its pid: %s. Set "
@@ -203,9 +203,9 @@ void mw_control_stop(void)
     if (server.process != mw_this_process() || atomic_exchange(&server.is_stopping, true) ||
         server.error)
         return;
-    mw_socket_file_knock(&server.address);
+    mw_socket_file_probe(&server.address);
     mw_control_remove_file();
-    mw_errands_close();
+    mw_vm_requests_close();
 }
 
 void mw_control_remove_file(void)

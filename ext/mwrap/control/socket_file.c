@@ -67,7 +67,7 @@ int mw_socket_file_open(struct sockaddr_un *address)
     return -1;
 }
 
-int mw_socket_file_knock(const struct sockaddr_un *address)
+int mw_socket_file_probe(const struct sockaddr_un *address)
 {
     int fd = socket(AF_UNIX, KIND, 0);
     if (fd < 0)
@@ -86,7 +86,7 @@ static bool is_stale(const struct sockaddr_un *address, const char *name)
     bool has_ended = pid > 0 && (pid == getpid() || (kill((pid_t)pid, 0) != 0 && errno == ESRCH));
 
     return has_ended && *rest == '-' && strstr(rest, ".sock") &&
-           mw_socket_file_knock(address) == ECONNREFUSED;
+           mw_socket_file_probe(address) == ECONNREFUSED;
 }
 
 static void remove_if_stale(const char *name, void *own_address)

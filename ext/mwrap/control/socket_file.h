@@ -12,6 +12,6 @@ int mw_socket_file_open(struct sockaddr_un *address);
 void mw_socket_file_clear_stale(const struct sockaddr_un *address);
 
 /* Connects and hangs up. Returns 0 or an errno. */
-int mw_socket_file_knock(const struct sockaddr_un *address);
+int mw_socket_file_probe(const struct sockaddr_un *address);
 
 #endif

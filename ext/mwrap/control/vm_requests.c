@@ -13,13 +13,13 @@
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-enum { FIRST_NAP_MICROSECONDS = 2000, LONGEST_NAP_MICROSECONDS = 100000 };
+enum { FIRST_SLEEP_MICROSECONDS = 2000, LONGEST_SLEEP_MICROSECONDS = 100000 };
 
 static _Atomic unsigned asked;
 static _Atomic unsigned running;
 static _Atomic bool is_open;
-static sem_t doorbell;
-static pthread_t caller;
+static sem_t wake_up;
+static pthread_t waker;
 static mw_process opened_in;
 static void (*stop_tracking)(void);
 static void (*rubys_signal_handler)(int signal);
@@ -42,100 +42,100 @@ static void find_signal_handler(void)
  * A postponed job does not wake an idle Ruby, and a signal does. No program can trap SIGSTOP, so
  * the main thread finds nothing to run for it, does the job, and goes back to its wait.
  */
-static void get_attention(bool by_waking)
+static void queue_job(bool by_waking)
 {
-    if (!mw_vm_begin_visit())
+    if (!mw_vm_hold())
         return;
     mw_vm_queue_job();
     if (by_waking && rubys_signal_handler)
         rubys_signal_handler(SIGSTOP);
-    mw_vm_end_visit();
+    mw_vm_release();
 }
 
 /* Not the control thread's work: Ruby's handler writes to one of the program's descriptors. */
-static void call_ruby(void)
+static void wake_ruby_when_asked(void)
 {
     while (is_open) {
-        sem_wait(&doorbell);
-        for (unsigned nap = FIRST_NAP_MICROSECONDS; asked && is_open;
-             nap = MW_MIN(2 * nap, LONGEST_NAP_MICROSECONDS)) {
-            get_attention(nap > FIRST_NAP_MICROSECONDS);
-            usleep(nap);
+        sem_wait(&wake_up);
+        for (unsigned delay = FIRST_SLEEP_MICROSECONDS; asked && is_open;
+             delay = MW_MIN(2 * delay, LONGEST_SLEEP_MICROSECONDS)) {
+            queue_job(delay > FIRST_SLEEP_MICROSECONDS);
+            usleep(delay);
         }
     }
 }
 
-int mw_errands_open(void)
+int mw_vm_requests_open(void)
 {
     if (is_open && opened_in == mw_this_process())
         return 0;
     find_signal_handler();
     asked = running = 0;
-    sem_init(&doorbell, 0, 0);
+    sem_init(&wake_up, 0, 0);
     opened_in = mw_this_process();
     is_open = true;
 
-    int error = mw_own_thread_start(&caller, call_ruby);
+    int error = mw_own_thread_start(&waker, wake_ruby_when_asked);
     is_open = !error;
     return error;
 }
 
-void mw_errands_close(void)
+void mw_vm_requests_close(void)
 {
     if (atomic_exchange(&is_open, false) && opened_in == mw_this_process()) {
-        sem_post(&doorbell);
-        pthread_join(caller, NULL);
+        sem_post(&wake_up);
+        pthread_join(waker, NULL);
     }
 }
 
-void mw_errands_ask(unsigned errands)
+void mw_vm_requests_ask(unsigned requests)
 {
-    asked |= errands;
-    sem_post(&doorbell);
+    asked |= requests;
+    sem_post(&wake_up);
 }
 
-void mw_errands_withdraw(unsigned errands)
+void mw_vm_requests_withdraw(unsigned requests)
 {
-    asked &= ~errands;
+    asked &= ~requests;
 }
 
-bool mw_errands_are_done(unsigned errands)
+bool mw_vm_requests_are_done(unsigned requests)
 {
-    return !(asked & errands) && !(running & errands);
+    return !(asked & requests) && !(running & requests);
 }
 
-static VALUE run_each(VALUE errands)
+static VALUE run_each(VALUE requests)
 {
-    if (errands & MW_ERRAND_COLLECT)
+    if (requests & MW_VM_REQUEST_COLLECT)
         mw_collect_garbage();
-    if (errands & MW_ERRAND_MEASURE)
-        mw_objects_measure_for_next_snapshot();
+    if (requests & MW_VM_REQUEST_MEASURE)
+        mw_heap_usage_measure_for_next_snapshot();
     mw_gc_stats_refresh();
-    if (errands & MW_ERRAND_TRACE_OBJECTS)
+    if (requests & MW_VM_REQUEST_TRACE_OBJECTS)
         mw_object_tracing_set(true);
-    if (errands & (MW_ERRAND_UNTRACE_OBJECTS | MW_ERRAND_STOP))
+    if (requests & (MW_VM_REQUEST_UNTRACE_OBJECTS | MW_VM_REQUEST_STOP))
         mw_object_tracing_set(false);
-    if (errands & MW_ERRAND_DUMP_HEAP)
+    if (requests & MW_VM_REQUEST_DUMP_HEAP)
         mw_heap_stream_start();
-    if (errands & MW_ERRAND_STOP)
+    if (requests & MW_VM_REQUEST_STOP)
         stop_tracking();
     return Qnil;
 }
 
-static VALUE mark_done(VALUE errands)
+static VALUE mark_done(VALUE requests)
 {
-    running &= ~(unsigned)errands;
+    running &= ~(unsigned)requests;
     return Qnil;
 }
 
-void mw_errands_run(void (*stop)(void))
+void mw_vm_requests_run(void (*stop)(void))
 {
-    unsigned errands = asked;
+    unsigned requests = asked;
 
-    if (!errands || opened_in != mw_this_process())
+    if (!requests || opened_in != mw_this_process())
         return;
     stop_tracking = stop;
-    running |= errands;
-    asked &= ~errands;
-    rb_ensure(run_each, errands, mark_done, errands);
+    running |= requests;
+    asked &= ~requests;
+    rb_ensure(run_each, requests, mark_done, requests);
 }

@@ -16,8 +16,8 @@
 #include "base/guard.h"
 #include "base/procfs.h"
 
-enum { PATIENCE_MICROSECONDS = 50000, NAP_NANOSECONDS = 20000, ROUNDS_BEFORE_ALL_RUN = 8 };
-enum { LAST_PATIENCE_MICROSECONDS = 2000000, ROOM_FOR_NEW_THREADS = 64 };
+enum { STOP_MICROSECONDS = 50000, SLEEP_NANOSECONDS = 20000, ROUNDS_BEFORE_ALL_RUN = 8 };
+enum { THAW_MICROSECONDS = 2000000, ROOM_FOR_NEW_THREADS = 64 };
 
 struct listing {
     struct mw_freeze *freeze;
@@ -32,13 +32,13 @@ static void list_thread(const char *name, void *argument)
 {
     struct listing *listing = argument;
     struct mw_buffer *threads = &listing->freeze->threads;
-    struct mw_held_thread thread = {(pid_t)strtol(name, NULL, 10)};
+    struct mw_frozen_thread thread = {(pid_t)strtol(name, NULL, 10)};
 
     listing->has_caller |= thread.id == listing->freeze->caller;
     if (!thread.id || thread.id == listing->freeze->caller)
         return;
     for (size_t tries = 0; tries < listing->known; tries++) {
-        if (((struct mw_held_thread *)threads->bytes)[listing->next++ % listing->known].id ==
+        if (((struct mw_frozen_thread *)threads->bytes)[listing->next++ % listing->known].id ==
             thread.id)
             return;
     }
@@ -49,7 +49,7 @@ static void list_thread(const char *name, void *argument)
     listing->had_room &= fits && !threads->failed;
 }
 
-bool mw_tasks_list(struct mw_freeze *freeze, bool may_grow)
+bool mw_freeze_list_threads(struct mw_freeze *freeze, bool may_grow)
 {
     struct listing listing = {freeze, may_grow, .had_room = true};
 
@@ -57,7 +57,7 @@ bool mw_tasks_list(struct mw_freeze *freeze, bool may_grow)
     mw_each_name_in(freeze->tasks, list_thread, &listing);
     /* If the caller is missing, the folder is not open, or its ids are of another namespace. */
     freeze->has_all_threads = listing.has_caller && listing.had_room;
-    return freeze->threads.length > listing.known * sizeof(struct mw_held_thread);
+    return freeze->threads.length > listing.known * sizeof(struct mw_frozen_thread);
 }
 
 static bool waits_for_all(const char *call, unsigned flags_argument)
@@ -93,12 +93,12 @@ static bool is_in_a_transfer(const struct mw_freeze *freeze, pid_t id)
     }
 }
 
-static void nap(void)
+static void pause_briefly(void)
 {
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
 }
 
-static void seize(struct mw_freeze *freeze, struct mw_held_thread *thread)
+static void seize(struct mw_freeze *freeze, struct mw_frozen_thread *thread)
 {
     if (is_in_a_transfer(freeze, thread->id))
         return;
@@ -110,7 +110,7 @@ static void seize(struct mw_freeze *freeze, struct mw_held_thread *thread)
         freeze->was_forbidden = true;
 }
 
-static void read_registers(struct mw_held_thread *thread)
+static void read_registers(struct mw_frozen_thread *thread)
 {
     struct iovec general = {&thread->registers.general, sizeof(thread->registers.general)};
     struct iovec vector = {&thread->registers.vector, sizeof(thread->registers.vector)};
@@ -124,7 +124,7 @@ static void read_registers(struct mw_held_thread *thread)
         ptrace(PTRACE_SETREGSET, thread->id, NT_PRSTATUS, &general);
 }
 
-static void await_stop(struct mw_held_thread *thread, uint64_t deadline)
+static void await_stop(struct mw_frozen_thread *thread, uint64_t deadline)
 {
     int status = 0;
     long found;
@@ -132,7 +132,7 @@ static void await_stop(struct mw_held_thread *thread, uint64_t deadline)
     while ((found = syscall(SYS_wait4, thread->id, &status, __WALL | WNOHANG, NULL)) == 0) {
         if (mw_microseconds() > deadline)
             return;
-        nap();
+        pause_briefly();
     }
     thread->state = found > 0 && WIFSTOPPED(status) ? MW_STOPPED : MW_GONE;
     thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
@@ -140,7 +140,7 @@ static void await_stop(struct mw_held_thread *thread, uint64_t deadline)
         read_registers(thread);
 }
 
-static bool is_busy(const struct mw_held_thread *thread)
+static bool is_busy(const struct mw_frozen_thread *thread)
 {
     ptrdiff_t offset = (const char *)&mw_thread_state - mw_thread_pointer();
 
@@ -161,7 +161,7 @@ static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
     mw_frozen_threads(freeze, &seized);
     do {
         size_t count;
-        struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+        struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
 
         for (size_t i = 0; i < count; i++) {
             if (i >= seized)
@@ -171,17 +171,17 @@ static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
         }
         for (size_t i = 0; i < count; i++) {
             if (threads[i].state == MW_RUNNING)
-                await_stop(&threads[i], deadline + PATIENCE_MICROSECONDS / 2);
+                await_stop(&threads[i], deadline + STOP_MICROSECONDS / 2);
         }
         seized = count;
-    } while (mw_tasks_list(freeze, false) && mw_microseconds() < deadline);
+    } while (mw_freeze_list_threads(freeze, false) && mw_microseconds() < deadline);
 }
 
 /* Now and then they all run, since a busy thread may wait for a lock that a stopped one has. */
 static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_others)
 {
     size_t count;
-    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
     bool any = false;
 
     for (size_t i = 0; i < count; i++)
@@ -197,9 +197,9 @@ static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_o
 
 void mw_freeze(struct mw_freeze *freeze)
 {
-    uint64_t deadline = mw_microseconds() + PATIENCE_MICROSECONDS;
+    uint64_t deadline = mw_microseconds() + STOP_MICROSECONDS;
 
-    mw_buffer_reserve(&freeze->threads, ROOM_FOR_NEW_THREADS * sizeof(struct mw_held_thread));
+    mw_buffer_reserve(&freeze->threads, ROOM_FOR_NEW_THREADS * sizeof(struct mw_frozen_thread));
     freeze->threads.length = 0;
     freeze->was_forbidden = false;
     for (unsigned round = 1;; round++) {
@@ -207,17 +207,17 @@ void mw_freeze(struct mw_freeze *freeze)
         if (mw_microseconds() > deadline ||
             !let_busy_threads_run(freeze, round % ROUNDS_BEFORE_ALL_RUN == 0))
             break;
-        nap();
+        pause_briefly();
     }
 
     size_t count;
-    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
     for (size_t i = 0; i < count; i++)
         threads[i].is_settled = threads[i].state == MW_GONE ||
                                 (threads[i].state == MW_STOPPED && !is_busy(&threads[i]));
 }
 
-static void let_go(const struct mw_held_thread *thread)
+static void detach(const struct mw_frozen_thread *thread)
 {
     if (thread->state == MW_STOPPED)
         ptrace(PTRACE_DETACH, thread->id, 0, thread->signal);
@@ -229,30 +229,30 @@ static void let_go(const struct mw_held_thread *thread)
  */
 void mw_thaw(const struct mw_freeze *freeze)
 {
-    uint64_t deadline = mw_microseconds() + LAST_PATIENCE_MICROSECONDS;
+    uint64_t deadline = mw_microseconds() + THAW_MICROSECONDS;
     size_t count;
-    struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
 
     for (size_t i = 0; i < count; i++)
-        let_go(&threads[i]);
+        detach(&threads[i]);
     for (bool any_left = true; any_left && mw_microseconds() < deadline;) {
         any_left = false;
         for (size_t i = 0; i < count; i++) {
             if (threads[i].state == MW_RUNNING) {
                 await_stop(&threads[i], 0);
-                let_go(&threads[i]);
+                detach(&threads[i]);
                 any_left |= threads[i].state == MW_RUNNING;
             }
         }
         if (any_left)
-            nap();
+            pause_briefly();
     }
 }
 
 unsigned mw_freeze_count_unsettled(const struct mw_freeze *freeze)
 {
     size_t count;
-    const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    const struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
     unsigned unsettled = !freeze->has_all_threads;
 
     for (size_t i = 0; i < count; i++)

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "copy/machine.h"
 
-struct mw_held_thread {
+struct mw_frozen_thread {
     pid_t id;
     enum { MW_LEFT_ALONE, MW_RUNNING, MW_STOPPED, MW_GONE } state;
     int signal;      /* that it was about to take */
@@ -23,18 +23,18 @@ struct mw_freeze {
     bool was_forbidden;
 };
 
-static inline struct mw_held_thread *mw_frozen_threads(const struct mw_freeze *freeze,
-                                                       size_t *count)
+static inline struct mw_frozen_thread *mw_frozen_threads(const struct mw_freeze *freeze,
+                                                         size_t *count)
 {
-    *count = freeze->threads.length / sizeof(struct mw_held_thread);
-    return (struct mw_held_thread *)freeze->threads.bytes;
+    *count = freeze->threads.length / sizeof(struct mw_frozen_thread);
+    return (struct mw_frozen_thread *)freeze->threads.bytes;
 }
 
 /*
  * Adds the threads that are not yet listed, as left alone. Returns whether there were any.
  * The list must not grow while a thread is stopped: that takes a lock which the thread may hold.
  */
-bool mw_tasks_list(struct mw_freeze *freeze, bool may_grow);
+bool mw_freeze_list_threads(struct mw_freeze *freeze, bool may_grow);
 
 /* Stops each thread outside mwrap and the allocator's calls, or gives it up after a moment. */
 void mw_freeze(struct mw_freeze *freeze);

@@ -15,45 +15,45 @@
 
 enum { STACK_SIZE = 256 * 1024 };
 
-struct order {
-    mw_copy_work *work;
+struct job {
+    mw_frozen_copy_work *work;
     void *argument;
     struct mw_freeze freeze;
     char *stacks; /* the helper's, then the copy's */
-    bool may_ask_for_leave;
+    bool may_retry_with_permission;
     pid_t copy; /* 0 until it was tried */
     int error;
 };
 
 static int run_copy(void *argument)
 {
-    const struct order *order = argument;
+    const struct job *job = argument;
 
     mw_fork_notice_by_pid();
-    return order->work(&order->freeze, order->argument);
+    return job->work(&job->freeze, job->argument);
 }
 
-static void make_copy(struct order *order, int flags)
+static void make_copy(struct job *job, int flags)
 {
-    order->copy = clone(run_copy, order->stacks + 2L * STACK_SIZE, flags, order);
-    order->error = errno;
+    job->copy = clone(run_copy, job->stacks + 2L * STACK_SIZE, flags, job);
+    job->error = errno;
 }
 
 /* The helper shares the process's memory, so its copy is one of the process. */
 static int run_helper(void *argument)
 {
-    struct order *order = argument;
+    struct job *job = argument;
 
-    mw_freeze(&order->freeze);
-    if (!order->freeze.was_forbidden || !order->may_ask_for_leave)
-        make_copy(order, CLONE_PARENT);
-    mw_thaw(&order->freeze);
+    mw_freeze(&job->freeze);
+    if (!job->freeze.was_forbidden || !job->may_retry_with_permission)
+        make_copy(job, CLONE_PARENT);
+    mw_thaw(&job->freeze);
     return 0;
 }
 
-static bool run_to_end(int (*start)(void *), int flags, struct order *order)
+static bool run_to_end(int (*start)(void *), int flags, struct job *job)
 {
-    pid_t pid = clone(start, order->stacks + STACK_SIZE, flags | CLONE_VFORK, order);
+    pid_t pid = clone(start, job->stacks + STACK_SIZE, flags | CLONE_VFORK, job);
     int status = -1;
 
     return pid > 0 && syscall(SYS_wait4, pid, &status, __WALL, NULL) == pid && status == 0;
@@ -68,61 +68,61 @@ static int try_ptrace(void *unused)
 }
 
 /* A seccomp filter may kill for it, and older kernels then kill all that share the memory. */
-static bool may_call_ptrace(struct order *order)
+static bool may_call_ptrace(struct job *job)
 {
-    return prctl(PR_GET_SECCOMP) <= 0 || run_to_end(try_ptrace, 0, order);
+    return prctl(PR_GET_SECCOMP) <= 0 || run_to_end(try_ptrace, 0, job);
 }
 
-static void copy_while_frozen(struct order *order)
+static void copy_while_frozen(struct job *job)
 {
     enum { SHARING = CLONE_VM | CLONE_FILES | CLONE_FS | CLONE_UNTRACED };
 
-    order->may_ask_for_leave = true;
-    run_to_end(run_helper, SHARING, order);
-    if (order->copy || !order->freeze.was_forbidden)
+    job->may_retry_with_permission = true;
+    run_to_end(run_helper, SHARING, job);
+    if (job->copy || !job->freeze.was_forbidden)
         return;
 
     /* Yama lets a child trace its parent only by leave. */
-    order->may_ask_for_leave = false;
+    job->may_retry_with_permission = false;
     prctl(PR_SET_PTRACER, getpid());
-    run_to_end(run_helper, SHARING, order);
+    run_to_end(run_helper, SHARING, job);
     prctl(PR_SET_PTRACER, 0);
 }
 
-static void fill(struct order *order)
+static void make_best_copy(struct job *job)
 {
-    if (mw_tasks_list(&order->freeze, true) && order->freeze.has_all_threads &&
-        MW_CAN_STOP_THREADS && may_call_ptrace(order))
-        copy_while_frozen(order);
-    if (order->copy)
+    if (mw_freeze_list_threads(&job->freeze, true) && job->freeze.has_all_threads &&
+        MW_CAN_STOP_THREADS && may_call_ptrace(job))
+        copy_while_frozen(job);
+    if (job->copy)
         return;
-    order->freeze.threads.length = 0;
-    mw_tasks_list(&order->freeze, true);
-    make_copy(order, 0);
+    job->freeze.threads.length = 0;
+    mw_freeze_list_threads(&job->freeze, true);
+    make_copy(job, 0);
 }
 
-pid_t mw_copy_start(mw_copy_work *work, void *argument)
+pid_t mw_frozen_copy_start(mw_frozen_copy_work *work, void *argument)
 {
     /* Two helpers would each try to stop the thread that waits for the other. */
     static struct mw_lock lock;
-    struct order order = {work, argument, .stacks = mw_memory_map(2L * STACK_SIZE)};
+    struct job job = {work, argument, .stacks = mw_memory_map(2L * STACK_SIZE)};
     sigset_t all;
     sigset_t old_mask;
 
-    if (!order.stacks) {
+    if (!job.stacks) {
         errno = ENOMEM;
         return -1;
     }
-    order.freeze = (struct mw_freeze){mw_proc_open("/proc/self/task"), gettid()};
+    job.freeze = (struct mw_freeze){mw_proc_open("/proc/self/task"), gettid()};
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old_mask);
     mw_lock(&lock);
-    fill(&order);
+    make_best_copy(&job);
     mw_unlock(&lock);
     pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
-    mw_proc_close(order.freeze.tasks);
-    mw_buffer_release(&order.freeze.threads);
-    mw_memory_unmap(order.stacks, 2L * STACK_SIZE);
-    errno = order.error;
-    return order.copy;
+    mw_proc_close(job.freeze.tasks);
+    mw_buffer_release(&job.freeze.threads);
+    mw_memory_unmap(job.stacks, 2L * STACK_SIZE);
+    errno = job.error;
+    return job.copy;
 }

@@ -25,7 +25,7 @@
 enum { STACK_SIZE = 256 * 1024, PROBLEM_SIZE = 200 };
 
 /* The copy writes to this too. */
-struct mw_keeper {
+struct mw_copy_shared {
     _Atomic int is_forking;
     pid_t copy;
     int error;
@@ -35,7 +35,7 @@ struct mw_keeper {
     ucontext_t caller;
 };
 
-static const struct mw_heap_copy *this_copy;
+static const struct mw_ruby_copy *this_copy;
 static volatile bool is_copy;
 
 static _Noreturn void give_up(const char *what, const char *why)
@@ -62,11 +62,11 @@ static void close_descriptors(int output)
         dup2(nothing, needed[--count]);
 }
 
-static void stand_aside(void)
+static void apply_safeguards(void)
 {
     sigset_t faults;
 
-    mw_become_expendable("mwrap dump");
+    mw_copy_apply_safeguards("mwrap dump");
     /* Compaction works by them. */
     sigemptyset(&faults);
     sigaddset(&faults, SIGSEGV);
@@ -90,7 +90,7 @@ static void *find_writer(void)
     return writer;
 }
 
-void mw_heap_copy_resume(void)
+void mw_ruby_copy_resume(void)
 {
     if (!is_copy)
         return;
@@ -99,7 +99,7 @@ void mw_heap_copy_resume(void)
     if (output < 0)
         give_up("there is nowhere to write to", strerror(errno));
     close_descriptors(output);
-    stand_aside();
+    apply_safeguards();
 
     bool (*write_dump)(int, long, void (*)(void), char *, size_t) = find_writer();
     bool is_whole = write_dump(output, this_copy->host, mw_objspace_load,
@@ -108,7 +108,7 @@ void mw_heap_copy_resume(void)
 }
 
 /* Inside a postponed job, Ruby runs no finalizer and no trap handler. */
-static void become_copy(const struct mw_heap_copy *copy)
+static void become_copy(const struct mw_ruby_copy *copy)
 {
     this_copy = copy;
     mw_tracking.is_paused = true;
@@ -117,40 +117,40 @@ static void become_copy(const struct mw_heap_copy *copy)
         mw_vm_queue_job();
         rb_thread_check_ints();
     }
-    mw_heap_copy_resume();
+    mw_ruby_copy_resume();
 }
 
 /*
  * It shares the caller's memory and thread-local data, so this is the caller's own fork(3), with
  * the allocator's locks in order. Once the caller goes on, it must not so much as set errno.
  */
-static int keep(void *argument)
+static int run_reaper(void *argument)
 {
-    struct mw_keeper *keeper = argument;
+    struct mw_copy_shared *shared = argument;
 
     signal(SIGCHLD, SIG_DFL); /* its own: where that is ignored, no status is kept */
 
     pid_t copy = fork();
     if (copy == 0) {
         is_copy = true;
-        setcontext(&keeper->caller);
+        setcontext(&shared->caller);
     }
-    keeper->copy = copy;
-    keeper->error = errno;
-    prctl(PR_SET_NAME, "mwrap keeper");
+    shared->copy = copy;
+    shared->error = errno;
+    prctl(PR_SET_NAME, "mwrap reaper");
     mw_close_all_but(-1);
-    keeper->is_forking = false;
-    syscall(SYS_futex, &keeper->is_forking, FUTEX_WAKE, 1);
+    shared->is_forking = false;
+    syscall(SYS_futex, &shared->is_forking, FUTEX_WAKE, 1);
     if (copy > 0)
-        syscall(SYS_wait4, copy, &keeper->status, 0, NULL);
+        syscall(SYS_wait4, copy, &shared->status, 0, NULL);
     return 0;
 }
 
-static void await_fork(struct mw_heap_copy *copy)
+static void await_fork(struct mw_ruby_copy *copy)
 {
     const struct timespec a_while = {.tv_sec = 1};
 
-    while (copy->shared->is_forking && !mw_heap_copy_has_ended(copy))
+    while (copy->shared->is_forking && !mw_ruby_copy_has_ended(copy))
         syscall(SYS_futex, &copy->shared->is_forking, FUTEX_WAIT, true, &a_while);
     copy->pid = copy->shared->copy;
     errno = copy->shared->error;
@@ -164,33 +164,33 @@ static void *map(size_t size, int sharing)
 }
 
 /* Returns twice: Ruby must run on its own stack, so the copy comes back here. */
-static MW_NOINLINE void fork_through_keeper(struct mw_heap_copy *copy)
+static MW_NOINLINE void fork_through_reaper(struct mw_ruby_copy *copy)
 {
-    struct mw_keeper *keeper = copy->shared;
+    struct mw_copy_shared *shared = copy->shared;
 
-    keeper->is_forking = true;
-    keeper->status = SIGKILL;
-    getcontext(&keeper->caller);
+    shared->is_forking = true;
+    shared->status = SIGKILL;
+    getcontext(&shared->caller);
     if (is_copy)
         return;
 
-    pid_t pid = clone(keep, keeper->stack + STACK_SIZE, CLONE_VM, keeper);
-    copy->keeper = MW_MAX(pid, 0);
-    if (copy->keeper)
+    pid_t pid = clone(run_reaper, shared->stack + STACK_SIZE, CLONE_VM, shared);
+    copy->reaper = MW_MAX(pid, 0);
+    if (copy->reaper)
         await_fork(copy);
 }
 
-bool mw_heap_copy_start(struct mw_heap_copy *copy)
+bool mw_ruby_copy_start(struct mw_ruby_copy *copy)
 {
     sigset_t all;
     sigset_t old_mask;
 
     copy->host = getpid();
-    copy->shared = map(sizeof(struct mw_keeper), MAP_SHARED);
+    copy->shared = map(sizeof(struct mw_copy_shared), MAP_SHARED);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old_mask);
     if (copy->shared && (copy->shared->stack = map(STACK_SIZE, MAP_PRIVATE)))
-        fork_through_keeper(copy);
+        fork_through_reaper(copy);
     if (is_copy)
         become_copy(copy);
     if (copy->pid <= 0)
@@ -200,32 +200,32 @@ bool mw_heap_copy_start(struct mw_heap_copy *copy)
     return copy->pid > 0;
 }
 
-bool mw_heap_copy_has_ended(struct mw_heap_copy *copy)
+bool mw_ruby_copy_has_ended(struct mw_ruby_copy *copy)
 {
-    if (copy->keeper && syscall(SYS_wait4, copy->keeper, NULL, __WALL | WNOHANG, NULL) != 0)
-        copy->keeper = 0;
-    return !copy->keeper;
+    if (copy->reaper && syscall(SYS_wait4, copy->reaper, NULL, __WALL | WNOHANG, NULL) != 0)
+        copy->reaper = 0;
+    return !copy->reaper;
 }
 
-const char *mw_heap_copy_close(struct mw_heap_copy *copy)
+const char *mw_ruby_copy_close(struct mw_ruby_copy *copy)
 {
-    struct mw_keeper *keeper = copy->shared;
+    struct mw_copy_shared *shared = copy->shared;
 
-    if (!mw_heap_copy_has_ended(copy) && copy->pid > 0)
+    if (!mw_ruby_copy_has_ended(copy) && copy->pid > 0)
         kill(copy->pid, SIGKILL);
-    while (!mw_heap_copy_has_ended(copy))
+    while (!mw_ruby_copy_has_ended(copy))
         usleep(1000);
-    if (keeper && copy->pid > 0 && WIFSIGNALED(keeper->status))
+    if (shared && copy->pid > 0 && WIFSIGNALED(shared->status))
         snprintf(copy->problem, sizeof(copy->problem), "the heap dump was killed by signal %d.%s",
-                 WTERMSIG(keeper->status),
-                 WTERMSIG(keeper->status) == SIGKILL ? " It may have run out of memory." : "");
-    else if (keeper && copy->pid > 0 && keeper->status)
+                 WTERMSIG(shared->status),
+                 WTERMSIG(shared->status) == SIGKILL ? " It may have run out of memory." : "");
+    else if (shared && copy->pid > 0 && shared->status)
         snprintf(copy->problem, sizeof(copy->problem), "the heap dump failed: %.*s.",
-                 (int)strcspn(keeper->problem, "\n"), keeper->problem);
-    if (keeper && keeper->stack)
-        syscall(SYS_munmap, keeper->stack, STACK_SIZE);
-    if (keeper)
-        syscall(SYS_munmap, keeper, sizeof(*keeper));
+                 (int)strcspn(shared->problem, "\n"), shared->problem);
+    if (shared && shared->stack)
+        syscall(SYS_munmap, shared->stack, STACK_SIZE);
+    if (shared)
+        syscall(SYS_munmap, shared, sizeof(*shared));
     copy->shared = NULL;
     return copy->problem[0] ? copy->problem : NULL;
 }

@@ -1,5 +1,5 @@
 /*
- * A fork in which Ruby runs on, only to dump its objects. It is the child of a keeper that sends
+ * A fork in which Ruby runs on, only to dump its objects. It is the child of a reaper that sends
  * no SIGCHLD and that wait(2) does not see, so the program never learns of either.
  */
 #ifndef MW_COPY_RUBY_COPY_H
@@ -9,28 +9,28 @@
 
 #include "base/base.h"
 
-struct mw_heap_copy {
+struct mw_ruby_copy {
     /* Called in the copy, for the descriptor to write to. -1 with errno if there is none. */
-    int (*open_output)(const struct mw_heap_copy *copy);
+    int (*open_output)(const struct mw_ruby_copy *copy);
     int output;  /* for open_output's own use */
     bool in_job; /* the caller is a postponed job */
     pid_t host;
-    pid_t keeper; /* 0 once it is reaped */
+    pid_t reaper; /* 0 once it is reaped */
     pid_t pid;
-    struct mw_keeper *shared;
+    struct mw_copy_shared *shared;
     char problem[256];
 };
 
 /* With the GVL. Returns false after filling in `problem`. Close the copy in any case. */
-bool mw_heap_copy_start(struct mw_heap_copy *copy);
+bool mw_ruby_copy_start(struct mw_ruby_copy *copy);
 
 /* From any thread. */
-bool mw_heap_copy_has_ended(struct mw_heap_copy *copy);
+bool mw_ruby_copy_has_ended(struct mw_ruby_copy *copy);
 
 /* Kills a copy that has not ended. Returns NULL if the dump is whole, and else why it is not. */
-const char *mw_heap_copy_close(struct mw_heap_copy *copy);
+const char *mw_ruby_copy_close(struct mw_ruby_copy *copy);
 
 /* From the postponed job. In a copy, this does the work and never returns. */
-void mw_heap_copy_resume(void);
+void mw_ruby_copy_resume(void);
 
 #endif

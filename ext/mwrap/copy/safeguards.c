@@ -9,7 +9,7 @@
 #include "base/descriptor.h"
 #include "base/procfs.h"
 
-void mw_become_expendable(const char *name)
+void mw_copy_apply_safeguards(const char *name)
 {
     int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
 

@@ -2,6 +2,6 @@
 #define MW_COPY_SAFEGUARDS_H
 
 /* For a copy of the process: names it, has it killed first without memory, and dump no core. */
-void mw_become_expendable(const char *name);
+void mw_copy_apply_safeguards(const char *name);
 
 #endif

@@ -108,7 +108,7 @@ bool mw_detours_set(const struct mw_detour *detours, size_t count)
     return swap_all((struct pass){detours, count, true});
 }
 
-bool mw_detours_lift(const struct mw_detour *detours, size_t count)
+bool mw_detours_remove(const struct mw_detour *detours, size_t count)
 {
     return swap_all((struct pass){detours, count, false});
 }

@@ -19,6 +19,6 @@ uintptr_t mw_find_definition(const char *name, bool own);
 
 /* Both return false if a word could not be changed. */
 bool mw_detours_set(const struct mw_detour *detours, size_t count);
-bool mw_detours_lift(const struct mw_detour *detours, size_t count);
+bool mw_detours_remove(const struct mw_detour *detours, size_t count);
 
 #endif

@@ -36,11 +36,11 @@ static void configure_from_environment(void)
     mw_settings.started = mw_unix_milliseconds();
     mw_configure_ledger();
     if (options->leaks[0])
-        mw_clear_all_blocks();
+        mw_zero_all_blocks();
     else if (mw_vm.phase == MW_VM_STARTING && !options->sample && !options->trace[0])
-        mw_clear_first_blocks();
+        mw_zero_first_blocks();
     if (options->trace[0])
-        mw_taps_install();
+        mw_trace_hooks_install();
     if (mw_vm.phase == MW_VM_STARTING)
         mw_locate_configure(options);
 }
@@ -68,16 +68,16 @@ static MW_NOINLINE void start(void)
         sched_yield();
 }
 
-MW_COLD bool mw_admit_thread(void)
+MW_COLD bool mw_prepare_thread(void)
 {
-    if (mw_thread_state != MW_THREAD_UNSEEN)
+    if (mw_thread_state != MW_THREAD_NEW)
         return false;
     if (phase != STARTED)
         start();
     if (!mw_is_tracking())
         return false;
     if (mw_tracking.began_late)
-        mw_old_thread_doubt();
+        mw_thread_assume_dead();
     mw_thread_state = MW_THREAD_READY;
     return true;
 }
@@ -101,5 +101,5 @@ bool mw_start_late(void)
 void mw_disable_hooks(void)
 {
     mw_tracking.is_disabled = true;
-    mw_thread_state = MW_THREAD_UNSEEN;
+    mw_thread_state = MW_THREAD_NEW;
 }

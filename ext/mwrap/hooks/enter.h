@@ -5,11 +5,11 @@
 #include "base/guard.h"
 
 /* Returns true if the thread was unseen and is now ready. mw_next is usable afterwards. */
-bool mw_admit_thread(void);
+bool mw_prepare_thread(void);
 
 MW_INLINE bool mw_thread_is_ready(void)
 {
-    return MW_LIKELY(mw_thread_state == MW_THREAD_READY) || mw_admit_thread();
+    return MW_LIKELY(mw_thread_state == MW_THREAD_READY) || mw_prepare_thread();
 }
 
 /* When this returns true, the caller must call mw_leave. */

@@ -29,25 +29,25 @@ MW_OWN_ADDRESS(rb_thread_call_without_gvl2);
 
 enum { NOGVL, WITHOUT_GVL, WITHOUT_GVL2 };
 
-static struct mw_late_hook hooks[] = {
+static struct mw_optional_hook hooks[] = {
     [NOGVL] = {"rb_nogvl", own_rb_nogvl},
     [WITHOUT_GVL] = {"rb_thread_call_without_gvl", own_rb_thread_call_without_gvl},
     [WITHOUT_GVL2] = {"rb_thread_call_without_gvl2", own_rb_thread_call_without_gvl2},
 };
 
-struct mw_late_hooks mw_gvl_hooks(void)
+struct mw_optional_hooks mw_gvl_hooks(void)
 {
-    return (struct mw_late_hooks){hooks, MW_COUNT(hooks)};
+    return (struct mw_optional_hooks){hooks, MW_COUNT(hooks)};
 }
 
 void mw_gvl_hooks_resolve(void)
 {
     /* A static Ruby is not behind the hooks, but it may yet be put there. */
     if (!mw_interpreter_find().is_the_program)
-        mw_late_hooks_resolve(hooks, MW_COUNT(hooks));
+        mw_optional_hooks_resolve(hooks, MW_COUNT(hooks));
 }
 
-void mw_gvl_hooks_overtake_program(void)
+void mw_gvl_hooks_put_before_program(void)
 {
     for (size_t i = 0; i < MW_COUNT(hooks); i++) {
         void *rubys = dlsym(RTLD_DEFAULT, hooks[i].name);
@@ -84,7 +84,7 @@ static struct released_call prepare(work *function, void *data)
     if (function == run_released)
         return *(const struct released_call *)data;
     if (mw_enter()) {
-        mw_old_thread_vouch();
+        mw_thread_confirm_alive();
         call.position = mw_locate_before_release();
         mw_leave();
     }
@@ -93,7 +93,7 @@ static struct released_call prepare(work *function, void *data)
 
 void *rb_nogvl(work *function, void *data, unblocker *unblock, void *unblock_data, int flags)
 {
-    __typeof__(rb_nogvl) *next = mw_late_next(&hooks[NOGVL], MW_CALLER);
+    __typeof__(rb_nogvl) *next = mw_optional_next(&hooks[NOGVL], MW_CALLER);
     struct released_call call = prepare(function, data);
 
     return next(run_released, &call, unblock, unblock_data, flags);
@@ -101,7 +101,7 @@ void *rb_nogvl(work *function, void *data, unblocker *unblock, void *unblock_dat
 
 void *rb_thread_call_without_gvl(work *function, void *data, unblocker *unblock, void *unblock_data)
 {
-    __typeof__(rb_thread_call_without_gvl) *next = mw_late_next(&hooks[WITHOUT_GVL], MW_CALLER);
+    __typeof__(rb_thread_call_without_gvl) *next = mw_optional_next(&hooks[WITHOUT_GVL], MW_CALLER);
     struct released_call call = prepare(function, data);
 
     return next(run_released, &call, unblock, unblock_data);
@@ -110,7 +110,8 @@ void *rb_thread_call_without_gvl(work *function, void *data, unblocker *unblock,
 void *rb_thread_call_without_gvl2(work *function, void *data, unblocker *unblock,
                                   void *unblock_data)
 {
-    __typeof__(rb_thread_call_without_gvl2) *next = mw_late_next(&hooks[WITHOUT_GVL2], MW_CALLER);
+    __typeof__(rb_thread_call_without_gvl2) *next =
+        mw_optional_next(&hooks[WITHOUT_GVL2], MW_CALLER);
     struct released_call call = prepare(function, data);
 
     return next(run_released, &call, unblock, unblock_data);

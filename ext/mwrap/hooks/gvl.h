@@ -4,12 +4,12 @@
 
 #include "hooks/optional.h"
 
-struct mw_late_hooks mw_gvl_hooks(void);
+struct mw_optional_hooks mw_gvl_hooks(void);
 
 /* At load. Finds Ruby's own functions, or withdraws the hooks if there is no Ruby. */
 void mw_gvl_hooks_resolve(void);
 
 /* A static Ruby's definitions come before a preload's. This puts the hooks first for extensions. */
-void mw_gvl_hooks_overtake_program(void);
+void mw_gvl_hooks_put_before_program(void);
 
 #endif

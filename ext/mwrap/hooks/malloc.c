@@ -15,13 +15,13 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 static MW_NOINLINE void *allocate(size_t size, const void *caller)
 {
     if (!mw_enter())
-        return mw_pass(mw_next.malloc(size));
+        return mw_leave_untracked(mw_next.malloc(size));
     return mw_track_inline(mw_next.malloc(size), size, caller);
 }
 
 static MW_NOINLINE void release(void *block)
 {
-    mw_forget_inline(block);
+    mw_track_free_inline(block);
     mw_next.free(block);
 }
 
@@ -29,7 +29,7 @@ static MW_NOINLINE void *allocate_zeroed(size_t count, size_t size, const void *
 {
     if (!mw_enter()) {
         void *lent = mw_intern_claim_memory(count * size);
-        return lent ? lent : mw_pass(mw_next.calloc(count, size));
+        return lent ? lent : mw_leave_untracked(mw_next.calloc(count, size));
     }
     return mw_track(mw_next.calloc(count, size), count * size, caller);
 }
@@ -70,14 +70,14 @@ static MW_NOINLINE void *reallocate(void *block, size_t size, const void *caller
 {
     if (MW_UNLIKELY(mw_is_early_block(block)))
         return move_early_block(block, size);
-    if (!mw_may_forget())
+    if (!mw_may_track_free())
         return mw_next.realloc(block, size);
 
     uint8_t state = mw_suspend_hooks();
     /* First, because the block may be one of the tables in which Ruby keeps names. */
     struct mw_origin origin = mw_origin_of(size, caller);
     uint32_t generation = origin.site != MW_SITE_NONE ? origin.generation : mw_vm_generation();
-    struct mw_departure old;
+    struct mw_pending_realloc old;
 
     mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
 
@@ -106,28 +106,28 @@ MW_EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     if (entered)
         mw_track(made, size, MW_CALLER);
     else
-        mw_pass(made);
+        mw_leave_untracked(made);
     return error;
 }
 
 MW_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
     if (!mw_enter())
-        return mw_pass(mw_next.aligned_alloc(alignment, size));
+        return mw_leave_untracked(mw_next.aligned_alloc(alignment, size));
     return mw_track(mw_next.aligned_alloc(alignment, size), size, MW_CALLER);
 }
 
 MW_EXPORT void *memalign(size_t alignment, size_t size)
 {
     if (!mw_enter())
-        return mw_pass(mw_next.memalign(alignment, size));
+        return mw_leave_untracked(mw_next.memalign(alignment, size));
     return mw_track(mw_next.memalign(alignment, size), size, MW_CALLER);
 }
 
 MW_EXPORT void *valloc(size_t size)
 {
     if (!mw_enter())
-        return mw_pass(mw_next.valloc(size));
+        return mw_leave_untracked(mw_next.valloc(size));
     return mw_track(mw_next.valloc(size), size, MW_CALLER);
 }
 
@@ -145,8 +145,8 @@ MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)
         return NULL;
     }
     mw_thread_is_ready();
-    if (mw_front.realloc && !mw_is_own_address(mw_front.realloc))
-        return mw_front.realloc(block, bytes);
+    if (mw_first.realloc && !mw_is_own_address(mw_first.realloc))
+        return mw_first.realloc(block, bytes);
     return reallocate(block, bytes, MW_CALLER);
 }
 
@@ -160,15 +160,15 @@ MW_EXPORT void *pvalloc(size_t size)
         return NULL;
     }
     if (!mw_enter())
-        return mw_pass(mw_front.memalign(page_size, rounded));
-    return mw_track(mw_front.memalign(page_size, rounded), size, MW_CALLER);
+        return mw_leave_untracked(mw_first.memalign(page_size, rounded));
+    return mw_track(mw_first.memalign(page_size, rounded), size, MW_CALLER);
 }
 
 MW_EXPORT void free_sized(void *block, size_t size)
 {
     (void)size;
     mw_thread_is_ready();
-    mw_front.free(block);
+    mw_first.free(block);
 }
 
 MW_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)

@@ -24,7 +24,7 @@ static uint32_t owner_for(const void *caller, int flags)
 
     uint32_t owner = flags & MAP_STACK ? MW_OWNER_STACKS : MW_SITE_NONE;
     /* The caller may be an allocator that is ahead of mwrap, and finding a site would call it. */
-    if (owner == MW_SITE_NONE && mw_is_own_address(mw_front.malloc))
+    if (owner == MW_SITE_NONE && mw_is_own_address(mw_first.malloc))
         owner = mw_locate_slowly(caller).site;
     mw_leave();
     return owner;

@@ -51,22 +51,22 @@ EACH_DELETE(DECLARE_DELETE)
 
 enum { EACH_NEW(AS_NUMBER) EACH_DELETE(AS_NUMBER) };
 
-static struct mw_late_hook hooks[] = {EACH_NEW(AS_HOOK) EACH_DELETE(AS_HOOK)};
+static struct mw_optional_hook hooks[] = {EACH_NEW(AS_HOOK) EACH_DELETE(AS_HOOK)};
 
-struct mw_late_hooks mw_new_hooks(void)
+struct mw_optional_hooks mw_new_hooks(void)
 {
-    return (struct mw_late_hooks){hooks, NUMBER_ZdlPv};
+    return (struct mw_optional_hooks){hooks, NUMBER_ZdlPv};
 }
 
-struct mw_late_hooks mw_delete_hooks(void)
+struct mw_optional_hooks mw_delete_hooks(void)
 {
-    return (struct mw_late_hooks){hooks + NUMBER_ZdlPv, MW_COUNT(hooks) - NUMBER_ZdlPv};
+    return (struct mw_optional_hooks){hooks + NUMBER_ZdlPv, MW_COUNT(hooks) - NUMBER_ZdlPv};
 }
 
 void mw_operators_resolve(void)
 {
     mw_recorder_skip_own_calls(); /* dlsym allocates for each name that it does not find */
-    mw_late_hooks_resolve(hooks, MW_COUNT(hooks));
+    mw_optional_hooks_resolve(hooks, MW_COUNT(hooks));
 }
 
 static bool begin_new(void)
@@ -98,7 +98,7 @@ static void *end_new(void *block, size_t size, size_t alignment, const void *nex
 #define DEFINE_NEW(name, parameters, arguments, aligned_to)                                        \
     void *name parameters                                                                          \
     {                                                                                              \
-        __typeof__(name) *next = mw_late_next(&hooks[NUMBER##name], MW_CALLER);                    \
+        __typeof__(name) *next = mw_optional_next(&hooks[NUMBER##name], MW_CALLER);                \
         return begin_new() ? end_new(next arguments, size, aligned_to, next, MW_CALLER)            \
                            : next arguments;                                                       \
     }
@@ -106,10 +106,10 @@ static void *end_new(void *block, size_t size, size_t alignment, const void *nex
 #define DEFINE_DELETE(name, parameters, arguments)                                                 \
     void name parameters                                                                           \
     {                                                                                              \
-        __typeof__(name) *next = mw_late_next(&hooks[NUMBER##name], MW_CALLER);                    \
+        __typeof__(name) *next = mw_optional_next(&hooks[NUMBER##name], MW_CALLER);                \
         if (bypasses_trace(next))                                                                  \
             mw_record_free(block);                                                                 \
-        mw_forget(block);                                                                          \
+        mw_track_free(block);                                                                      \
         next arguments;                                                                            \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */

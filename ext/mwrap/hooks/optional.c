@@ -30,7 +30,7 @@ void mw_withdraw_export(const char *name, const void *function)
     mw_elf_each_definition(&withdrawal.object, name, clear_value, &withdrawal);
 }
 
-void mw_late_hooks_resolve(struct mw_late_hook *hooks, size_t count)
+void mw_optional_hooks_resolve(struct mw_optional_hook *hooks, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (!MW_LOAD(hooks[i].next))
@@ -50,7 +50,7 @@ static void *look_up_from(const void *caller, const char *name)
     return scope ? dlsym(scope, name) : NULL;
 }
 
-MW_COLD void *mw_late_lookup(struct mw_late_hook *hook, const void *caller)
+MW_COLD void *mw_optional_lookup(struct mw_optional_hook *hook, const void *caller)
 {
     enum { UNDEFINED_SYMBOL_STATUS = 127 };
     int saved_errno = errno;

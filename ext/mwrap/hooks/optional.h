@@ -7,14 +7,14 @@
 /* Declares own_NAME: this library's definition, whichever one the loader would choose. */
 #define MW_OWN_ADDRESS(name) static __typeof__(name) own_##name __attribute__((alias(#name)))
 
-struct mw_late_hook {
+struct mw_optional_hook {
     const char *name;
     const void *hook;
     _Atomic(void *) next;
 };
 
-struct mw_late_hooks {
-    struct mw_late_hook *all;
+struct mw_optional_hooks {
+    struct mw_optional_hook *all;
     size_t count;
 };
 
@@ -28,18 +28,18 @@ struct mw_late_hooks {
 void mw_withdraw_export(const char *name, const void *function);
 
 /* At load: finds each next definition, and withdraws the hooks that have none. */
-void mw_late_hooks_resolve(struct mw_late_hook *hooks, size_t count);
+void mw_optional_hooks_resolve(struct mw_optional_hook *hooks, size_t count);
 
 /*
  * For a call that comes before that, or to a hook that could not be withdrawn. It looks in the
  * global scope and then in the caller's, and ends the process as the loader would if both fail.
  */
-void *mw_late_lookup(struct mw_late_hook *hook, const void *caller);
+void *mw_optional_lookup(struct mw_optional_hook *hook, const void *caller);
 
-MW_INLINE void *mw_late_next(struct mw_late_hook *hook, const void *caller)
+MW_INLINE void *mw_optional_next(struct mw_optional_hook *hook, const void *caller)
 {
     void *next = MW_ACQUIRE(hook->next);
-    return MW_LIKELY(next) ? next : mw_late_lookup(hook, caller);
+    return MW_LIKELY(next) ? next : mw_optional_lookup(hook, caller);
 }
 
 #endif

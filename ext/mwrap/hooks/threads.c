@@ -76,7 +76,7 @@ MW_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 }
 
 static __typeof__(__cxa_thread_atexit_impl) add_destructor;
-static struct mw_late_hook hook = {"__cxa_thread_atexit_impl", add_destructor};
+static struct mw_optional_hook hook = {"__cxa_thread_atexit_impl", add_destructor};
 
 static int add_destructor(void (*destructor)(void *), void *argument, void *object)
 {
@@ -92,7 +92,7 @@ static int add_destructor(void (*destructor)(void *), void *argument, void *obje
     return result;
 }
 
-struct mw_late_hooks mw_old_thread_hooks(void)
+struct mw_optional_hooks mw_thread_exit_hooks(void)
 {
-    return (struct mw_late_hooks){&hook, 1};
+    return (struct mw_optional_hooks){&hook, 1};
 }

@@ -5,6 +5,6 @@
 #include "hooks/optional.h"
 
 /* These keep the mark of a thread's end ahead of the destructors that are registered after it. */
-struct mw_late_hooks mw_old_thread_hooks(void);
+struct mw_optional_hooks mw_thread_exit_hooks(void);
 
 #endif

@@ -3,7 +3,7 @@
 #include "vm/preexisting_threads.h"
 
 /* A Ractor must be noticed long before one of its blocks happens to be sampled. */
-enum { CALLS_TO_MEET_A_THREAD = 64 };
+enum { CALLS_CHECKED_FOR_RACTOR = 64 };
 
 static MW_THREAD_LOCAL uint8_t first_calls;
 
@@ -16,12 +16,12 @@ struct mw_origin mw_locate_sample(size_t size, const void *caller)
         mw_sample_gap = 0;
         mw_vm_boot_when_ready();
     }
-    if (MW_UNLIKELY(first_calls < CALLS_TO_MEET_A_THREAD)) {
+    if (MW_UNLIKELY(first_calls < CALLS_CHECKED_FOR_RACTOR)) {
         first_calls++;
         mw_sample_gap = 0;
         mw_vm_look_for_ractor();
     }
-    mw_old_thread_notice_call(caller);
+    mw_thread_confirm_if_ruby_calls(caller);
     return taken ? mw_locate_slowly(caller) : (struct mw_origin){MW_SITE_NONE, 0};
 }
 
@@ -30,8 +30,8 @@ void *mw_track(void *block, size_t size, const void *caller)
     return mw_track_inline(block, size, caller);
 }
 
-void mw_forget(void *block)
+void mw_track_free(void *block)
 {
     if (block && !mw_sample_rules_out((uintptr_t)block))
-        mw_forget_inline(block);
+        mw_track_free_inline(block);
 }

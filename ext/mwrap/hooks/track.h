@@ -38,7 +38,7 @@ MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
 void *mw_track(void *block, size_t size, const void *caller);
 
 /* Follows the real call when mw_enter refused. Returns the block. */
-MW_INLINE void *mw_pass(void *block)
+MW_INLINE void *mw_leave_untracked(void *block)
 {
     if (block && mw_thread_state == MW_THREAD_IN_NEW)
         mw_thread_state = MW_THREAD_READY;
@@ -46,15 +46,15 @@ MW_INLINE void *mw_pass(void *block)
 }
 
 /* A new-handler runs inside operator new, and what it frees must still count. */
-MW_INLINE bool mw_may_forget(void)
+MW_INLINE bool mw_may_track_free(void)
 {
     return mw_thread_is_ready() || mw_thread_state == MW_THREAD_IN_NEW;
 }
 
 /* Precedes the real free. */
-MW_INLINE void mw_forget_inline(void *block)
+MW_INLINE void mw_track_free_inline(void *block)
 {
-    if (mw_may_forget()) {
+    if (mw_may_track_free()) {
         uint8_t state = mw_suspend_hooks();
         uint32_t generation = mw_vm_generation();
 
@@ -66,6 +66,6 @@ MW_INLINE void mw_forget_inline(void *block)
     }
 }
 
-void mw_forget(void *block);
+void mw_track_free(void *block);
 
 #endif

@@ -6,9 +6,9 @@
 #define MW_HOOKS_ZEROING_H
 
 /* For a run whose purpose is the scan. */
-void mw_clear_all_blocks(void);
+void mw_zero_all_blocks(void);
 
 /* Ruby's start-up leaves most such pointers, in small blocks. Later calls cost nothing more. */
-void mw_clear_first_blocks(void);
+void mw_zero_first_blocks(void);
 
 #endif

@@ -86,12 +86,12 @@ static struct mw_block release(struct mw_shard *shard, struct mw_region *region,
 bool mw_take_record(struct mw_shard *shard, uintptr_t address, struct mw_block *block)
 {
     struct mw_region *region = mw_index_find(address);
-    struct mw_place place = mw_region_find(region, mw_key(address));
+    struct mw_slot slot = mw_region_find(region, mw_key(address));
 
     MW_ASSERT(mw_shard_is_locked(shard) && (shard->queued == 0 || shard->applied > 0));
-    if (place.bucket)
-        *block = release(shard, region, address, mw_region_remove(region, place));
-    return place.bucket != NULL;
+    if (slot.bucket)
+        *block = release(shard, region, address, mw_region_remove(region, slot));
+    return slot.bucket != NULL;
 }
 
 /* A record that clashes with a new block is of one that was freed behind the hooks' back. */
@@ -182,7 +182,7 @@ MW_INLINE bool apply_pair(struct mw_shard *shard, mw_record record, uint32_t gen
 void mw_apply_queue(struct mw_shard *shard)
 {
     MW_ASSERT(mw_shard_is_locked(shard));
-    shard->peak_era = mw_peak_era();
+    shard->peak_number = mw_peak_number();
     for (uint32_t i = shard->applied, queued = shard->queued; i < queued; i++) {
         const struct mw_event *event = &shard->queue[i];
 

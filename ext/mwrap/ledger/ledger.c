@@ -14,10 +14,10 @@ bool mw_ledger_init(void)
 }
 
 /* The bucket is fetched while the queue is applied. */
-static struct mw_held lock_and_catch_up(struct mw_region *region, uintptr_t address,
-                                        bool allocating)
+static struct mw_locked_shard lock_and_apply_queue(struct mw_region *region, uintptr_t address,
+                                                   bool allocating)
 {
-    struct mw_held held = mw_shard_lock(region, allocating);
+    struct mw_locked_shard held = mw_shard_lock(region, allocating);
 
     if (MW_LOAD(region->table))
         __builtin_prefetch(mw_home_bucket(mw_region_table(region), mw_key(address)), 1);
@@ -25,7 +25,7 @@ static struct mw_held lock_and_catch_up(struct mw_region *region, uintptr_t addr
     return held;
 }
 
-static void unlock_and_trim(struct mw_held held)
+static void unlock_and_trim(struct mw_locked_shard held)
 {
     bool trim_is_due = held.shard->frees_since_trim >= MW_FREES_PER_TRIM;
 
@@ -52,7 +52,7 @@ void mw_ledger_add_now(uintptr_t address, size_t size, struct mw_origin origin)
         return;
     }
 
-    struct mw_held held = lock_and_catch_up(region, address, true);
+    struct mw_locked_shard held = lock_and_apply_queue(region, address, true);
     bool is_new_region = !MW_LOAD(region->table);
     mw_record record = mw_record_pack(size, origin.site, origin.generation);
 
@@ -69,7 +69,7 @@ void mw_ledger_remove_now(uintptr_t address, uint32_t generation)
     if (!region)
         return;
 
-    struct mw_held held = lock_and_catch_up(region, address, false);
+    struct mw_locked_shard held = lock_and_apply_queue(region, address, false);
     struct mw_block block;
 
     if (mw_take_record(held.shard, address, &block))
@@ -83,7 +83,7 @@ void mw_ledger_add_untracked(uintptr_t address, size_t size)
     bool recorded = false;
 
     if (region) {
-        struct mw_held held = lock_and_catch_up(region, address, true);
+        struct mw_locked_shard held = lock_and_apply_queue(region, address, true);
         struct mw_block untracked = {mw_record_pack(size, MW_SITE_NONE, 0), size};
 
         recorded = mw_put_record(held.shard, address, untracked, 0);
@@ -98,7 +98,7 @@ void mw_ledger_forget_blocks(void)
     struct mw_index_walk walk = {0};
 
     for (struct mw_region *region; (region = mw_index_next(&walk));) {
-        struct mw_held held = mw_shard_lock(region, false);
+        struct mw_locked_shard held = mw_shard_lock(region, false);
         uintptr_t start = mw_index_start_of(&walk, region);
         struct mw_block block;
 
@@ -121,39 +121,39 @@ bool mw_ledger_watch(uintptr_t address, size_t size)
     if (!region)
         return false;
 
-    struct mw_held held = lock_and_catch_up(region, address, false);
-    struct mw_place place = mw_region_find(region, mw_key(address));
+    struct mw_locked_shard held = lock_and_apply_queue(region, address, false);
+    struct mw_slot slot = mw_region_find(region, mw_key(address));
     struct mw_block untracked = {mw_record_pack(size, MW_SITE_NONE, 0), size};
 
-    if (!place.bucket && mw_put_record(held.shard, address, untracked, 0))
-        place = mw_region_find(region, mw_key(address));
+    if (!slot.bucket && mw_put_record(held.shard, address, untracked, 0))
+        slot = mw_region_find(region, mw_key(address));
 
     bool watched =
-        place.bucket && mw_region_block_size(region, place.bucket->records[place.slot]) >= size;
+        slot.bucket && mw_region_block_size(region, slot.bucket->records[slot.index]) >= size;
     if (watched)
-        mw_region_watch(region, place);
+        mw_region_watch(region, slot);
     mw_unlock(held.lock);
     return watched;
 }
 
 /* A small realloc all but never fails, so its free is queued, and taken back if need be. */
-void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, size_t new_size,
+void mw_ledger_begin_realloc(struct mw_pending_realloc *pending, uintptr_t address, size_t new_size,
                              uint32_t generation)
 {
     struct mw_region *region = mw_index_find(address);
 
-    departure->state = MW_UNKNOWN_BLOCK;
+    pending->state = MW_UNKNOWN_BLOCK;
     if (!region || !address || mw_sample_rules_out(address))
         return;
     if (MW_LIKELY(new_size < MW_SIZE_BIG && !mw_sample_interval &&
                   mw_ledger_queue_free(region, address, generation))) {
-        departure->state = MW_FREE_QUEUED;
+        pending->state = MW_FREE_QUEUED;
         return;
     }
 
-    struct mw_held held = lock_and_catch_up(region, address, false);
-    if (mw_take_record(held.shard, address, &departure->block)) {
-        departure->state = MW_RECORD_TAKEN;
+    struct mw_locked_shard held = lock_and_apply_queue(region, address, false);
+    if (mw_take_record(held.shard, address, &pending->block)) {
+        pending->state = MW_RECORD_TAKEN;
         held.shard->pending_reallocs++;
     }
     unlock_and_trim(held);
@@ -162,14 +162,15 @@ void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, 
 /* If another thread has applied the free, the block is lost to the ledger: that is a drop. */
 static MW_COLD void take_back_queued_free(uintptr_t address)
 {
-    struct mw_held held = mw_shard_lock(mw_index_find(address), false);
+    struct mw_locked_shard held = mw_shard_lock(mw_index_find(address), false);
     struct mw_shard *shard = held.shard;
-    uint32_t place = shard->queued;
+    uint32_t position = shard->queued;
 
-    while (place > shard->applied && shard->queue[place - 1].address != (address | MW_EVENT_FREE))
-        place--;
-    if (place > shard->applied)
-        shard->queue[place - 1].address += 2; /* now the free of an address that no block has */
+    while (position > shard->applied &&
+           shard->queue[position - 1].address != (address | MW_EVENT_FREE))
+        position--;
+    if (position > shard->applied)
+        shard->queue[position - 1].address += 2; /* now the free of an address that no block has */
     else
         mw_count_dropped(shard, 0);
     mw_unlock(held.lock);
@@ -178,7 +179,7 @@ static MW_COLD void take_back_queued_free(uintptr_t address)
 static void settle_taken_record(struct mw_block block, uintptr_t address, bool freed,
                                 uint32_t generation)
 {
-    struct mw_held held = lock_and_catch_up(mw_index_find(address), address, false);
+    struct mw_locked_shard held = lock_and_apply_queue(mw_index_find(address), address, false);
 
     held.shard->pending_reallocs--;
     if (freed) {
@@ -191,11 +192,11 @@ static void settle_taken_record(struct mw_block block, uintptr_t address, bool f
     mw_unlock(held.lock);
 }
 
-void mw_ledger_end_realloc(const struct mw_departure *departure, uintptr_t address, bool freed,
+void mw_ledger_end_realloc(const struct mw_pending_realloc *pending, uintptr_t address, bool freed,
                            uint32_t generation)
 {
-    if (departure->state == MW_FREE_QUEUED && !freed)
+    if (pending->state == MW_FREE_QUEUED && !freed)
         take_back_queued_free(address);
-    else if (departure->state == MW_RECORD_TAKEN)
-        settle_taken_record(departure->block, address, freed, generation);
+    else if (pending->state == MW_RECORD_TAKEN)
+        settle_taken_record(pending->block, address, freed, generation);
 }

@@ -34,19 +34,19 @@ bool mw_ledger_watch(uintptr_t address, size_t size);
 /* Records a block in no counter, so that a scan can follow the pointers in it. Not if sampling. */
 void mw_ledger_add_untracked(uintptr_t address, size_t size);
 
-/* Counts every live block as freed, for when frees have gone unseen. */
+/* Counts every live block as freed, for when frees have gone glibc. */
 void mw_ledger_forget_blocks(void);
 
 /* The old block of a realloc, which may yet fail. */
-struct mw_departure {
+struct mw_pending_realloc {
     enum { MW_UNKNOWN_BLOCK, MW_FREE_QUEUED, MW_RECORD_TAKEN } state;
     struct mw_block block;
 };
 
 /* Call the first before the real realloc, and the second after it. */
-void mw_ledger_begin_realloc(struct mw_departure *departure, uintptr_t address, size_t new_size,
+void mw_ledger_begin_realloc(struct mw_pending_realloc *pending, uintptr_t address, size_t new_size,
                              uint32_t generation);
-void mw_ledger_end_realloc(const struct mw_departure *departure, uintptr_t address, bool freed,
+void mw_ledger_end_realloc(const struct mw_pending_realloc *pending, uintptr_t address, bool freed,
                            uint32_t generation);
 
 /* The two below, without the queue. While sampling, only these may be used. */
@@ -76,7 +76,7 @@ MW_INLINE void mw_ledger_add(uintptr_t address, size_t size, struct mw_origin or
     struct mw_region *region = mw_index_find(address);
 
     if (MW_LIKELY(region && size < MW_SIZE_BIG)) {
-        struct mw_held held = mw_shard_lock(region, true);
+        struct mw_locked_shard held = mw_shard_lock(region, true);
 
         if (MW_LIKELY(MW_LOAD(region->table) && mw_queue_has_room(held.shard))) {
             mw_record record = mw_record_pack(size, origin.site, origin.generation);
@@ -93,7 +93,7 @@ MW_INLINE void mw_ledger_add(uintptr_t address, size_t size, struct mw_origin or
 MW_INLINE bool mw_ledger_queue_free(struct mw_region *region, uintptr_t address,
                                     uint32_t generation)
 {
-    struct mw_held held = mw_shard_lock(region, false);
+    struct mw_locked_shard held = mw_shard_lock(region, false);
     bool queueable = MW_LOAD(region->table) && mw_queue_has_room(held.shard) &&
                      !mw_region_may_watch(region, mw_key(address));
 

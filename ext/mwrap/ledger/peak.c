@@ -8,7 +8,7 @@ static _Alignas(64) struct {
     _Atomic int64_t bytes;
 } peak;
 
-_Atomic uint32_t mw_current_peak_era = 1;
+_Atomic uint32_t mw_peaks_so_far = 1;
 
 static int64_t unshared_live(const struct mw_shard *shard)
 {
@@ -26,18 +26,18 @@ void mw_peak_observe(struct mw_shard *shard)
     }
     if (live > MW_LOAD(peak.bytes)) {
         MW_STORE(peak.bytes, live);
-        mw_current_peak_era++;
+        mw_peaks_so_far++;
     }
-    shard->peak_era = MW_LOAD(mw_current_peak_era);
+    shard->peak_number = MW_LOAD(mw_peaks_so_far);
 }
 
 void mw_peak_restart(unsigned shard_count)
 {
-    mw_current_peak_era++;
+    mw_peaks_so_far++;
     for (unsigned i = 0; i < shard_count; i++) {
         peak.shared_live += unshared_live(&mw_shards[i]);
         mw_shards[i].bytes_shared = 0;
-        mw_shards[i].peak_era = mw_current_peak_era;
+        mw_shards[i].peak_number = mw_peaks_so_far;
     }
     peak.bytes = peak.shared_live;
 }

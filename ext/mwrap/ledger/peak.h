@@ -1,6 +1,6 @@
 /*
- * What each site held when the process held most. A new peak only starts a new era; a site's
- * counters note their own value when they are first changed in it.
+ * What each site held when the process held most. A new peak only starts a new peak_number; a
+ * site's counters note their own value when they are first changed in it.
  */
 #ifndef MW_LEDGER_PEAK_H
 #define MW_LEDGER_PEAK_H
@@ -15,24 +15,25 @@ void mw_peak_restart(unsigned shard_count);
 
 uint64_t mw_peak_bytes(void);
 
-MW_SHARED _Atomic uint32_t mw_current_peak_era;
+MW_SHARED _Atomic uint32_t mw_peaks_so_far;
 
-MW_INLINE uint32_t mw_peak_era(void)
+MW_INLINE uint32_t mw_peak_number(void)
 {
-    return MW_LOAD(mw_current_peak_era);
+    return MW_LOAD(mw_peaks_so_far);
 }
 
 MW_INLINE void mw_peak_before_change(const struct mw_shard *shard, struct mw_counters *site)
 {
-    if (MW_UNLIKELY(site->peak_era != shard->peak_era)) {
-        site->peak_era = shard->peak_era;
+    if (MW_UNLIKELY(site->peak_number != shard->peak_number)) {
+        site->peak_number = shard->peak_number;
         site->bytes_at_peak = site->bytes_allocated - site->bytes_freed;
     }
 }
 
-static inline uint64_t mw_bytes_at_peak(const struct mw_counters *site, uint32_t era)
+static inline uint64_t mw_bytes_at_peak(const struct mw_counters *site, uint32_t peak_number)
 {
-    return site->peak_era == era ? site->bytes_at_peak : site->bytes_allocated - site->bytes_freed;
+    return site->peak_number == peak_number ? site->bytes_at_peak
+                                            : site->bytes_allocated - site->bytes_freed;
 }
 
 #endif

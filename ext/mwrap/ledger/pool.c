@@ -9,24 +9,24 @@
 /* Sizes run 1 to 8 lines, then four to each doubling. */
 enum { SIZE_CLASSES = 41 };
 
-/* Small pieces get small slabs, because each class keeps one that is partly empty. */
+/* Small pieces get small slabs, because each list keeps one that is partly empty. */
 enum { SMALL_SLAB = 32 * 1024, LARGE_SLAB = 256 * 1024, MOST_SMALL_LINES = 80 };
 
 struct slab {
-    struct cds_list_head link; /* in its class's list while it has room */
+    struct cds_list_head link; /* in its list's list while it has room */
     void *free_pieces;         /* each starts with a pointer to the next */
     uint32_t carved;           /* bytes cut into pieces so far, this header included */
     uint32_t touched;          /* the most that was ever carved: the resident part */
     uint32_t pieces_out;
     uint32_t lines;
-    uint32_t era;
+    uint32_t lists_version;
 };
 _Static_assert(sizeof(struct slab) <= MW_LINE_SIZE, "a slab's header takes one line");
 
 static struct mw_lock pool_lock;
 static struct cds_list_head slabs_with_room[SIZE_CLASSES];
 static struct slab *spares[2]; /* a small one and a large one */
-static uint32_t era;
+static uint32_t lists_version;
 static _Atomic size_t bytes_resident;
 static _Atomic size_t bytes_taken;
 
@@ -49,12 +49,12 @@ static struct cds_list_head *class_of(unsigned lines)
 /* A fork that cut a thread off in here may have torn the lists, so the child starts new ones. */
 static void lock_pool(void)
 {
-    if (mw_lock(&pool_lock) && era != 0)
+    if (mw_lock(&pool_lock) && lists_version != 0)
         return;
     for (unsigned i = 0; i < SIZE_CLASSES; i++)
         CDS_INIT_LIST_HEAD(&slabs_with_room[i]);
     spares[0] = spares[1] = NULL;
-    era++;
+    lists_version++;
 }
 
 static size_t slab_size(unsigned lines)
@@ -87,7 +87,8 @@ static struct slab *open_slab(unsigned lines)
 
     uint32_t touched = slab->touched;
     *spare = NULL;
-    *slab = (struct slab){.carved = MW_LINE_SIZE, .touched = touched, .lines = lines, .era = era};
+    *slab = (struct slab){
+        .carved = MW_LINE_SIZE, .touched = touched, .lines = lines, .lists_version = lists_version};
     cds_list_add(&slab->link, class_of(lines));
     return slab;
 }
@@ -128,14 +129,14 @@ static void *cut_piece(struct slab *slab)
 
 void *mw_pool_take(unsigned lines)
 {
-    struct cds_list_head *class = class_of(lines);
+    struct cds_list_head *list = class_of(lines);
     size_t size = (size_t)lines * MW_LINE_SIZE;
     void *piece = NULL;
 
     MW_ASSERT(lines == mw_pool_round(lines) && lines <= MW_POOL_MAX_LINES);
     lock_pool();
     struct slab *slab =
-        cds_list_empty(class) ? open_slab(lines) : cds_list_entry(class->next, struct slab, link);
+        cds_list_empty(list) ? open_slab(lines) : cds_list_entry(list->next, struct slab, link);
     if (slab)
         piece = cut_piece(slab);
     mw_unlock(&pool_lock);
@@ -148,7 +149,7 @@ void mw_pool_give_back(void *piece, unsigned lines)
 
     lock_pool();
     MW_STORE(bytes_taken, MW_LOAD(bytes_taken) - lines * MW_LINE_SIZE);
-    if (slab->era == era) {
+    if (slab->lists_version == lists_version) {
         MW_ASSERT(slab->lines == lines && slab->pieces_out > 0);
         if (!has_room(slab))
             cds_list_add_tail(&slab->link, class_of(slab->lines));
@@ -160,7 +161,7 @@ void mw_pool_give_back(void *piece, unsigned lines)
     mw_unlock(&pool_lock);
 }
 
-bool mw_pool_wants_back(const void *piece, unsigned lines)
+bool mw_pool_should_move(const void *piece, unsigned lines)
 {
     const struct slab *slab = slab_of(piece, lines);
 
@@ -169,8 +170,8 @@ bool mw_pool_wants_back(const void *piece, unsigned lines)
     lock_pool();
 
     const struct cds_list_head *first = class_of(lines)->next;
-    bool is_sparse =
-        slab->era == era && 3 * slab->pieces_out * lines * MW_LINE_SIZE < 2 * slab->touched;
+    bool is_sparse = slab->lists_version == lists_version &&
+                     3 * slab->pieces_out * lines * MW_LINE_SIZE < 2 * slab->touched;
     /* New pieces come from the first slab: another that has room, or else this, which fills up. */
     bool wanted = is_sparse && first != &slab->link;
     mw_unlock(&pool_lock);

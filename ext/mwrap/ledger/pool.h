@@ -17,7 +17,7 @@ void *mw_pool_take(unsigned lines);
 void mw_pool_give_back(void *piece, unsigned lines);
 
 /* Whether taking another piece in place of this one would help a sparse slab to empty. */
-bool mw_pool_wants_back(const void *piece, unsigned lines);
+bool mw_pool_should_move(const void *piece, unsigned lines);
 
 size_t mw_pool_bytes_resident(void);
 

@@ -22,7 +22,7 @@ static struct mw_bucket *next_bucket(struct mw_table table, struct mw_bucket *bu
     return bucket + 1 == table.buckets + table.size ? table.buckets : bucket + 1;
 }
 
-struct mw_place mw_region_find(const struct mw_region *region, uint16_t key)
+struct mw_slot mw_region_find(const struct mw_region *region, uint16_t key)
 {
     struct mw_table table = mw_region_table(region);
     struct mw_bucket *bucket = table.size ? mw_home_bucket(table, key) : NULL;
@@ -30,12 +30,12 @@ struct mw_place mw_region_find(const struct mw_region *region, uint16_t key)
     for (unsigned left = table.size; left > 0; left--) {
         mw_slots found = mw_bucket_match(bucket, key);
         if (found)
-            return (struct mw_place){bucket, mw_first_slot(found)};
+            return (struct mw_slot){bucket, mw_first_slot(found)};
         if (!bucket->overflowed)
             break;
         bucket = next_bucket(table, bucket);
     }
-    return (struct mw_place){0};
+    return (struct mw_slot){0};
 }
 
 uint16_t mw_region_big_key(const struct mw_region *region)
@@ -52,12 +52,12 @@ uint16_t mw_region_big_key(const struct mw_region *region)
     return 0;
 }
 
-void mw_region_watch(struct mw_region *region, struct mw_place place)
+void mw_region_watch(struct mw_region *region, struct mw_slot slot)
 {
-    mw_record *record = &place.bucket->records[place.slot];
+    mw_record *record = &slot.bucket->records[slot.index];
 
     region->watched += !(*record & MW_RECORD_WATCHED);
-    region->watch_filter |= mw_watch_bit(place.bucket->keys[place.slot]);
+    region->watch_filter |= mw_watch_bit(slot.bucket->keys[slot.index]);
     MW_IN_ORDER();
     *record |= MW_RECORD_WATCHED;
 }
@@ -156,18 +156,18 @@ bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record)
     return true;
 }
 
-mw_record mw_region_remove(struct mw_region *region, struct mw_place place)
+mw_record mw_region_remove(struct mw_region *region, struct mw_slot slot)
 {
     struct mw_table table = mw_region_table(region);
-    struct mw_bucket *passed = mw_home_bucket(table, place.bucket->keys[place.slot]);
+    struct mw_bucket *passed = mw_home_bucket(table, slot.bucket->keys[slot.index]);
 
     MW_ASSERT(region->count > 0);
-    place.bucket->keys[place.slot] = 0;
+    slot.bucket->keys[slot.index] = 0;
     MW_IN_ORDER();
-    for (; passed != place.bucket; passed = next_bucket(table, passed))
+    for (; passed != slot.bucket; passed = next_bucket(table, passed))
         passed->overflowed--;
     region->count--;
-    return place.bucket->records[place.slot];
+    return slot.bucket->records[slot.index];
 }
 
 static unsigned buckets_needed(const struct mw_region *region)
@@ -180,7 +180,7 @@ bool mw_region_wastes_memory(const struct mw_region *region)
     struct mw_table table = mw_region_table(region);
 
     return 5 * buckets_needed(region) < 4 * table.size ||
-           (table.size && mw_pool_wants_back(table.buckets, table.size));
+           (table.size && mw_pool_should_move(table.buckets, table.size));
 }
 
 void mw_region_refit(struct mw_region *region)

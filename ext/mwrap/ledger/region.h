@@ -28,9 +28,9 @@ struct mw_table {
 };
 
 /* Where a record is. `bucket` is NULL for none. */
-struct mw_place {
+struct mw_slot {
     struct mw_bucket *bucket;
-    unsigned slot;
+    unsigned index;
 };
 
 MW_INLINE struct mw_table mw_region_table(const struct mw_region *region)
@@ -98,19 +98,19 @@ MW_INLINE bool mw_region_remove_at_home(struct mw_region *region, uint16_t key, 
     return true;
 }
 
-struct mw_place mw_region_find(const struct mw_region *region, uint16_t key);
+struct mw_slot mw_region_find(const struct mw_region *region, uint16_t key);
 
 /* The key of the record whose size is `big_size`, or 0. */
 uint16_t mw_region_big_key(const struct mw_region *region);
 
-void mw_region_watch(struct mw_region *region, struct mw_place place);
+void mw_region_watch(struct mw_region *region, struct mw_slot slot);
 
 /* Call when a watched record has been removed. */
 void mw_region_unwatch(struct mw_region *region);
 
 /* The key must be absent. Returns false when there is no memory for the record. */
 bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record);
-mw_record mw_region_remove(struct mw_region *region, struct mw_place place);
+mw_record mw_region_remove(struct mw_region *region, struct mw_slot slot);
 
 /* Whether its table is too large, or keeps a sparse slab alive. Refitting mends either. */
 bool mw_region_wastes_memory(const struct mw_region *region);

@@ -52,9 +52,9 @@ void mw_filter_change(uintptr_t address, int change)
     if (!mw_sample_interval)
         return;
 
-    _Atomic uint8_t *place = mw_filter_place(address);
-    uint8_t count = MW_LOAD(*place);
-    while (count != UINT8_MAX && !atomic_compare_exchange_weak(place, &count, count + change))
+    _Atomic uint8_t *shared = mw_filter_count(address);
+    uint8_t count = MW_LOAD(*shared);
+    while (count != UINT8_MAX && !atomic_compare_exchange_weak(shared, &count, count + change))
         continue;
 }
 

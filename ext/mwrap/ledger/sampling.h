@@ -33,7 +33,7 @@ MW_INLINE bool mw_sample_skips(size_t size)
 
 bool mw_sample_takes(size_t size);
 
-MW_INLINE _Atomic uint8_t *mw_filter_place(uintptr_t address)
+MW_INLINE _Atomic uint8_t *mw_filter_count(uintptr_t address)
 {
     return &mw_sample_filter[address * 0x9e3779b97f4a7c15U >> (64 - MW_FILTER_BITS)];
 }
@@ -41,7 +41,7 @@ MW_INLINE _Atomic uint8_t *mw_filter_place(uintptr_t address)
 /* The whole cost of freeing such a block. */
 MW_INLINE bool mw_sample_rules_out(uintptr_t address)
 {
-    return mw_sample_interval && MW_LIKELY(!MW_LOAD(*mw_filter_place(address)));
+    return mw_sample_interval && MW_LIKELY(!MW_LOAD(*mw_filter_count(address)));
 }
 
 /* For each record that is put in (1) or taken out (-1). */

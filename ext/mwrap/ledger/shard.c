@@ -49,7 +49,7 @@ static bool lock_shard(struct mw_shard *shard)
     return holder_epoch != 0;
 }
 
-struct mw_held mw_shard_lock_slowly(struct mw_region *region, bool allocating)
+struct mw_locked_shard mw_shard_lock_slowly(struct mw_region *region, bool allocating)
 {
     for (;;) {
         struct mw_shard *shard = &mw_shards[MW_LOAD(region->shard)];
@@ -64,7 +64,7 @@ struct mw_held mw_shard_lock_slowly(struct mw_region *region, bool allocating)
         }
         if (shard == &mw_shards[MW_ACQUIRE(region->shard)]) {
             mw_earn_favour(&shard->lock);
-            return (struct mw_held){shard, &shard->lock.lock};
+            return (struct mw_locked_shard){shard, &shard->lock.lock};
         }
         mw_unlock(&shard->lock.lock);
     }

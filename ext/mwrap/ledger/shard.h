@@ -26,7 +26,7 @@ struct mw_counters {
     uint64_t age_total;
     uint64_t temporary; /* frees at age 0 */
     uint64_t bytes_at_peak;
-    uint32_t peak_era;
+    uint32_t peak_number;
     uint32_t max_age;
 };
 
@@ -45,7 +45,7 @@ struct mw_shard {
     uint64_t bytes_allocated;
     uint64_t bytes_freed;
     int64_t bytes_shared; /* the part of their difference that peak.c has told the other shards */
-    uint32_t peak_era;
+    uint32_t peak_number;
     _Atomic int64_t records; /* added less removed */
     uint32_t frees_since_trim;
     int32_t pending_reallocs; /* records that are out of their table, and still counted as live */
@@ -56,7 +56,7 @@ struct mw_shard {
 MW_SHARED struct mw_shard mw_shards[MW_SHARDS];
 
 /* A locked shard. */
-struct mw_held {
+struct mw_locked_shard {
     struct mw_shard *shard;
     struct mw_lock *lock; /* for mw_unlock */
 };
@@ -68,10 +68,10 @@ static inline bool mw_shard_is_locked(const struct mw_shard *shard)
            (mw_own_seat && MW_LOAD(mw_own_seat->mark.holder_epoch));
 }
 
-struct mw_held mw_shard_lock_slowly(struct mw_region *region, bool allocating);
+struct mw_locked_shard mw_shard_lock_slowly(struct mw_region *region, bool allocating);
 
 /* Locks the region's shard. Only a thread that is allocating draws a region to its own shard. */
-MW_INLINE struct mw_held mw_shard_lock(struct mw_region *region, bool allocating)
+MW_INLINE struct mw_locked_shard mw_shard_lock(struct mw_region *region, bool allocating)
 {
     unsigned number = MW_LOAD(region->shard);
     struct mw_shard *shard = &mw_shards[number];
@@ -80,7 +80,7 @@ MW_INLINE struct mw_held mw_shard_lock(struct mw_region *region, bool allocating
     MW_ASSERT(mw_thread_state == MW_THREAD_BUSY);
     if (MW_LIKELY(mark)) {
         if (MW_LIKELY(MW_ACQUIRE(region->shard) == number))
-            return (struct mw_held){shard, mark};
+            return (struct mw_locked_shard){shard, mark};
         mw_unlock(mark);
     }
     return mw_shard_lock_slowly(region, allocating);

@@ -33,7 +33,7 @@ static void add_site(struct mw_tally *sum, uint32_t number, unsigned shard_count
         sum->max_age = MW_MAX(sum->max_age, part->max_age);
         sum->live_bytes += part->bytes_allocated - part->bytes_freed;
         sum->live_blocks += part->allocations - part->frees;
-        sum->peak_bytes += mw_bytes_at_peak(part, mw_peak_era());
+        sum->peak_bytes += mw_bytes_at_peak(part, mw_peak_number());
         sum->temporary += part->temporary;
         sum->ever_allocated |= part->allocations > 0;
     }
@@ -86,7 +86,7 @@ struct mw_live_sum mw_tally_live(void)
     return sum;
 }
 
-void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies)
+void mw_tally_each_site(uint32_t first, uint32_t count, struct mw_tally *tallies)
 {
     unsigned shard_count = mw_shards_lock_all();
 
@@ -180,7 +180,7 @@ void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visitor, void *arg
     struct mw_index_walk walk = {0};
 
     for (struct mw_region *region; (region = mw_index_next(&walk));) {
-        struct mw_held held = mw_shard_lock(region, false);
+        struct mw_locked_shard held = mw_shard_lock(region, false);
         mw_apply_queue(held.shard);
 
         struct mw_table table = mw_region_table(region);

@@ -44,7 +44,7 @@ struct mw_dropped mw_tally_dropped(void);
 struct mw_tally mw_tally_site(uint32_t site);
 
 /* A run of sites, each by itself. */
-void mw_tally_apart(uint32_t first, uint32_t count, struct mw_tally *tallies);
+void mw_tally_each_site(uint32_t first, uint32_t count, struct mw_tally *tallies);
 
 struct mw_totals mw_tally_totals(void);
 void mw_tally_reset(void);

@@ -26,7 +26,7 @@ static bool tables_are_oversized(size_t records)
 /* Returns how many records it moved. */
 static unsigned trim_region(struct mw_region *region)
 {
-    struct mw_held held = mw_shard_lock(region, false);
+    struct mw_locked_shard held = mw_shard_lock(region, false);
     unsigned moved = 0;
 
     if (mw_region_wastes_memory(region)) {
@@ -42,9 +42,9 @@ static unsigned trim_region(struct mw_region *region)
 static void end_walk(size_t records)
 {
     size_t bytes = mw_pool_bytes_resident();
-    bool in_vain = bytes + bytes / 64 > bytes_at_start_of_walk;
+    bool was_useless = bytes + bytes / 64 > bytes_at_start_of_walk;
 
-    records_worth_trying = in_vain ? records - records / 32 : SIZE_MAX;
+    records_worth_trying = was_useless ? records - records / 32 : SIZE_MAX;
     bytes_worth_trying = bytes + bytes / 32;
 }
 

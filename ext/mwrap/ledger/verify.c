@@ -18,14 +18,14 @@ struct recount {
 };
 
 static const char *recount_record(struct recount *recount, const struct mw_region *region,
-                                  struct mw_place place, uintptr_t region_start)
+                                  struct mw_slot slot, uintptr_t region_start)
 {
-    uint16_t key = place.bucket->keys[place.slot];
-    mw_record record = place.bucket->records[place.slot];
-    struct mw_place found = mw_region_find(region, key);
+    uint16_t key = slot.bucket->keys[slot.index];
+    mw_record record = slot.bucket->records[slot.index];
+    struct mw_slot found = mw_region_find(region, key);
     struct mw_weight weight = mw_weigh(mw_region_block_size(region, record));
 
-    if (found.bucket != place.bucket || found.slot != place.slot)
+    if (found.bucket != slot.bucket || found.index != slot.index)
         return "a record cannot be found by its key, or is there twice";
     if (mw_record_site(record) >= recount->sites_end)
         return "a record has a site that does not exist";
@@ -49,12 +49,12 @@ static const char *recount_region(struct recount *recount, const struct mw_regio
     unsigned watched = 0;
 
     for (unsigned i = 0; !fault && i < table.size * MW_BUCKET_SLOTS; i++) {
-        struct mw_place place = {&table.buckets[i / MW_BUCKET_SLOTS], i % MW_BUCKET_SLOTS};
+        struct mw_slot slot = {&table.buckets[i / MW_BUCKET_SLOTS], i % MW_BUCKET_SLOTS};
 
-        if (place.bucket->keys[place.slot]) {
+        if (slot.bucket->keys[slot.index]) {
             count++;
-            watched += !!(place.bucket->records[place.slot] & MW_RECORD_WATCHED);
-            fault = recount_record(recount, region, place, start);
+            watched += !!(slot.bucket->records[slot.index] & MW_RECORD_WATCHED);
+            fault = recount_record(recount, region, slot, start);
         }
     }
     recount->records += count;

@@ -34,14 +34,14 @@ static const char *portable_reason;
 static void after_exit_handlers(VALUE unused)
 {
     (void)unused;
-    if (!mw_finish_wants_live_blocks())
+    if (!mw_exit_wants_live_blocks())
         return;
     mw_collect_garbage();
     rb_thread_check_ints(); /* runs the job that it left */
     mw_gc_stats_refresh();
     if (mw_archive_is_on())
-        mw_objects_measure_for_next_snapshot();
-    mw_finish_capture();
+        mw_heap_usage_measure_for_next_snapshot();
+    mw_exit_capture();
 }
 
 static void on_teardown(void *unused)
@@ -55,7 +55,7 @@ static void after_teardown(ruby_vm_t *unused)
 {
     (void)unused;
     mw_vm_end();
-    mw_finish();
+    mw_exit_write();
 }
 
 static void follow_exit(void)
@@ -84,7 +84,7 @@ static VALUE join_ruby(VALUE unused)
     if (portable_reason)
         mw_portable_init();
     if (mw_vm_interpreter()->is_the_program)
-        mw_gvl_hooks_overtake_program();
+        mw_gvl_hooks_put_before_program();
     mw_vm.phase = portable_reason ? MW_VM_PORTABLE : MW_VM_FAST;
     return Qnil;
 }
@@ -125,7 +125,7 @@ void mw_boot_start_threads(void)
         return;
     mw_gc_stats_refresh();
     mw_archive_start_timer();
-    mw_taps_start_flusher();
+    mw_trace_start_flusher();
     if (mw_settings_listens())
         mw_control_start();
 }
@@ -136,10 +136,10 @@ void mw_run_job(void *unused)
     int saved_errno = errno;
 
     (void)unused;
-    mw_heap_copy_resume();
+    mw_ruby_copy_resume();
     mw_boot();
     mw_boot_start_threads();
-    mw_errands_run(mw_late_stop);
+    mw_vm_requests_run(mw_late_stop);
     errno = saved_errno;
 }
 

@@ -26,7 +26,7 @@ static _Atomic bool program_loaded_mwrap;
 static struct mw_summary summary;
 static bool captured;
 
-void mw_finish_without_summary(void)
+void mw_exit_without_summary(void)
 {
     program_loaded_mwrap = true;
 }
@@ -61,12 +61,12 @@ static bool wants_summary(void)
            !mw_settings.options.trace[0] && !wants_scan() && !program_loaded_mwrap;
 }
 
-bool mw_finish_wants_live_blocks(void)
+bool mw_exit_wants_live_blocks(void)
 {
     return wants_summary() || mw_archive_is_on() || wants_scan();
 }
 
-void mw_finish_capture(void)
+void mw_exit_capture(void)
 {
     uint8_t state = mw_suspend_hooks();
 
@@ -171,7 +171,7 @@ static void say_how_to_replay(void)
     mw_say("to compare allocators on the recorded calls, run `mwrap replay %.800s`", folder);
 }
 
-__attribute__((destructor)) void mw_finish(void)
+__attribute__((destructor)) void mw_exit_write(void)
 {
     static atomic_flag finished = ATOMIC_FLAG_INIT;
 

@@ -5,15 +5,15 @@
 #include "base/base.h"
 
 /* The program has loaded mwrap itself, and needs no summary. */
-void mw_finish_without_summary(void);
+void mw_exit_without_summary(void);
 
 /* Whether anything that will be written depends on which blocks are live. */
-bool mw_finish_wants_live_blocks(void);
+bool mw_exit_wants_live_blocks(void);
 
 /* Takes the live figures now: after a full GC, and before Ruby frees everything. */
-void mw_finish_capture(void);
+void mw_exit_capture(void);
 
 /* Writes. Only the first call does anything. */
-void mw_finish(void);
+void mw_exit_write(void);
 
 #endif

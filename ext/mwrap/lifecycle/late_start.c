@@ -27,7 +27,7 @@ struct detours {
     size_t count;
 };
 
-/* Set first and lifted last, so that no block is seen to come and then go unseen. */
+/* Set first and lifted last, so that no block is seen to come and then go glibc. */
 static struct detours releases;
 static struct detours allocations;
 
@@ -46,9 +46,9 @@ static void add_exported(struct detours *detours, const char *const *names)
         add(detours, *names, mw_find_definition(*names, true));
 }
 
-static void add_late(struct detours *detours, struct mw_late_hooks hooks)
+static void add_optional(struct detours *detours, struct mw_optional_hooks hooks)
 {
-    for (struct mw_late_hook *hook = hooks.all; hook < hooks.all + hooks.count; hook++) {
+    for (struct mw_optional_hook *hook = hooks.all; hook < hooks.all + hooks.count; hook++) {
         add(detours, hook->name, (uintptr_t)hook->hook);
         if (detours->all[detours->count - 1].target)
             MW_PUBLISH(hook->next, (void *)detours->all[detours->count - 1].target);
@@ -60,19 +60,19 @@ static void list_detours(void)
     releases.count = allocations.count = 0;
     add_exported(&releases, (const char *[]){"free", "free_sized", "free_aligned_sized", "realloc",
                                              "reallocarray", "munmap", "mremap", "dlclose", NULL});
-    add_late(&releases, mw_delete_hooks());
+    add_optional(&releases, mw_delete_hooks());
     add_exported(&allocations,
                  (const char *[]){"malloc", "calloc", "posix_memalign", "aligned_alloc", "memalign",
                                   "valloc", "pvalloc", "mmap", "mmap64", "pthread_create", NULL});
-    add_late(&allocations, mw_new_hooks());
-    add_late(&allocations, mw_gvl_hooks());
-    add_late(&allocations, mw_old_thread_hooks());
+    add_optional(&allocations, mw_new_hooks());
+    add_optional(&allocations, mw_gvl_hooks());
+    add_optional(&allocations, mw_thread_exit_hooks());
 }
 
-static void lift_detours(void)
+static void remove_detours(void)
 {
-    mw_detours_lift(allocations.all, allocations.count);
-    mw_detours_lift(releases.all, releases.count);
+    mw_detours_remove(allocations.all, allocations.count);
+    mw_detours_remove(releases.all, releases.count);
 }
 
 static void *others_definition(const char *name)
@@ -140,13 +140,13 @@ const char *mw_late_start(const char *options)
     mw_tally_reset();
     is_set = is_set && mw_detours_set(allocations.all, allocations.count);
     if (!is_set)
-        lift_detours();
+        remove_detours();
     mw_resume_hooks(state);
     if (!is_set)
         return "the system does not let the libraries' tables be changed. Use the mwrap command";
     mw_tracking.is_paused = false;
     mw_thread_is_ready();
-    mw_old_thread_vouch();
+    mw_thread_confirm_alive();
     mw_boot();
     mw_boot_start_threads();
     return NULL;
@@ -160,7 +160,7 @@ void mw_late_stop(void)
     mw_tracking.is_paused = true;
 
     uint8_t state = mw_suspend_hooks();
-    lift_detours();
+    remove_detours();
     mw_control_stop();
     mw_resume_hooks(state);
 }

@@ -28,17 +28,17 @@ static bool malloc_reaches_hooks(void)
     mw_thread_state = MW_THREAD_IN_NEW;
     mw_sample_gap = 0;
 
-    void *block = mw_front.malloc(1);
+    void *block = mw_first.malloc(1);
     bool reached = mw_thread_state == MW_THREAD_READY;
 
     mw_thread_state = MW_THREAD_READY;
-    mw_front.free(block);
+    mw_first.free(block);
     return reached;
 }
 
 static void describe_allocator_ahead(void)
 {
-    const char *path = mw_elf_find((const void *)mw_front.malloc).dlpi_name;
+    const char *path = mw_elf_find((const void *)mw_first.malloc).dlpi_name;
 
     if (path && !path[0])
         snprintf(problem, sizeof(problem),
@@ -58,7 +58,7 @@ static void find_problem(void)
     if (!mw_thread_is_ready()) {
         snprintf(problem, sizeof(problem),
                  "tracking is off: there was no memory for the ledger. Raise `ulimit -v`.");
-    } else if (!mw_is_own_address(mw_front.malloc) && !malloc_reaches_hooks()) {
+    } else if (!mw_is_own_address(mw_first.malloc) && !malloc_reaches_hooks()) {
         mw_disable_hooks();
         describe_allocator_ahead();
     } else if (mw_vm.phase == MW_VM_FOREIGN) {
@@ -83,7 +83,7 @@ void mw_problem_say(void)
         mw_say("%s", problem);
 }
 
-static void complain(const char *entry, size_t length, const char *reason, void *unused)
+static void warn_of_entry(const char *entry, size_t length, const char *reason, void *unused)
 {
     (void)unused;
     mw_say("ignoring \"%.*s\" in MWRAP: it %s", (int)MW_MIN(length, 200), entry, reason);
@@ -94,7 +94,7 @@ static void read_environment(void)
 {
     char *rest;
 
-    mw_options_parse(&mw_settings.options, mw_environment_variable("MWRAP"), complain, NULL);
+    mw_options_parse(&mw_settings.options, mw_environment_variable("MWRAP"), warn_of_entry, NULL);
     mw_settings.launched_pid = (pid_t)strtol(mw_environment_variable("MWRAP_LAUNCH"), &rest, 10);
 
     int fd = mw_settings.options.dump_fd;

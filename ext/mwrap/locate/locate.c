@@ -9,6 +9,8 @@
 #include "vm/portable.h"
 #include "vm/preexisting_threads.h"
 
+enum { STACK_FOR_RUBY_STACKS = 4096, STACK_FOR_UNWINDER = 16384 };
+
 MW_THREAD_LOCAL struct mw_position mw_noted_position;
 struct mw_depths mw_depths;
 _Atomic uint64_t mw_stacks_left_out;
@@ -57,6 +59,15 @@ void mw_locate_end_check(void)
         mw_depths.ruby = depth_outside_checks;
 }
 
+/* For work that goes deeper than a hook has probed. An overflow must not leave the thread busy. */
+static void probe_stack_down_to(size_t needed)
+{
+    mw_resume_hooks(MW_THREAD_READY);
+    for (size_t depth = MW_STACK_NEEDED; depth <= needed; depth += MW_STACK_NEEDED)
+        mw_probe_stack_at(depth);
+    mw_suspend_hooks();
+}
+
 static struct mw_position ask_with_full_access(const struct mw_context *context)
 {
     struct mw_position position = {0};
@@ -65,8 +76,10 @@ static struct mw_position ask_with_full_access(const struct mw_context *context)
     /* An exception from a callback leaves a note behind. */
     if (context)
         mw_noted_position = position;
-    if (lines)
+    if (lines) {
+        probe_stack_down_to(STACK_FOR_RUBY_STACKS);
         position = context ? mw_stack_walk(context, lines) : mw_portable_stack(lines);
+    }
     if (position.site == MW_SITE_NONE)
         position.site = context ? mw_line_resolve(context) : mw_portable_line();
     return position;
@@ -77,7 +90,8 @@ static struct mw_position ask_with_limited_access(const struct mw_context *conte
     if (!context || mw_noted_position.node)
         return mw_noted_position;
 
-    uint32_t site = mw_vm_heap_stands_still() ? mw_line_resolve(context) : mw_line_cached(context);
+    uint32_t site =
+        mw_vm_objects_cannot_move() ? mw_line_resolve(context) : mw_line_cached(context);
     return site != MW_SITE_NONE ? (struct mw_position){site, 0} : mw_noted_position;
 }
 
@@ -112,17 +126,6 @@ static uint32_t thread_name(void)
     return mw_name_number(&mw_labels, name, strlen(name));
 }
 
-/* An unwinder goes deeper than a hook probes, and an overflow must not leave us busy. */
-static void probe_stack_for_unwinder(void)
-{
-    enum { UNWINDER_STACK = 16384 };
-
-    mw_resume_hooks(MW_THREAD_READY);
-    for (size_t depth = MW_STACK_NEEDED; depth <= UNWINDER_STACK; depth += MW_STACK_NEEDED)
-        mw_probe_stack_at(depth);
-    mw_suspend_hooks();
-}
-
 static uint32_t add_detail(const struct answer *answer, bool has_line, const void *caller)
 {
     struct mw_detail detail = {answer->position.site, answer->position.node, 0, answer->scope.tag};
@@ -130,7 +133,7 @@ static uint32_t add_detail(const struct answer *answer, bool has_line, const voi
 
     if (mw_depths.native && mw_vm_is_running()) {
         if (answer->is_ruby_thread)
-            probe_stack_for_unwinder();
+            probe_stack_down_to(STACK_FOR_UNWINDER);
         else
             detail.thread = thread_name();
         detail.native = mw_native_stack(caller, mw_depths.native);
@@ -146,7 +149,7 @@ static uint32_t add_detail(const struct answer *answer, bool has_line, const voi
 
 MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
 {
-    mw_old_thread_notice_call(caller);
+    mw_thread_confirm_if_ruby_calls(caller);
 
     enum mw_vm_phase phase = MW_LOAD(mw_vm.phase);
     bool may_have_line = phase == MW_VM_PORTABLE || mw_vm_context();

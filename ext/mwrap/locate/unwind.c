@@ -26,12 +26,12 @@ static _Atomic(int (*)(void **, int)) libunwind_backtrace;
 static uintptr_t libgcc_base;
 
 /* libunwind takes a lock of its own and then the loader's. Nobody waits: the others use libgcc. */
-static struct mw_lock libunwind_turn;
+static struct mw_lock libunwind_lock;
 
 /* Either may hold the loader's lock, which a child would never get back. So none runs in a fork. */
 static _Atomic unsigned unwinding_threads;
 static _Atomic unsigned forks;
-static MW_THREAD_LOCAL bool fork_is_clean;
+static MW_THREAD_LOCAL bool fork_met_no_unwinder;
 
 static __typeof__(_Unwind_Backtrace) *libgcc_backtrace;
 static __typeof__(_Unwind_GetIP) *libgcc_address;
@@ -39,11 +39,11 @@ static __typeof__(_Unwind_GetIP) *libgcc_address;
 /* Bounded, because the thread inside may be waiting for a lock that this one holds. */
 static void before_fork(void)
 {
-    enum { NAPS = 20000, NAP_MICROSECONDS = 50 };
+    enum { SLEEPS = 20000, SLEEP_MICROSECONDS = 50 };
 
     forks++;
-    for (unsigned i = 0; i < NAPS && !(fork_is_clean = unwinding_threads == 0); i++)
-        usleep(NAP_MICROSECONDS);
+    for (unsigned i = 0; i < SLEEPS && !(fork_met_no_unwinder = unwinding_threads == 0); i++)
+        usleep(SLEEP_MICROSECONDS);
 }
 
 static void in_parent(void)
@@ -53,7 +53,7 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-    if (!fork_is_clean) {
+    if (!fork_met_no_unwinder) {
         libunwind_backtrace = NULL;
         libgcc_backtrace = NULL;
     }
@@ -107,9 +107,9 @@ static void call_an_unwinder(struct trace *trace)
     int (*backtrace)(void **, int) = MW_LOAD(libunwind_backtrace);
     int saved_errno = errno;
 
-    if (backtrace && mw_try_lock(&libunwind_turn)) {
+    if (backtrace && mw_try_lock(&libunwind_lock)) {
         trace->count = backtrace(trace->addresses, trace->room);
-        mw_unlock(&libunwind_turn);
+        mw_unlock(&libunwind_lock);
     } else if (libgcc_backtrace) {
         libgcc_backtrace(add_frame, trace);
     }

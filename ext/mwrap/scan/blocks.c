@@ -40,11 +40,11 @@ static void sort_each_region(const struct mw_blocks *blocks)
 
 static struct mw_span *open_span(const struct mw_blocks *blocks, uintptr_t address)
 {
-    struct mw_span **book = &blocks->books[address >> MW_BOOK_BITS];
+    struct mw_span **directory = &blocks->directories[address >> MW_DIRECTORY_BITS];
 
-    if (!*book)
-        *book = mw_memory_map(sizeof(struct mw_span) << (MW_BOOK_BITS - MW_SPAN_BITS));
-    return *book ? &(*book)[address % (1UL << MW_BOOK_BITS) >> MW_SPAN_BITS] : NULL;
+    if (!*directory)
+        *directory = mw_memory_map(sizeof(struct mw_span) << (MW_DIRECTORY_BITS - MW_SPAN_BITS));
+    return *directory ? &(*directory)[address % (1UL << MW_DIRECTORY_BITS) >> MW_SPAN_BITS] : NULL;
 }
 
 static bool enter_block(const struct mw_blocks *blocks, uint32_t number)
@@ -74,9 +74,10 @@ bool mw_blocks_gather(struct mw_blocks *blocks)
     *blocks = (struct mw_blocks){
         .all = (struct mw_scanned_block *)table.bytes,
         .count = (uint32_t)count,
-        .books = mw_memory_map(sizeof(struct mw_span *) << (MW_ADDRESS_BITS - MW_BOOK_BITS)),
+        .directories =
+            mw_memory_map(sizeof(struct mw_span *) << (MW_ADDRESS_BITS - MW_DIRECTORY_BITS)),
     };
-    if (table.failed || !blocks->books || count >= UINT32_MAX)
+    if (table.failed || !blocks->directories || count >= UINT32_MAX)
         return false;
     sort_each_region(blocks);
     for (uint32_t number = 1; number <= blocks->count; number++) {

@@ -5,7 +5,7 @@
 #include "ledger/bucket.h"
 #include "ledger/index.h"
 
-enum mw_mark { MW_UNSEEN, MW_REACHED, MW_LOST, MW_HANGS_ON_LOST };
+enum mw_mark { MW_UNMARKED, MW_REACHED, MW_LOST, MW_LOST_INDIRECTLY };
 
 struct mw_scanned_block {
     uintptr_t start;
@@ -21,12 +21,12 @@ struct mw_span {
     uint32_t entering; /* one that starts in an earlier span */
 };
 
-enum { MW_SPAN_BITS = 12, MW_SPAN_SIZE = 1 << MW_SPAN_BITS, MW_BOOK_BITS = 30 };
+enum { MW_SPAN_BITS = 12, MW_SPAN_SIZE = 1 << MW_SPAN_BITS, MW_DIRECTORY_BITS = 30 };
 
 struct mw_blocks {
     struct mw_scanned_block *all;
     uint32_t count;
-    struct mw_span **books; /* each has the spans of 1 GiB */
+    struct mw_span **directories; /* each has the spans of 1 GiB */
 };
 
 /* False when there is no memory. */
@@ -35,10 +35,10 @@ bool mw_blocks_gather(struct mw_blocks *blocks);
 /* NULL if no block is near. */
 MW_INLINE const struct mw_span *mw_blocks_span(const struct mw_blocks *blocks, uintptr_t address)
 {
-    const struct mw_span *book =
-        address >> MW_ADDRESS_BITS ? NULL : blocks->books[address >> MW_BOOK_BITS];
+    const struct mw_span *directory =
+        address >> MW_ADDRESS_BITS ? NULL : blocks->directories[address >> MW_DIRECTORY_BITS];
     const struct mw_span *span =
-        book ? &book[address % (1UL << MW_BOOK_BITS) >> MW_SPAN_BITS] : NULL;
+        directory ? &directory[address % (1UL << MW_DIRECTORY_BITS) >> MW_SPAN_BITS] : NULL;
 
     return span && (span->count | span->entering) ? span : NULL;
 }

@@ -25,10 +25,10 @@ MW_INLINE void reach(struct mw_marker *marker, uint32_t number)
 {
     struct mw_scanned_block *block = &marker->blocks.all[number];
 
-    if (block->mark == MW_UNSEEN)
+    if (block->mark == MW_UNMARKED)
         marker->pending[marker->pending_count++] = number;
-    if (block->mark == MW_UNSEEN || (block->mark == MW_LOST && number != marker->leader))
-        block->mark = marker->leader ? MW_HANGS_ON_LOST : MW_REACHED;
+    if (block->mark == MW_UNMARKED || (block->mark == MW_LOST && number != marker->lost_root))
+        block->mark = marker->lost_root ? MW_LOST_INDIRECTLY : MW_REACHED;
 }
 
 MW_INLINE void follow(struct mw_marker *marker, uintptr_t word)
@@ -115,8 +115,8 @@ void mw_marker_finish(struct mw_marker *marker)
 
     /* Of a ring of lost blocks, the one that is met first counts as directly lost. */
     for (uint32_t number = 1; number <= blocks->count; number++) {
-        if (blocks->all[number].mark == MW_UNSEEN) {
-            marker->leader = number;
+        if (blocks->all[number].mark == MW_UNMARKED) {
+            marker->lost_root = number;
             blocks->all[number].mark = MW_LOST;
             marker->pending[marker->pending_count++] = number;
             drain(marker);

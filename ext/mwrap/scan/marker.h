@@ -8,8 +8,8 @@ struct mw_marker {
     struct mw_blocks blocks;
     uint32_t *pending;
     size_t pending_count;
-    uint32_t leader; /* the lost block that is being followed, or 0 while the roots are */
-    int page_map;    /* /proc/self/pagemap, or -1 */
+    uint32_t lost_root; /* the lost block that is being followed, or 0 while the roots are */
+    int page_map;       /* /proc/self/pagemap, or -1 */
     bool reads_integers;
 };
 

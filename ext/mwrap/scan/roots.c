@@ -83,7 +83,7 @@ static uintptr_t lowest_floor_in(const struct roots *roots, struct mw_range rang
 {
     uintptr_t lowest = mw_range_has(range, roots->stack_floor) ? roots->stack_floor : UINTPTR_MAX;
     size_t count;
-    const struct mw_held_thread *threads = mw_frozen_threads(roots->freeze, &count);
+    const struct mw_frozen_thread *threads = mw_frozen_threads(roots->freeze, &count);
 
     for (size_t i = 0; i < count; i++) {
         uintptr_t floor = mw_stack_pointer_in(&threads[i].registers) - MW_RED_ZONE;
@@ -143,7 +143,7 @@ static void mark_piece(const struct mw_piece *piece, void *argument)
 int mw_mark_roots(struct mw_marker *marker, const struct mw_freeze *freeze, uintptr_t stack_floor)
 {
     size_t count;
-    const struct mw_held_thread *threads = mw_frozen_threads(freeze, &count);
+    const struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
 
     for (size_t i = 0; i < count; i++)
         mw_mark_words(marker, (uintptr_t)&threads[i].registers,

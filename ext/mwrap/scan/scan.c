@@ -37,7 +37,7 @@ static const char *refusal(const struct mw_scan *scan)
     if (mw_sample_interval)
         return "tracking is sampled, so most blocks are unknown and reachable ones would seem "
                "lost. Run without --sample";
-    if (mw_tally_dropped().blocks > 0 || !mw_mappings_are_whole())
+    if (mw_tally_dropped().blocks > 0 || !mw_mappings_are_complete())
         return "the ledger ran out of memory, so some blocks are unknown and reachable ones would "
                "seem lost. Raise `ulimit -v`";
     return NULL;
@@ -66,7 +66,7 @@ static MW_NOINLINE pid_t start_copy(const struct mw_scan *scan)
     struct mw_search search = {scan->from_exit ? floor_above_exit(floor) : floor, scan->result,
                                scan->peeks};
 
-    return mw_copy_start(mw_search, &search);
+    return mw_frozen_copy_start(mw_search, &search);
 }
 
 bool mw_scan_start(struct mw_scan *scan)

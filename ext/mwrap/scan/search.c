@@ -30,7 +30,7 @@ static void add_up(struct mw_loss *by_site, const struct mw_blocks *blocks)
         if (block->mark == MW_LOST) {
             loss->direct_bytes += block->size;
             loss->direct_blocks++;
-        } else if (block->mark == MW_HANGS_ON_LOST) {
+        } else if (block->mark == MW_LOST_INDIRECTLY) {
             loss->indirect_bytes += block->size;
             loss->indirect_blocks++;
         }
@@ -109,7 +109,7 @@ int mw_search(const struct mw_freeze *freeze, void *argument)
 
     /* Or a connection that the program closes would stay open until the scan ends. */
     mw_close_all_but(search->result);
-    mw_become_expendable("mwrap scan");
+    mw_copy_apply_safeguards("mwrap scan");
     survive_faults();
     if (!mw_marker_init(&marker))
         return ENOMEM;

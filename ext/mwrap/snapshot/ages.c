@@ -6,10 +6,10 @@
 
 enum { EXACT_AGES = 64, AGE_BITS = 3 };
 
-/* Each site has a list of its cohorts. Both arrays hold a cohort's index plus one, or 0. */
-struct census {
-    struct mw_buffer *cohorts;
-    struct mw_buffer next; /* by cohort */
+/* Each site has a list of its groups. Both arrays hold a group's index plus one, or 0. */
+struct sums {
+    struct mw_buffer *groups;
+    struct mw_buffer next; /* by group */
     uint32_t *first;       /* by site */
     uint32_t generation;
     struct mw_breakdown *breakdown;
@@ -23,61 +23,61 @@ static uint32_t rounded_age(uint32_t now, uint32_t born)
     return age >> dropped_bits << dropped_bits;
 }
 
-static struct mw_cohort *cohort_for(struct census *census, uint32_t site, uint32_t age)
+static struct mw_age_group *group_for(struct sums *sums, uint32_t site, uint32_t age)
 {
-    struct mw_cohort *cohorts = (struct mw_cohort *)census->cohorts->bytes;
-    uint32_t *next = (uint32_t *)census->next.bytes;
-    uint32_t *first = &census->first[site];
+    struct mw_age_group *groups = (struct mw_age_group *)sums->groups->bytes;
+    uint32_t *next = (uint32_t *)sums->next.bytes;
+    uint32_t *first = &sums->first[site];
 
     /* Neighbours tend to be of one age, so the one that is found moves to the front. */
     for (uint32_t *link = first; *link; link = &next[*link - 1]) {
         uint32_t found = *link;
 
-        if (cohorts[found - 1].age == age) {
+        if (groups[found - 1].age == age) {
             *link = next[found - 1];
             next[found - 1] = *first;
             *first = found;
-            return &cohorts[found - 1];
+            return &groups[found - 1];
         }
     }
 
-    mw_buffer_add(&census->next, first, sizeof(*first));
-    mw_buffer_add(census->cohorts, &(struct mw_cohort){site, age}, sizeof(struct mw_cohort));
-    census->cohorts->failed |= census->next.failed;
-    if (census->cohorts->failed)
+    mw_buffer_add(&sums->next, first, sizeof(*first));
+    mw_buffer_add(sums->groups, &(struct mw_age_group){site, age}, sizeof(struct mw_age_group));
+    sums->groups->failed |= sums->next.failed;
+    if (sums->groups->failed)
         return NULL;
-    *first = (uint32_t)(census->cohorts->length / sizeof(struct mw_cohort));
-    return (struct mw_cohort *)census->cohorts->bytes + *first - 1;
+    *first = (uint32_t)(sums->groups->length / sizeof(struct mw_age_group));
+    return (struct mw_age_group *)sums->groups->bytes + *first - 1;
 }
 
 static void count_block(uint32_t site, struct mw_live_block block, void *argument)
 {
-    struct census *census = argument;
+    struct sums *sums = argument;
 
-    if (census->breakdown)
-        mw_breakdown_add_block(census->breakdown, block.address, block.size, site != MW_SITE_NONE);
+    if (sums->breakdown)
+        mw_breakdown_add_block(sums->breakdown, block.address, block.size, site != MW_SITE_NONE);
     if (site == MW_SITE_NONE)
         return;
 
-    struct mw_cohort *cohort =
-        cohort_for(census, site, rounded_age(census->generation, block.generation));
+    struct mw_age_group *group =
+        group_for(sums, site, rounded_age(sums->generation, block.generation));
 
-    if (cohort) {
+    if (group) {
         struct mw_weight weight = mw_weigh(block.size);
-        cohort->bytes += weight.bytes;
-        cohort->weight += weight.blocks;
+        group->bytes += weight.bytes;
+        group->weight += weight.blocks;
     }
 }
 
-void mw_census_take(struct mw_buffer *cohorts, uint32_t generation, struct mw_breakdown *breakdown)
+void mw_sum_by_age(struct mw_buffer *groups, uint32_t generation, struct mw_breakdown *breakdown)
 {
     struct mw_buffer first = {0};
-    struct census census = {.cohorts = cohorts, .generation = generation, .breakdown = breakdown};
+    struct sums sums = {.groups = groups, .generation = generation, .breakdown = breakdown};
 
-    census.first = (uint32_t *)mw_buffer_reserve(&first, MW_MAX_SITES * sizeof(uint32_t));
-    if (census.first)
-        mw_tally_walk(generation, count_block, &census);
-    cohorts->failed |= first.failed;
-    mw_buffer_release(&census.next);
+    sums.first = (uint32_t *)mw_buffer_reserve(&first, MW_MAX_SITES * sizeof(uint32_t));
+    if (sums.first)
+        mw_tally_walk(generation, count_block, &sums);
+    groups->failed |= first.failed;
+    mw_buffer_release(&sums.next);
     mw_buffer_release(&first);
 }

@@ -4,7 +4,7 @@
 
 #include "space/breakdown.h"
 
-struct mw_cohort {
+struct mw_age_group {
     uint32_t site;
     uint32_t age; /* from 64, rounded down to its three highest bits */
     uint64_t bytes;
@@ -12,9 +12,9 @@ struct mw_cohort {
 };
 
 /*
- * Fills an empty buffer with cohorts, and adds each block to `breakdown` unless that is NULL.
+ * Fills an empty buffer with groups, and adds each block to `breakdown` unless that is NULL.
  * Other threads are held up for one region at a time.
  */
-void mw_census_take(struct mw_buffer *cohorts, uint32_t generation, struct mw_breakdown *breakdown);
+void mw_sum_by_age(struct mw_buffer *groups, uint32_t generation, struct mw_breakdown *breakdown);
 
 #endif

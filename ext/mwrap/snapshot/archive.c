@@ -132,7 +132,7 @@ static void write_periodically(void)
             return;
         mw_suspend_hooks();
         mw_archive_write(false);
-        mw_resume_hooks(MW_THREAD_ASIDE);
+        mw_resume_hooks(MW_THREAD_OWN);
     }
 }
 

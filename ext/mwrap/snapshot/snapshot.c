@@ -32,7 +32,7 @@ struct encoder {
         uint64_t resident;
     } * sites;
     const struct mw_losses *losses;
-    const struct mw_objects *objects;
+    const struct mw_heap_usage *heap;
     struct mw_breakdown breakdown;
 };
 
@@ -170,7 +170,7 @@ static void add_sites(const struct encoder *encoder)
         struct mw_tally tallies[SITES_AT_ONCE];
         uint32_t count = MW_MIN(encoder->sites_end - first, SITES_AT_ONCE);
 
-        mw_tally_apart(first, count, tallies);
+        mw_tally_each_site(first, count, tallies);
         for (uint32_t i = 0; i < count; i++) {
             /* The places' frames follow the stacks' frames. A place precedes its details. */
             if (!mw_site(first + i)->is_detail)
@@ -184,14 +184,14 @@ static void add_sites(const struct encoder *encoder)
     end_section(encoder->out, start);
 }
 
-static void add_ages(const struct encoder *encoder, const struct mw_buffer *cohorts)
+static void add_ages(const struct encoder *encoder, const struct mw_buffer *groups)
 {
     size_t start = begin_section(encoder->out, "AGES");
 
-    for (size_t i = 0; i < cohorts->length / sizeof(struct mw_cohort); i++) {
-        const struct mw_cohort *cohort = (const struct mw_cohort *)cohorts->bytes + i;
-        uint64_t record[] = {encoder->sites[cohort->site].record, cohort->age, cohort->bytes,
-                             mw_whole_blocks(cohort->weight)};
+    for (size_t i = 0; i < groups->length / sizeof(struct mw_age_group); i++) {
+        const struct mw_age_group *group = (const struct mw_age_group *)groups->bytes + i;
+        uint64_t record[] = {encoder->sites[group->site].record, group->age, group->bytes,
+                             mw_whole_blocks(group->weight)};
 
         if (record[0])
             mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
@@ -209,7 +209,7 @@ static void add_usage(struct mw_buffer *out, const struct mw_usage *usage)
 }
 
 static void add_parts(struct mw_buffer *out, const struct mw_breakdown *breakdown,
-                      const struct mw_objects *objects)
+                      const struct mw_heap_usage *heap)
 {
     const uint64_t *by_use = breakdown->by_use;
     const struct {
@@ -221,7 +221,7 @@ static void add_parts(struct mw_buffer *out, const struct mw_breakdown *breakdow
         {"rounding", breakdown->rounding},  {"heap_pages", by_use[MW_USE_HEAP_PAGES]},
         {"jit", by_use[MW_USE_CODE]},       {"stacks", by_use[MW_USE_STACKS]},
         {"mapped", by_use[MW_USE_MAPPED]},  {"files", by_use[MW_USE_FILE] + by_use[MW_USE_KERNEL]},
-        {"mwrap", by_use[MW_USE_LEDGER]},   {"mappings_dropped", !mw_mappings_are_whole()},
+        {"mwrap", by_use[MW_USE_LEDGER]},   {"mappings_dropped", !mw_mappings_are_complete()},
     };
 
     if (breakdown->error) {
@@ -233,8 +233,8 @@ static void add_parts(struct mw_buffer *out, const struct mw_breakdown *breakdow
         mw_add_number(out, figures[i].key, figures[i].value);
     if (breakdown->is_measured)
         add_usage(out, &breakdown->total);
-    if (objects)
-        mw_add_number(out, "used_slots", objects->used_slot_bytes);
+    if (heap)
+        mw_add_number(out, "used_slots", heap->used_slot_bytes);
 }
 
 static void add_files(struct mw_buffer *out, const struct mw_breakdown *breakdown)
@@ -247,13 +247,13 @@ static void add_files(struct mw_buffer *out, const struct mw_breakdown *breakdow
     }
 }
 
-static void add_code(struct mw_buffer *out, const struct mw_objects *objects)
+static void add_code(struct mw_buffer *out, const struct mw_heap_usage *heap)
 {
-    const struct mw_code_file *files = (const void *)objects->files.bytes;
+    const struct mw_code_file *files = (const void *)heap->files.bytes;
 
-    for (size_t i = 0; i < objects->files.length / sizeof(*files); i++) {
+    for (size_t i = 0; i < heap->files.length / sizeof(*files); i++) {
         if (files[i].count) {
-            mw_add_number(out, objects->paths.bytes + files[i].path, files[i].count);
+            mw_add_number(out, heap->paths.bytes + files[i].path, files[i].count);
             mw_add_digits(out, files[i].bytes);
         }
     }
@@ -307,20 +307,20 @@ static void add_rss_sections(const struct encoder *encoder)
 {
     size_t start = begin_section(encoder->out, "PART");
 
-    add_parts(encoder->out, &encoder->breakdown, encoder->objects);
+    add_parts(encoder->out, &encoder->breakdown, encoder->heap);
     end_section(encoder->out, start);
     add_mappings(encoder);
     start = begin_section(encoder->out, "FILE");
     add_files(encoder->out, &encoder->breakdown);
     end_section(encoder->out, start);
-    if (encoder->objects) {
+    if (encoder->heap) {
         start = begin_section(encoder->out, "CODE");
-        add_code(encoder->out, encoder->objects);
+        add_code(encoder->out, encoder->heap);
         end_section(encoder->out, start);
     }
 }
 
-static void add_sections(struct encoder *encoder, const struct mw_buffer *cohorts,
+static void add_sections(struct encoder *encoder, const struct mw_buffer *groups,
                          const char *occasion)
 {
     static const char magic[] = "mwrap snapshot 1\n";
@@ -339,7 +339,7 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
     add_sites(encoder);
     add_frames(encoder);
     add_nodes(encoder);
-    add_ages(encoder, cohorts);
+    add_ages(encoder, groups);
     if (encoder->losses)
         add_losses(encoder, encoder->losses);
     else
@@ -350,36 +350,36 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *cohort
 static void encode(struct encoder *encoder, const char *occasion)
 {
     struct mw_breakdown *breakdown = encoder->losses ? NULL : &encoder->breakdown;
-    struct mw_buffer cohorts = {0};
+    struct mw_buffer groups = {0};
     struct mw_buffer numbering = {0};
 
     mw_ledger_verify();
     if (breakdown)
-        mw_breakdown_take(breakdown, encoder->objects != NULL);
-    mw_census_take(&cohorts, mw_vm_generation(), breakdown);
+        mw_breakdown_take(breakdown, encoder->heap != NULL);
+    mw_sum_by_age(&groups, mw_vm_generation(), breakdown);
     encoder->sites_end = mw_sites_end();
     encoder->sites =
         (void *)mw_buffer_reserve(&numbering, encoder->sites_end * sizeof(*encoder->sites));
-    encoder->out->failed = cohorts.failed || !encoder->sites;
+    encoder->out->failed = groups.failed || !encoder->sites;
     if (!encoder->out->failed)
-        add_sections(encoder, &cohorts, occasion);
+        add_sections(encoder, &groups, occasion);
     mw_breakdown_release(&encoder->breakdown);
     mw_buffer_release(&numbering);
-    mw_buffer_release(&cohorts);
+    mw_buffer_release(&groups);
 }
 
 void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
                         const struct mw_losses *losses)
 {
     bool was_asked_for = !losses && strcmp(occasion, "periodic") != 0;
-    struct mw_objects *objects = was_asked_for ? mw_objects_take_pending() : NULL;
+    struct mw_heap_usage *heap = was_asked_for ? mw_heap_usage_take_pending() : NULL;
 
-    encode(&(struct encoder){.out = buffer, .losses = losses, .objects = objects}, occasion);
-    mw_objects_release(objects);
+    encode(&(struct encoder){.out = buffer, .losses = losses, .heap = heap}, occasion);
+    mw_heap_usage_release(heap);
 }
 
 void mw_snapshot_encode_measured(struct mw_buffer *buffer, const char *occasion,
-                                 const struct mw_objects *objects)
+                                 const struct mw_heap_usage *heap)
 {
-    encode(&(struct encoder){.out = buffer, .objects = objects}, occasion);
+    encode(&(struct encoder){.out = buffer, .heap = heap}, occasion);
 }

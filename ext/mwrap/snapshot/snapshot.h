@@ -29,6 +29,6 @@ void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
 
 /* The same, with what the caller has measured of Ruby's heap, or NULL. */
 void mw_snapshot_encode_measured(struct mw_buffer *buffer, const char *occasion,
-                                 const struct mw_objects *objects);
+                                 const struct mw_heap_usage *heap);
 
 #endif

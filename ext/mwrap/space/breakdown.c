@@ -11,8 +11,8 @@
 
 struct survey {
     struct mw_breakdown *breakdown;
-    struct mw_unseen unseen;
-    struct mw_presence presence;
+    struct mw_glibc_mappings glibc;
+    struct mw_rss_pages pages;
     struct mw_area area; /* of the piece in hand, like `use` */
     enum mw_use use;
 };
@@ -51,13 +51,12 @@ static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
     if (piece->start == area->start && piece->end == area->end && !may_have_blocks)
         return area->usage.resident;
     if (piece->start == area->start && survey->breakdown->is_measured) {
-        mw_presence_find(&survey->presence, area);
-        if (survey->presence.bytes > area->usage.resident)
-            survey->breakdown->total.resident += survey->presence.bytes - area->usage.resident;
+        mw_rss_pages_find(&survey->pages, area);
+        if (survey->pages.bytes > area->usage.resident)
+            survey->breakdown->total.resident += survey->pages.bytes - area->usage.resident;
     }
     survey->use = piece->use;
-    return mw_presence_take(&survey->presence, piece->end, may_have_blocks ? add_run : NULL,
-                            survey);
+    return mw_rss_pages_take(&survey->pages, piece->end, may_have_blocks ? add_run : NULL, survey);
 }
 
 /* Zeroed static data has no name, and follows its file. */
@@ -109,31 +108,31 @@ static void refine_piece(const struct mw_piece *piece, void *argument)
     if (piece->start == piece->area->start) {
         survey->area = *piece->area;
         if (!survey->breakdown->is_measured) {
-            mw_presence_guess(&survey->presence, &survey->area);
-            survey->area.usage.resident = survey->presence.bytes;
+            mw_rss_pages_estimate(&survey->pages, &survey->area);
+            survey->area.usage.resident = survey->pages.bytes;
         }
         add_area(survey->breakdown, &survey->area);
     }
     counted.area = &survey->area;
-    mw_unseen_refine(&survey->unseen, &counted, add_piece, survey);
+    mw_glibc_mappings_refine(&survey->glibc, &counted, add_piece, survey);
 }
 
 static void survey_space(struct mw_breakdown *breakdown)
 {
     struct survey survey = {
         .breakdown = breakdown,
-        .unseen = {mw_proc_open("/proc/self/mem")},
-        .presence = {mw_proc_open("/proc/self/pagemap")},
+        .glibc = {mw_proc_open("/proc/self/mem")},
+        .pages = {mw_proc_open("/proc/self/pagemap")},
     };
 
     breakdown->error =
         (breakdown->is_measured ? mw_space_walk_measured : mw_space_walk)(refine_piece, &survey);
-    if (survey.presence.runs.failed || breakdown->runs.failed || breakdown->sites.failed ||
+    if (survey.pages.runs.failed || breakdown->runs.failed || breakdown->sites.failed ||
         breakdown->files.failed || breakdown->paths.failed)
         breakdown->error = ENOMEM;
-    mw_buffer_release(&survey.presence.runs);
-    mw_proc_close(survey.presence.page_map);
-    mw_proc_close(survey.unseen.memory);
+    mw_buffer_release(&survey.pages.runs);
+    mw_proc_close(survey.pages.page_map);
+    mw_proc_close(survey.glibc.memory);
 }
 
 static bool count_quickly(struct mw_breakdown *breakdown)

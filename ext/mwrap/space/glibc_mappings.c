@@ -26,11 +26,11 @@ static uintptr_t find_object_end(int memory, uintptr_t start)
     return start + mw_round_up(extent.end - (extent.start & -page_size), page_size);
 }
 
-static uintptr_t static_data_end(struct mw_unseen *unseen)
+static uintptr_t static_data_end(struct mw_glibc_mappings *glibc)
 {
-    if (!unseen->object_end && unseen->object_start)
-        unseen->object_end = find_object_end(unseen->memory, unseen->object_start);
-    return unseen->object_end;
+    if (!glibc->object_end && glibc->object_start)
+        glibc->object_end = find_object_end(glibc->memory, glibc->object_start);
+    return glibc->object_end;
 }
 
 /* A thread's record is at the top of its stack, and has an empty list of robust mutexes. */
@@ -81,17 +81,17 @@ static uintptr_t large_block_end(int memory, const struct mw_piece *rest)
     return rest->start + header[1] - IS_MMAPPED;
 }
 
-static struct mw_piece first_part(struct mw_unseen *unseen, struct mw_piece rest)
+static struct mw_piece first_part(struct mw_glibc_mappings *glibc, struct mw_piece rest)
 {
-    uintptr_t end = static_data_end(unseen);
+    uintptr_t end = static_data_end(glibc);
     enum mw_use use = MW_USE_FILE;
 
     if (end <= rest.start) {
-        end = large_block_end(unseen->memory, &rest);
+        end = large_block_end(glibc->memory, &rest);
         use = MW_USE_ALLOCATOR;
     }
     if (end <= rest.start) {
-        end = stack_end(unseen->memory, &rest);
+        end = stack_end(glibc->memory, &rest);
         use = MW_USE_STACKS;
     }
     if (end <= rest.start)
@@ -99,21 +99,21 @@ static struct mw_piece first_part(struct mw_unseen *unseen, struct mw_piece rest
     return (struct mw_piece){rest.start, MW_MIN(end, rest.end), use, 0, rest.area};
 }
 
-void mw_unseen_refine(struct mw_unseen *unseen, const struct mw_piece *piece,
-                      mw_piece_visitor *visit, void *argument)
+void mw_glibc_mappings_refine(struct mw_glibc_mappings *glibc, const struct mw_piece *piece,
+                              mw_piece_visitor *visit, void *argument)
 {
     const struct mw_area *area = piece->area;
 
     /* A read of a device's mapping may have effects, and one of a shared mapping takes memory. */
     if (piece->use == MW_USE_FILE && area->offset == 0 && area->readable && !area->shared &&
         area->usage.resident && strncmp(area->name, "/dev/", strlen("/dev/")) != 0)
-        *unseen = (struct mw_unseen){unseen->memory, area->start};
+        *glibc = (struct mw_glibc_mappings){glibc->memory, area->start};
     if (piece->use != MW_USE_UNKNOWN || area->shared || !area->writable || !area->usage.resident) {
         visit(piece, argument);
         return;
     }
     for (struct mw_piece rest = *piece; rest.start < rest.end;) {
-        struct mw_piece part = first_part(unseen, rest);
+        struct mw_piece part = first_part(glibc, rest);
 
         visit(&part, argument);
         rest.start = part.end;

@@ -8,14 +8,14 @@
 #include "space/space.h"
 
 /* Start it zeroed, but for `memory`, which is for mw_peek. */
-struct mw_unseen {
+struct mw_glibc_mappings {
     int memory;
     uintptr_t object_start; /* where the start of a file was last mapped */
     uintptr_t object_end;   /* 0 until it is needed */
 };
 
 /* Takes every piece of a walk, and passes it on: in parts, if it is unknown and they are not. */
-void mw_unseen_refine(struct mw_unseen *unseen, const struct mw_piece *piece,
-                      mw_piece_visitor *visit, void *argument);
+void mw_glibc_mappings_refine(struct mw_glibc_mappings *glibc, const struct mw_piece *piece,
+                              mw_piece_visitor *visit, void *argument);
 
 #endif

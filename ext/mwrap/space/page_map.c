@@ -12,16 +12,16 @@ enum { PAGES_AT_ONCE = 512 };
 /* Bits of an entry of /proc/self/pagemap. */
 enum { EXCLUSIVE = 56, OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
 
-struct inquiry {
+struct query {
     int page_map;
     uint64_t shared_pages;
 };
 
 /* Sets the lowest bit of `counts` for each page that does. False if it cannot tell. */
-typedef bool page_test(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+typedef bool page_test(struct query *query, uintptr_t first_page, size_t pages,
                        unsigned char *counts);
 
-static bool test_residence(struct inquiry *unused, uintptr_t first_page, size_t pages,
+static bool test_residence(struct query *unused, uintptr_t first_page, size_t pages,
                            unsigned char *counts)
 {
     size_t page_size = (size_t)getpagesize();
@@ -36,12 +36,12 @@ static bool read_entries(int page_map, uintptr_t first_page, size_t pages, uint6
                            first_page * sizeof(*entries));
 }
 
-static bool test_writes(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+static bool test_writes(struct query *query, uintptr_t first_page, size_t pages,
                         unsigned char *counts)
 {
     uint64_t entries[PAGES_AT_ONCE];
 
-    if (!read_entries(inquiry->page_map, first_page, pages, entries))
+    if (!read_entries(query->page_map, first_page, pages, entries))
         return false;
     for (size_t i = 0; i < pages; i++)
         counts[i] =
@@ -49,36 +49,36 @@ static bool test_writes(struct inquiry *inquiry, uintptr_t first_page, size_t pa
     return true;
 }
 
-static bool test_presence(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+static bool test_presence(struct query *query, uintptr_t first_page, size_t pages,
                           unsigned char *counts)
 {
     uint64_t entries[PAGES_AT_ONCE];
 
-    if (!read_entries(inquiry->page_map, first_page, pages, entries))
+    if (!read_entries(query->page_map, first_page, pages, entries))
         return false;
     for (size_t i = 0; i < pages; i++)
         counts[i] = entries[i] >> PRESENT;
     return true;
 }
 
-static bool test_ownership(struct inquiry *inquiry, uintptr_t first_page, size_t pages,
+static bool test_ownership(struct query *query, uintptr_t first_page, size_t pages,
                            unsigned char *counts)
 {
     uint64_t entries[PAGES_AT_ONCE];
 
-    if (!read_entries(inquiry->page_map, first_page, pages, entries))
+    if (!read_entries(query->page_map, first_page, pages, entries))
         return false;
     for (size_t i = 0; i < pages; i++) {
         bool is_present = entries[i] >> PRESENT & ~(entries[i] >> OF_A_FILE) & 1;
         bool is_exclusive = entries[i] >> EXCLUSIVE & 1;
 
-        counts[i] = is_present && (is_exclusive || inquiry->shared_pages);
-        inquiry->shared_pages -= counts[i] && !is_exclusive;
+        counts[i] = is_present && (is_exclusive || query->shared_pages);
+        query->shared_pages -= counts[i] && !is_exclusive;
     }
     return true;
 }
 
-static void each_run(page_test *test, struct inquiry inquiry, struct mw_range range,
+static void each_run(page_test *test, struct query query, struct mw_range range,
                      mw_range_visitor *visit, void *argument)
 {
     size_t page_size = (size_t)getpagesize();
@@ -88,7 +88,7 @@ static void each_run(page_test *test, struct inquiry inquiry, struct mw_range ra
         unsigned char counts[PAGES_AT_ONCE];
         size_t pages = MW_MIN((range.end - 1) / page_size + 1 - page, PAGES_AT_ONCE);
 
-        if (!test(&inquiry, page, pages, counts))
+        if (!test(&query, page, pages, counts))
             break;
         for (size_t i = 0; i < pages; i++, page++) {
             if (counts[i] & 1)
@@ -104,7 +104,7 @@ static void each_run(page_test *test, struct inquiry inquiry, struct mw_range ra
 
 void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void *argument)
 {
-    each_run(test_residence, (struct inquiry){-1}, range, visit, argument);
+    each_run(test_residence, (struct query){-1}, range, visit, argument);
 }
 
 /* With no swap, every written page is resident. A seccomp filter may kill for asking. */
@@ -120,19 +120,19 @@ void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor
                            void *argument)
 {
     each_run(page_map < 0 && residence_shows_writes() ? test_residence : test_writes,
-             (struct inquiry){page_map}, range, visit, argument);
+             (struct query){page_map}, range, visit, argument);
 }
 
 void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor *visit,
                            void *argument)
 {
-    each_run(test_presence, (struct inquiry){page_map}, range, visit, argument);
+    each_run(test_presence, (struct query){page_map}, range, visit, argument);
 }
 
 void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,
                        mw_range_visitor *visit, void *argument)
 {
-    struct inquiry inquiry = {page_map, shared_bytes / (size_t)getpagesize()};
+    struct query query = {page_map, shared_bytes / (size_t)getpagesize()};
 
-    each_run(test_ownership, inquiry, range, visit, argument);
+    each_run(test_ownership, query, range, visit, argument);
 }

@@ -10,7 +10,7 @@
 enum { MW_VAST_BITS = 34 };
 
 /* Start it zeroed, but for `page_map`, which is /proc/self/pagemap or -1. Release `runs`. */
-struct mw_presence {
+struct mw_rss_pages {
     int page_map;
     struct mw_buffer runs; /* of struct mw_range */
     size_t next;
@@ -18,16 +18,16 @@ struct mw_presence {
 };
 
 /* For an anonymous area of a measured walk. `bytes` exceeds its Rss only if it has grown since. */
-void mw_presence_find(struct mw_presence *presence, const struct mw_area *area);
+void mw_rss_pages_find(struct mw_rss_pages *pages, const struct mw_area *area);
 
 /*
  * For any area of a plain walk. It is several times quicker than measuring, but takes the zero page
  * for resident, and finds nothing in an area that is inaccessible or vast.
  */
-void mw_presence_guess(struct mw_presence *presence, const struct mw_area *area);
+void mw_rss_pages_estimate(struct mw_rss_pages *pages, const struct mw_area *area);
 
 /* Gives out the runs below `end` that have not been given out. `visit` may be NULL. */
-uint64_t mw_presence_take(struct mw_presence *presence, uintptr_t end, mw_range_visitor *visit,
-                          void *argument);
+uint64_t mw_rss_pages_take(struct mw_rss_pages *pages, uintptr_t end, mw_range_visitor *visit,
+                           void *argument);
 
 #endif

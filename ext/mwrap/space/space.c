@@ -66,7 +66,7 @@ static size_t glibc_heap_at(const struct walk *walk, uintptr_t address)
     return fits ? heap.writable : 0;
 }
 
-static void emit_unseen(const struct walk *walk, uintptr_t start, uintptr_t end)
+static void emit_unknown(const struct walk *walk, uintptr_t start, uintptr_t end)
 {
     enum { MOST_MISSES = 16 };
     bool may_have_heaps = walk->area.writable && !walk->area.shared && mw_allocator_is_glibc();
@@ -93,7 +93,7 @@ static void emit_owned(const struct walk *walk, struct mw_mapping run)
     if (walk->area.executable)
         emit(walk, run.start, run.end, MW_USE_CODE, 0);
     else if (run.owner == MW_OWNER_UNKNOWN)
-        emit_unseen(walk, run.start, run.end);
+        emit_unknown(walk, run.start, run.end);
     else if (run.owner >= MW_OWNER_ALLOCATOR)
         emit(walk, run.start, run.end, uses[run.owner - MW_OWNER_ALLOCATOR], 0);
     else

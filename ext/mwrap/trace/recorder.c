@@ -82,7 +82,7 @@ static MW_THREAD_LOCAL struct {
     const void *last_freed;
     enum { OUTSIDE, RECORDING, WRITING } state : 8;
     uint8_t hooks_state;
-    uint8_t farewells;
+    uint8_t destructor_calls;
 } thread;
 
 static void end(enum mw_trace_ending ending)
@@ -201,7 +201,7 @@ static void name_thread(void)
 /* It asks to be called again, to follow other destructors. Later calls go to the main thread. */
 static void on_thread_end(void *value)
 {
-    if (++thread.farewells < PTHREAD_DESTRUCTOR_ITERATIONS) {
+    if (++thread.destructor_calls < PTHREAD_DESTRUCTOR_ITERATIONS) {
         pthread_setspecific(thread_end_key, value);
     } else if (enter()) {
         name_thread();

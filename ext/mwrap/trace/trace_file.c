@@ -146,10 +146,10 @@ static void end(void)
 }
 
 /* The caller's stack may be small or nearly full, and malloc is no cancellation point. */
-static void run_aside(void (*routine)(void))
+static void run_on_own_stack(void (*routine)(void))
 {
     static ucontext_t caller;
-    static ucontext_t aside;
+    static ucontext_t own;
     int saved_errno = errno;
     int cancel_state;
     sigset_t all;
@@ -158,11 +158,11 @@ static void run_aside(void (*routine)(void))
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old_mask);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    getcontext(&aside);
-    aside.uc_stack = (stack_t){.ss_sp = work->stack, .ss_size = STACK_SIZE};
-    aside.uc_link = &caller;
-    makecontext(&aside, routine, 0);
-    swapcontext(&caller, &aside);
+    getcontext(&own);
+    own.uc_stack = (stack_t){.ss_sp = work->stack, .ss_size = STACK_SIZE};
+    own.uc_link = &caller;
+    makecontext(&own, routine, 0);
+    swapcontext(&caller, &own);
     pthread_setcancelstate(cancel_state, NULL);
     pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
     errno = saved_errno;
@@ -176,15 +176,19 @@ enum mw_trace_ending mw_trace_file_add(const struct mw_chunk_start *start,
     for (unsigned i = 0; i < MW_STREAMS; i++)
         end_of_plain = mempcpy(end_of_plain, streams[i], start->lengths[i]);
     work->header.length = (uint32_t)(end_of_plain - work->plain);
-    run_aside(add);
+    run_on_own_stack(add);
     return file.ending;
 }
 
 void mw_trace_file_end(enum mw_trace_ending ending)
 {
+    /* Not through mw_say, whose buffers need more stack than a hook has probed. */
+    static char message[] =
+        "mwrap: no trace: there was no memory for it, or the program ran before mwrap was ready.\n";
+
     file.ending = ending;
     if (is_prepared)
-        run_aside(end);
+        run_on_own_stack(end);
     else
-        mw_say("no trace: there was no memory for it, or the program ran before mwrap was ready.");
+        mw_say_text(&(struct mw_text){message, .length = sizeof(message) - 1});
 }

@@ -15,23 +15,23 @@ static void *recorded(enum mw_event_kind kind, void *block, size_t size, size_t 
     return block;
 }
 
-static void *tap_malloc(size_t size)
+static void *traced_malloc(size_t size)
 {
     return recorded(MW_MALLOC, plain.malloc(size), size, 0);
 }
 
-static void *tap_calloc(size_t count, size_t size)
+static void *traced_calloc(size_t count, size_t size)
 {
     return recorded(MW_CALLOC, plain.calloc(count, size), count * size, 0);
 }
 
-static void tap_free(void *block)
+static void traced_free(void *block)
 {
     mw_record_free(block);
     plain.free(block);
 }
 
-static void *tap_realloc(void *block, size_t size)
+static void *traced_realloc(void *block, size_t size)
 {
     struct mw_serial old = mw_record_realloc_begin(block);
     void *moved = plain.realloc(block, size);
@@ -40,7 +40,7 @@ static void *tap_realloc(void *block, size_t size)
     return moved;
 }
 
-static int tap_posix_memalign(void **block, size_t alignment, size_t size)
+static int traced_posix_memalign(void **block, size_t alignment, size_t size)
 {
     int error = plain.posix_memalign(block, alignment, size);
 
@@ -48,34 +48,34 @@ static int tap_posix_memalign(void **block, size_t alignment, size_t size)
     return error;
 }
 
-static void *tap_aligned_alloc(size_t alignment, size_t size)
+static void *traced_aligned_alloc(size_t alignment, size_t size)
 {
     return recorded(MW_ALIGNED, plain.aligned_alloc(alignment, size), size, alignment);
 }
 
-static void *tap_memalign(size_t alignment, size_t size)
+static void *traced_memalign(size_t alignment, size_t size)
 {
     return recorded(MW_ALIGNED, plain.memalign(alignment, size), size, alignment);
 }
 
-static void *tap_valloc(size_t size)
+static void *traced_valloc(size_t size)
 {
     return recorded(MW_ALIGNED, plain.valloc(size), size, (size_t)getpagesize());
 }
 
-void mw_taps_install(void)
+void mw_trace_hooks_install(void)
 {
     if (!mw_recorder_start())
         return;
     plain = mw_next;
-    mw_next.malloc = tap_malloc;
-    mw_next.calloc = tap_calloc;
-    mw_next.free = tap_free;
-    mw_next.realloc = tap_realloc;
-    mw_next.posix_memalign = tap_posix_memalign;
-    mw_next.aligned_alloc = tap_aligned_alloc;
-    mw_next.memalign = tap_memalign;
-    mw_next.valloc = tap_valloc;
+    mw_next.malloc = traced_malloc;
+    mw_next.calloc = traced_calloc;
+    mw_next.free = traced_free;
+    mw_next.realloc = traced_realloc;
+    mw_next.posix_memalign = traced_posix_memalign;
+    mw_next.aligned_alloc = traced_aligned_alloc;
+    mw_next.memalign = traced_memalign;
+    mw_next.valloc = traced_valloc;
 }
 
 static void flush_each_second(void)
@@ -86,7 +86,7 @@ static void flush_each_second(void)
     }
 }
 
-void mw_taps_start_flusher(void)
+void mw_trace_start_flusher(void)
 {
     static mw_process started_in;
 

@@ -3,9 +3,9 @@
 #define MW_TRACE_TRACE_HOOKS_H
 
 /* Inside the first malloc. */
-void mw_taps_install(void);
+void mw_trace_hooks_install(void);
 
 /* Outside malloc. The thread writes what has gathered once a second, for an idle process's sake. */
-void mw_taps_start_flusher(void);
+void mw_trace_start_flusher(void);
 
 #endif

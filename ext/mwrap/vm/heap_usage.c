@@ -10,25 +10,25 @@
 enum { INDEX_BITS = 17, MAX_FILES = 100000 };
 
 struct walk {
-    struct mw_objects *objects;
+    struct mw_heap_usage *heap;
     uint32_t *index; /* by a path's hash: its place in `files`. Place 0 is for no path. */
     signed char is_iseq[MW_IMEMO_KINDS]; /* 0 until Ruby is asked */
 };
 
-static _Atomic(struct mw_objects *) pending;
+static _Atomic(struct mw_heap_usage *) pending;
 
-static void add_file(struct mw_objects *objects, VALUE path, const char *text, size_t length)
+static void add_file(struct mw_heap_usage *heap, VALUE path, const char *text, size_t length)
 {
-    struct mw_code_file file = {path, objects->paths.length};
+    struct mw_code_file file = {path, heap->paths.length};
 
-    mw_buffer_add(&objects->paths, text, strnlen(text, length));
-    mw_buffer_add(&objects->paths, "", 1);
-    mw_buffer_add(&objects->files, &file, sizeof(file));
+    mw_buffer_add(&heap->paths, text, strnlen(text, length));
+    mw_buffer_add(&heap->paths, "", 1);
+    mw_buffer_add(&heap->files, &file, sizeof(file));
 }
 
 static uint32_t place_of(const struct walk *walk, VALUE path)
 {
-    struct mw_buffer *files = &walk->objects->files;
+    struct mw_buffer *files = &walk->heap->files;
     size_t count = files->length / sizeof(struct mw_code_file);
     size_t slot = mw_hash_word(0, path) >> (64 - INDEX_BITS);
 
@@ -40,7 +40,7 @@ static uint32_t place_of(const struct walk *walk, VALUE path)
         return 0;
 
     uint8_t state = mw_suspend_hooks();
-    add_file(walk->objects, path, RSTRING_PTR(path), (size_t)RSTRING_LEN(path));
+    add_file(walk->heap, path, RSTRING_PTR(path), (size_t)RSTRING_LEN(path));
     mw_resume_hooks(state);
     return walk->index[slot] = files->failed ? 0 : (uint32_t)count;
 }
@@ -50,7 +50,7 @@ static void add_iseq(const struct walk *walk, const struct mw_iseq *iseq)
 {
     bool has_path = MW_LOAD(mw_vm.phase) == MW_VM_FAST && iseq->body && iseq->body->code;
     uint32_t place = has_path ? place_of(walk, rb_iseq_path(iseq)) : 0;
-    struct mw_code_file *file = (struct mw_code_file *)walk->objects->files.bytes + place;
+    struct mw_code_file *file = (struct mw_code_file *)walk->heap->files.bytes + place;
 
     file->count++;
     file->bytes += rb_obj_memsize_of((VALUE)iseq);
@@ -71,7 +71,7 @@ static int add_page(void *start, void *end, size_t slot_size, void *argument)
     struct walk *walk = argument;
 
     for (const char *slot = start; slot < (char *)end; slot += slot_size) {
-        walk->objects->used_slot_bytes += mw_heap_slot_is_free((uintptr_t)slot) ? 0 : slot_size;
+        walk->heap->used_slot_bytes += mw_heap_slot_is_free((uintptr_t)slot) ? 0 : slot_size;
         if (is_iseq(walk, (VALUE)slot))
             add_iseq(walk, (const struct mw_iseq *)slot);
     }
@@ -91,54 +91,54 @@ static bool may_walk(void)
            rb_obj_memsize_of && rb_imemo_name;
 }
 
-struct mw_objects *mw_objects_measure(void)
+struct mw_heap_usage *mw_heap_usage_measure(void)
 {
     if (!may_walk())
         return NULL;
 
     uint8_t state = mw_suspend_hooks();
     struct mw_buffer index = {0};
-    struct walk walk = {mw_memory_map(sizeof(struct mw_objects)),
+    struct walk walk = {mw_memory_map(sizeof(struct mw_heap_usage)),
                         (uint32_t *)mw_buffer_reserve(&index, sizeof(uint32_t) << INDEX_BITS)};
     int raised = 0;
 
-    if (walk.objects)
-        add_file(walk.objects, Qnil, "", 0);
+    if (walk.heap)
+        add_file(walk.heap, Qnil, "", 0);
     mw_resume_hooks(state);
-    if (walk.objects && walk.index && !walk.objects->files.failed)
+    if (walk.heap && walk.index && !walk.heap->files.failed)
         rb_protect(walk_heap, (VALUE)&walk, &raised);
     if (raised)
         rb_set_errinfo(Qnil);
     state = mw_suspend_hooks();
-    if (walk.objects &&
-        (raised || index.failed || walk.objects->files.failed || walk.objects->paths.failed)) {
-        mw_objects_release(walk.objects);
-        walk.objects = NULL;
+    if (walk.heap &&
+        (raised || index.failed || walk.heap->files.failed || walk.heap->paths.failed)) {
+        mw_heap_usage_release(walk.heap);
+        walk.heap = NULL;
     }
     mw_buffer_release(&index);
     mw_resume_hooks(state);
-    return walk.objects;
+    return walk.heap;
 }
 
-void mw_objects_measure_for_next_snapshot(void)
+void mw_heap_usage_measure_for_next_snapshot(void)
 {
-    struct mw_objects *older = atomic_exchange(&pending, mw_objects_measure());
+    struct mw_heap_usage *older = atomic_exchange(&pending, mw_heap_usage_measure());
     uint8_t state = mw_suspend_hooks();
 
-    mw_objects_release(older);
+    mw_heap_usage_release(older);
     mw_resume_hooks(state);
 }
 
-struct mw_objects *mw_objects_take_pending(void)
+struct mw_heap_usage *mw_heap_usage_take_pending(void)
 {
     return atomic_exchange(&pending, NULL);
 }
 
-void mw_objects_release(struct mw_objects *objects)
+void mw_heap_usage_release(struct mw_heap_usage *heap)
 {
-    if (!objects)
+    if (!heap)
         return;
-    mw_buffer_release(&objects->files);
-    mw_buffer_release(&objects->paths);
-    mw_memory_unmap(objects, sizeof(*objects));
+    mw_buffer_release(&heap->files);
+    mw_buffer_release(&heap->paths);
+    mw_memory_unmap(heap, sizeof(*heap));
 }

@@ -12,7 +12,7 @@ struct mw_code_file {
     uint64_t bytes;
 };
 
-struct mw_objects {
+struct mw_heap_usage {
     uint64_t used_slot_bytes;
     struct mw_buffer files;
     struct mw_buffer paths;
@@ -22,13 +22,13 @@ struct mw_objects {
  * With the GVL, and with the hooks on, because it finishes any GC that is under way. It makes no
  * Ruby object. NULL if there is no memory, or if other Ractors may be changing the heap.
  */
-struct mw_objects *mw_objects_measure(void);
+struct mw_heap_usage *mw_heap_usage_measure(void);
 
 /* The same, and leaves the result for the next snapshot that is not periodic, on any thread. */
-void mw_objects_measure_for_next_snapshot(void);
+void mw_heap_usage_measure_for_next_snapshot(void);
 
 /* These two need no GVL, and want the hooks suspended. Either deals in NULL too. */
-struct mw_objects *mw_objects_take_pending(void);
-void mw_objects_release(struct mw_objects *objects);
+struct mw_heap_usage *mw_heap_usage_take_pending(void);
+void mw_heap_usage_release(struct mw_heap_usage *heap);
 
 #endif

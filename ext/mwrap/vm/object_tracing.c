@@ -24,19 +24,19 @@ static VALUE run_init(VALUE init)
     return Qnil;
 }
 
-static VALUE heed_constants(VALUE module)
+static VALUE restore_const_added(VALUE module)
 {
     rb_remove_method(rb_singleton_class(module), "const_added");
     return Qnil;
 }
 
 /* Zeitwerk's const_added takes a Mutex too, for every module. */
-static void init_unheard(void (*init)(void))
+static void init_without_const_added(void (*init)(void))
 {
     VALUE module = rb_path2class("ObjectSpace");
 
     rb_define_singleton_method(module, "const_added", ignore_constant, 1);
-    rb_ensure(run_init, (VALUE)init, heed_constants, module);
+    rb_ensure(run_init, (VALUE)init, restore_const_added, module);
 }
 
 /* A require takes a Mutex, which a postponed job may not. */
@@ -53,7 +53,7 @@ void mw_objspace_load(void)
 
     if (!init)
         rb_raise(rb_eLoadError, "Ruby's objspace library cannot be loaded");
-    init_unheard(init);
+    init_without_const_added(init);
     rb_ary_push(rb_gv_get("$LOADED_FEATURES"), path);
 }
 

@@ -7,10 +7,10 @@
 
 #include "vm/vm.h"
 
-MW_SHARED MW_THREAD_LOCAL bool mw_thread_is_doubted;
+MW_SHARED MW_THREAD_LOCAL bool mw_thread_is_assumed_dead;
 
-void mw_old_thread_doubt(void);
-void mw_old_thread_vouch(void);
+void mw_thread_assume_dead(void);
+void mw_thread_confirm_alive(void);
 
 /* glibc runs these last in, first out, and before the destructors of pthread keys. */
 int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *object);
@@ -19,10 +19,10 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *o
 void mw_vm_mark_thread_ended(void *unused);
 
 /* Ruby allocates nothing on a thread that it is done with. */
-MW_INLINE void mw_old_thread_notice_call(const void *caller)
+MW_INLINE void mw_thread_confirm_if_ruby_calls(const void *caller)
 {
-    if (MW_UNLIKELY(mw_thread_is_doubted) && mw_vm_owns_code(caller))
-        mw_old_thread_vouch();
+    if (MW_UNLIKELY(mw_thread_is_assumed_dead) && mw_vm_owns_code(caller))
+        mw_thread_confirm_alive();
 }
 
 #endif

@@ -15,7 +15,7 @@ static _Atomic bool has_other_ractors;
 static rb_ractor_local_key_t main_ractor_key;
 
 /* Teardown waits for these: mwrap's own threads, and on the portable path any that may be dying. */
-static _Atomic unsigned visitors;
+static _Atomic unsigned holders;
 
 struct mw_interpreter mw_interpreter_find(void)
 {
@@ -78,11 +78,11 @@ void mw_vm_mark_main_ractor(void)
 void mw_vm_end(void)
 {
     /* Bounded, because a fork can leave an asker behind for good. */
-    enum { NAPS = 100, NAP_NANOSECONDS = 1000000 };
+    enum { SLEEPS = 100, SLEEP_NANOSECONDS = 1000000 };
 
     mw_vm.phase = MW_VM_ENDED;
-    for (unsigned i = 0; i < NAPS && visitors > 0; i++)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+    for (unsigned i = 0; i < SLEEPS && holders > 0; i++)
+        nanosleep(&(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
 }
 
 const struct mw_interpreter *mw_vm_interpreter(void)
@@ -105,32 +105,32 @@ void mw_vm_expect_threads(void)
     has_other_threads = true;
 }
 
-bool mw_vm_heap_stands_still(void)
+bool mw_vm_objects_cannot_move(void)
 {
     return !has_other_threads && !rb_during_gc();
 }
 
-bool mw_vm_begin_visit(void)
+bool mw_vm_hold(void)
 {
-    visitors++;
+    holders++;
 
     enum mw_vm_phase phase = mw_vm.phase;
     if (phase == MW_VM_FAST || phase == MW_VM_PORTABLE)
         return true;
-    visitors--;
+    holders--;
     return false;
 }
 
-void mw_vm_end_visit(void)
+void mw_vm_release(void)
 {
-    MW_ASSERT(visitors > 0);
-    visitors--;
+    MW_ASSERT(holders > 0);
+    holders--;
 }
 
 static bool begin_portable_access(void)
 {
     return MW_LOAD(mw_vm.phase) == MW_VM_PORTABLE && !mw_vm_thread_ended &&
-           ruby_native_thread_p() && mw_vm_begin_visit();
+           ruby_native_thread_p() && mw_vm_hold();
 }
 
 enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
@@ -150,7 +150,7 @@ enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
 void mw_vm_end_access(const struct mw_context *context)
 {
     if (!context)
-        mw_vm_end_visit();
+        mw_vm_release();
 }
 
 void mw_vm_look_for_ractor(void)

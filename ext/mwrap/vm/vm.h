@@ -61,8 +61,8 @@ void mw_vm_mark_main_ractor(void);
 void mw_vm_end(void);
 
 /* Between these, Ruby is not torn down. The first returns false if it is not running. */
-bool mw_vm_begin_visit(void);
-void mw_vm_end_visit(void);
+bool mw_vm_hold(void);
+void mw_vm_release(void);
 
 void mw_vm_look_for_ractor(void);
 bool mw_vm_has_other_ractors(void);
@@ -101,7 +101,7 @@ enum mw_vm_access mw_vm_begin_access(const struct mw_context *context);
 void mw_vm_end_access(const struct mw_context *context);
 
 /* Whether this thread, though it has no GVL, is the only one that could move an object. */
-bool mw_vm_heap_stands_still(void);
+bool mw_vm_objects_cannot_move(void);
 
 void mw_vm_publish_generation(uint32_t generation);
 uint32_t mw_vm_generation_portably(void);

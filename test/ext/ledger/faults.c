@@ -33,12 +33,12 @@ int main(void)
     check_ledger();
 
     struct mw_region *region = mw_index_find(HEAP);
-    struct mw_place place = mw_region_find(region, mw_key(HEAP));
+    struct mw_slot slot = mw_region_find(region, mw_key(HEAP));
 
     CHECK_FINDS("live figures", mw_shard_counters(&mw_shards[0], site)->frees, 1);
-    CHECK_FINDS("live figures", place.bucket->records[place.slot], 1);
-    CHECK_FINDS("does not exist", place.bucket->records[place.slot], 1000 << 16);
-    CHECK_FINDS("by its key", place.bucket->keys[place.slot], 64);
+    CHECK_FINDS("live figures", slot.bucket->records[slot.index], 1);
+    CHECK_FINDS("does not exist", slot.bucket->records[slot.index], 1000 << 16);
+    CHECK_FINDS("by its key", slot.bucket->keys[slot.index], 64);
     CHECK_FINDS("more records", region->count, -1);
     CHECK_FINDS("miscounted", region->count, 1);
     CHECK_FINDS("miscounted", mw_shards[0].records, 1);

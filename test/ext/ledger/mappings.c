@@ -74,7 +74,7 @@ int main(void)
         }
         check_what_the_kernel_refuses();
     }
-    CHECK(mw_mappings_are_whole());
+    CHECK(mw_mappings_are_complete());
     CHECK(mw_memory_in_use() < PAGES * 128);
     CHECK(mw_mappings_are_sorted());
     puts("ok");

@@ -79,11 +79,11 @@ static void release(unsigned slot)
 
 static void reallocate(unsigned slot, uint64_t *random)
 {
-    struct mw_departure departure;
+    struct mw_pending_realloc pending;
     bool succeeds = next_random(random) % 2;
 
-    mw_ledger_begin_realloc(&departure, address_of(slot), size_for(0, random), generation);
-    mw_ledger_end_realloc(&departure, address_of(slot), succeeds, generation);
+    mw_ledger_begin_realloc(&pending, address_of(slot), size_for(0, random), generation);
+    mw_ledger_end_realloc(&pending, address_of(slot), succeeds, generation);
     slots[slot].watched = false;
     if (succeeds)
         model_free(&slots[slot]);

@@ -1,0 +1,60 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/extension_build"
+
+# No path may use more stack than was probed before it, or an overflow could strike under a lock.
+# The frames' sizes and the calls are GCC's own figures for the release build.
+class StackUsageTest < MwrapTest
+  include ExtensionBuild
+
+  # For the frames of libc, liburcu and Ruby at the ends of the paths, which are not in the graph.
+  HEADROOM = 192
+  # These are reached only after a deeper probe, or once, as a thread or the process starts.
+  APART = %w[mw_stack_walk mw_portable_stack mw_native_stack mw_prepare_thread mw_optional_lookup].freeze
+  # The calls through pointers that lead back into mwrap, by the file that makes them.
+  INDIRECT = { "hooks/malloc.c" => %r{/(trace_hooks|zeroing)\.c:}, "ledger/apply.c" => /:forget_code\z/ }.freeze
+
+  def test_the_hooks_and_the_readers_of_the_ledger
+    exported = succeed("nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY).out.split
+
+    assert_within constant("base/guard.h", "MW_STACK_NEEDED"),
+                  exported - %w[Init_mwrap mmap64] + frames.keys.grep(/\Amw_(tally|page)_/)
+  end
+
+  def test_the_walks_of_ruby_stacks
+    assert_within constant("locate/locate.c", "STACK_FOR_RUBY_STACKS"), %w[mw_stack_walk mw_portable_stack]
+  end
+
+  private
+
+  def constant(file, name) = Integer(File.read("#{SOURCE}/#{file}")[/#{name} = (\d+)/, 1])
+  def graph = @graph ||= Dir.glob("#{analysed_build}/*.ci").map { |file| File.read(file) }.join
+
+  def frames
+    @frames ||= graph.scan(/^node: \{ title: "(.+?)" .*\\n(\d+) bytes \((?:static|dynamic,bounded)\)/)
+                     .to_h.transform_values(&:to_i)
+  end
+
+  def callees
+    @callees ||= graph.scan(/^edge: \{ sourcename: "(.+?)" targetname: "(.+?)"(?: label: "(.+?):)?/)
+                      .each_with_object(Hash.new { |all, name| all[name] = [] }) do |(from, to, file), all|
+      pattern = INDIRECT[file.delete_prefix("#{SOURCE}/")] if to == "__indirect_call"
+      all[from] |= pattern ? frames.keys.grep(pattern) : [to]
+    end
+  end
+
+  # The deepest path from this function, as pairs of a name and a frame's size.
+  def deepest(name)
+    (@deepest ||= {})[name] ||= begin
+      own = (callees[name] - APART).select { |callee| graph.match?(/title: "#{Regexp.escape(callee)}" .* bytes /) }
+      [[name[/[^:]+\z/], frames.fetch(name)], *own.map { |callee| deepest(callee) }.max_by { |path| path.sum(&:last) }]
+    end
+  end
+
+  def assert_within(probed, functions)
+    path = functions.map { |name| deepest(name) }.max_by { |calls| calls.sum(&:last) }
+
+    assert_operator path.sum(&:last) + HEADROOM, :<=, probed, path.map { |call| call.join(": ") }.join("\n")
+  end
+end
