@@ -1,4 +1,4 @@
-/* Compiler vocabulary shared by every folder. */
+/* Macros and small helpers that every folder uses. */
 #ifndef MW_BASE_BASE_H
 #define MW_BASE_BASE_H
 
@@ -30,7 +30,10 @@
 #define MW_ACQUIRE(object) atomic_load_explicit(&(object), memory_order_acquire)
 #define MW_PUBLISH(object, value) atomic_store_explicit(&(object), value, memory_order_release)
 
-/* A fork can cut another thread off between any two stores. This keeps them in source order. */
+/*
+ * A fork can stop another thread between any two stores, and the child sees only the first. This
+ * keeps the compiler from reordering them.
+ */
 #define MW_IN_ORDER() atomic_signal_fence(memory_order_seq_cst)
 
 /* The debug build (--enable-debug) checks invariants, and aborts if one is broken. */

@@ -1,4 +1,7 @@
-/* Bytes that grow in private mappings. Start one zeroed. After a failure, additions are ignored. */
+/*
+ * A growable byte buffer in private memory. Initialise it to zero. Once an allocation has failed,
+ * `failed` is set and additions are ignored.
+ */
 #ifndef MW_BASE_BUFFER_H
 #define MW_BASE_BUFFER_H
 
@@ -16,7 +19,10 @@ char *mw_buffer_reserve(struct mw_buffer *buffer, size_t size);
 
 void mw_buffer_add(struct mw_buffer *buffer, const void *bytes, size_t length);
 
-/* As BER numbers: seven bits a byte, high bits first, and the top bit set on all but the last. */
+/*
+ * Appends BER-encoded numbers: seven bits a byte, high bits first, and the top bit set on all but
+ * the last byte.
+ */
 void mw_buffer_add_numbers(struct mw_buffer *buffer, const uint64_t *numbers, size_t count);
 
 void mw_buffer_release(struct mw_buffer *buffer);

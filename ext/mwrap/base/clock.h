@@ -1,4 +1,3 @@
-/* The clocks. */
 #ifndef MW_BASE_CLOCK_H
 #define MW_BASE_CLOCK_H
 
@@ -13,7 +12,7 @@ static inline uint64_t mw_clock_microseconds(clockid_t clock)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
-/* For deadlines: these two never go back. */
+/* Monotonic time, for deadlines. */
 static inline uint64_t mw_microseconds(void)
 {
     return mw_clock_microseconds(CLOCK_MONOTONIC);

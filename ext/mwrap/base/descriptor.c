@@ -39,7 +39,7 @@ bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start)
 static int write_with_timeout(int fd, const char *bytes, size_t length)
 {
     if (fd < 0)
-        return EBADF; /* poll would pass over it, and wait */
+        return EBADF; /* poll ignores a negative descriptor, and would wait for the whole timeout */
     while (length > 0) {
         struct pollfd target = {.fd = fd, .events = POLLOUT};
         int ready = poll(&target, 1, TIMEOUT_MILLISECONDS);

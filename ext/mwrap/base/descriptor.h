@@ -1,4 +1,4 @@
-/* Writing to the host's descriptors without harming it. */
+/* File I/O that cannot disturb the host program: no signals, no malloc, and no endless waits. */
 #ifndef MW_BASE_DESCRIPTOR_H
 #define MW_BASE_DESCRIPTOR_H
 
@@ -12,26 +12,34 @@ struct mw_file_identity {
 
 struct mw_file_identity mw_file_identity(int fd);
 
-/* Ruby never reuses descriptors 0 to 2 for other files, so there they can be trusted after a
- * reopen. */
+/*
+ * Ruby never reuses descriptors 0 to 2 for other files, so there they can be trusted after a
+ * reopen.
+ */
 MW_SHARED bool mw_host_keeps_standard_descriptors;
 
-/* False if the program has closed it, or has since got its number back for a file of its own. */
+/*
+ * Whether `fd` is still the file that it was at start. The program may have closed it, and reused
+ * its number.
+ */
 bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start);
 
 /*
- * Returns 0 or an errno. It raises neither SIGPIPE nor SIGXFSZ, and gives up on a reader that
- * takes nothing for ten seconds.
+ * Returns 0 or an errno. It raises neither SIGPIPE nor SIGXFSZ, and gives up if the reader accepts
+ * nothing for ten seconds.
  */
 int mw_write_all(int fd, const char *bytes, size_t length);
 
-/* Likewise, to a file that must not exist yet. */
+/* Like mw_write_all, but creates the file, which must not exist yet. */
 int mw_write_new_file(const char *path, unsigned mode, const char *bytes, size_t length);
 
-/* Like `mkdir -p`. The path is changed meanwhile. */
+/* Like `mkdir -p`. It edits `path` while it runs, and restores it. */
 void mw_make_folders(char *path);
 
-/* For a copy of the process, or a thread with a table of its own. -1 keeps none. */
+/*
+ * Closes every descriptor but `kept`, which may be -1. Only for a copy of the process, or a thread
+ * with a descriptor table of its own.
+ */
 void mw_close_all_but(int kept);
 
 /* Visits each name in an open folder, from its start. Unlike readdir(3), it needs no malloc. */

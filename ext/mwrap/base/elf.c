@@ -95,7 +95,7 @@ static uintptr_t dynamic_entry(const struct dl_phdr_info *object, ElfW(Sxword) t
     return 0;
 }
 
-/* The loader has added the bias to these, except where they are read-only. */
+/* The loader adds the load bias to these entries, unless the dynamic section is read-only. */
 static void *dynamic_table(const struct dl_phdr_info *object, ElfW(Sxword) tag)
 {
     uintptr_t address = dynamic_entry(object, tag);

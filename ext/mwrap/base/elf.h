@@ -24,16 +24,20 @@ bool mw_elf_own_folder(char folder[PATH_MAX]);
 
 typedef void mw_word_visitor(uintptr_t *word, const char *name, void *argument);
 
-/* The value of each symbol that defines this function: one for each version. Less the load bias. */
+/*
+ * Visits the st_value of each symbol that defines this function: there is one for each symbol
+ * version. The values lack the load bias.
+ */
 void mw_elf_each_definition(const struct dl_phdr_info *object, const char *name,
                             mw_word_visitor *visit, void *argument);
 
-/* Each word that the loader fills with the address of a symbol. */
+/* Visits each word that the loader fills with the address of a symbol, such as a GOT entry. */
 void mw_elf_each_binding(const struct dl_phdr_info *object, mw_word_visitor *visit, void *argument);
 
 /*
- * Changes a word of the object at one instant, even if it is read-only; false if that is refused.
- * It may be a variable, and is left alone if the program has changed it from `old` meanwhile.
+ * Atomically replaces `old` with `value`, even in a read-only page. Returns false if the page
+ * cannot be made writable. The word may be one of the program's variables, so it is left alone if
+ * it is no longer `old`.
  */
 bool mw_elf_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t old,
                       uintptr_t value);

@@ -6,7 +6,6 @@
 #include "base/memory.h"
 
 _Atomic uint32_t mw_fork_epoch = 1;
-void (*mw_on_fork_noticed)(void);
 
 /* The pid of the process that the epoch belongs to. Once it has a page, it reads 0 in a child. */
 static pid_t owner_without_page = -1;
@@ -31,8 +30,6 @@ void mw_fork_notice_by_pid(void)
     if (*owner != pid) {
         *owner = pid;
         MW_STORE(mw_fork_epoch, MW_LOAD(mw_fork_epoch) + 1);
-        if (mw_on_fork_noticed)
-            mw_on_fork_noticed();
     }
 }
 

@@ -9,9 +9,6 @@
 /* Starts at 1. In a child it is stale until the fork is noticed, by any of the functions below. */
 MW_SHARED _Atomic uint32_t mw_fork_epoch;
 
-/* Called once in each child, when the fork is noticed. */
-MW_SHARED void (*mw_on_fork_noticed)(void);
-
 void mw_fork_init(void);
 
 /*

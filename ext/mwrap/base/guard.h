@@ -5,21 +5,24 @@
 #include "base/base.h"
 
 enum mw_thread_state {
-    MW_THREAD_NEW, /* for good, when tracking is off */
+    MW_THREAD_NEW, /* has not entered a hook yet; a thread stays so while tracking is off */
     MW_THREAD_READY,
     MW_THREAD_BUSY,   /* in mwrap or the allocator: nested calls pass through */
     MW_THREAD_IN_NEW, /* in operator new, whose hook will record the next block */
-    MW_THREAD_OWN,    /* one of mwrap's own, while it leaves the ledger alone */
+    MW_THREAD_OWN, /* one of mwrap's own threads, outside the ledger; its calls are not tracked */
 };
 
 MW_SHARED MW_THREAD_LOCAL uint8_t mw_thread_state;
 
-/* Deeper than any path through mwrap goes, and less than a guard page. */
+/*
+ * More than any hook uses (a test checks that against the compiler's call graph), and less than a
+ * guard page.
+ */
 enum { MW_STACK_NEEDED = 2048 };
 
 /*
- * Ruby turns a stack overflow into an exception by jumping out of its signal handler. Faulting
- * here, before any lock is held, keeps that from leaving one locked.
+ * Touches the stack `depth` bytes down. Ruby turns a stack overflow into an exception by jumping
+ * out of its signal handler, so an overflow must happen here, before any lock is held.
  */
 MW_INLINE void mw_probe_stack_at(size_t depth)
 {
@@ -30,7 +33,10 @@ MW_INLINE void mw_probe_stack_at(size_t depth)
     (void)*(volatile const char *)(address - depth);
 }
 
-/* For code that reads the ledger. Pass the result to mw_resume_hooks. */
+/*
+ * Marks the thread as busy, so that its own allocations are not tracked. Required before using the
+ * ledger. Pass the result to mw_resume_hooks.
+ */
 MW_INLINE uint8_t mw_suspend_hooks(void)
 {
     uint8_t state = mw_thread_state;

@@ -25,16 +25,18 @@ static void back_off(unsigned tries)
     if (tries < SPINS + YIELDS) {
         sched_yield();
     } else {
-        /* Sleeping lets a holder of lower priority run. nanosleep(3) is a cancellation point. */
+        /*
+         * Sleeping lets a holder of lower priority run. A raw system call, because nanosleep(3) is
+         * a cancellation point.
+         */
         struct timespec delay = {.tv_nsec = SLEEP_NANOSECONDS};
         syscall(SYS_nanosleep, &delay, NULL);
     }
     errno = saved_errno;
 }
 
-void mw_lock_wait_until_free(const struct mw_lock *lock)
+static void wait_until_free(const struct mw_lock *lock)
 {
-    mw_fork_current_epoch();
     for (unsigned tries = 0; MW_ACQUIRE(lock->holder_epoch) == MW_LOAD(mw_fork_epoch); tries++)
         back_off(tries);
 }
@@ -44,7 +46,7 @@ bool mw_lock_wait(struct mw_lock *lock, uint32_t holder_epoch)
     for (; holder_epoch != 0; holder_epoch = mw_lock_attempt(lock)) {
         if (take_over(lock, holder_epoch))
             return false;
-        mw_lock_wait_until_free(lock);
+        wait_until_free(lock);
     }
     return true;
 }

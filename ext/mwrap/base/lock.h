@@ -24,22 +24,28 @@ MW_INLINE uint32_t mw_lock_attempt(struct mw_lock *lock)
 
 bool mw_lock_wait(struct mw_lock *lock, uint32_t holder_epoch);
 
-/* Returns false when the lock was taken over from a thread that a fork left behind. */
+/*
+ * Returns false if the lock was taken over from a thread that held it at a fork, and so does not
+ * exist in this process.
+ */
 MW_INLINE bool mw_lock(struct mw_lock *lock)
 {
     uint32_t holder_epoch = mw_lock_attempt(lock);
     return MW_LIKELY(holder_epoch == 0) || mw_lock_wait(lock, holder_epoch);
 }
 
-/* Waits until no living thread has the lock, without taking it. */
-void mw_lock_wait_until_free(const struct mw_lock *lock);
-
 /* Takes the lock unless a living thread has it. */
 bool mw_try_lock(struct mw_lock *lock);
 
+/* For assertions: whether any thread has it. */
+static inline bool mw_is_locked(const struct mw_lock *lock)
+{
+    return MW_LOAD(lock->holder_epoch) != 0;
+}
+
 MW_INLINE void mw_unlock(struct mw_lock *lock)
 {
-    MW_ASSERT(MW_LOAD(lock->holder_epoch) != 0);
+    MW_ASSERT(mw_is_locked(lock));
     MW_PUBLISH(lock->holder_epoch, 0);
 }
 

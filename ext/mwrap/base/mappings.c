@@ -1,4 +1,7 @@
-/* A skip list: linked from the bottom and unlinked from the top, it is usable at every step. */
+/*
+ * The mappings are a skip list. Nodes are linked from the bottom level up and unlinked from the top
+ * down, so the list is valid after every store.
+ */
 #include "base/mappings.h"
 
 #include <errno.h>
@@ -9,7 +12,7 @@
 #include "base/memory.h"
 #include "base/next.h"
 
-/* A change takes at most two nodes, and so does recording a new chunk of them. */
+/* One change needs at most two new nodes, and recording a new chunk of nodes needs two more. */
 enum { LEVELS = 8, CHUNK_SIZE = 64 * 1024, SPARE_NODES = 4, FIRST_NODES = 128 };
 
 struct node {
@@ -121,7 +124,10 @@ static void add_nodes(struct node *nodes, size_t count)
         give_back(&nodes[count]);
 }
 
-/* Not from mw_memory_map, which would come back here. */
+/*
+ * Maps a new chunk of nodes if few are left. It cannot use mw_memory_map, which would call back
+ * into this file.
+ */
 static bool has_spare_nodes(void)
 {
     if (node_count == 0)
@@ -174,7 +180,7 @@ static uint32_t change(uintptr_t start, size_t size, uint32_t owner)
     size_t page_size = (size_t)getpagesize();
     uintptr_t end = start + mw_round_up(size, page_size);
 
-    /* The kernel refuses these too. */
+    /* The kernel rejects such arguments too, so there is nothing to record. */
     if (end <= start || start % page_size != 0 || !enter())
         return MW_OWNER_UNKNOWN;
 

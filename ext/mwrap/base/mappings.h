@@ -1,7 +1,8 @@
 /*
- * Who mapped each range of anonymous memory. The kernel merges neighbouring mappings, so its own
- * list cannot say. May be used inside malloc and mmap, under any other ledger lock, and keeps
- * errno. A call from a signal handler that interrupted another one does nothing.
+ * Records who mapped each range of anonymous memory. /proc/self/maps cannot tell, because the
+ * kernel merges neighbouring mappings. May be used inside malloc and mmap, under any other lock of
+ * mwrap's, and keeps errno. A call from a signal handler that interrupted another call does
+ * nothing.
  */
 #ifndef MW_BASE_MAPPINGS_H
 #define MW_BASE_MAPPINGS_H
@@ -25,13 +26,19 @@ struct mw_mapping {
     uint32_t owner;
 };
 
-/* After the real call. It replaces what the range had. Sizes are rounded up to pages. */
+/*
+ * Call after the real mmap. It replaces any owner that the range had. Sizes are rounded up to
+ * pages.
+ */
 void mw_mapping_add(uintptr_t start, size_t size, uint32_t owner);
 
-/* Before the real call, as for a block. Returns the owner that `start` had. */
+/*
+ * Call before the real munmap, or another thread could map the range first. Returns the owner that
+ * `start` had.
+ */
 uint32_t mw_mapping_remove(uintptr_t start, size_t size);
 
-/* The run of one owner that begins at this address. Between mappings it is MW_OWNER_UNKNOWN's. */
+/* The longest range from this address that has a single owner. Gaps have MW_OWNER_UNKNOWN. */
 struct mw_mapping mw_mapping_at(uintptr_t address);
 
 /* False once a mapping could not be recorded. */

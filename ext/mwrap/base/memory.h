@@ -1,14 +1,17 @@
 /*
- * The ledger's private memory, mapped from the kernel so that it never shows in the host's
- * allocator. Everything here may be called inside malloc and under any other ledger lock, keeps
- * errno, and returns zeroed memory or NULL.
+ * mwrap's private memory, mapped from the kernel so that it never shows in the host's allocator.
+ * Everything here may be called inside malloc and under any other lock of mwrap's, keeps errno, and
+ * returns zeroed memory or NULL.
  */
 #ifndef MW_BASE_MEMORY_H
 #define MW_BASE_MEMORY_H
 
 #include "base/base.h"
 
-/* Address space only: the caller reports the part that it touches to mw_memory_count. */
+/*
+ * These do not count towards mw_memory_in_use: the caller reports the part that it touches to
+ * mw_memory_count.
+ */
 void *mw_memory_map(size_t size);
 void *mw_memory_map_aligned(size_t size_and_alignment);
 void *mw_memory_remap(void *start, size_t old_size, size_t size);
@@ -17,7 +20,7 @@ void mw_memory_unmap(void *start, size_t size);
 /* Keeps the kernel from making all of a mostly untouched range resident as one huge page. */
 void mw_memory_mark_sparse(void *start, size_t size);
 
-/* 16-byte aligned, counted, and never given back. */
+/* Memory that is never freed. It is 16-byte aligned, and counts towards mw_memory_in_use. */
 void *mw_memory_keep(size_t size);
 
 void mw_memory_count(ptrdiff_t bytes);

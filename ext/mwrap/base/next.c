@@ -15,7 +15,10 @@ enum { EARLY_HEADER = 16 };
 MW_SHARED const char __ehdr_start[];
 MW_SHARED const char _end[];
 
-/* Used by the one thread that resolves, and never reused, so it is always zero. */
+/*
+ * Serves the allocations that dlsym makes before the real allocator is known. Only one thread uses
+ * it, and no part is reused, so new blocks are always zero.
+ */
 _Alignas(EARLY_HEADER) char mw_early_memory[MW_EARLY_BYTES];
 static size_t early_used;
 
@@ -114,7 +117,8 @@ void mw_next_resolve_with(mw_finder *behind, mw_finder *first)
 
 static void *find_next(const char *name)
 {
-    void *volatile found = dlsym(RTLD_NEXT, name); /* it goes by its caller, so no tail call */
+    /* No tail call: dlsym takes "next" from its return address. */
+    void *volatile found = dlsym(RTLD_NEXT, name);
     return found;
 }
 

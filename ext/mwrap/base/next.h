@@ -1,4 +1,4 @@
-/* The definitions that mwrap's hooks stand in front of. */
+/* The real allocator, and the other functions that the hooks pass their calls on to. */
 #ifndef MW_BASE_NEXT_H
 #define MW_BASE_NEXT_H
 
@@ -25,7 +25,10 @@ struct mw_next {
     int (*dlclose)(void *handle);
 };
 
-/* What the program gets when it calls these names: the hooks, unless something is ahead. */
+/*
+ * The first definitions in the loader's search order: mwrap's hooks, unless another library is
+ * ahead.
+ */
 struct mw_first {
     void *(*malloc)(size_t size);
     void (*free)(void *block);
@@ -33,7 +36,10 @@ struct mw_first {
     void *(*memalign)(size_t alignment, size_t size);
 };
 
-/* Until mw_next_resolve returns, this serves the few calls that dlsym makes. */
+/*
+ * Until mw_next_resolve returns, mw_next points to stand-ins that serve the few calls that dlsym
+ * makes.
+ */
 MW_SHARED struct mw_next mw_next;
 MW_SHARED struct mw_first mw_first;
 
@@ -45,7 +51,7 @@ void mw_next_resolve_with(mw_finder *behind, mw_finder *first);
 enum { MW_EARLY_BYTES = 16384 };
 MW_SHARED char mw_early_memory[MW_EARLY_BYTES];
 
-/* Whether the block came from the stand-in, and so must never reach the allocator. */
+/* Whether the block came from those stand-ins, and so must never reach the real allocator. */
 MW_INLINE bool mw_is_early_block(const void *block)
 {
     return (uintptr_t)block - (uintptr_t)mw_early_memory < MW_EARLY_BYTES;
@@ -53,7 +59,10 @@ MW_INLINE bool mw_is_early_block(const void *block)
 
 size_t mw_early_block_size(const void *block);
 
-/* This copy of mwrap.so, and the object that has the next malloc, each with its static data. */
+/*
+ * The address ranges of this mwrap.so and of the library that has the next malloc, with their
+ * static data.
+ */
 struct mw_range mw_own_range(void);
 struct mw_range mw_allocator_range(void);
 

@@ -5,7 +5,7 @@
 
 #include "base/quantity.h"
 
-/* Each returns NULL, or what the value should have been. */
+/* A setter returns NULL, or a message that says what the value should have been. */
 typedef const char *setter(struct mw_options *options, struct mw_slice value);
 
 static const char *set_path(char *path, struct mw_slice value)

@@ -31,7 +31,7 @@ int mw_own_thread_start(pthread_t *thread, void (*routine)(void))
     pthread_sigmask(SIG_SETMASK, &all, &old_mask);
 
     int error = mw_next.pthread_create(&started, &attributes, run, (void *)routine);
-    /* The program's thread-local data lies on the stack, and may not fit. */
+    /* glibc puts the program's thread-local data on the stack, where it may not fit. */
     if (error == EINVAL)
         error = mw_next.pthread_create(&started, NULL, run, (void *)routine);
     pthread_sigmask(SIG_SETMASK, &old_mask, NULL);

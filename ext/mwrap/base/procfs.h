@@ -1,10 +1,10 @@
-/* Reading /proc with no malloc, and through no cancellation point. */
+/* Reads /proc with raw system calls, to avoid malloc and thread cancellation points. */
 #ifndef MW_BASE_PROCFS_H
 #define MW_BASE_PROCFS_H
 
 #include "base/buffer.h"
 
-/* For reading. -1 and errno on failure. */
+/* Opens read-only. Returns -1 and sets errno on failure. */
 int mw_proc_open(const char *path);
 void mw_proc_close(int fd);
 bool mw_proc_read_at(int fd, void *bytes, size_t size, uint64_t offset);

@@ -6,7 +6,10 @@
 
 enum { MW_MESSAGE_SIZE = 1024 };
 
-/* Notes which file standard error is. */
+/*
+ * Remembers which file standard error is, so that nothing is written to another file that gets its
+ * number.
+ */
 void mw_say_init(void);
 
 /* One line, after "mwrap: ", with control characters escaped. */

@@ -16,7 +16,7 @@ static char **environment(void)
     return environ ? environ : (char **)(__libc_stack_end + 1 + *__libc_stack_end + 1);
 }
 
-/* Not getenv: a shell may define its own, which is not ready yet. */
+/* Not getenv: bash defines its own, which does not work before bash's main has run. */
 const char *mw_environment_variable(const char *name)
 {
     size_t length = strlen(name);

@@ -1,4 +1,6 @@
-/* How this process was started. It is complete once mwrap.so's constructor has run.
+/*
+ * The options, and how this process was started. They are complete once mwrap.so's constructor has
+ * run.
  */
 #ifndef MW_BASE_SETTINGS_H
 #define MW_BASE_SETTINGS_H
@@ -10,11 +12,13 @@
 
 struct mw_settings {
     struct mw_options options;
-    bool preloaded;         /* false for a copy that `require` loaded */
-    pid_t launched_pid;     /* the process that the launcher became; 0 with no launcher */
-    char folder[PATH_MAX];  /* where a relative path in the options starts from */
-    char program[PATH_MAX]; /* a copy, since a program may write its title over the original */
-    uint64_t started;       /* milliseconds since 1970, renewed in a fork */
+    bool preloaded; /* false for a copy that `require` loaded */
+    /* The pid in which the mwrap command exec'ed the program; 0 with no launcher. */
+    pid_t launched_pid;
+    char folder[PATH_MAX]; /* where a relative path in the options starts from */
+    /* argv[0], copied because a program may write its title over the original. */
+    char program[PATH_MAX];
+    uint64_t started; /* milliseconds since 1970, renewed in a fork */
     struct mw_file_identity dump_file;
 };
 
@@ -26,7 +30,9 @@ const char *mw_environment_variable(const char *name);
 /* Makes the working folder the one that relative paths in the options start from. */
 void mw_settings_note_folder(void);
 
-/* A path from the options, absolute and with its `%p` filled in. False if it does not fit. */
+/*
+ * Makes a path from the options absolute, and fills in its `%p`. Returns false if it does not fit.
+ */
 bool mw_settings_path(char *path, size_t room, const char *pattern);
 
 bool mw_settings_listens(void);

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-/* C0, DEL, and C1 as UTF-8 writes it. Returns its length, or 0. */
+/* The length of the control character (C0, DEL, or C1 in UTF-8) that starts here, or 0. */
 static size_t control_at(const unsigned char *bytes, size_t length)
 {
     if (bytes[0] < 0x20 || bytes[0] == 0x7f)

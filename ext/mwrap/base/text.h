@@ -15,7 +15,7 @@ struct mw_text {
 
 void mw_text_add(struct mw_text *text, const char *bytes, size_t length);
 
-/* Never escaped. */
+/* Unlike mw_text_add, this never escapes. */
 void mw_text_format(struct mw_text *text, const char *format, ...) MW_PRINTF(2, 3);
 
 /* Right-aligned, with commas between the thousands. */

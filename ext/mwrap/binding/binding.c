@@ -78,7 +78,9 @@ static bool can_call_this_ruby(void)
     return ruby_api_version[0] * 100 + ruby_api_version[1] == MW_RUBY_VERSION;
 }
 
-/* `require` may have found another copy of mwrap.so than the preloaded one, which has the ledger.
+/*
+ * `require` may have loaded a different mwrap.so from the preloaded one. Only the preloaded one has
+ * the ledger, so it must define the methods.
  */
 static bool preloaded_copy_defined_it(VALUE mwrap)
 {

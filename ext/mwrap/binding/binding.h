@@ -21,8 +21,8 @@ struct mw_tally mw_read_tally(uint32_t site);
 VALUE mw_location_string(uint32_t site);
 
 /*
- * Calls `copy` with ever more room until its items fit, and returns them in a String. The GC then
- * owns the memory, whatever way a block leaves the loop over them.
+ * Calls `copy` with more and more room until its items fit, and returns them in a String. The GC
+ * then owns the memory, so nothing leaks if a Ruby block breaks out of the loop over the items.
  */
 typedef size_t mw_copier(void *items, size_t room, const void *argument);
 VALUE mw_copy_out(mw_copier *copy, const void *argument, size_t item_size, size_t expected);

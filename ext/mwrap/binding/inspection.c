@@ -123,7 +123,8 @@ static VALUE run_copy(VALUE argument)
 {
     struct mw_ruby_copy *copy = (struct mw_ruby_copy *)argument;
 
-    rb_thread_check_ints(); /* so that the copy finds no finalizer due */
+    /* Runs pending finalizers here, so that the copy does not run them too. */
+    rb_thread_check_ints();
     mw_ruby_copy_start(copy);
     while (!mw_ruby_copy_has_ended(copy))
         rb_thread_wait_for((struct timeval){.tv_usec = 5000});

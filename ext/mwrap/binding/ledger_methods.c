@@ -11,7 +11,7 @@ struct selection {
     void (*visit)(struct selection *selection, uint32_t site, const struct mw_tally *tally);
 };
 
-/* Sites that appear during the walk are left out, so that it always ends. */
+/* Sites that are added during the walk are left out, so that the walk always ends. */
 static VALUE visit_sites(VALUE argument)
 {
     struct selection *selection = (struct selection *)argument;
@@ -69,7 +69,7 @@ struct dump {
     int64_t min;
 };
 
-/* In one write, because for a Pathname each write replaces the file. */
+/* Writes everything in one call, because each write to a Pathname replaces the file. */
 static VALUE write_dump(VALUE argument)
 {
     const struct dump *dump = (const struct dump *)argument;

@@ -1,4 +1,6 @@
-/* The blocks that change how allocations are recorded: Mwrap.quiet, .tag, and that of Mwrap.check.
+/*
+ * The methods that change how a Ruby block's allocations are recorded: Mwrap.quiet, Mwrap.tag, and
+ * the one behind Mwrap.check.
  */
 #include "base/guard.h"
 #include "binding/binding.h"

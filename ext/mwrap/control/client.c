@@ -17,11 +17,14 @@
 #include "snapshot/snapshot.h"
 #include "vm/object_tracing.h"
 
-/* In milliseconds. */
+/* How long each stage may take, in milliseconds. */
 enum { TIME_TO_RECEIVE = 2000, TIME_FOR_RUBY = 5000, TIME_TO_SCAN = 300000, TIME_TO_SEND = 20000 };
 enum { TIME_TO_DUMP = 3600000 };
 
-/* One scan or heap dump at a time, since each may double the process's memory. */
+/*
+ * The client whose scan or heap dump is running. There is only one at a time, since each may double
+ * the process's memory.
+ */
 static const struct mw_client *copying_client;
 
 static void enter(struct mw_client *client, unsigned stage, uint64_t time)
@@ -107,8 +110,10 @@ static void add_status(struct mw_buffer *body)
     mw_add_number(body, "bytes_freed", totals.freed);
 }
 
-/* For all but scans and heap dumps. Fills an empty buffer and returns NULL, or says what went
- * wrong. */
+/*
+ * For all but scans and heap dumps. Fills an empty buffer and returns NULL, or says what went
+ * wrong.
+ */
 static const char *fill_body(enum mw_request_kind kind, struct mw_buffer *body)
 {
     if (kind == MW_ASKS_STOP)
@@ -136,7 +141,10 @@ static void await_ruby(struct mw_client *client)
     client->ruby_was_busy = !mw_vm_requests_are_done(client->vm_requests);
     if (client->ruby_was_busy && !is_overdue(client))
         return;
-    /* Ruby gets to another errand only after the job that the GC left for it. */
+    /*
+     * A GC leaves a postponed job that frees many extensions' objects. Ruby serves a second request
+     * only after that job, so waiting for one waits for the job.
+     */
     if (client->vm_requests & MW_VM_REQUEST_COLLECT && !client->ruby_was_busy)
         mw_vm_requests_ask(client->vm_requests = MW_VM_REQUEST_GC_STATS);
     else if (kind == MW_ASKS_HEAP)
@@ -151,7 +159,7 @@ static const char *end_dump(const struct mw_client *client)
 {
     const char *problem = mw_heap_stream_close();
 
-    fcntl(client->fd, F_SETFL, O_NONBLOCK); /* the copy made it block */
+    fcntl(client->fd, F_SETFL, O_NONBLOCK); /* the copy switched it to blocking mode */
     copying_client = NULL;
     return problem;
 }
@@ -177,7 +185,10 @@ static void start_dump(struct mw_client *client)
     }
 }
 
-/* The copy writes the head and the body. If it fails, an error line follows what there is. */
+/*
+ * The copy writes the status line and the dump itself. If it fails, an error line is appended to
+ * whatever it wrote.
+ */
 static void await_dump(struct mw_client *client)
 {
     bool goes_on = mw_heap_stream_advance(client->fd);
@@ -261,7 +272,9 @@ void mw_client_close(struct mw_client *client)
 {
     char unread[4096];
 
-    /* Bytes left unread would reset the connection, and take the answer with it. */
+    /*
+     * Closing with unread input would reset the connection, and the client would lose the answer.
+     */
     recv(client->fd, unread, sizeof(unread), 0);
     end_scan(client);
     mw_buffer_release(&client->body);

@@ -11,7 +11,7 @@ struct mw_client {
         MW_CLIENT_NONE,
         MW_CLIENT_RECEIVING,
         MW_CLIENT_AWAITS_RUBY,
-        MW_CLIENT_AWAITS_TURN, /* to have the process copied */
+        MW_CLIENT_AWAITS_TURN, /* for another client's scan or dump to end */
         MW_CLIENT_AWAITS_SCAN,
         MW_CLIENT_AWAITS_DUMP,
         MW_CLIENT_SENDING,
@@ -21,7 +21,7 @@ struct mw_client {
     char line[MW_MAX_REQUEST];
     size_t line_length;
     const struct mw_request *request;
-    unsigned vm_requests; /* that it waits for */
+    unsigned vm_requests; /* the VM requests that it waits for */
     bool ruby_was_busy;
     struct mw_scan scan;
     char head[320];
@@ -29,14 +29,16 @@ struct mw_client {
     size_t sent;
 };
 
-/* Takes the descriptor, which must not block. */
+/* Takes ownership of the descriptor, which must be non-blocking. */
 void mw_client_open(struct mw_client *client, int fd);
 
 /* Does all that can be done without waiting. It may close the client. */
 void mw_client_advance(struct mw_client *client);
 void mw_client_close(struct mw_client *client);
 
-/* Before the first client. A fork has none of its parent's. */
+/*
+ * Resets the shared state before a restart, or in a child, which has none of its parent's clients.
+ */
 void mw_clients_forget(void);
 
 #endif

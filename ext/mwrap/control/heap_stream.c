@@ -16,7 +16,7 @@ enum stage { CLOSED, WANTED, STARTING, STARTED };
 static _Atomic enum stage stage;
 static struct mw_ruby_copy copy;
 static int listener;
-static struct sockaddr_un address; /* an abstract one, of the kernel's choosing */
+static struct sockaddr_un address; /* abstract; the kernel picks the name */
 static socklen_t address_size;
 
 static bool has_peer(int fd, pid_t pid)

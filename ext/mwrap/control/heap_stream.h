@@ -1,26 +1,32 @@
 /*
- * A heap dump for a client, one at a time. The copy is forked by a Ruby thread, which has none of
- * the control thread's descriptors, so it calls back for the client's and then writes to that.
+ * Streams a heap dump to a client, one at a time. A Ruby thread forks the copy, so the copy lacks
+ * the control thread's descriptors. It connects to a second socket, receives the client's
+ * descriptor there, and writes the dump to that.
  */
 #ifndef MW_CONTROL_HEAP_STREAM_H
 #define MW_CONTROL_HEAP_STREAM_H
 
 #include "base/base.h"
 
-/* From the control thread, before it asks for the errand. False with errno. Close in any case. */
+/*
+ * Call from the control thread, before MW_VM_REQUEST_DUMP_HEAP. Returns false and sets errno on
+ * failure. Close the stream in any case.
+ */
 bool mw_heap_stream_open(void);
 
-/* The errand. */
+/* With the GVL: forks the copy. */
 void mw_heap_stream_start(void);
 
-/* Once the errand is done. Gives the client to the copy when it calls. False when that has ended.
+/*
+ * Call repeatedly once the VM request is done. It passes the client's descriptor to the copy when
+ * that connects. Returns false when the copy has ended.
  */
 bool mw_heap_stream_advance(int client);
 
-/* NULL if the dump was whole, and else why it was not. */
+/* Returns NULL if the dump was complete, or else the reason why it was not. */
 const char *mw_heap_stream_close(void);
 
-/* In a fork. */
+/* Drops the state that a child inherited. */
 void mw_heap_stream_forget(void);
 
 #endif

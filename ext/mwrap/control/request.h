@@ -1,4 +1,4 @@
-/* The requests of the control socket. Each is one fixed line, and none carries anything else. */
+/* The requests of the control socket. Each is one fixed line, with no arguments. */
 #ifndef MW_CONTROL_REQUEST_H
 #define MW_CONTROL_REQUEST_H
 
@@ -21,7 +21,7 @@ enum mw_request_kind {
 struct mw_request {
     const char *line;
     enum mw_request_kind kind;
-    unsigned vm_requests; /* to be done first */
+    unsigned vm_requests; /* what Ruby must do before the answer */
 };
 
 /* NULL unless the bytes are exactly one request, with or without a CR, and without the LF. */

@@ -22,7 +22,7 @@
 enum { MAX_CLIENTS = 32, TICK_MILLISECONDS = 2, LAST_MILLISECONDS = 500 };
 
 static struct {
-    mw_process process; /* a fork has none of this */
+    mw_process process; /* where the thread runs; a child starts its own */
     pthread_t thread;
     bool has_thread;
     _Atomic bool is_stopping;
@@ -45,7 +45,10 @@ static bool take_own_descriptors(void)
     return true;
 }
 
-/* When all places are taken, the client that has dawdled longest makes room. */
+/*
+ * If there is no free slot, this closes the client that is nearest to timing out while it sends or
+ * receives.
+ */
 static struct mw_client *free_client(void)
 {
     struct mw_client *slowest = NULL;
@@ -73,10 +76,10 @@ static void admit_client(int listener)
     else if (fd >= 0)
         close(fd);
     else if (errno != EAGAIN)
-        usleep(TICK_MILLISECONDS * 1000); /* it is still there, and poll would spin */
+        usleep(TICK_MILLISECONDS * 1000); /* the connection is still pending, so poll would spin */
 }
 
-/* With no client it waits for good, and so costs nothing. */
+/* With no client, poll has no timeout, so an idle socket costs no CPU. */
 static void wait_for_events(int listener, struct pollfd *events)
 {
     uint64_t now = mw_milliseconds();
@@ -161,7 +164,10 @@ static int start_threads(void)
     return error ? error : server.error;
 }
 
-/* It is woken through its socket's file, which someone may have removed. */
+/*
+ * Stopping wakes the thread by connecting to its socket, which fails if someone has removed the
+ * file.
+ */
 static bool old_thread_has_ended(void)
 {
     struct timespec deadline = {.tv_sec = time(NULL) + 3};
@@ -191,7 +197,7 @@ void mw_control_start(void)
     if (!server.error)
         return;
     mw_vm_requests_close();
-    /* Each child would only say the same. */
+    /* Only the first process reports this, or every child would repeat it. */
     if (mw_is_launched_process() || !mw_settings.launched_pid)
         mw_say("no control socket, so this process cannot be asked by its pid: %s. Set "
                "MWRAP=sockets:FOLDER to a writable folder with a short path, or use --no-listen.",

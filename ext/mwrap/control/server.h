@@ -1,6 +1,6 @@
 /*
- * The control socket. Its thread has a table of descriptors to itself, so the program can neither
- * see, close nor pass on any of them.
+ * The control socket. Its thread has its own descriptor table, so the program cannot see, close or
+ * pass on its descriptors.
  */
 #ifndef MW_CONTROL_SERVER_H
 #define MW_CONTROL_SERVER_H
@@ -11,7 +11,7 @@ void mw_control_start(void);
 /* With the GVL. Answers that are under way get a moment to finish. */
 void mw_control_stop(void);
 
-/* As the process ends. */
+/* Call as the process ends. */
 void mw_control_remove_file(void);
 
 #endif

@@ -15,7 +15,7 @@
 
 enum { BACKLOG = 128, KIND = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK };
 
-/* Anyone may have made a folder or a link of that name first. */
+/* Another user may have created a folder or a link of that name first, so check what is there. */
 static bool make_private_folder(const char *path)
 {
     struct stat folder;
@@ -78,7 +78,10 @@ int mw_socket_file_probe(const struct sockaddr_un *address)
     return error;
 }
 
-/* A living process may be between bind and listen. One with our pid was what exec'ed us. */
+/*
+ * A socket that refuses connections is stale only if its process has ended, since a live one may be
+ * between bind and listen. A file with our own pid is from before an exec.
+ */
 static bool is_stale(const struct sockaddr_un *address, const char *name)
 {
     char *rest;

@@ -1,11 +1,14 @@
-/* The control socket's file: FOLDER/mwrap-UID/PID-STARTED.sock, where only its user may go. */
+/*
+ * The control socket's file: FOLDER/mwrap-UID/PID-STARTED.sock, in a folder that only its user can
+ * enter.
+ */
 #ifndef MW_CONTROL_SOCKET_FILE_H
 #define MW_CONTROL_SOCKET_FILE_H
 
 #include <sys/socket.h>
 #include <sys/un.h>
 
-/* Listens in the first folder that will do. Returns the socket, or -1 and errno. */
+/* Listens in the first usable folder. Returns the socket, or -1 and sets errno. */
 int mw_socket_file_open(struct sockaddr_un *address);
 
 /* Removes the files beside this one whose processes have ended. */

@@ -26,7 +26,7 @@ static void (*rubys_signal_handler)(int signal);
 
 static void find_signal_handler(void)
 {
-    /* Ruby handles these alike, whether or not the program traps them. */
+    /* Ruby installs the same C handler for all of these, whether or not the program traps them. */
     static const int signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGHUP, SIGQUIT, SIGTERM, SIGINT};
 
     for (size_t i = 0; !rubys_signal_handler && i < MW_COUNT(signals); i++) {
@@ -39,8 +39,8 @@ static void find_signal_handler(void)
 }
 
 /*
- * A postponed job does not wake an idle Ruby, and a signal does. No program can trap SIGSTOP, so
- * the main thread finds nothing to run for it, does the job, and goes back to its wait.
+ * A postponed job does not wake an idle Ruby, but calling its signal handler does. No program can
+ * trap SIGSTOP, so the main thread finds no trap to run, runs the job, and goes back to its wait.
  */
 static void queue_job(bool by_waking)
 {
@@ -52,7 +52,10 @@ static void queue_job(bool by_waking)
     mw_vm_release();
 }
 
-/* Not the control thread's work: Ruby's handler writes to one of the program's descriptors. */
+/*
+ * This needs its own thread: Ruby's signal handler writes to one of the program's descriptors,
+ * which the control thread does not have.
+ */
 static void wake_ruby_when_asked(void)
 {
     while (is_open) {

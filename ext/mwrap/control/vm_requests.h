@@ -1,11 +1,13 @@
-/* Work that a thread of mwrap's own wants done with the GVL. Ruby does it at its next safe point.
+/*
+ * VM requests: work that one of mwrap's threads needs Ruby to do with the GVL, at its next safe
+ * point.
  */
 #ifndef MW_CONTROL_VM_REQUESTS_H
 #define MW_CONTROL_VM_REQUESTS_H
 
 #include "base/base.h"
 
-/* They are run in this order. */
+/* Bits of a set of requests. Ruby serves them in this order. */
 enum {
     MW_VM_REQUEST_COLLECT = 1 << 0,
     MW_VM_REQUEST_MEASURE = 1 << 1, /* objects and compiled code, for the next snapshot */
@@ -16,11 +18,11 @@ enum {
     MW_VM_REQUEST_STOP = 1 << 6,
 };
 
-/* With the GVL. Starts the thread that gets Ruby's attention. 0 or an errno. */
+/* With the GVL. Starts the thread that wakes Ruby. Returns 0 or an errno. */
 int mw_vm_requests_open(void);
 void mw_vm_requests_close(void);
 
-/* From any thread. What is withdrawn is not started any more. */
+/* From any thread. A withdrawn request does not start, but one that has started runs to its end. */
 void mw_vm_requests_ask(unsigned requests);
 void mw_vm_requests_withdraw(unsigned requests);
 bool mw_vm_requests_are_done(unsigned requests);

@@ -147,7 +147,10 @@ static bool is_busy(const struct mw_frozen_thread *thread)
     if (thread->state != MW_STOPPED)
         return false;
 
-    /* Through the kernel, because a thread may have no thread-local storage of glibc's. */
+    /*
+     * Read with ptrace, which cannot fault: the thread may not be glibc's, and so may have no
+     * thread-local storage.
+     */
     errno = 0;
     long word =
         ptrace(PTRACE_PEEKDATA, thread->id, mw_thread_pointer_in(&thread->registers) + offset, 0);
@@ -177,7 +180,11 @@ static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
     } while (mw_freeze_list_threads(freeze, false) && mw_microseconds() < deadline);
 }
 
-/* Now and then they all run, since a busy thread may wait for a lock that a stopped one has. */
+/*
+ * Resumes the threads that were stopped inside mwrap, and returns whether there were any. The
+ * others must run too now and then, since a busy thread may be waiting for a lock that one of them
+ * holds.
+ */
 static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_others)
 {
     size_t count;
@@ -224,8 +231,8 @@ static void detach(const struct mw_frozen_thread *thread)
 }
 
 /*
- * A thread that was too slow to stop has been interrupted all the same, and its call must still be
- * restarted. The kernel lets go of any that never stop when the helper ends.
+ * A thread that was too slow to stop has still been interrupted, so its system call must be
+ * restarted. Threads that never stop are detached by the kernel when the helper ends.
  */
 void mw_thaw(const struct mw_freeze *freeze)
 {

@@ -1,4 +1,4 @@
-/* Holds a process's threads still with ptrace, from a helper that shares its memory. */
+/* Stops a process's threads with ptrace, from a helper process that shares its memory. */
 #ifndef MW_COPY_FREEZE_H
 #define MW_COPY_FREEZE_H
 
@@ -10,8 +10,8 @@
 struct mw_frozen_thread {
     pid_t id;
     enum { MW_LEFT_ALONE, MW_RUNNING, MW_STOPPED, MW_GONE } state;
-    int signal;      /* that it was about to take */
-    bool is_settled; /* stopped where the ledger has all its blocks, or gone */
+    int signal;      /* the signal that it was about to receive */
+    bool is_settled; /* gone, or stopped outside the hooks, so that the ledger has all its blocks */
     struct mw_registers registers;
 };
 
@@ -31,12 +31,16 @@ static inline struct mw_frozen_thread *mw_frozen_threads(const struct mw_freeze 
 }
 
 /*
- * Adds the threads that are not yet listed, as left alone. Returns whether there were any.
- * The list must not grow while a thread is stopped: that takes a lock which the thread may hold.
+ * Appends the threads that are not yet listed, in state MW_LEFT_ALONE, and returns whether there
+ * were any. The list must not grow while a thread is stopped: growing takes a lock that the thread
+ * may hold.
  */
 bool mw_freeze_list_threads(struct mw_freeze *freeze, bool may_grow);
 
-/* Stops each thread outside mwrap and the allocator's calls, or gives it up after a moment. */
+/*
+ * Stops each thread at a point outside mwrap and the allocator. It gives up on a thread after 50
+ * ms.
+ */
 void mw_freeze(struct mw_freeze *freeze);
 void mw_thaw(const struct mw_freeze *freeze);
 

@@ -39,7 +39,7 @@ static void make_copy(struct job *job, int flags)
     job->error = errno;
 }
 
-/* The helper shares the process's memory, so its copy is one of the process. */
+/* The helper shares the process's memory, so a clone of the helper is a copy of the process. */
 static int run_helper(void *argument)
 {
     struct job *job = argument;
@@ -67,7 +67,10 @@ static int try_ptrace(void *unused)
     return 0;
 }
 
-/* A seccomp filter may kill for it, and older kernels then kill all that share the memory. */
+/*
+ * A seccomp filter may kill the caller of ptrace, and older kernels then kill every process that
+ * shares its memory. So try it in a throwaway child first.
+ */
 static bool may_call_ptrace(struct job *job)
 {
     return prctl(PR_GET_SECCOMP) <= 0 || run_to_end(try_ptrace, 0, job);
@@ -82,7 +85,7 @@ static void copy_while_frozen(struct job *job)
     if (job->copy || !job->freeze.was_forbidden)
         return;
 
-    /* Yama lets a child trace its parent only by leave. */
+    /* Under Yama, a child may trace its parent only if the parent allows it. */
     job->may_retry_with_permission = false;
     prctl(PR_SET_PTRACER, getpid());
     run_to_end(run_helper, SHARING, job);
@@ -103,7 +106,7 @@ static void make_best_copy(struct job *job)
 
 pid_t mw_frozen_copy_start(mw_frozen_copy_work *work, void *argument)
 {
-    /* Two helpers would each try to stop the thread that waits for the other. */
+    /* With two helpers at once, each would try to stop the thread that is waiting for the other. */
     static struct mw_lock lock;
     struct job job = {work, argument, .stacks = mw_memory_map(2L * STACK_SIZE)};
     sigset_t all;

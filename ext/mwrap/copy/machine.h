@@ -1,4 +1,7 @@
-/* What stopping a thread needs to know about the processor. Elsewhere, threads are not stopped. */
+/*
+ * The processor-specific part of stopping a thread. On other processors than x86-64, threads are
+ * not stopped.
+ */
 #ifndef MW_COPY_MACHINE_H
 #define MW_COPY_MACHINE_H
 
@@ -27,8 +30,8 @@ static inline uintptr_t mw_thread_pointer_in(const struct mw_registers *register
 }
 
 /*
- * A stop makes a few calls, such as epoll_wait, fail with EINTR. This has the kernel start them
- * again, as it does the others. Returns whether the registers changed.
+ * Stopping a thread makes a few system calls, such as epoll_wait, fail with EINTR. This has the
+ * kernel restart them, as it does the others. Returns whether the registers changed.
  */
 static inline bool mw_restart_interrupted_call(struct mw_registers *registers)
 {

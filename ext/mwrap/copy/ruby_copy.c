@@ -24,7 +24,7 @@
 
 enum { STACK_SIZE = 256 * 1024, PROBLEM_SIZE = 200 };
 
-/* The copy writes to this too. */
+/* In shared memory: the host, the reaper and the copy all write to it. */
 struct mw_copy_shared {
     _Atomic int is_forking;
     pid_t copy;
@@ -45,14 +45,17 @@ static _Noreturn void give_up(const char *what, const char *why)
     __builtin_unreachable();
 }
 
-/* Or a connection that the program closes would stay open until the dump ends. */
+/* Otherwise a connection that the program closes would stay open until the dump ends. */
 static void close_descriptors(int output)
 {
     enum { MOST_NEEDED = 16, MOST_DESCRIPTORS = 1 << 20 };
     int needed[MOST_NEEDED];
     size_t count = 0;
 
-    /* Ruby aborts if one of its own is gone, so those stay open, on nothing. */
+    /*
+     * Ruby aborts if one of its own descriptors is closed, so those are pointed at /dev/null
+     * instead.
+     */
     for (int fd = 0; fd < MOST_DESCRIPTORS && count < MOST_NEEDED; fd++) {
         if (fd != output && (fd <= STDERR_FILENO || rb_reserved_fd_p(fd)))
             needed[count++] = fd;
@@ -67,7 +70,7 @@ static void apply_safeguards(void)
     sigset_t faults;
 
     mw_copy_apply_safeguards("mwrap dump");
-    /* Compaction works by them. */
+    /* Ruby's compaction uses these signals for its read barrier. */
     sigemptyset(&faults);
     sigaddset(&faults, SIGSEGV);
     sigaddset(&faults, SIGBUS);
@@ -107,7 +110,10 @@ void mw_ruby_copy_resume(void)
     syscall(SYS_exit_group, !is_whole);
 }
 
-/* Inside a postponed job, Ruby runs no finalizer and no trap handler. */
+/*
+ * The dump is written from a postponed job, because Ruby runs no finalizer and no trap handler
+ * there.
+ */
 static void become_copy(const struct mw_ruby_copy *copy)
 {
     this_copy = copy;
@@ -121,14 +127,15 @@ static void become_copy(const struct mw_ruby_copy *copy)
 }
 
 /*
- * It shares the caller's memory and thread-local data, so this is the caller's own fork(3), with
- * the allocator's locks in order. Once the caller goes on, it must not so much as set errno.
+ * The reaper shares the caller's memory and thread-local data, so its fork(3) acts as the caller's
+ * own, and leaves the allocator's locks consistent. Once the caller resumes, the reaper must not
+ * touch that data, not even errno.
  */
 static int run_reaper(void *argument)
 {
     struct mw_copy_shared *shared = argument;
 
-    signal(SIGCHLD, SIG_DFL); /* its own: where that is ignored, no status is kept */
+    signal(SIGCHLD, SIG_DFL); /* if the program ignores SIGCHLD, wait4 would get no status */
 
     pid_t copy = fork();
     if (copy == 0) {
@@ -163,7 +170,10 @@ static void *map(size_t size, int sharing)
     return address == -1 ? NULL : (void *)address;
 }
 
-/* Returns twice: Ruby must run on its own stack, so the copy comes back here. */
+/*
+ * Like fork, this returns in both processes. Ruby must run on its own stack, so the copy jumps back
+ * here from the reaper's.
+ */
 static MW_NOINLINE void fork_through_reaper(struct mw_ruby_copy *copy)
 {
     struct mw_copy_shared *shared = copy->shared;

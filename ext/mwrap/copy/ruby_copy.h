@@ -1,6 +1,6 @@
 /*
- * A fork in which Ruby runs on, only to dump its objects. It is the child of a reaper that sends
- * no SIGCHLD and that wait(2) does not see, so the program never learns of either.
+ * A fork in which Ruby keeps running, only to dump its heap. Its parent is a reaper process that
+ * sends no SIGCHLD and that wait(2) does not see, so the program notices neither.
  */
 #ifndef MW_COPY_RUBY_COPY_H
 #define MW_COPY_RUBY_COPY_H
@@ -10,7 +10,7 @@
 #include "base/base.h"
 
 struct mw_ruby_copy {
-    /* Called in the copy, for the descriptor to write to. -1 with errno if there is none. */
+    /* Called in the copy. Returns the descriptor to write to, or -1 and sets errno. */
     int (*open_output)(const struct mw_ruby_copy *copy);
     int output;  /* for open_output's own use */
     bool in_job; /* the caller is a postponed job */

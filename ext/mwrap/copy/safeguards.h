@@ -1,7 +1,10 @@
 #ifndef MW_COPY_SAFEGUARDS_H
 #define MW_COPY_SAFEGUARDS_H
 
-/* For a copy of the process: names it, has it killed first without memory, and dump no core. */
+/*
+ * Call in a copy of the process: sets its name, makes it the OOM killer's first choice, and turns
+ * off core dumps.
+ */
 void mw_copy_apply_safeguards(const char *name);
 
 #endif

@@ -48,10 +48,10 @@ struct pass {
     bool sets;
     bool failed;
     const struct dl_phdr_info *object;
-    uintptr_t bias; /* to add to a word, to get an address */
+    uintptr_t bias; /* what to add to a word to get an address */
 };
 
-/* By name as well as by address, because allocators give one function many names. */
+/* Matches the name as well as the address, because allocators give one function many names. */
 static void swap(uintptr_t *word, const char *name, void *argument)
 {
     struct pass *pass = argument;
@@ -97,7 +97,10 @@ static bool swap_all(struct pass pass)
     Dl_info unused;
 
     dl_iterate_phdr(swap_definitions, &pass);
-    /* This waits for any dlopen that is under way. Later ones leave no word to be changed. */
+    /*
+     * dladdr takes the loader's lock, and so waits for any dlopen that is under way. Libraries
+     * loaded after this bind to the changed symbols by themselves.
+     */
     dladdr((const void *)swap_all, &unused);
     dl_iterate_phdr(swap_bindings, &pass);
     return !pass.failed;

@@ -1,7 +1,7 @@
 /*
- * Puts hooks in front of functions in a process that has no preload. The words through which loaded
- * objects call a function are changed, and so is the symbol that defines it: objects that are
- * loaded later, lazy bindings and dlsym then find the hook by themselves. Not inside malloc.
+ * Installs hooks in a process that has no preload. It rewrites the GOT entries through which loaded
+ * libraries call a function, and also the symbol that defines it, so that later libraries, lazy
+ * bindings and dlsym find the hook by themselves. Not inside malloc.
  */
 #ifndef MW_HOOKS_DETOURS_H
 #define MW_HOOKS_DETOURS_H
@@ -14,7 +14,10 @@ struct mw_detour {
     uintptr_t target; /* 0 if no object defines it */
 };
 
-/* The function of this name in mwrap.so, or else in the first other object that has one. Or 0. */
+/*
+ * The address of the function in mwrap.so if `own`, or else in the first other library that defines
+ * it. 0 if there is none.
+ */
 uintptr_t mw_find_definition(const char *name, bool own);
 
 /* Both return false if a word could not be changed. */

@@ -1,4 +1,7 @@
-/* After dlclose, another library's code may come to lie at the same addresses. */
+/*
+ * After dlclose, another library may be loaded at the same addresses, so cached addresses must be
+ * dropped.
+ */
 #include <dlfcn.h>
 #include <link.h>
 

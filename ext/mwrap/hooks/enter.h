@@ -1,10 +1,10 @@
-/* The way into every hook. The first call in a process sets up the ledger. */
+/* How every hook enters mwrap. The first call in a process sets up the ledger. */
 #ifndef MW_HOOKS_ENTER_H
 #define MW_HOOKS_ENTER_H
 
 #include "base/guard.h"
 
-/* Returns true if the thread was unseen and is now ready. mw_next is usable afterwards. */
+/* Returns true if the thread was new and is now ready. mw_next is usable afterwards in any case. */
 bool mw_prepare_thread(void);
 
 MW_INLINE bool mw_thread_is_ready(void)
@@ -30,7 +30,8 @@ MW_INLINE void mw_leave(void)
 /* Whether the first call is setting things up right now. */
 bool mw_is_starting(void);
 
-/* For a process with no preload, once mw_next is resolved. Leaves it paused. False with no memory.
+/*
+ * For a process with no preload, once mw_next is resolved. Leaves it paused. False with no memory.
  */
 bool mw_start_late(void);
 

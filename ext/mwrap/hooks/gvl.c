@@ -1,6 +1,7 @@
 /*
  * A line cannot be looked up without the GVL, since another thread may be compacting the heap.
- * These hooks look it up just before Ruby releases the GVL, and keep it for the C call.
+ * These hooks look it up just before Ruby releases the GVL, and keep it for the duration of the C
+ * call.
  */
 #include "hooks/gvl.h"
 
@@ -42,7 +43,10 @@ struct mw_optional_hooks mw_gvl_hooks(void)
 
 void mw_gvl_hooks_resolve(void)
 {
-    /* A static Ruby is not behind the hooks, but it may yet be put there. */
+    /*
+     * A static Ruby's definitions come before the hooks, so dlsym would not find them as the next
+     * ones. Boot deals with that case.
+     */
     if (!mw_interpreter_find().is_the_program)
         mw_optional_hooks_resolve(hooks, MW_COUNT(hooks));
 }
@@ -80,7 +84,10 @@ static struct released_call prepare(work *function, void *data)
 {
     struct released_call call = {function, data, {0}};
 
-    /* Ruby's own calls from one of these functions to another come through here again. */
+    /*
+     * When one of Ruby's three functions calls another, the call comes through a hook a second
+     * time.
+     */
     if (function == run_released)
         return *(const struct released_call *)data;
     if (mw_enter()) {

@@ -11,7 +11,7 @@
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 
-/* Apart from the hooks, so that a call that sampling passes over saves no registers. */
+/* Not inlined, so that the unsampled path in malloc() needs no stack frame. */
 static MW_NOINLINE void *allocate(size_t size, const void *caller)
 {
     if (!mw_enter())
@@ -49,7 +49,10 @@ MW_EXPORT void free(void *block)
         release(block);
 }
 
-/* A busy thread's calloc may be liburcu's, which must get the memory that was lent for it. */
+/*
+ * On a busy thread the caller may be liburcu, which must get private memory, so sampling must not
+ * skip that call.
+ */
 MW_EXPORT void *calloc(size_t count, size_t size)
 {
     if (mw_thread_state == MW_THREAD_READY && mw_sample_skips(count * size))
@@ -74,7 +77,10 @@ static MW_NOINLINE void *reallocate(void *block, size_t size, const void *caller
         return mw_next.realloc(block, size);
 
     uint8_t state = mw_suspend_hooks();
-    /* First, because the block may be one of the tables in which Ruby keeps names. */
+    /*
+     * Find the site before the realloc, because the block may be one of the tables that Ruby needs
+     * to name the frames.
+     */
     struct mw_origin origin = mw_origin_of(size, caller);
     uint32_t generation = origin.site != MW_SITE_NONE ? origin.generation : mw_vm_generation();
     struct mw_pending_realloc old;
@@ -82,7 +88,10 @@ static MW_NOINLINE void *reallocate(void *block, size_t size, const void *caller
     mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
 
     void *moved = mw_next.realloc(block, size);
-    /* NULL for a size of zero means that the block was freed; for any other, that it was kept. */
+    /*
+     * NULL for a size of zero means that the block was freed. For any other size, the realloc
+     * failed and the block is still live.
+     */
     mw_ledger_end_realloc(&old, (uintptr_t)block, moved || size == 0, generation);
     if (moved)
         mw_record_block(moved, size, origin);
@@ -132,8 +141,9 @@ MW_EXPORT void *valloc(size_t size)
 }
 
 /*
- * Not every allocator has the rest, so they are built from calls that all have. They also get
- * called when an allocator that lacks them is ahead of mwrap, and must then go to that one.
+ * Not every allocator has the functions below, so they are built from calls that all have. They are
+ * also reached when an allocator that lacks them is ahead of mwrap, and must then call that
+ * allocator.
  */
 
 MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)

@@ -1,4 +1,4 @@
-/* These hooks only look on, to learn whose each anonymous mapping is. */
+/* These hooks change nothing. They record who owns each anonymous mapping. */
 #include <stdarg.h>
 #include <sys/mman.h>
 
@@ -23,7 +23,10 @@ static uint32_t owner_for(const void *caller, int flags)
         return MW_OWNER_ALLOCATOR;
 
     uint32_t owner = flags & MAP_STACK ? MW_OWNER_STACKS : MW_SITE_NONE;
-    /* The caller may be an allocator that is ahead of mwrap, and finding a site would call it. */
+    /*
+     * If an allocator is ahead of mwrap, it may be the caller, and finding a site could call back
+     * into it.
+     */
     if (owner == MW_SITE_NONE && mw_is_own_address(mw_first.malloc))
         owner = mw_locate_slowly(caller).site;
     mw_leave();

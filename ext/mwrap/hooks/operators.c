@@ -1,10 +1,10 @@
 /*
- * jemalloc's, tcmalloc's and mimalloc's operators bypass malloc, and libstdc++'s call it. To count
- * each block once, these hooks record it, and the malloc underneath (if any) passes through.
+ * The operators of jemalloc, tcmalloc and mimalloc bypass malloc, while libstdc++'s call it. To
+ * count each block once, these hooks record it, and any malloc underneath passes through.
  *
- * The work is always left to the next definition, so replacements, new-handlers and exceptions
- * behave as they would without mwrap. A process that starts with no operators has no allocator
- * of that kind, so there the hooks withdraw, and later C++ libraries are seen through malloc.
+ * The next definition always does the work, so replacements, new-handlers and exceptions behave as
+ * they would without mwrap. A process that starts with no operators has no such allocator, so there
+ * the hooks are withdrawn, and C++ libraries that load later are seen through malloc.
  */
 #include "hooks/operators.h"
 
@@ -74,17 +74,23 @@ static bool begin_new(void)
     if (!mw_thread_is_ready())
         return false;
     mw_thread_state = MW_THREAD_IN_NEW;
-    mw_sample_gap = 0; /* or the malloc underneath would be passed over, and count down as well */
+    mw_sample_gap = 0; /* or sampling would skip the malloc underneath, and count its size twice */
     return true;
 }
 
-/* libstdc++'s operators call malloc and free, where a trace sees them. */
+/*
+ * Whether the trace would miss this call. libstdc++'s operators call malloc and free, where the
+ * trace sees them.
+ */
 static bool bypasses_trace(const void *next)
 {
     return MW_UNLIKELY(MW_LOAD(mw_is_tracing)) && mw_is_allocator_address(next);
 }
 
-/* After a throw this is skipped, and the exception's own allocation readies the thread. */
+/*
+ * If operator new throws, this does not run. Allocating the exception then resets the thread's
+ * state, in mw_leave_untracked.
+ */
 static void *end_new(void *block, size_t size, size_t alignment, const void *next,
                      const void *caller)
 {

@@ -1,4 +1,7 @@
-/* Hooks on functions that a process may not have when it starts: C++'s, and Ruby's. */
+/*
+ * Optional hooks: those on functions that a process may not have when it starts, such as C++'s and
+ * Ruby's.
+ */
 #ifndef MW_HOOKS_OPTIONAL_H
 #define MW_HOOKS_OPTIONAL_H
 
@@ -19,11 +22,11 @@ struct mw_optional_hooks {
 };
 
 /*
- * Takes a function out of its object's dynamic symbols, so that libraries loaded from now on bind
- * to the next definition. It does nothing where the table cannot be written. Not inside malloc.
+ * Removes a function from its library's dynamic symbols, so that libraries loaded from now on bind
+ * to the next definition. It does nothing if the table cannot be written. Not inside malloc.
  *
- * A hook with nothing behind it yet is withdrawn like this. To stay, it would have to guess which
- * definition each later library would have found, and ask the loader from inside the hook.
+ * A hook with no definition behind it is withdrawn like this. Otherwise it would have to guess
+ * which definition each later library would have found, and call the loader from inside the hook.
  */
 void mw_withdraw_export(const char *name, const void *function);
 
@@ -31,8 +34,9 @@ void mw_withdraw_export(const char *name, const void *function);
 void mw_optional_hooks_resolve(struct mw_optional_hook *hooks, size_t count);
 
 /*
- * For a call that comes before that, or to a hook that could not be withdrawn. It looks in the
- * global scope and then in the caller's, and ends the process as the loader would if both fail.
+ * For a call that comes before the hooks are resolved, or to a hook that could not be withdrawn. It
+ * searches the global scope and then the caller's. If both fail it ends the process, as the loader
+ * would.
  */
 void *mw_optional_lookup(struct mw_optional_hook *hook, const void *caller);
 

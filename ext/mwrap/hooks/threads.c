@@ -1,6 +1,6 @@
 /*
  * Ruby leaves a finished thread's thread-local pointers dangling, and thread-local destructors
- * allocate after that. The hook marks the moment when Ruby is done with one of its threads.
+ * allocate after that. These hooks mark the moment when Ruby is done with one of its threads.
  */
 #include "hooks/threads.h"
 
@@ -15,7 +15,9 @@
 
 typedef void *routine(void *argument);
 
-/* Ruby has three start routines at most. A runner for each spares allocating a closure. */
+/*
+ * Ruby has at most three thread start routines. One wrapper for each avoids allocating a closure.
+ */
 enum { ROUTINES = 4 };
 
 static _Atomic(routine *) routines[ROUTINES];

@@ -4,7 +4,10 @@
 
 #include "hooks/optional.h"
 
-/* These keep the mark of a thread's end ahead of the destructors that are registered after it. */
+/*
+ * For a late start. Destructors run last in, first out, so after each new one this registers the
+ * end marker again, to run first.
+ */
 struct mw_optional_hooks mw_thread_exit_hooks(void);
 
 #endif

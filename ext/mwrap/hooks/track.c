@@ -2,7 +2,10 @@
 
 #include "vm/preexisting_threads.h"
 
-/* A Ractor must be noticed long before one of its blocks happens to be sampled. */
+/*
+ * A thread's first calls are checked for a Ractor, which must be noticed long before one of its
+ * blocks happens to be sampled.
+ */
 enum { CALLS_CHECKED_FOR_RACTOR = 64 };
 
 static MW_THREAD_LOCAL uint8_t first_calls;
@@ -11,7 +14,9 @@ struct mw_origin mw_locate_sample(size_t size, const void *caller)
 {
     bool taken = mw_sample_takes(size);
 
-    /* Until Ruby is ready, every call must come this way to look for that. */
+    /*
+     * Until Ruby is ready to boot mwrap, no call may be skipped, because each must check for that.
+     */
     if (MW_UNLIKELY(MW_LOAD(mw_vm.phase) == MW_VM_STARTING)) {
         mw_sample_gap = 0;
         mw_vm_boot_when_ready();

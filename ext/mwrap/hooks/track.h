@@ -6,7 +6,7 @@
 #include "ledger/sampling.h"
 #include "locate/locate.h"
 
-/* Where a block is charged, if it is sampled. */
+/* The origin of a block that is sampled. The site is MW_SITE_NONE if it is not. */
 struct mw_origin mw_locate_sample(size_t size, const void *caller);
 
 MW_INLINE struct mw_origin mw_origin_of(size_t size, const void *caller)
@@ -26,7 +26,7 @@ MW_INLINE void mw_record_block(void *block, size_t size, struct mw_origin origin
     }
 }
 
-/* Follows mw_enter and the real call. Returns the block. */
+/* Call after mw_enter and the real allocation. Records the block, leaves, and returns the block. */
 MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
 {
     if (MW_LIKELY(block))
@@ -37,7 +37,7 @@ MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
 
 void *mw_track(void *block, size_t size, const void *caller);
 
-/* Follows the real call when mw_enter refused. Returns the block. */
+/* Call after the real allocation when mw_enter returned false. Returns the block. */
 MW_INLINE void *mw_leave_untracked(void *block)
 {
     if (block && mw_thread_state == MW_THREAD_IN_NEW)
@@ -51,7 +51,7 @@ MW_INLINE bool mw_may_track_free(void)
     return mw_thread_is_ready() || mw_thread_state == MW_THREAD_IN_NEW;
 }
 
-/* Precedes the real free. */
+/* Call before the real free. */
 MW_INLINE void mw_track_free_inline(void *block)
 {
     if (mw_may_track_free()) {

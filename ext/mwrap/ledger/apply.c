@@ -13,7 +13,7 @@ MW_INLINE void note_records(struct mw_shard *shard, int change)
     shard->frees_since_trim += change < 0;
 }
 
-/* Nothing is queued while sampling, so a queued block stands for itself alone. */
+/* Nothing is queued while sampling, so a queued block has the weight of one block. */
 MW_INLINE struct mw_weight weight_of_queued(mw_record record)
 {
     return (struct mw_weight){mw_record_size(record), 1};
@@ -46,7 +46,7 @@ void mw_count_dropped(struct mw_shard *shard, size_t size)
     struct mw_weight weight = mw_weigh(size);
 
     add_allocation(shard, mw_shard_open_counters(shard, MW_SITE_DROPPED), weight);
-    shard->bytes_shared += (int64_t)weight.bytes; /* it is no part of any peak */
+    shard->bytes_shared += (int64_t)weight.bytes; /* keeps it out of the peak */
 }
 
 void mw_count_free(struct mw_shard *shard, struct mw_block block, uint32_t generation)
@@ -88,13 +88,16 @@ bool mw_take_record(struct mw_shard *shard, uintptr_t address, struct mw_block *
     struct mw_region *region = mw_index_find(address);
     struct mw_slot slot = mw_region_find(region, mw_key(address));
 
-    MW_ASSERT(mw_shard_is_locked(shard) && (shard->queued == 0 || shard->applied > 0));
+    MW_ASSERT(mw_is_locked(&shard->lock) && (shard->queued == 0 || shard->applied > 0));
     if (slot.bucket)
         *block = release(shard, region, address, mw_region_remove(region, slot));
     return slot.bucket != NULL;
 }
 
-/* A record that clashes with a new block is of one that was freed behind the hooks' back. */
+/*
+ * Counts the block at this address as freed. If a new block has the address of a record, the old
+ * block was freed by a call that the hooks did not see.
+ */
 static void evict(struct mw_shard *shard, uintptr_t address, uint32_t generation)
 {
     struct mw_block stale;
@@ -156,7 +159,7 @@ MW_INLINE void apply_queued_free(struct mw_shard *shard, uintptr_t address, uint
         return;
     }
 
-    /* A watched block's free is never queued. */
+    /* No check for a watched block is needed, because its free is never queued. */
     struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
     if (MW_LIKELY(counters && mw_record_size(record) != MW_SIZE_BIG &&
                   mw_record_site(record) != MW_SITE_NONE)) {
@@ -181,7 +184,7 @@ MW_INLINE bool apply_pair(struct mw_shard *shard, mw_record record, uint32_t gen
 
 void mw_apply_queue(struct mw_shard *shard)
 {
-    MW_ASSERT(mw_shard_is_locked(shard));
+    MW_ASSERT(mw_is_locked(&shard->lock));
     shard->peak_number = mw_peak_number();
     for (uint32_t i = shard->applied, queued = shard->queued; i < queued; i++) {
         const struct mw_event *event = &shard->queue[i];

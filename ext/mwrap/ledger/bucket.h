@@ -51,11 +51,11 @@ MW_INLINE uint32_t mw_record_age(mw_record record, uint32_t generation_now)
 
 struct mw_bucket {
     _Alignas(64) uint16_t keys[MW_BUCKET_SLOTS]; /* 0 for a free slot */
-    uint32_t overflowed;                         /* records that passed by for a later bucket */
+    uint32_t overflowed; /* how many records did not fit here, and are in a later bucket */
     mw_record records[MW_BUCKET_SLOTS];
 };
 
-/* A set of slots, two bits to each. */
+/* A bit set of slots, with two bits for each slot. */
 typedef unsigned mw_slots;
 
 MW_INLINE unsigned mw_first_slot(mw_slots slots)

@@ -38,7 +38,7 @@ MW_INLINE struct mw_region *mw_index_find(uintptr_t address)
     return &leaf->regions[(address >> MW_REGION_BITS) % MW_LEAF_REGIONS];
 }
 
-/* For an address that mw_index_find has found before. */
+/* A faster mw_index_find, for an address that it has found before. */
 MW_INLINE struct mw_region *mw_index_known(uintptr_t address)
 {
     struct mw_leaf *leaf =

@@ -8,7 +8,8 @@
 
 enum { FIRST_BUCKETS = 64, MAX_BUCKETS = 8192, NODES_PER_BUCKET = 2 };
 
-/* What a reserve must have beyond the buckets that a call adds, and how much is mapped at a time.
+/*
+ * What a reserve must have beyond the buckets that a call adds, and how much is mapped at a time.
  */
 enum { SPARE_BYTES = 16 * 1024, RESERVE_STEP = 64 * 1024 };
 
@@ -25,8 +26,8 @@ static int always(void)
 }
 
 /*
- * The bp flavour would abort when its registry cannot be mapped, and has locks to be held across
- * fork. With nothing to reclaim, neither buys anything.
+ * An RCU flavour that does nothing, since nothing is ever reclaimed. liburcu's bp flavour would
+ * abort when it cannot map its registry, and has locks that must be held across fork.
  */
 static const struct rcu_flavor_struct append_only_flavor = {
     .read_lock = do_nothing,
@@ -95,7 +96,10 @@ static struct cds_lfht *open_part(struct mw_intern_set *set, struct mw_intern_pa
     return table;
 }
 
-/* A fork in mid-growth leaves `growing` set, which keeps the child away from liburcu's mutex. */
+/*
+ * A fork during the resize leaves `growing` set in the child, which keeps it from waiting on
+ * liburcu's mutex.
+ */
 static void grow_part(struct mw_intern_set *set, struct mw_intern_part *part)
 {
     if (part->growing || part->buckets == MAX_BUCKETS || !begin_allocating(set, part->buckets))
@@ -117,7 +121,10 @@ static int search_matches(struct cds_lfht_node *link, const void *argument)
 {
     const struct search *search = argument;
 
-    /* Pairs with mw_intern_add, for tools that cannot see the barriers inside liburcu. */
+    /*
+     * Pairs with the store in mw_intern_add, for ThreadSanitizer, which cannot see the barriers
+     * inside liburcu.
+     */
     (void)MW_ACQUIRE(search->set->count);
     return search->kind->matches((const struct mw_intern_node *)link, search->key);
 }

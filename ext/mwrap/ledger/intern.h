@@ -16,7 +16,10 @@ struct mw_intern_node {
     struct cds_lfht_node link;
 };
 
-/* liburcu starts threads to grow a table past 8,192 buckets, so a large set is many tables. */
+/*
+ * liburcu starts threads to resize a table past 8,192 buckets, so a large set is split into many
+ * tables.
+ */
 enum { MW_INTERN_MAX_PARTS = 128 };
 
 struct mw_intern_kind {
@@ -45,8 +48,8 @@ bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set,
                    struct mw_intern_node *node);
 
 /*
- * liburcu takes its buckets from calloc and aborts if that fails. The calloc hook asks here first,
- * and gets private memory that was secured beforehand, or NULL if the call is not liburcu's.
+ * liburcu allocates with calloc, and aborts if that fails. So the calloc hook calls this first, and
+ * gets private memory that was reserved beforehand, or NULL if the call is not liburcu's.
  */
 void *mw_intern_claim_memory(size_t size);
 

@@ -26,15 +26,21 @@ struct mw_origin {
 bool mw_ledger_init(void);
 
 /*
- * Asks for mw_on_watched_free to be called when the block at this address goes, whether or not it
- * is tracked. Returns false when that cannot be promised.
+ * Has mw_on_watched_free called when the block at this address is freed, whether or not it is
+ * tracked. Returns false if that cannot be guaranteed.
  */
 bool mw_ledger_watch(uintptr_t address, size_t size);
 
-/* Records a block in no counter, so that a scan can follow the pointers in it. Not if sampling. */
+/*
+ * Records a block without counting it, so that a scan can follow the pointers in it. Not for use
+ * while sampling.
+ */
 void mw_ledger_add_untracked(uintptr_t address, size_t size);
 
-/* Counts every live block as freed, for when frees have gone glibc. */
+/*
+ * Counts every live block as freed. For a restart, since frees were not seen while tracking was
+ * off.
+ */
 void mw_ledger_forget_blocks(void);
 
 /* The old block of a realloc, which may yet fail. */
@@ -49,7 +55,7 @@ void mw_ledger_begin_realloc(struct mw_pending_realloc *pending, uintptr_t addre
 void mw_ledger_end_realloc(const struct mw_pending_realloc *pending, uintptr_t address, bool freed,
                            uint32_t generation);
 
-/* The two below, without the queue. While sampling, only these may be used. */
+/* mw_ledger_add and mw_ledger_remove without the queue. While sampling, only these may be used. */
 void mw_ledger_add_now(uintptr_t address, size_t size, struct mw_origin origin);
 void mw_ledger_remove_now(uintptr_t address, uint32_t generation);
 
@@ -60,7 +66,7 @@ MW_INLINE void mw_queue_event(struct mw_shard *shard, const struct mw_region *re
 
     MW_ASSERT(!mw_sample_interval && shard->queued < MW_QUEUED_EVENTS);
     __builtin_prefetch(home, 1);
-    __builtin_prefetch(home + 1, 1); /* one record in ten has overflowed */
+    __builtin_prefetch(home + 1, 1); /* one record in ten is in the next bucket */
     shard->queue[shard->queued] = event;
     MW_IN_ORDER();
     shard->queued++;
@@ -76,15 +82,15 @@ MW_INLINE void mw_ledger_add(uintptr_t address, size_t size, struct mw_origin or
     struct mw_region *region = mw_index_find(address);
 
     if (MW_LIKELY(region && size < MW_SIZE_BIG)) {
-        struct mw_locked_shard held = mw_shard_lock(region, true);
+        struct mw_shard *shard = mw_shard_lock(region, true);
 
-        if (MW_LIKELY(MW_LOAD(region->table) && mw_queue_has_room(held.shard))) {
+        if (MW_LIKELY(MW_LOAD(region->table) && mw_queue_has_room(shard))) {
             mw_record record = mw_record_pack(size, origin.site, origin.generation);
-            mw_queue_event(held.shard, region, (struct mw_event){address, record});
-            mw_unlock(held.lock);
+            mw_queue_event(shard, region, (struct mw_event){address, record});
+            mw_unlock(&shard->lock);
             return;
         }
-        mw_unlock(held.lock);
+        mw_unlock(&shard->lock);
     }
     mw_ledger_add_now(address, size, origin);
 }
@@ -93,13 +99,13 @@ MW_INLINE void mw_ledger_add(uintptr_t address, size_t size, struct mw_origin or
 MW_INLINE bool mw_ledger_queue_free(struct mw_region *region, uintptr_t address,
                                     uint32_t generation)
 {
-    struct mw_locked_shard held = mw_shard_lock(region, false);
-    bool queueable = MW_LOAD(region->table) && mw_queue_has_room(held.shard) &&
+    struct mw_shard *shard = mw_shard_lock(region, false);
+    bool queueable = MW_LOAD(region->table) && mw_queue_has_room(shard) &&
                      !mw_region_may_watch(region, mw_key(address));
 
     if (MW_LIKELY(queueable))
-        mw_queue_event(held.shard, region, (struct mw_event){address | MW_EVENT_FREE, generation});
-    mw_unlock(held.lock);
+        mw_queue_event(shard, region, (struct mw_event){address | MW_EVENT_FREE, generation});
+    mw_unlock(&shard->lock);
     return queueable;
 }
 

@@ -1,17 +1,18 @@
-/* Strings, each stored once and for good, and numbered from 1. May be used inside malloc. */
+/* Interned strings, numbered from 1 and never freed. May be used inside malloc. */
 #ifndef MW_LEDGER_NAMES_H
 #define MW_LEDGER_NAMES_H
 
 #include "base/lock.h"
 #include "ledger/intern.h"
 
-/* For each table. A longer name is cut. */
+/* The limits of each table. A longer name is truncated. */
 enum { MW_MAX_NAMES = 100000, MW_MAX_NAME_LENGTH = 8192, MW_MAX_NAME_BYTES = 16 * 1024 * 1024 };
 
 struct mw_name {
     struct mw_intern_node node;
     _Atomic(struct mw_name *) next;
-    _Atomic uint32_t build_id; /* of the object that a file name stands for: a label, or 0 */
+    /* For the name of a library: the label that has its build id, or 0. */
+    _Atomic uint32_t build_id;
     uint32_t number;
     uint32_t length;
     char bytes[]; /* with a NUL after them */
@@ -26,12 +27,12 @@ struct mw_names {
     struct mw_name *last;
 };
 
-/* Apart, so that a flood of one kind leaves room for the others. */
+/* Separate tables, so that a flood of one kind of name leaves room for the others. */
 MW_SHARED struct mw_names mw_files;
 MW_SHARED struct mw_names mw_labels; /* of methods and threads, and build ids */
 MW_SHARED struct mw_names mw_tags;
 
-/* A thousand of the program's, and one for all the rest. */
+/* A thousand for the program, and one for "(other tags)". */
 enum { MW_MAX_TAGS = 1001 };
 
 struct mw_name *mw_name_find(struct mw_names *names, const char *bytes, size_t length);
@@ -39,7 +40,7 @@ struct mw_name *mw_name_find(struct mw_names *names, const char *bytes, size_t l
 /* NULL past the limits, or when there is no memory. */
 struct mw_name *mw_name_intern(struct mw_names *names, const char *bytes, size_t length);
 
-/* The same, but the number, or 0. */
+/* Like mw_name_intern, but returns the name's number, or 0. */
 uint32_t mw_name_number(struct mw_names *names, const char *bytes, size_t length);
 
 #endif

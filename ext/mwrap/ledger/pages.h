@@ -1,6 +1,6 @@
 /*
- * The pages of a collected heap, which are mapped and not malloc'ed: when each address came into
- * use, and when it was released. May be used inside mmap. Times are generations.
+ * The pages of Ruby's heap, which are mapped and not malloc'ed: when each address came into use,
+ * and when it was released. May be used inside mmap. Times are generations.
  */
 #ifndef MW_LEDGER_PAGES_H
 #define MW_LEDGER_PAGES_H

@@ -1,6 +1,9 @@
 #include "ledger/peak.h"
 
-/* Shards tell each other their live bytes only in steps, to keep off a shared cache line. */
+/*
+ * A shard adds its live bytes to the shared total only in steps of this size, to avoid contention
+ * on that cache line.
+ */
 enum { STEP_BYTES = 256 * 1024 };
 
 static _Alignas(64) struct {

@@ -1,6 +1,6 @@
 /*
- * What each site held when the process held most. A new peak only starts a new peak_number; a
- * site's counters note their own value when they are first changed in it.
+ * What each site held at the process's peak. A new peak copies nothing: it only gets a new number.
+ * A site's counters save their own value the first time that they change after that.
  */
 #ifndef MW_LEDGER_PEAK_H
 #define MW_LEDGER_PEAK_H

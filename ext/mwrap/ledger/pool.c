@@ -6,14 +6,14 @@
 #include "base/lock.h"
 #include "base/memory.h"
 
-/* Sizes run 1 to 8 lines, then four to each doubling. */
+/* The size classes are 1 to 8 cache lines, and then four for each doubling. */
 enum { SIZE_CLASSES = 41 };
 
-/* Small pieces get small slabs, because each list keeps one that is partly empty. */
+/* Small pieces get small slabs, because each size class keeps one slab that is partly empty. */
 enum { SMALL_SLAB = 32 * 1024, LARGE_SLAB = 256 * 1024, MOST_SMALL_LINES = 80 };
 
 struct slab {
-    struct cds_list_head link; /* in its list's list while it has room */
+    struct cds_list_head link; /* in its size class's list while it has room */
     void *free_pieces;         /* each starts with a pointer to the next */
     uint32_t carved;           /* bytes cut into pieces so far, this header included */
     uint32_t touched;          /* the most that was ever carved: the resident part */
@@ -25,7 +25,7 @@ _Static_assert(sizeof(struct slab) <= MW_LINE_SIZE, "a slab's header takes one l
 
 static struct mw_lock pool_lock;
 static struct cds_list_head slabs_with_room[SIZE_CLASSES];
-static struct slab *spares[2]; /* a small one and a large one */
+static struct slab *spares[2]; /* empty slabs, kept for reuse: a small one and a large one */
 static uint32_t lists_version;
 static _Atomic size_t bytes_resident;
 static _Atomic size_t bytes_taken;
@@ -46,7 +46,10 @@ static struct cds_list_head *class_of(unsigned lines)
     return &slabs_with_room[4 * shift + (lines >> shift)];
 }
 
-/* A fork that cut a thread off in here may have torn the lists, so the child starts new ones. */
+/*
+ * A fork may have stopped a thread half-way through changing the lists, so the child starts new
+ * ones. Slabs of the old lists are never reused.
+ */
 static void lock_pool(void)
 {
     if (mw_lock(&pool_lock) && lists_version != 0)
@@ -172,7 +175,10 @@ bool mw_pool_should_move(const void *piece, unsigned lines)
     const struct cds_list_head *first = class_of(lines)->next;
     bool is_sparse = slab->lists_version == lists_version &&
                      3 * slab->pieces_out * lines * MW_LINE_SIZE < 2 * slab->touched;
-    /* New pieces come from the first slab: another that has room, or else this, which fills up. */
+    /*
+     * New pieces come from the first slab of the list, so moving a piece out of that slab would
+     * gain nothing.
+     */
     bool wanted = is_sparse && first != &slab->link;
     mw_unlock(&pool_lock);
     return wanted;

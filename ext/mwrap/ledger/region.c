@@ -134,7 +134,7 @@ static unsigned expected_count(const struct mw_region *region)
     return (unsigned)((MW_REGION_SIZE * blocks + bytes - 1) / bytes);
 }
 
-/* Aiming at the final size saves both rehashing and slack. */
+/* Growing straight to the expected final size saves both rehashing and unused slots. */
 static bool grow(struct mw_region *region)
 {
     unsigned count = region->count;

@@ -12,9 +12,13 @@
 enum { MW_REGION_BITS = 16, MW_REGION_SIZE = 1 << MW_REGION_BITS };
 
 struct mw_region {
-    /* The buckets' address, shifted up over 16 bits for their number: one store replaces both. */
+    /*
+     * The buckets' address in the top 48 bits and their count in the low 16, so that one store
+     * replaces both.
+     */
     _Atomic uint64_t table;
-    size_t big_size;       /* only one block of MW_SIZE_BIG bytes or more can start in a region */
+    /* The size of the one block of MW_SIZE_BIG bytes or more that can start in a region. */
+    size_t big_size;
     uint64_t watch_filter; /* has the mw_watch_bit of each watched record, and maybe others */
     uint16_t watched;
     uint16_t count; /* never too low; a fork can leave it too high */
@@ -67,7 +71,7 @@ MW_INLINE bool mw_region_may_watch(const struct mw_region *region, uint16_t key)
     return region->watch_filter & mw_watch_bit(key);
 }
 
-/* The common case of an insertion. Returns false, having done nothing, in any other. */
+/* The fast path of an insertion. Returns false, having done nothing, if the slow path is needed. */
 MW_INLINE bool mw_region_insert_at_home(struct mw_region *region, uint16_t key, mw_record record)
 {
     if (MW_UNLIKELY(region->count >= region->capacity))
@@ -82,7 +86,7 @@ MW_INLINE bool mw_region_insert_at_home(struct mw_region *region, uint16_t key, 
     return true;
 }
 
-/* The common case of a removal, likewise. The region must have a table. */
+/* The fast path of a removal, likewise. The region must have a table. */
 MW_INLINE bool mw_region_remove_at_home(struct mw_region *region, uint16_t key, mw_record *record)
 {
     struct mw_bucket *home = mw_home_bucket(mw_region_table(region), key);
@@ -112,7 +116,10 @@ void mw_region_unwatch(struct mw_region *region);
 bool mw_region_insert(struct mw_region *region, uint16_t key, mw_record record);
 mw_record mw_region_remove(struct mw_region *region, struct mw_slot slot);
 
-/* Whether its table is too large, or keeps a sparse slab alive. Refitting mends either. */
+/*
+ * Whether the table is too large for its records, or keeps a sparse slab alive. mw_region_refit
+ * cures both.
+ */
 bool mw_region_wastes_memory(const struct mw_region *region);
 void mw_region_refit(struct mw_region *region);
 

@@ -5,7 +5,10 @@
 #include "base/memory.h"
 #include "ledger/intern.h"
 
-/* A sample may stand for 1.58 blocks, and rounding that would bias the count. */
+/*
+ * Block counts are fixed-point while sampling: a sample may stand for 1.58 blocks, and rounding
+ * that would bias the count.
+ */
 enum { PARTS_OF_A_BLOCK = 256 };
 
 size_t mw_sample_interval;

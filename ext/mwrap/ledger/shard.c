@@ -36,37 +36,32 @@ void mw_shard_adopt(struct mw_region *region)
     MW_PUBLISH(region->shard, home_shard);
 }
 
-/* Returns whether another thread had it. */
-static bool lock_shard(struct mw_shard *shard)
+/* A fork may have stopped the last holder half-way through the queue. */
+static void finish_locking(struct mw_shard *shard, uint32_t holder_epoch)
 {
-    uint32_t holder_epoch = mw_lock_attempt(&shard->lock.lock);
-
-    if (holder_epoch != 0)
-        mw_lock_wait(&shard->lock.lock, holder_epoch);
-    mw_exclude_favourite(&shard->lock);
-    if (MW_UNLIKELY(shard->applied))
+    if (!mw_lock_wait(&shard->lock, holder_epoch))
         mw_apply_queue(shard);
-    return holder_epoch != 0;
 }
 
-struct mw_locked_shard mw_shard_lock_slowly(struct mw_region *region, bool allocating)
+struct mw_shard *mw_shard_lock_slowly(struct mw_region *region, bool allocating,
+                                      struct mw_shard *shard, uint32_t holder_epoch)
 {
     for (;;) {
-        struct mw_shard *shard = &mw_shards[MW_LOAD(region->shard)];
-        bool collided = lock_shard(shard);
-
-        if (collided && allocating && shard == &mw_shards[MW_ACQUIRE(region->shard)]) {
+        finish_locking(shard, holder_epoch);
+        if (holder_epoch != 0 && allocating && shard == &mw_shards[MW_ACQUIRE(region->shard)]) {
             note_collision(shard);
             if (shard != &mw_shards[home_shard]) {
                 mw_apply_queue(shard);
                 mw_shard_adopt(region);
             }
         }
-        if (shard == &mw_shards[MW_ACQUIRE(region->shard)]) {
-            mw_earn_favour(&shard->lock);
-            return (struct mw_locked_shard){shard, &shard->lock.lock};
-        }
-        mw_unlock(&shard->lock.lock);
+
+        struct mw_shard *owner = &mw_shards[MW_ACQUIRE(region->shard)];
+        if (shard == owner)
+            return shard;
+        mw_unlock(&shard->lock);
+        shard = owner;
+        holder_epoch = mw_lock_attempt(&shard->lock);
     }
 }
 
@@ -76,7 +71,7 @@ unsigned mw_shards_lock_all(void)
 
     MW_ASSERT(mw_thread_state == MW_THREAD_BUSY);
     for (; locked < shards_in_use(); locked++) {
-        lock_shard(&mw_shards[locked]);
+        mw_lock(&mw_shards[locked].lock);
         mw_apply_queue(&mw_shards[locked]);
     }
     return locked;
@@ -85,7 +80,7 @@ unsigned mw_shards_lock_all(void)
 void mw_shards_unlock_all(unsigned count)
 {
     while (count > 0)
-        mw_unlock(&mw_shards[--count].lock.lock);
+        mw_unlock(&mw_shards[--count].lock);
 }
 
 size_t mw_shards_record_count(void)

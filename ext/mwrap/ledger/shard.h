@@ -1,19 +1,20 @@
 /*
  * A shard is a lock, a queue of events and a set of counters. Each region belongs to one shard,
- * whose lock covers the region's records, the events for it, and the counting.
+ * whose lock covers the region's records, its events, and their counting.
  *
- * Threads that take turns, as Ruby's do, all stay in shard 0. A thread that keeps meeting another
- * moves to a shard of its own and takes the regions that it allocates in along. A block may be
- * counted in one shard and its free in another: only the sum over all shards has a meaning.
+ * Threads that take turns, as Ruby's do, all stay in shard 0. A thread that often collides with
+ * another moves to a shard of its own, with the regions that it allocates in. A block may be
+ * counted in one shard and its free in another, so only the sum over all shards has a meaning.
  *
- * The locks that may be taken under a shard's are the index's, the pool's and private memory's.
+ * The only locks that may be taken under a shard's are the index's, the pool's and private
+ * memory's.
  */
 #ifndef MW_LEDGER_SHARD_H
 #define MW_LEDGER_SHARD_H
 
 #include "base/guard.h"
+#include "base/lock.h"
 #include "ledger/region.h"
-#include "ledger/seat.h"
 
 enum { MW_SHARDS = 16, MW_SITES_PER_PAGE = 256, MW_QUEUED_EVENTS = 64 };
 
@@ -38,52 +39,42 @@ struct mw_event {
 enum { MW_EVENT_FREE = 1 };
 
 struct mw_shard {
-    _Alignas(128) struct mw_biased_lock lock;
+    _Alignas(128) struct mw_lock lock;
     uint32_t queued;
-    uint32_t applied; /* 0, unless a fork cut a thread off while it was applying the queue */
+    /* How many queued events are done; outside mw_apply_queue, non-zero only after a fork. */
+    uint32_t applied;
     struct mw_event queue[MW_QUEUED_EVENTS];
     uint64_t bytes_allocated;
     uint64_t bytes_freed;
-    int64_t bytes_shared; /* the part of their difference that peak.c has told the other shards */
+    /* The part of their difference that is already in peak.c's shared total. */
+    int64_t bytes_shared;
     uint32_t peak_number;
-    _Atomic int64_t records; /* added less removed */
+    _Atomic int64_t records; /* records added minus records removed */
     uint32_t frees_since_trim;
     int32_t pending_reallocs; /* records that are out of their table, and still counted as live */
     struct mw_counters *pages[(1 << MW_SITE_BITS) / MW_SITES_PER_PAGE];
-    struct mw_counters first_page[MW_SITES_PER_PAGE]; /* so that drops can always be counted */
+    /* Static, so that dropped blocks can always be counted. */
+    struct mw_counters first_page[MW_SITES_PER_PAGE];
 };
 
 MW_SHARED struct mw_shard mw_shards[MW_SHARDS];
 
-/* A locked shard. */
-struct mw_locked_shard {
-    struct mw_shard *shard;
-    struct mw_lock *lock; /* for mw_unlock */
-};
+/* Finishes mw_shard_lock, whose attempt on `shard` returned `holder_epoch`. */
+struct mw_shard *mw_shard_lock_slowly(struct mw_region *region, bool allocating,
+                                      struct mw_shard *shard, uint32_t holder_epoch);
 
-/* For assertions. */
-static inline bool mw_shard_is_locked(const struct mw_shard *shard)
-{
-    return MW_LOAD(shard->lock.lock.holder_epoch) ||
-           (mw_own_seat && MW_LOAD(mw_own_seat->mark.holder_epoch));
-}
-
-struct mw_locked_shard mw_shard_lock_slowly(struct mw_region *region, bool allocating);
-
-/* Locks the region's shard. Only a thread that is allocating draws a region to its own shard. */
-MW_INLINE struct mw_locked_shard mw_shard_lock(struct mw_region *region, bool allocating)
+/* Locks the region's shard. If `allocating`, a collision may move the region to the caller's own.
+ */
+MW_INLINE struct mw_shard *mw_shard_lock(struct mw_region *region, bool allocating)
 {
     unsigned number = MW_LOAD(region->shard);
     struct mw_shard *shard = &mw_shards[number];
-    struct mw_lock *mark = mw_enter_as_favourite(&shard->lock);
+    uint32_t holder_epoch = mw_lock_attempt(&shard->lock);
 
     MW_ASSERT(mw_thread_state == MW_THREAD_BUSY);
-    if (MW_LIKELY(mark)) {
-        if (MW_LIKELY(MW_ACQUIRE(region->shard) == number))
-            return (struct mw_locked_shard){shard, mark};
-        mw_unlock(mark);
-    }
-    return mw_shard_lock_slowly(region, allocating);
+    if (MW_LIKELY(holder_epoch == 0 && MW_ACQUIRE(region->shard) == number))
+        return shard;
+    return mw_shard_lock_slowly(region, allocating, shard, holder_epoch);
 }
 
 /*
@@ -92,11 +83,14 @@ MW_INLINE struct mw_locked_shard mw_shard_lock(struct mw_region *region, bool al
  */
 void mw_shard_adopt(struct mw_region *region);
 
-/* Locks every shard in use and applies its queue, for a reading of one instant. */
+/*
+ * Locks every shard in use and applies its queue, for a consistent reading. Returns how many it
+ * locked.
+ */
 unsigned mw_shards_lock_all(void);
 void mw_shards_unlock_all(unsigned count);
 
-/* Close, but not exact: it takes no lock. */
+/* An estimate, because it takes no lock. */
 size_t mw_shards_record_count(void);
 
 /* NULL while the shard has no page for this site. */

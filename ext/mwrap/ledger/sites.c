@@ -67,7 +67,7 @@ uint32_t mw_site_find(struct mw_site_key key)
     return site ? site->number : MW_SITE_NONE;
 }
 
-/* NULL if there is no room. The site counts once sites_end is raised. */
+/* NULL if there is no room. The site becomes visible when the caller raises sites_end. */
 static struct mw_site *next_site(void)
 {
     uint32_t number = MW_LOAD(sites_end);

@@ -1,9 +1,9 @@
 /*
- * Sites: the places that blocks are charged to. They are numbered from 1 in order of appearance,
- * and never go away. May be used inside malloc.
+ * Sites: what blocks are charged to. They are numbered from 1 in order of appearance, and never
+ * removed. May be used inside malloc.
  *
- * A place is a line or an address. A detail is a place with a stack or a tag, and its figures are
- * part of its place's.
+ * A site is a place or a detail. A place is a Ruby line or a code address. A detail is a place
+ * together with a stack or a tag, and its figures count towards its place's.
  */
 #ifndef MW_LEDGER_SITES_H
 #define MW_LEDGER_SITES_H
@@ -21,17 +21,17 @@ enum {
 };
 
 struct mw_site_key {
-    const struct mw_name *file; /* a source file, or the object that holds `address` */
+    const struct mw_name *file; /* a source file, or the library that holds `address` */
     uintptr_t address;          /* 0 for a line of source */
-    int64_t position;           /* the line, or the address's offset in its object */
+    int64_t position;           /* the line, or the address's offset in its library */
 };
 
 struct mw_detail {
     uint32_t place;
-    uint32_t ruby; /* nodes of stacks.h, like `native` */
+    uint32_t ruby; /* a node of stacks.h, as is `native` */
     uint32_t native;
     uint32_t tag;
-    uint32_t thread; /* a label */
+    uint32_t thread; /* the label that has the thread's name */
 };
 
 struct mw_site {
@@ -41,10 +41,13 @@ struct mw_site {
         struct mw_detail detail;
     };
     uint32_t number;
-    _Atomic uint32_t next_detail; /* a place's first, or a detail's next of the same place */
+    _Atomic uint32_t next_detail; /* links a place to its details */
     bool is_detail;
     bool allocated_before_reset;
-    /* What is live beside the shards' counters: what a reset took out of them. It may wrap. */
+    /*
+     * Live figures that a reset moved out of the shards' counters. Add them to the counters'
+     * difference; either part alone may have wrapped.
+     */
     _Atomic uint64_t carried_bytes;
     _Atomic uint64_t carried_blocks;
 };

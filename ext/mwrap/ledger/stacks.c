@@ -20,7 +20,7 @@ struct pairs {
     _Atomic(const struct pair *) cache[CACHE_SIZE];
 };
 
-/* Zero, so that they take no room in the file. */
+/* All zero, so that they are in .bss and take no room in the file. */
 static struct pairs frames;
 static struct pairs nodes;
 

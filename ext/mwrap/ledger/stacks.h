@@ -9,7 +9,7 @@
 
 enum { MW_MAX_FRAMES = 500000, MW_MAX_NODES = 4000000 };
 
-/* In place of a site, for a frame that has only a label. */
+/* These stand for the site of a frame that has only a label. */
 enum { MW_CORE_METHOD = 1 << 24, MW_EXTENSION_METHOD, MW_NOTE };
 
 struct mw_stack_frame {

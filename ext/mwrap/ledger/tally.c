@@ -7,13 +7,19 @@
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
 
-/* A fork can cut a thread off between recording a block and counting it. */
+/*
+ * A difference can be negative in a child: a fork can stop a thread between recording a block and
+ * counting it.
+ */
 static uint64_t at_least_zero(uint64_t difference)
 {
     return (int64_t)difference > 0 ? difference : 0;
 }
 
-/* Numbers of blocks are still weights here, and differences may still have wrapped. */
+/*
+ * Adds one site's counters to the sum. Until finish() runs, block counts are still weights, and
+ * differences may have wrapped.
+ */
 static void add_site(struct mw_tally *sum, uint32_t number, unsigned shard_count)
 {
     const struct mw_site *site = mw_site(number);
@@ -133,7 +139,7 @@ static void reset_site(uint32_t number, unsigned shard_count)
     }
 }
 
-/* All at one instant, so that the sites still add up to the totals. */
+/* All sites are reset under one locking, so that they still add up to the totals. */
 void mw_tally_reset(void)
 {
     unsigned shard_count = mw_shards_lock_all();
@@ -149,7 +155,10 @@ void mw_tally_reset(void)
 struct visit {
     mw_block_visitor *visit;
     void *argument;
-    uint32_t later; /* the clock may move on during the walk, and no record may look younger */
+    /*
+     * A generation ahead of now, since the GC may run during the walk and no record may be younger.
+     */
+    uint32_t later;
 };
 
 static void visit_records(const struct visit *visit, struct mw_table table, uintptr_t start,
@@ -171,7 +180,10 @@ static void visit_records(const struct visit *visit, struct mw_table table, uint
     }
 }
 
-/* Copying a table is several times quicker than visiting it, and the program waits meanwhile. */
+/*
+ * Each table is copied under the lock and visited outside it, because copying is several times
+ * quicker and the program waits for the lock.
+ */
 void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visitor, void *argument)
 {
     enum { COPY_SIZE = 256 * 1024 };
@@ -180,8 +192,8 @@ void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visitor, void *arg
     struct mw_index_walk walk = {0};
 
     for (struct mw_region *region; (region = mw_index_next(&walk));) {
-        struct mw_locked_shard held = mw_shard_lock(region, false);
-        mw_apply_queue(held.shard);
+        struct mw_shard *shard = mw_shard_lock(region, false);
+        mw_apply_queue(shard);
 
         struct mw_table table = mw_region_table(region);
         size_t big_size = region->big_size;
@@ -189,11 +201,11 @@ void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visitor, void *arg
 
         if (is_copied) {
             table.buckets = memcpy(copy, table.buckets, table.size * sizeof(*copy));
-            mw_unlock(held.lock);
+            mw_unlock(&shard->lock);
         }
         visit_records(&visit, table, mw_index_start_of(&walk, region), big_size);
         if (!is_copied)
-            mw_unlock(held.lock);
+            mw_unlock(&shard->lock);
     }
     if (copy)
         mw_memory_unmap(copy, COPY_SIZE);

@@ -1,6 +1,6 @@
 /*
- * Reading the ledger. Each call holds ledger locks for a moment only, and like ledger.h must not
- * be entered by a thread that is already inside the ledger.
+ * Reads the ledger. Each call holds its locks only briefly. As with ledger.h, a thread that is
+ * already inside the ledger must not call these.
  */
 #ifndef MW_LEDGER_TALLY_H
 #define MW_LEDGER_TALLY_H
@@ -32,7 +32,7 @@ struct mw_live_block {
     uintptr_t address;
 };
 
-/* What the ledger had no memory to record, resets or not. */
+/* The blocks that the ledger had no memory to record. A reset does not change them. */
 struct mw_dropped {
     uint64_t bytes;
     uint64_t blocks;
@@ -43,15 +43,15 @@ struct mw_dropped mw_tally_dropped(void);
 /* A place, with all its details. For a detail it is all zero, so that nothing counts twice. */
 struct mw_tally mw_tally_site(uint32_t site);
 
-/* A run of sites, each by itself. */
+/* The sites from `first`, each by itself: a place does not include its details. */
 void mw_tally_each_site(uint32_t first, uint32_t count, struct mw_tally *tallies);
 
 struct mw_totals mw_tally_totals(void);
 void mw_tally_reset(void);
 
 /*
- * Calls `visit` for every live block, maybe under a shard's lock: it may use private memory only.
- * An untracked block has MW_SITE_NONE.
+ * mw_tally_walk calls the visitor for every live block. It may hold a shard's lock, so the visitor
+ * may allocate only private memory. An untracked block has MW_SITE_NONE.
  */
 typedef void mw_block_visitor(uint32_t site, struct mw_live_block block, void *argument);
 void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argument);

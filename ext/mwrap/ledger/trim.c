@@ -7,14 +7,17 @@
 /* Tables are left alone while they take less than this, so that churn does not rebuild them. */
 enum { BYTES_PER_RECORD = 17, SLACK_BYTES = 1024 * 1024 };
 
-/* What one call may do, which bounds the pause. */
+/* The most work that one call does, which bounds the program's pause. */
 enum { MOST_VISITS = 512, MOST_MOVED_RECORDS = 8 * MW_FREES_PER_TRIM };
 
 static struct mw_lock trim_lock;
 static struct mw_index_walk saved_walk;
 static size_t bytes_at_start_of_walk;
 
-/* A heap of large blocks never gets under the mark. After a walk in vain, wait for a change. */
+/*
+ * A heap of large blocks never gets under the limit. So after a walk that saved nothing, the next
+ * waits until one of these has been passed.
+ */
 static size_t records_worth_trying = SIZE_MAX;
 static size_t bytes_worth_trying;
 
@@ -26,16 +29,16 @@ static bool tables_are_oversized(size_t records)
 /* Returns how many records it moved. */
 static unsigned trim_region(struct mw_region *region)
 {
-    struct mw_locked_shard held = mw_shard_lock(region, false);
+    struct mw_shard *shard = mw_shard_lock(region, false);
     unsigned moved = 0;
 
     if (mw_region_wastes_memory(region)) {
-        /* A queued event counts on its region having a table. */
-        mw_apply_queue(held.shard);
+        /* Queued events assume that their region has a table, and refitting may remove it. */
+        mw_apply_queue(shard);
         mw_region_refit(region);
         moved = region->count;
     }
-    mw_unlock(held.lock);
+    mw_unlock(&shard->lock);
     return moved;
 }
 

@@ -1,4 +1,4 @@
-/* Giving back the memory of tables that have emptied. */
+/* Shrinks the tables of regions that have emptied. */
 #ifndef MW_LEDGER_TRIM_H
 #define MW_LEDGER_TRIM_H
 

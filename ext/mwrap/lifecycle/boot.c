@@ -37,7 +37,7 @@ static void after_exit_handlers(VALUE unused)
     if (!mw_exit_wants_live_blocks())
         return;
     mw_collect_garbage();
-    rb_thread_check_ints(); /* runs the job that it left */
+    rb_thread_check_ints(); /* runs the finalizer job that the GC queued */
     mw_gc_stats_refresh();
     if (mw_archive_is_on())
         mw_heap_usage_measure_for_next_snapshot();
@@ -50,7 +50,10 @@ static void on_teardown(void *unused)
     mw_vm_end();
 }
 
-/* Ruby has flushed its output by now, and may next kill itself with the signal that ended it. */
+/*
+ * Ruby has flushed its output by now. This is the last chance to write, as Ruby may next kill
+ * itself with the signal that ended it.
+ */
 static void after_teardown(ruby_vm_t *unused)
 {
     (void)unused;
@@ -60,7 +63,10 @@ static void after_teardown(ruby_vm_t *unused)
 
 static void follow_exit(void)
 {
-    /* Ruby frees this after the last Ruby code, and before RUBY_FREE_AT_EXIT takes the VM apart. */
+    /*
+     * Ruby frees this object after the last Ruby code has run, and before RUBY_FREE_AT_EXIT takes
+     * the VM apart.
+     */
     static const rb_data_type_t teardown_type = {
         .wrap_struct_name = "mwrap/teardown",
         .function = {.dfree = on_teardown},
@@ -130,7 +136,7 @@ void mw_boot_start_threads(void)
         mw_control_start();
 }
 
-/* One job does all that is due, because Ruby has room for only 32 in a process. */
+/* mwrap has a single postponed job, because Ruby has room for only 32 in a process. */
 void mw_run_job(void *unused)
 {
     int saved_errno = errno;

@@ -1,4 +1,7 @@
-/* Joining a Ruby as it starts, with no `require` and no RUBYOPT, and leaving it as it ends. */
+/*
+ * Sets mwrap up inside a Ruby as that starts, with no `require` and no RUBYOPT, and follows its
+ * forks and its exit.
+ */
 #ifndef MW_LIFECYCLE_BOOT_H
 #define MW_LIFECYCLE_BOOT_H
 
@@ -11,7 +14,10 @@ void mw_run_job(void *unused);
 /* With the GVL, outside malloc. Only the first call does anything. */
 void mw_boot(void);
 
-/* With the GVL: starts those of mwrap's threads that are wanted and not yet there. */
+/*
+ * With the GVL: starts those of mwrap's threads that the options call for and that are not running
+ * yet.
+ */
 void mw_boot_start_threads(void);
 
 /* Registers the atfork handler. Call it once. */

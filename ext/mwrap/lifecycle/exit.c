@@ -113,7 +113,10 @@ static void dump_to_descriptor(void)
     }
 }
 
-/* exit flushes stdio only after destructors. A thread that is stuck in stdio must not hang it. */
+/*
+ * exit flushes stdio only after destructors, so the program's output would follow ours. The lock is
+ * only tried, since a thread may be stuck in stdio.
+ */
 static void flush_program_output(void)
 {
     if (ftrylockfile(stdout) == 0) {
@@ -154,7 +157,7 @@ static void write_output(void)
         if (mw_settings.options.stack > 1 || mw_settings.options.native)
             mw_say("to see the stacks, add --out DIR and then run `mwrap report DIR --by stack`");
     }
-    /* The dump's format has no room to say it. */
+    /* This goes to standard error, because the dump's format has no place for it. */
     if (mw_dump_was_asked_for() && mw_settings.options.sample && mw_is_launched_process())
         mw_say("the dump's figures are estimates, from sampling");
     say_what_was_dropped();
@@ -175,7 +178,10 @@ __attribute__((destructor)) void mw_exit_write(void)
 {
     static atomic_flag finished = ATOMIC_FLAG_INIT;
 
-    /* A busy thread is exiting from a signal handler, and may hold a lock of the ledger. */
+    /*
+     * If the thread is busy, it is exiting from a signal handler, and may hold a lock of the
+     * ledger.
+     */
     if (!mw_is_recording() || mw_thread_state == MW_THREAD_BUSY ||
         atomic_flag_test_and_set(&finished))
         return;

@@ -4,7 +4,7 @@
 
 #include "base/base.h"
 
-/* The program has loaded mwrap itself, and needs no summary. */
+/* Turns the summary off, for a program that has required mwrap itself. */
 void mw_exit_without_summary(void);
 
 /* Whether anything that will be written depends on which blocks are live. */
@@ -13,7 +13,7 @@ bool mw_exit_wants_live_blocks(void);
 /* Takes the live figures now: after a full GC, and before Ruby frees everything. */
 void mw_exit_capture(void);
 
-/* Writes. Only the first call does anything. */
+/* Writes all the output that was asked for. Only the first call does anything. */
 void mw_exit_write(void);
 
 #endif

@@ -27,7 +27,10 @@ struct detours {
     size_t count;
 };
 
-/* Set first and lifted last, so that no block is seen to come and then go glibc. */
+/*
+ * The hooks on frees are set first and removed last, so that no block is recorded whose free could
+ * be missed.
+ */
 static struct detours releases;
 static struct detours allocations;
 
@@ -36,7 +39,10 @@ static void add(struct detours *detours, const char *name, uintptr_t hook)
     struct mw_detour *detour = &detours->all[detours->count++];
     uintptr_t target = mw_find_definition(name, false);
 
-    /* A detour that could not be lifted must not come to lead to itself. */
+    /*
+     * If an earlier detour could not be removed, the symbol still leads to the hook. Keep the old
+     * target, or the hook would call itself.
+     */
     *detour = (struct mw_detour){name, hook, target == hook ? detour->target : target};
 }
 
@@ -135,7 +141,10 @@ const char *mw_late_start(const char *options)
     list_detours();
 
     bool is_set = mw_detours_set(releases.all, releases.count);
-    /* Only now, since a library that kept a hook's address has gone on adding blocks. */
+    /*
+     * Not earlier: a library that saved a hook's address has gone on adding blocks while their
+     * frees were not seen.
+     */
     mw_ledger_forget_blocks();
     mw_tally_reset();
     is_set = is_set && mw_detours_set(allocations.all, allocations.count);

@@ -2,7 +2,10 @@
 #ifndef MW_LIFECYCLE_LATE_START_H
 #define MW_LIFECYCLE_LATE_START_H
 
-/* Takes options as MWRAP has them, and begins with an empty ledger. NULL, or what went wrong. */
+/*
+ * Takes options in the syntax of MWRAP, and begins with an empty ledger. Returns NULL, or what went
+ * wrong.
+ */
 const char *mw_late_start(const char *options);
 
 /* The ledger keeps its last figures. Does nothing under the preload. */

@@ -22,7 +22,9 @@
 
 static char problem[MW_MESSAGE_SIZE];
 
-/* A wrapper ahead of mwrap may hand its calls on, so the only sure test is to make one. */
+/*
+ * A wrapper ahead of mwrap may or may not pass its calls on, so the only sure test is to make one.
+ */
 static bool malloc_reaches_hooks(void)
 {
     mw_thread_state = MW_THREAD_IN_NEW;
@@ -109,7 +111,10 @@ static void read_environment(void)
         mw_settings_note_folder();
 }
 
-/* A helper program that merely inherited the preload has nobody waiting for its figures. */
+/*
+ * Whether to report a problem. A helper program that merely inherited the preload should stay
+ * silent.
+ */
 static bool someone_expects_figures(void)
 {
     bool is_our_ruby = mw_vm.phase >= MW_VM_STARTING;

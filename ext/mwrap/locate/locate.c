@@ -24,7 +24,10 @@ struct answer {
     bool is_ruby_thread;
 };
 
-/* The allocation that follows a new heap page is Ruby's record of it. */
+/*
+ * True once after each new heap page. The allocation that follows a new page is Ruby's record of
+ * that page.
+ */
 static bool heap_has_new_page(void)
 {
     static _Atomic uint64_t pages_seen;
@@ -59,7 +62,10 @@ void mw_locate_end_check(void)
         mw_depths.ruby = depth_outside_checks;
 }
 
-/* For work that goes deeper than a hook has probed. An overflow must not leave the thread busy. */
+/*
+ * For work that needs more stack than the hook has probed. The thread is not busy meanwhile, so
+ * that an overflow does not leave it busy for ever.
+ */
 static void probe_stack_down_to(size_t needed)
 {
     mw_resume_hooks(MW_THREAD_READY);
@@ -73,7 +79,9 @@ static struct mw_position ask_with_full_access(const struct mw_context *context)
     struct mw_position position = {0};
     unsigned lines = mw_depths.ruby;
 
-    /* An exception from a callback leaves a note behind. */
+    /*
+     * An exception from a callback skips the code that clears the noted position, so clear it here.
+     */
     if (context)
         mw_noted_position = position;
     if (lines) {
@@ -117,7 +125,7 @@ struct mw_position mw_locate_before_release(void)
     return ask_ruby().position;
 }
 
-/* Asked each time, because a thread often names itself after its first blocks. */
+/* Read on each call, because a thread often names itself after its first allocations. */
 static uint32_t thread_name(void)
 {
     char name[16] = "";
@@ -155,7 +163,10 @@ MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
     bool may_have_line = phase == MW_VM_PORTABLE || mw_vm_context();
     struct answer answer = may_have_line ? ask_ruby() : (struct answer){0};
 
-    /* Whichever line happens to fill the last page is not to blame for the next. */
+    /*
+     * Ruby's record of a new heap page is not the fault of the line that happened to fill the last
+     * page.
+     */
     if (MW_UNLIKELY(MW_LOAD(open_checks)) && answer.is_ruby_thread && heap_has_new_page())
         answer.position = (struct mw_position){0};
 

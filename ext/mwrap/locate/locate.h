@@ -9,8 +9,8 @@
 #include "vm/vm.h"
 
 /*
- * How many frames to keep. `ruby` is 0 when the line alone will do. Set before any block; after
- * that, only a check changes `ruby`, while other threads allocate.
+ * How many frames to keep. `ruby` is 0 when only the line is needed. They are set before any block
+ * is recorded. After that only Mwrap.check changes `ruby`, while other threads may be allocating.
  */
 struct mw_depths {
     _Atomic unsigned ruby;
@@ -19,18 +19,18 @@ struct mw_depths {
 
 MW_SHARED struct mw_depths mw_depths;
 
-/* Allocations that were charged to their place alone, for want of room for more. */
+/* How many allocations lost their stack or tag because a table was full. */
 MW_SHARED _Atomic uint64_t mw_stacks_left_out;
 
-/* Where the C call that is running without the GVL was made. */
+/* The Ruby position of the C call that this thread is running without the GVL. */
 MW_SHARED MW_THREAD_LOCAL struct mw_position mw_noted_position;
 
 /* At each start of tracking in a Ruby, before any block is recorded. */
 void mw_locate_configure(const struct mw_options *options);
 
 /*
- * Between these, whole Ruby stacks are kept, and Ruby's records of its heap pages are charged to
- * Ruby itself. They nest, and need the GVL.
+ * Between these calls, whole Ruby stacks are kept, and Ruby's records of its heap pages are charged
+ * to Ruby itself. They nest, and need the GVL.
  */
 void mw_locate_begin_check(void);
 void mw_locate_end_check(void);

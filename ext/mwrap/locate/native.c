@@ -47,7 +47,10 @@ static uint32_t build_id_of(const struct dl_phdr_info *object)
     return label;
 }
 
-/* The object's name and build id are taken now, because it may be unloaded before anyone asks. */
+/*
+ * The library's name and build id are saved now, because it may be unloaded before they are
+ * reported.
+ */
 static MW_COLD uint32_t intern_address(uintptr_t address)
 {
     struct dl_phdr_info object = mw_elf_find_in_malloc((const void *)address);

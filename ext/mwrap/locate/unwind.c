@@ -16,7 +16,10 @@
 /* Room for mwrap's own frames, which are left out. */
 enum { OWN_FRAMES = 8 };
 
-/* An entry is 42 bits of a stack's hash over its node. With its place, 58 bits must agree. */
+/*
+ * A cache entry has 42 bits of a stack's hash above its node. With the 16 bits of the index, 58
+ * bits of the hash must match.
+ */
 enum { CACHE_SIZE = 65536, NODE_BITS = 22 };
 _Static_assert(MW_MAX_NODES < 1 << NODE_BITS, "a node fits its bits");
 
@@ -25,10 +28,16 @@ static _Atomic uint64_t cache[CACHE_SIZE];
 static _Atomic(int (*)(void **, int)) libunwind_backtrace;
 static uintptr_t libgcc_base;
 
-/* libunwind takes a lock of its own and then the loader's. Nobody waits: the others use libgcc. */
+/*
+ * libunwind takes its own lock and then the loader's, which can deadlock two threads. So only one
+ * thread uses it at a time, and the others use libgcc.
+ */
 static struct mw_lock libunwind_lock;
 
-/* Either may hold the loader's lock, which a child would never get back. So none runs in a fork. */
+/*
+ * Either unwinder may hold the loader's lock, which a child could never take again. So no thread
+ * may be unwinding during a fork.
+ */
 static _Atomic unsigned unwinding_threads;
 static _Atomic unsigned forks;
 static MW_THREAD_LOCAL bool fork_met_no_unwinder;
@@ -36,7 +45,10 @@ static MW_THREAD_LOCAL bool fork_met_no_unwinder;
 static __typeof__(_Unwind_Backtrace) *libgcc_backtrace;
 static __typeof__(_Unwind_GetIP) *libgcc_address;
 
-/* Bounded, because the thread inside may be waiting for a lock that this one holds. */
+/*
+ * Waits for the threads that are unwinding. The wait is bounded, because one of them may need a
+ * lock that the forking thread holds.
+ */
 static void before_fork(void)
 {
     enum { SLEEPS = 20000, SLEEP_MICROSECONDS = 50 };
@@ -78,7 +90,10 @@ bool mw_unwind_init(void)
     return libunwind_backtrace || libgcc_backtrace;
 }
 
-/* libunwind's cache of frame layouts cannot be flushed. libgcc keeps none. */
+/*
+ * libunwind's cache of frame layouts cannot be flushed, so it is not used again. libgcc has no such
+ * cache.
+ */
 void mw_unwind_forget_addresses(void)
 {
     if (!libunwind_backtrace && !libgcc_backtrace)

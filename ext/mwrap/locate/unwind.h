@@ -8,12 +8,12 @@
 bool mw_unwind_init(void);
 
 /*
- * Inside malloc: the node of the innermost frame, which is `caller`'s, keeping at most `depth`.
- * 0 if there is no room.
+ * Inside malloc: interns at most `depth` frames, of which `caller` is the innermost. Returns that
+ * frame's node, or 0 if there is no room.
  */
 uint32_t mw_native_stack(const void *caller, unsigned depth);
 
-/* After a library has been unloaded. */
+/* Call after a library has been unloaded. */
 void mw_unwind_forget_addresses(void);
 
 #endif

@@ -27,7 +27,7 @@ static void sort(struct mw_scanned_block *blocks, size_t count)
     }
 }
 
-/* The ledger gives a region's blocks together. */
+/* The ledger's walk gives each region's blocks together, so sorting within regions is enough. */
 static void sort_each_region(const struct mw_blocks *blocks)
 {
     for (size_t first = 1, end = 1; first <= blocks->count; first = end) {

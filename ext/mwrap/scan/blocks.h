@@ -1,4 +1,7 @@
-/* The live blocks in a table, where any address finds its block. For the copy: nothing is freed. */
+/*
+ * A table that finds the live block around any address. It is for the scan's copy of the process,
+ * and is never freed.
+ */
 #ifndef MW_SCAN_BLOCKS_H
 #define MW_SCAN_BLOCKS_H
 
@@ -14,11 +17,11 @@ struct mw_scanned_block {
     uint64_t mark : 2;
 };
 
-/* The blocks of one span. They are numbered from 1. */
+/* The blocks in one span of 4 KiB. Blocks are numbered from 1. */
 struct mw_span {
-    uint32_t first; /* of those that start here, in order of address */
+    uint32_t first; /* the lowest of those that start here */
     uint32_t count;
-    uint32_t entering; /* one that starts in an earlier span */
+    uint32_t entering; /* the block that starts in an earlier span and reaches into this one */
 };
 
 enum { MW_SPAN_BITS = 12, MW_SPAN_SIZE = 1 << MW_SPAN_BITS, MW_DIRECTORY_BITS = 30 };

@@ -64,7 +64,10 @@ static void mark_range(struct mw_range range, void *marker)
     mw_mark_words(marker, range.start, range.end);
 }
 
-/* Some structs are packed, as Ruby's IO is around the pointer to its read buffer. */
+/*
+ * Also reads words at four-byte offsets. Some structs are packed, as Ruby's IO is around the
+ * pointer to its read buffer.
+ */
 static void mark_packed_pointers(struct mw_marker *marker, struct mw_range range)
 {
     for (uintptr_t at = range.start + 4; at + sizeof(uintptr_t) <= range.end; at += sizeof(at)) {
@@ -94,7 +97,10 @@ static void drain(struct mw_marker *marker)
     }
 }
 
-/* Nobody asked about an untracked block, or an allocator's own, but it may hold a tracked one. */
+/*
+ * Untracked blocks and an allocator's own blocks are never reported, but they may point to blocks
+ * that would be.
+ */
 static bool is_taken_as_reached(uint32_t site, struct mw_range allocator)
 {
     return site == MW_SITE_NONE ||

@@ -1,4 +1,7 @@
-/* Follows every word that could be a pointer, from the roots and then from what they left. */
+/*
+ * Marks the blocks that the roots reach, and then sorts the rest into directly and indirectly lost.
+ * Every word that could be a pointer counts as one.
+ */
 #ifndef MW_SCAN_MARKER_H
 #define MW_SCAN_MARKER_H
 
@@ -8,8 +11,9 @@ struct mw_marker {
     struct mw_blocks blocks;
     uint32_t *pending;
     size_t pending_count;
-    uint32_t lost_root; /* the lost block that is being followed, or 0 while the roots are */
-    int page_map;       /* /proc/self/pagemap, or -1 */
+    /* The lost block whose pointers are being followed, or 0 while marking from the roots. */
+    uint32_t lost_root;
+    int page_map; /* /proc/self/pagemap, or -1 */
     bool reads_integers;
 };
 
@@ -19,7 +23,7 @@ bool mw_marker_init(struct mw_marker *marker);
 void mw_mark_word(struct mw_marker *marker, uintptr_t word);
 void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end);
 
-/* After the roots: gives every block its final mark. */
+/* Call after the roots are marked. Gives every block its final mark. */
 void mw_marker_finish(struct mw_marker *marker);
 
 #endif

@@ -8,7 +8,10 @@
 #include "space/space.h"
 #include "vm/layout.h"
 
-/* Where guards are not areas of their own, another thread's stack may lie further down. */
+/*
+ * How much below a stack pointer is skipped as dead. It is bounded because, if guards are not areas
+ * of their own, another thread's stack may lie further down.
+ */
 enum { MOST_DEAD_STACK = 256 * 1024 };
 
 struct roots {
@@ -17,7 +20,10 @@ struct roots {
     uintptr_t stack_floor;
 };
 
-/* glibc's lists point at a free chunk's header, which overlaps the end of the block before it. */
+/*
+ * glibc's free lists point at a chunk's header, which overlaps the last word of the block before
+ * it. Such a pointer must not keep that block alive.
+ */
 static void mark_glibc_data(struct mw_marker *marker, uintptr_t start, uintptr_t end)
 {
     for (const uintptr_t *word = (const uintptr_t *)start; (uintptr_t)word < end; word++) {
@@ -29,7 +35,10 @@ static void mark_glibc_data(struct mw_marker *marker, uintptr_t start, uintptr_t
     }
 }
 
-/* After a late start, whatever lies between the known blocks may be an older one. */
+/*
+ * After a late start, the memory between known blocks may hold older blocks that the ledger never
+ * saw.
+ */
 static void mark_between_blocks(struct mw_marker *marker, uintptr_t start, uintptr_t end)
 {
     for (; start < end; start += sizeof(uintptr_t)) {
@@ -38,7 +47,7 @@ static void mark_between_blocks(struct mw_marker *marker, uintptr_t start, uintp
     }
 }
 
-/* A page that has a block in it is the allocator's, however it was mapped. */
+/* A span with a block in it belongs to the allocator, however it was mapped, and so is no root. */
 static void mark_plain(struct mw_range range, void *argument)
 {
     struct mw_marker *marker = argument;
@@ -56,7 +65,7 @@ static void mark_plain(struct mw_range range, void *argument)
     }
 }
 
-/* A free slot still has the pointers of the object that was there. */
+/* Free slots are skipped, because they still have the pointers of the object that was there. */
 static void mark_heap_page(struct mw_marker *marker, uintptr_t page)
 {
     struct mw_heap_slots slots = mw_heap_page_slots(page);

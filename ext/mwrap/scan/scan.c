@@ -28,7 +28,10 @@ MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
     return false;
 }
 
-/* A block that the ledger does not know may be all that points to one that it does. */
+/*
+ * A scan needs every block: one that the ledger does not know may hold the only pointer to one that
+ * it does.
+ */
 static const char *refusal(const struct mw_scan *scan)
 {
     if (mw_tracking.began_late && !scan->may_miss)
@@ -43,7 +46,10 @@ static const char *refusal(const struct mw_scan *scan)
     return NULL;
 }
 
-/* Those frames lie where main's did, and what they leave unwritten is stale. */
+/*
+ * Skips the frames of exit(3) and its handlers. They lie where main's frames did, so their
+ * unwritten parts hold stale pointers.
+ */
 static uintptr_t floor_above_exit(uintptr_t floor)
 {
     enum { EXIT_CODE_SIZE = 48, SAVED_REGISTERS = 6, FRAMES_SIZE = 64 * 1024 };
@@ -130,7 +136,7 @@ bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings)
 void mw_scan_close(struct mw_scan *scan)
 {
     if (scan->copy) {
-        /* In a fork it is not our child, and counts as ended. */
+        /* In a forked child, the copy is not our child, so it counts as ended and is not killed. */
         if (!mw_scan_has_ended(scan))
             kill(scan->copy, SIGKILL);
         reap(scan);

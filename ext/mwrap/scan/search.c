@@ -74,7 +74,10 @@ static void encode_findings(struct mw_buffer *findings, const struct mw_blocks *
         add_peeks(findings, losses.by_site, blocks);
 }
 
-/* A block may have a guard page in it, and a file may have been cut short under its mapping. */
+/*
+ * The copy's handler for faults while it reads. A block may have a guard page in it, and a mapped
+ * file may have been truncated.
+ */
 static void make_readable(int signal, siginfo_t *fault, void *context)
 {
     size_t page_size = (size_t)getpagesize();
@@ -107,7 +110,7 @@ int mw_search(const struct mw_freeze *freeze, void *argument)
     struct mw_buffer findings = {0};
     struct mw_marker marker;
 
-    /* Or a connection that the program closes would stay open until the scan ends. */
+    /* Otherwise a connection that the program closes would stay open until the scan ends. */
     mw_close_all_but(search->result);
     mw_copy_apply_safeguards("mwrap scan");
     survive_faults();

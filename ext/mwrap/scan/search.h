@@ -9,7 +9,7 @@
 #include "copy/freeze.h"
 
 struct mw_search {
-    uintptr_t stack_floor; /* of the thread that asked */
+    uintptr_t stack_floor; /* the lowest stack address in use by the thread that started the scan */
     int result;            /* the descriptor to write the findings to */
     bool peeks;
 };

@@ -29,7 +29,9 @@ static struct mw_age_group *group_for(struct sums *sums, uint32_t site, uint32_t
     uint32_t *next = (uint32_t *)sums->next.bytes;
     uint32_t *first = &sums->first[site];
 
-    /* Neighbours tend to be of one age, so the one that is found moves to the front. */
+    /*
+     * Neighbouring blocks tend to have the same age, so the group that is found moves to the front.
+     */
     for (uint32_t *link = first; *link; link = &next[*link - 1]) {
         uint32_t found = *link;
 

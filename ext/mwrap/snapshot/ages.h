@@ -6,9 +6,9 @@
 
 struct mw_age_group {
     uint32_t site;
-    uint32_t age; /* from 64, rounded down to its three highest bits */
+    uint32_t age; /* in GCs; from 64 on, rounded down to its three highest bits */
     uint64_t bytes;
-    uint64_t weight; /* for mw_whole_blocks */
+    uint64_t weight; /* pass it to mw_whole_blocks for a count */
 };
 
 /*

@@ -18,7 +18,7 @@
 static struct mw_lock lock;
 
 static struct {
-    mw_process process; /* a fork starts afresh, and leaves its parent's files alone */
+    mw_process process; /* a child starts afresh, and leaves its parent's files alone */
     uint64_t started;
     char folder[PATH_MAX];
     uint32_t written;
@@ -34,7 +34,9 @@ bool mw_archive_is_on(void)
     return mw_settings.options.out[0] && mw_vm.phase > MW_VM_BOOT_QUEUED && mw_is_recording();
 }
 
-/* Serial number 0 is the file that is being written. It is hidden, and is not a *.mwrap. */
+/*
+ * Serial number 0 names the file that is being written, which is hidden and does not end in .mwrap.
+ */
 static void name_file(char *path, size_t room, uint32_t serial)
 {
     snprintf(path, room, "%s/%s%ld-%" PRIu64 "-%06" PRIu32 ".%s", archive.folder, serial ? "" : ".",
@@ -58,7 +60,10 @@ static int store(const struct mw_buffer *snapshot, uint32_t serial)
     return error;
 }
 
-/* Keeps the first and the last, and removes the one whose neighbours are closest together. */
+/*
+ * Removes one file: the one whose neighbours are closest together, and if possible neither the
+ * first nor the last.
+ */
 static void thin(void)
 {
     static char path[PATH_MAX + 80];
@@ -117,7 +122,7 @@ void mw_archive_write_last(void)
     mw_resume_hooks(state);
 }
 
-/* The pause comes after each snapshot, so a slow one never leads to a busy loop. */
+/* The pause starts when a snapshot ends, so slow snapshots never lead to a busy loop. */
 static void write_periodically(void)
 {
     uint64_t pause = mw_settings.options.every;

@@ -15,7 +15,7 @@ struct writer {
     int fd;
     int error;
     struct mw_text text;
-    size_t batched; /* the whole lines that precede the newest */
+    size_t batched; /* the length of the lines before the newest one */
 };
 
 void mw_dump_line(struct mw_text *text, uint32_t site, const struct mw_tally *tally)
@@ -34,7 +34,7 @@ static void flush(struct writer *writer, size_t length)
     memmove(writer->text.bytes, writer->text.bytes + length, writer->text.length);
 }
 
-/* A pipe keeps a write in one piece up to PIPE_BUF. */
+/* Writes of up to PIPE_BUF bytes are atomic, so lines are batched up to that size. */
 static void line_added(struct writer *writer)
 {
     if (writer->text.length > PIPE_BUF)

@@ -1,4 +1,4 @@
-/* What a snapshot says about its process. */
+/* The PROC section: what a snapshot says about its process. */
 #ifndef MW_SNAPSHOT_FACTS_H
 #define MW_SNAPSHOT_FACTS_H
 
@@ -6,7 +6,8 @@
 
 #include "base/buffer.h"
 
-/* A section of text consists of words, each ended by a NUL. These add a word, or a key and a value.
+/*
+ * A section of text consists of words, each ended by a NUL. These add a word, or a key and a value.
  */
 void mw_add_digits(struct mw_buffer *buffer, uint64_t value);
 void mw_add_text(struct mw_buffer *buffer, const char *key, const char *value);

@@ -14,12 +14,15 @@ const char *const mw_reserved_names[MW_FIRST_SITE] = {
     [MW_SITE_OVERFLOW] = "(other locations: the ledger had no room to tell them apart)",
 };
 
-/* False once the object is unloaded, even if another has taken its place. */
+/* Returns false if the library has been unloaded, even if another is now at its address. */
 static bool find_symbol(const struct mw_site_key *key, Dl_info *symbol)
 {
     struct link_map *object;
 
-    /* One back, because a call can be the last instruction of its function. */
+    /*
+     * Minus one, because the address is a return address, and a call can be the last instruction of
+     * its function.
+     */
     if (!dladdr1((void *)(key->address - 1), symbol, (void **)&object, RTLD_DL_LINKMAP))
         return false;
     return symbol->dli_sname && object->l_addr == key->address - (uintptr_t)key->position &&

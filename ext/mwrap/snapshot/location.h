@@ -1,4 +1,7 @@
-/* A site's name, and back. It takes the loader's lock, so it is not for use inside malloc. */
+/*
+ * Converts a site to its name, and back. It takes the loader's lock, so it is not for use inside
+ * malloc.
+ */
 #ifndef MW_SNAPSHOT_LOCATION_H
 #define MW_SNAPSHOT_LOCATION_H
 

@@ -18,7 +18,10 @@
 /* The strings are the reserved sites' names, then all files, labels and tags. */
 enum { FILES, LABELS, TAGS, NAME_TABLES };
 
-/* The tables only grow, and each refers only to those after it here, so they are cut in order. */
+/*
+ * Other threads add to the tables during encoding. Each table refers only to those listed after it
+ * here, so reading their sizes in this order gives a consistent cut.
+ */
 struct encoder {
     struct mw_buffer *out;
     uint32_t sites_end;
@@ -26,8 +29,8 @@ struct encoder {
     uint32_t frames;
     uint32_t names[NAME_TABLES];
     struct numbering {
-        uint32_t record; /* in SITE */
-        uint32_t frame;  /* in FRMS, for a place */
+        uint32_t record; /* its number in SITE */
+        uint32_t frame;  /* its number in FRMS, for a place */
         uint64_t mapped;
         uint64_t resident;
     } * sites;
@@ -280,7 +283,10 @@ static void add_losses(const struct encoder *encoder, const struct mw_losses *lo
     end_section(encoder->out, start);
 }
 
-/* A site that has only mapped memory has no SITE record, so these name their own place. */
+/*
+ * A site that has only mapped memory has no SITE record, so each MAPS record names its own frame
+ * and stack.
+ */
 static void add_mappings(const struct encoder *encoder)
 {
     const struct mw_site_mapping *mappings = (const void *)encoder->breakdown.sites.bytes;

@@ -20,9 +20,9 @@ struct mw_losses {
 };
 
 /*
- * Fills an empty buffer, which says if it failed. Suspend the hooks. It needs no GVL, and other
- * threads run on, so a site's counters and its live blocks are read a moment apart.
- * `losses` is NULL except in a scan's copy of the process.
+ * Fills an empty buffer; check its `failed` flag. Suspend the hooks. It needs no GVL, and other
+ * threads run on, so a site's counters and its live blocks are read a moment apart. `losses` is
+ * NULL except in a scan's copy of the process.
  */
 void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
                         const struct mw_losses *losses);

@@ -14,8 +14,8 @@ struct mw_summary_row {
 
 struct mw_summary {
     struct mw_summary_row rows[MW_SUMMARY_ROWS]; /* largest first */
-    size_t sites;                                /* all that could have had a row */
-    struct mw_summary_row interpreter;           /* Ruby's blocks that no line asked for */
+    size_t sites; /* how many sites are ranked, including those beyond the rows */
+    struct mw_summary_row interpreter; /* Ruby's own blocks, made outside any line */
     uint64_t bytes;
     uint64_t blocks;
 };

@@ -21,7 +21,9 @@ static const struct figure {
     FIGURE("Swap:", swapped),
 };
 
-/* An address is in lower case, and a figure's key starts in upper case. */
+/*
+ * An area's line starts with a lower-case hex address, and a figure's line with an upper-case key.
+ */
 static bool starts_area(const char *line)
 {
     return *line < 'A' || *line > 'Z';
@@ -36,7 +38,10 @@ static const struct figure *figure_in(const char *line)
     return NULL;
 }
 
-/* All of smaps would be a kilobyte an area, and there may be tens of thousands. */
+/*
+ * Only these lines are kept: all of smaps is a kilobyte an area, and there may be tens of thousands
+ * of areas.
+ */
 static bool is_needed(const char *line, const char *end)
 {
     static const char zero[] = " 0 kB";
@@ -68,7 +73,7 @@ static struct mw_area parse_area(const char *line, const struct mw_area *previou
     area.shared = rest[4] == 's';
     area.offset = strtoull(rest + 5, NULL, 16);
     area.after_guard = previous->end == area.start && !previous->readable;
-    /* The list is read in parts, while other threads may change it. */
+    /* The file is read in parts while other threads change the mappings, so areas may overlap. */
     area.start = MW_MAX(area.start, previous->end);
     area.end = MW_MAX(area.start, area.end);
     return area;

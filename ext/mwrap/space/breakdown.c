@@ -13,7 +13,7 @@ struct survey {
     struct mw_breakdown *breakdown;
     struct mw_glibc_mappings glibc;
     struct mw_rss_pages pages;
-    struct mw_area area; /* of the piece in hand, like `use` */
+    struct mw_area area; /* of the current piece, as is `use` */
     enum mw_use use;
 };
 
@@ -59,7 +59,7 @@ static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
     return mw_rss_pages_take(&survey->pages, piece->end, may_have_blocks ? add_run : NULL, survey);
 }
 
-/* Zeroed static data has no name, and follows its file. */
+/* A library's .bss is an area with no name after the library's own, and counts towards it. */
 static void add_file(struct mw_breakdown *breakdown, const char *name, uint64_t resident)
 {
     struct mw_file_mapping *last = last_of(&breakdown->files, sizeof(*last));
@@ -165,7 +165,9 @@ void mw_breakdown_release(struct mw_breakdown *breakdown)
     mw_buffer_release(&breakdown->runs);
 }
 
-/* The first run that ends above the address. Blocks come region by region, so it is often the last.
+/*
+ * The index of the first run that ends above the address. Blocks come region by region, so it is
+ * often the same as last time.
  */
 static size_t run_from(struct mw_breakdown *breakdown, const struct mw_run *runs, size_t count,
                        uintptr_t address)

@@ -1,6 +1,6 @@
 /*
- * Where the resident memory is. The total is the kernel's, and each part is counted from what is
- * known of its pages, so what they leave over is unexplained. Suspend the hooks.
+ * Divides the resident memory by use. The total is the kernel's, and each part is counted
+ * separately, so any remainder is unexplained. Suspend the hooks.
  */
 #ifndef MW_SPACE_BREAKDOWN_H
 #define MW_SPACE_BREAKDOWN_H
@@ -15,13 +15,13 @@ struct mw_site_mapping {
     uint64_t resident;
 };
 
-/* A file's areas that lie side by side. */
+/* Adjacent areas of one file. */
 struct mw_file_mapping {
     size_t path; /* an offset in `paths` */
     uint64_t resident;
 };
 
-/* Resident pages of the allocator's, or of no known use. */
+/* A run of resident pages that belong to the allocator, or have no known use. */
 struct mw_run {
     uintptr_t start;
     uintptr_t end;
@@ -35,9 +35,9 @@ struct mw_breakdown {
     enum mw_allocator allocator;
     struct mw_usage total;
     uint64_t by_use[MW_USE_UNKNOWN + 1];
-    uint64_t live;     /* of the allocator's, like the next two */
-    uint64_t quiet;    /* of `live`: what is not tracked */
-    uint64_t rounding; /* beside `live` */
+    uint64_t live;     /* the part of the allocator's pages that live blocks take */
+    uint64_t quiet;    /* the part of `live` that is not tracked */
+    uint64_t rounding; /* headers and size-class padding, in addition to `live` */
     struct mw_buffer sites;
     struct mw_buffer files;
     struct mw_buffer paths;
@@ -46,12 +46,13 @@ struct mw_breakdown {
 };
 
 /*
- * Fills a zeroed breakdown with all that does not depend on the live blocks. Unless told to
- * measure, it first tries a quicker count, which stands if it agrees with the kernel's total.
+ * Fills a zeroed breakdown with everything that does not depend on the live blocks. Unless
+ * `must_measure`, it first tries a quicker count without smaps, and keeps that if it agrees with
+ * the kernel's total.
  */
 void mw_breakdown_take(struct mw_breakdown *breakdown, bool must_measure);
 
-/* Then, for each live block. It uses no lock and no memory. */
+/* Call for each live block, after mw_breakdown_take. It takes no lock and allocates nothing. */
 void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
                             bool is_tracked);
 

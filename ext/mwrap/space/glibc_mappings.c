@@ -8,7 +8,7 @@
 #include "base/next.h"
 #include "base/procfs.h"
 
-/* From the object's own headers, because the loader's list is behind a lock. */
+/* Reads the library's own ELF headers, because the loader's list needs a lock. */
 static uintptr_t find_object_end(int memory, uintptr_t start)
 {
     enum { MOST_SEGMENTS = 24 };
@@ -33,7 +33,10 @@ static uintptr_t static_data_end(struct mw_glibc_mappings *glibc)
     return glibc->object_end;
 }
 
-/* A thread's record is at the top of its stack, and has an empty list of robust mutexes. */
+/*
+ * glibc keeps a thread's descriptor at the top of its stack. It is recognised by its empty list of
+ * robust mutexes.
+ */
 static bool is_stack_top(int memory, uintptr_t top)
 {
     enum { RECORD_WORDS = 384 };
@@ -51,7 +54,7 @@ static bool is_stack_top(int memory, uintptr_t top)
     return false;
 }
 
-/* Older kernels merge a stack with the mapping above it, so the usual sizes are tried too. */
+/* Older kernels merge a stack with the mapping above it, so the usual stack sizes are tried too. */
 static uintptr_t stack_end(int memory, const struct mw_piece *rest)
 {
     enum { LEAST_STACK = 64 * 1024, LARGEST_STACK = 64 << 20 };
@@ -68,7 +71,10 @@ static uintptr_t stack_end(int memory, const struct mw_piece *rest)
     return 0;
 }
 
-/* A block that has a mapping to itself begins with a zero, and then its size and a flag. */
+/*
+ * A block that glibc mapped by itself begins with a zero word, and then its size with the
+ * IS_MMAPPED flag.
+ */
 static uintptr_t large_block_end(int memory, const struct mw_piece *rest)
 {
     enum { IS_MMAPPED = 2 };
@@ -104,7 +110,10 @@ void mw_glibc_mappings_refine(struct mw_glibc_mappings *glibc, const struct mw_p
 {
     const struct mw_area *area = piece->area;
 
-    /* A read of a device's mapping may have effects, and one of a shared mapping takes memory. */
+    /*
+     * Reading a device's mapping may have side effects, and reading a shared mapping makes pages
+     * resident.
+     */
     if (piece->use == MW_USE_FILE && area->offset == 0 && area->readable && !area->shared &&
         area->usage.resident && strncmp(area->name, "/dev/", strlen("/dev/")) != 0)
         *glibc = (struct mw_glibc_mappings){glibc->memory, area->start};

@@ -17,7 +17,10 @@ struct query {
     uint64_t shared_pages;
 };
 
-/* Sets the lowest bit of `counts` for each page that does. False if it cannot tell. */
+/*
+ * Sets the lowest bit of `counts` for each page that passes the test. Returns false if it cannot
+ * tell.
+ */
 typedef bool page_test(struct query *query, uintptr_t first_page, size_t pages,
                        unsigned char *counts);
 
@@ -107,7 +110,10 @@ void mw_each_resident_range(struct mw_range range, mw_range_visitor *visit, void
     each_run(test_residence, (struct query){-1}, range, visit, argument);
 }
 
-/* With no swap, every written page is resident. A seccomp filter may kill for asking. */
+/*
+ * Whether mincore can stand in for the page map. With no swap, every written page is resident; but
+ * a seccomp filter may kill the caller of mincore.
+ */
 static bool residence_shows_writes(void)
 {
     struct sysinfo system;

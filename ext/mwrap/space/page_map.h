@@ -1,4 +1,4 @@
-/* Which pages are in memory. These touch none of them. */
+/* Finds which pages are in memory, without touching them. */
 #ifndef MW_SPACE_PAGE_MAP_H
 #define MW_SPACE_PAGE_MAP_H
 
@@ -21,8 +21,8 @@ void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor
                            void *argument);
 
 /*
- * Runs of private pages that count in the RSS, which the zero page does not. It looks like a page
- * that a fork shares, so only the first `shared_bytes` of such pages are taken.
+ * Runs of private pages that count in the RSS. The kernel's zero page does not, but it looks like a
+ * page shared with a fork, so only the first `shared_bytes` of shared pages are taken.
  */
 void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,
                        mw_range_visitor *visit, void *argument);

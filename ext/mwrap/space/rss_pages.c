@@ -17,7 +17,10 @@ static void restart(struct mw_rss_pages *pages)
     pages->bytes = 0;
 }
 
-/* A seccomp filter may kill for mincore, which lists of a service's usual calls leave out. */
+/*
+ * A seccomp filter may kill the caller of mincore, which the usual allow-lists for services leave
+ * out.
+ */
 static void add_resident(struct mw_rss_pages *pages, struct mw_range range)
 {
     if (prctl(PR_GET_SECCOMP) > 0)
@@ -38,7 +41,10 @@ void mw_rss_pages_find(struct mw_rss_pages *pages, const struct mw_area *area)
     if (pages->bytes <= area->usage.resident)
         return;
 
-    /* mincore is the quicker, but it also finds the zero page, and pages in the swap cache. */
+    /*
+     * mincore is quicker than the page map, but it also counts the zero page, and pages in the swap
+     * cache.
+     */
     if (pages->page_map >= 0 && !area->shared) {
         restart(pages);
         mw_each_own_range(pages->page_map, whole, area->usage.shared, add_run, pages);

@@ -6,10 +6,16 @@
 #include "space/page_map.h"
 #include "space/space.h"
 
-/* To ask about each page of a terabyte that is merely reserved would take too long. */
+/*
+ * Areas of 2**34 bytes or more are vast: they are mostly just reserved, and checking each page
+ * would take too long.
+ */
 enum { MW_VAST_BITS = 34 };
 
-/* Start it zeroed, but for `page_map`, which is /proc/self/pagemap or -1. Release `runs`. */
+/*
+ * Initialise it to zero, except for `page_map`, which is /proc/self/pagemap or -1. Release `runs`
+ * afterwards.
+ */
 struct mw_rss_pages {
     int page_map;
     struct mw_buffer runs; /* of struct mw_range */
@@ -17,16 +23,21 @@ struct mw_rss_pages {
     uint64_t bytes;
 };
 
-/* For an anonymous area of a measured walk. `bytes` exceeds its Rss only if it has grown since. */
+/*
+ * For an anonymous area of a measured walk. `bytes` exceeds the area's Rss only if that has grown
+ * since it was read.
+ */
 void mw_rss_pages_find(struct mw_rss_pages *pages, const struct mw_area *area);
 
 /*
- * For any area of a plain walk. It is several times quicker than measuring, but takes the zero page
- * for resident, and finds nothing in an area that is inaccessible or vast.
+ * For any area of a walk without smaps. It is several times quicker, but counts the zero page as
+ * resident, and finds nothing in an area that is inaccessible or vast.
  */
 void mw_rss_pages_estimate(struct mw_rss_pages *pages, const struct mw_area *area);
 
-/* Gives out the runs below `end` that have not been given out. `visit` may be NULL. */
+/*
+ * Visits the remaining runs below `end`, removes them, and returns their size. `visit` may be NULL.
+ */
 uint64_t mw_rss_pages_take(struct mw_rss_pages *pages, uintptr_t end, mw_range_visitor *visit,
                            void *argument);
 

@@ -1,4 +1,6 @@
-/* Which allocator is in use, and what it makes of a size. It is never asked, so no lock is taken.
+/*
+ * Which allocator is in use, and how it rounds sizes. The allocator itself is never called, so none
+ * of its locks is taken.
  */
 #ifndef MW_SPACE_SIZE_CLASSES_H
 #define MW_SPACE_SIZE_CLASSES_H

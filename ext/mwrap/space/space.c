@@ -8,7 +8,10 @@
 #include "base/next.h"
 #include "base/procfs.h"
 
-/* glibc gives each further arena heaps of this size and alignment, which begin with this. */
+/*
+ * Each glibc arena but the first has heaps of this size and alignment, and each heap begins with
+ * this struct.
+ */
 enum { GLIBC_HEAP = 64 << 20 };
 struct glibc_heap {
     uintptr_t arena;
@@ -30,7 +33,10 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Without address randomisation, [heap] takes in the program's zeroed static data. */
+/*
+ * Where the brk heap starts. Without address randomisation, [heap] also includes the program's
+ * .bss.
+ */
 static uintptr_t find_break_start(void)
 {
     enum { NAME_FIELD = 2, START_BRK_FIELD = 47 };
@@ -51,7 +57,7 @@ static void emit(const struct walk *walk, uintptr_t start, uintptr_t end, enum m
         walk->visit(&(struct mw_piece){start, end, use, site, &walk->area}, walk->argument);
 }
 
-/* How much of a glibc heap is at this aligned address: 0 if none is. */
+/* The writable size of the glibc heap at this aligned address, or 0 if there is none. */
 static size_t glibc_heap_at(const struct walk *walk, uintptr_t address)
 {
     enum { ARENA_OFFSET_BELOW = 256 };
@@ -71,7 +77,7 @@ static void emit_unknown(const struct walk *walk, uintptr_t start, uintptr_t end
     enum { MOST_MISSES = 16 };
     bool may_have_heaps = walk->area.writable && !walk->area.shared && mw_allocator_is_glibc();
 
-    /* Each look can cost a page table, so a vast reservation is not searched to its end. */
+    /* Each read can allocate a page table, so a vast reservation is not searched to its end. */
     for (uintptr_t heap = may_have_heaps ? mw_round_up(start, GLIBC_HEAP) : end;
          heap < end && (heap - start) / GLIBC_HEAP < MOST_MISSES; heap += GLIBC_HEAP) {
         size_t size = glibc_heap_at(walk, heap);

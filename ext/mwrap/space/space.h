@@ -13,7 +13,7 @@ enum mw_use {
     MW_USE_FILE,   /* with the parts of it that were written, such as static data */
     MW_USE_LEDGER,
     MW_USE_KERNEL,
-    MW_USE_UNKNOWN, /* mapped unseen: glibc's thread stacks and large blocks, zeroed static data */
+    MW_USE_UNKNOWN, /* not seen by the hooks: glibc's thread stacks and large blocks, and .bss */
 };
 
 struct mw_piece {
@@ -26,10 +26,13 @@ struct mw_piece {
 
 typedef void mw_piece_visitor(const struct mw_piece *piece, void *argument);
 
-/* In order of address. Returns 0 or an errno. What the visitor maps may or may not be visited. */
+/*
+ * Visits the pieces in order of address. Returns 0 or an errno. What the visitor itself maps may or
+ * may not be visited.
+ */
 int mw_space_walk(mw_piece_visitor *visit, void *argument);
 
-/* The same, with each area's usage. It takes time for each resident page. */
+/* The same, with each area's usage from smaps, which takes time for each resident page. */
 int mw_space_walk_measured(mw_piece_visitor *visit, void *argument);
 
 #endif

@@ -54,7 +54,10 @@ enum mw_event_kind {
     MW_INHERITED,  /* size */
     MW_THREAD,     /* its number */
     MW_THREAD_END, /* of the current one */
-    /* Added to a kind whose reference is a step from the last such one, and not an age. */
+    /*
+     * Added to a kind whose block is given as a step from the last block given that way, instead of
+     * by its age.
+     */
     MW_BY_STEP = 16,
 };
 

@@ -38,7 +38,11 @@ MW_INLINE void mw_chunk_put(struct mw_chunk *chunk, unsigned stream, uint64_t nu
     chunk->start.lengths[stream] = (uint32_t)(at - chunk->streams[stream]);
 }
 
-/* A block is freed either soon after it was made, or by a sweep, near the one before it. */
+/*
+ * Refers to a block by its age if it is young, and else by a step from the last old one. Both are
+ * small numbers, because a block is freed either soon after it was made, or by a sweep, near the
+ * one before it.
+ */
 MW_INLINE void mw_chunk_refer(struct mw_chunk *chunk, enum mw_event_kind kind, uint64_t block)
 {
     enum { YOUNG = 64 };
@@ -78,7 +82,7 @@ static pthread_key_t thread_end_key;
 
 static MW_THREAD_LOCAL struct {
     uint32_t number;
-    uint32_t epoch; /* in which it got the number */
+    uint32_t epoch; /* the fork epoch in which it got the number */
     const void *last_freed;
     enum { OUTSIDE, RECORDING, WRITING } state : 8;
     uint8_t hooks_state;
@@ -134,7 +138,7 @@ static void inherit(struct mw_serial serial)
     flush_if_due();
 }
 
-/* A fork's trace begins with the blocks that it was born with, so that it can be replayed alone. */
+/* A child's trace begins with the blocks that it inherited, so that it can be replayed alone. */
 static MW_COLD void begin_trace(void)
 {
     epoch = MW_LOAD(mw_fork_epoch);
@@ -161,10 +165,13 @@ static bool enter(void)
     if (!MW_LOAD(mw_is_tracing))
         return false;
     if (thread.state != OUTSIDE) {
-        missed_calls += thread.state == RECORDING; /* a signal handler's */
+        missed_calls += thread.state == RECORDING; /* the call came from a signal handler */
         return false;
     }
-    /* A busy thread has probed already, and a deeper fault would leave it busy for good. */
+    /*
+     * A busy thread has probed already, and an overflow in a deeper probe would leave it busy for
+     * ever.
+     */
     if (mw_thread_state != MW_THREAD_BUSY)
         mw_probe_stack_at(MW_STACK_NEEDED);
     thread.state = RECORDING;
@@ -198,7 +205,10 @@ static void name_thread(void)
     }
 }
 
-/* It asks to be called again, to follow other destructors. Later calls go to the main thread. */
+/*
+ * A key destructor that registers itself again, so as to run after the other destructors. Any calls
+ * after that are recorded as the main thread's.
+ */
 static void on_thread_end(void *value)
 {
     if (++thread.destructor_calls < PTHREAD_DESTRUCTOR_ITERATIONS) {

@@ -1,6 +1,7 @@
 /*
- * Puts the calls of all threads in one order, and encodes them. May be used inside malloc, and
- * keeps errno. As for the ledger, a block goes before the real call and comes after it.
+ * Puts the allocator calls of all threads in one order, and encodes them. May be used inside
+ * malloc, and keeps errno. As in the ledger, record a free before the real call, and an allocation
+ * after it.
  */
 #ifndef MW_TRACE_RECORDER_H
 #define MW_TRACE_RECORDER_H
@@ -13,7 +14,10 @@ MW_SHARED _Atomic bool mw_is_tracing;
 /* Inside the first malloc. False when there is no memory. */
 bool mw_recorder_start(void);
 
-/* From the constructor, in this order. Until it is prepared, calls only gather. */
+/*
+ * Call from the constructor, in this order. Until the recorder is prepared, it buffers calls and
+ * writes nothing.
+ */
 void mw_recorder_skip_own_calls(void);
 void mw_recorder_prepare(void);
 
@@ -30,7 +34,7 @@ void mw_record_new(const void *block, size_t size, size_t alignment);
 
 void mw_recorder_flush(void);
 
-/* False if there is no trace, or if it has ended early and said so. */
+/* Returns false if there is no trace, or if it ended early, which has then been reported. */
 bool mw_recorder_finish(void);
 
 #endif

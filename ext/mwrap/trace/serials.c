@@ -87,7 +87,7 @@ struct mw_serial mw_serials_take(uintptr_t address)
     size_t mask = mask_of(table);
     size_t hole = (size_t)(slot - table->slots);
 
-    /* Those that had to pass the hole move back into it. */
+    /* Entries that were displaced past the hole move back into it. */
     for (size_t at = (hole + 1) & mask; table->slots[at].address; at = (at + 1) & mask) {
         if (((at - home_of(table, table->slots[at].address)) & mask) >= ((at - hole) & mask)) {
             table->slots[hole] = table->slots[at];
@@ -99,7 +99,7 @@ struct mw_serial mw_serials_take(uintptr_t address)
     return taken;
 }
 
-/* A heap with the oldest on top. qsort may call malloc. */
+/* For a heapsort with the oldest block on top. Not qsort, which may call malloc. */
 static void sift_down(struct mw_serial *heap, size_t count, size_t at)
 {
     struct mw_serial moving = heap[at];

@@ -10,11 +10,14 @@ struct mw_serial {
     size_t size;
 };
 
-/* Replaces what the address had. False when there is no memory. */
+/* Replaces any entry for the same address. Returns false when there is no memory. */
 bool mw_serials_put(struct mw_serial serial);
 struct mw_serial mw_serials_take(uintptr_t address);
 
-/* Empties the table, and gives what it had, oldest first. `visit` may put, and may be NULL. */
+/*
+ * Empties the table, and visits its entries, oldest first. `visit` may call mw_serials_put, and may
+ * be NULL.
+ */
 void mw_serials_drain(void (*visit)(struct mw_serial serial));
 
 #endif

@@ -81,7 +81,7 @@ static int create(void)
     snprintf(file.header.program, sizeof(file.header.program), "%.80s",
              basename(mw_settings.program));
 
-    /* A program that execs within a millisecond has the same name. */
+    /* A program that execs within a millisecond would get the same name, so try the next. */
     char *name = file.path + strlen(file.path);
     int error = EEXIST;
     for (uint64_t time = mw_settings.started; error == EEXIST; time++) {
@@ -92,7 +92,10 @@ static int create(void)
     return error;
 }
 
-/* The packer calls no malloc. It is made anew each time, since a fork may find it half-way. */
+/*
+ * A static zstd context calls no malloc. It is set up anew each time, since a fork may have
+ * interrupted its last use.
+ */
 static size_t pack(void)
 {
     void *packer = zstd.place_packer(work->packer, packer_size);
@@ -145,7 +148,10 @@ static void end(void)
                reasons[file.ending], file.error ? strerror(file.error) : "");
 }
 
-/* The caller's stack may be small or nearly full, and malloc is no cancellation point. */
+/*
+ * The caller's stack may be small or nearly full. Cancellation is disabled, because malloc must not
+ * be a cancellation point.
+ */
 static void run_on_own_stack(void (*routine)(void))
 {
     static ucontext_t caller;

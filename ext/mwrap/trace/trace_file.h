@@ -5,7 +5,7 @@
 #include "base/base.h"
 #include "trace/format.h"
 
-/* Not inside malloc. False, having said why, if nothing can be compressed. */
+/* Not inside malloc. Returns false, having reported why, if libzstd or memory is lacking. */
 bool mw_trace_file_prepare(void);
 bool mw_trace_file_is_prepared(void);
 
@@ -16,7 +16,7 @@ void mw_trace_file_forget(void);
 enum mw_trace_ending mw_trace_file_add(const struct mw_chunk_start *start,
                                        uint8_t *const streams[MW_STREAMS]);
 
-/* Notes the ending in the file, and says it unless it is the process's own. */
+/* Writes the ending to the file's header, and reports any ending but a normal exit. */
 void mw_trace_file_end(enum mw_trace_ending ending);
 
 #endif

@@ -1,11 +1,17 @@
-/* Tracing stands between the hooks and the allocator, and so costs nothing when it is off. */
+/*
+ * The trace hooks are put between mwrap's hooks and the allocator only when tracing is on, so
+ * otherwise they cost nothing.
+ */
 #ifndef MW_TRACE_TRACE_HOOKS_H
 #define MW_TRACE_TRACE_HOOKS_H
 
-/* Inside the first malloc. */
+/* Call inside the first malloc. */
 void mw_trace_hooks_install(void);
 
-/* Outside malloc. The thread writes what has gathered once a second, for an idle process's sake. */
+/*
+ * Outside malloc. Starts a thread that writes the buffered calls once a second, so that an idle
+ * process's trace is up to date.
+ */
 void mw_trace_start_flusher(void);
 
 #endif

@@ -89,7 +89,7 @@ static uint32_t resolve_ruby_frame(const struct mw_frame *frame)
     uint32_t site = mw_line_of_frame(frame);
     uint32_t number = MW_SKIP_FRAME;
 
-    /* For when no stack can be walked. */
+    /* Fill the line cache too, for allocations in this frame when the stack cannot be walked. */
     if (!mw_pc_lookup(&mw_line_cache, frame->pc, frame->iseq))
         mw_pc_store(&mw_line_cache, frame->pc, frame->iseq, site, mw_code_of(frame));
     add_ruby_label(&label, frame);
@@ -102,7 +102,10 @@ static uint32_t resolve_ruby_frame(const struct mw_frame *frame)
     return number;
 }
 
-/* The definition stands in for a pc: it is malloc'ed too, and its free is watched the same way. */
+/*
+ * The method's definition is the cache key in place of a pc. It is malloc'ed too, so its free can
+ * be watched in the same way.
+ */
 static uint32_t resolve_c_method(const struct mw_method_entry *method)
 {
     const struct mw_method_definition *definition = method->definition;
@@ -110,7 +113,7 @@ static uint32_t resolve_c_method(const struct mw_method_entry *method)
     if (number)
         return number;
 
-    /* With Ractors, asking for a name takes a lock, at which a GC may run. */
+    /* With Ractors, asking for a name takes the VM lock, and a GC may run there. */
     VALUE name = mw_vm_has_other_ractors() ? Qnil : rb_profile_frame_method_name((VALUE)method);
     if (!RB_TYPE_P(name, T_STRING))
         return MW_SKIP_FRAME;

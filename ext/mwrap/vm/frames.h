@@ -1,4 +1,7 @@
-/* Naming one of Ruby's control frames, for a stack. Inside malloc, with full access. */
+/*
+ * Gives one of Ruby's control frames its name and number in a stack. For use inside malloc, with
+ * MW_VM_FULL_ACCESS.
+ */
 #ifndef MW_VM_FRAMES_H
 #define MW_VM_FRAMES_H
 
@@ -10,7 +13,10 @@ void mw_frames_init(void);
 
 uint32_t mw_frame_resolve(const struct mw_frame *frame);
 
-/* One `def` can give several classes a method, and each has a name of its own. */
+/*
+ * The cache's second key. It includes the class, because one `def` can give several classes a
+ * method, each with its own label.
+ */
 MW_INLINE const void *mw_frame_owner(const struct mw_frame *frame)
 {
     const struct mw_method_entry *method = mw_frame_method(frame);

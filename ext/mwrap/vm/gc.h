@@ -18,8 +18,7 @@ MW_SHARED _Atomic unsigned mw_gc_stat_count;
 /* With the GVL, outside malloc. Only the first call allocates. */
 void mw_gc_stats_refresh(void);
 
-/* With the GVL: a full GC. Many C extensions' objects are freed by a job that it leaves for later.
- */
+/* With the GVL: a full GC. It leaves many extensions' objects to be freed by a postponed job. */
 void mw_collect_garbage(void);
 
 #endif

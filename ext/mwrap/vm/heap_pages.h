@@ -1,6 +1,6 @@
 /*
- * Tells Ruby's heap pages from other mappings. To align a page, Ruby maps twice its size and
- * then unmaps the head, up to the next boundary.
+ * Tells Ruby's heap pages from other mappings. To align a page, Ruby maps twice its size and then
+ * unmaps the head, up to the next boundary.
  */
 #ifndef MW_VM_HEAP_PAGES_H
 #define MW_VM_HEAP_PAGES_H

@@ -11,7 +11,8 @@ enum { INDEX_BITS = 17, MAX_FILES = 100000 };
 
 struct walk {
     struct mw_heap_usage *heap;
-    uint32_t *index; /* by a path's hash: its place in `files`. Place 0 is for no path. */
+    /* A hash table from a path to its index in `files`; index 0 is for code with no path. */
+    uint32_t *index;
     signed char is_iseq[MW_IMEMO_KINDS]; /* 0 until Ruby is asked */
 };
 
@@ -45,7 +46,10 @@ static uint32_t place_of(const struct walk *walk, VALUE path)
     return walk->index[slot] = files->failed ? 0 : (uint32_t)count;
 }
 
-/* A failed load leaves an iseq that has no path to ask for. One that has code has a path. */
+/*
+ * A failed load leaves an iseq on which rb_iseq_path would crash. One that has code always has a
+ * path.
+ */
 static void add_iseq(const struct walk *walk, const struct mw_iseq *iseq)
 {
     bool has_path = MW_LOAD(mw_vm.phase) == MW_VM_FAST && iseq->body && iseq->body->code;

@@ -19,15 +19,18 @@ struct mw_heap_usage {
 };
 
 /*
- * With the GVL, and with the hooks on, because it finishes any GC that is under way. It makes no
- * Ruby object. NULL if there is no memory, or if other Ractors may be changing the heap.
+ * Needs the GVL, and the hooks must not be suspended, because it finishes any GC that is under way.
+ * It creates no Ruby object. Returns NULL if there is no memory, or if other Ractors may be
+ * changing the heap.
  */
 struct mw_heap_usage *mw_heap_usage_measure(void);
 
-/* The same, and leaves the result for the next snapshot that is not periodic, on any thread. */
+/* Measures, and keeps the result for the next snapshot that is not periodic, on any thread. */
 void mw_heap_usage_measure_for_next_snapshot(void);
 
-/* These two need no GVL, and want the hooks suspended. Either deals in NULL too. */
+/*
+ * These two need no GVL. Suspend the hooks. The first may return NULL, and the second accepts it.
+ */
 struct mw_heap_usage *mw_heap_usage_take_pending(void);
 void mw_heap_usage_release(struct mw_heap_usage *heap);
 

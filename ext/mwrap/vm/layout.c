@@ -32,7 +32,10 @@ const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame)
     for (const uintptr_t *environment = frame->environment;;) {
         uintptr_t method = environment[MW_ENVIRONMENT_METHOD];
 
-        /* Once `$~` is set, its holder stands in this word and keeps what was there. */
+        /*
+         * Once `$~` is set, this word points to the special variables, whose second word has its
+         * old value.
+         */
         if (mw_imemo_kind(method) == MW_IMEMO_SPECIAL_VARIABLES)
             method = ((const uintptr_t *)method)[1];
         if (mw_imemo_kind(method) == MW_IMEMO_METHOD_ENTRY)
@@ -63,7 +66,10 @@ struct mw_heap_slots mw_heap_page_slots(uintptr_t page)
     return (struct mw_heap_slots){end, end, 0};
 }
 
-/* A wrong guess about the layout must end in a report, not in a crash. */
+/*
+ * Checks a pointer before it is followed, so that a wrong guess about the layout is reported and
+ * does not crash.
+ */
 static bool is_mapped(const void *start, size_t size)
 {
     uintptr_t address = (uintptr_t)start;

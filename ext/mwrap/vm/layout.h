@@ -1,6 +1,6 @@
 /*
- * All that mwrap assumes about Ruby's private structures. It holds for Ruby 3.1 to 4.0, and
- * layout.c checks it against the running Ruby before anything relies on it.
+ * All that mwrap assumes about Ruby's private structures. It holds for Ruby 3.1 to 4.0. layout.c
+ * has the accessors, and checks the frames against the running Ruby before anything relies on them.
  */
 #ifndef MW_VM_LAYOUT_H
 #define MW_VM_LAYOUT_H
@@ -126,8 +126,8 @@ struct mw_heap_slots {
 };
 
 /*
- * Where a page's objects lie. If the page is not as expected, it has no slots and `start` is its
- * end. For a copy of the process, where a stray read does no harm.
+ * Where a heap page's slots are. If the page does not look as expected, the result has no slots and
+ * starts at the page's end. Only for a copy of the process, where a stray read does no harm.
  */
 struct mw_heap_slots mw_heap_page_slots(uintptr_t page);
 

@@ -1,6 +1,6 @@
 /*
  * The fast path: from a fiber's frames to the site of its line, through a cache keyed on the pc.
- * May be called inside malloc. Frames of `<internal:` code yield to their caller.
+ * May be called inside malloc. Frames of `<internal:` code are skipped in favour of their caller.
  */
 #ifndef MW_VM_LINES_H
 #define MW_VM_LINES_H
@@ -24,7 +24,10 @@ MW_INLINE uint32_t mw_line_cached(const struct mw_context *context)
     return MW_SITE_NONE;
 }
 
-/* Fills the cache as it goes, so objects must stand still. MW_SITE_NONE if there is no line. */
+/*
+ * Resolves a miss and fills the cache, so Ruby's objects must not be moving. Returns MW_SITE_NONE
+ * if there is no line.
+ */
 uint32_t mw_line_resolve(const struct mw_context *context);
 
 /* For a frame that runs Ruby, without the cache: its site, or MW_SKIP_FRAME if it is internal. */

@@ -30,7 +30,10 @@ static VALUE restore_const_added(VALUE module)
     return Qnil;
 }
 
-/* Zeitwerk's const_added takes a Mutex too, for every module. */
+/*
+ * Zeitwerk defines const_added on every module, and takes a Mutex in it. It is hidden while
+ * objspace defines its constants.
+ */
 static void init_without_const_added(void (*init)(void))
 {
     VALUE module = rb_path2class("ObjectSpace");
@@ -39,7 +42,7 @@ static void init_without_const_added(void (*init)(void))
     rb_ensure(run_init, (VALUE)init, restore_const_added, module);
 }
 
-/* A require takes a Mutex, which a postponed job may not. */
+/* Loads the library by hand, because `require` takes a Mutex, which a postponed job may not. */
 void mw_objspace_load(void)
 {
     if (rb_respond_to(rb_path2class("ObjectSpace"), rb_intern("trace_object_allocations_start")))
@@ -66,7 +69,10 @@ static VALUE start(VALUE unused)
     return Qnil;
 }
 
-/* What was noted is dropped, or new objects would get the lines of those whose slots they took. */
+/*
+ * If nobody else is tracing, the records are cleared, or new objects would get the lines of the old
+ * ones whose slots they reuse.
+ */
 static VALUE stop(VALUE unused)
 {
     (void)unused;

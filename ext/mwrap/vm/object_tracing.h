@@ -1,5 +1,4 @@
-/* Ruby's own allocation tracing, by which the objects of a heap dump have a line and a generation.
- */
+/* Ruby's own allocation tracing, which gives the objects in a heap dump a line and a generation. */
 #ifndef MW_VM_OBJECT_TRACING_H
 #define MW_VM_OBJECT_TRACING_H
 
@@ -11,7 +10,7 @@ void mw_objspace_load(void);
 /* With the GVL. Tracing that the program itself began is left alone. False if Ruby raised. */
 bool mw_object_tracing_set(bool is_wanted);
 
-/* Ruby may have no load path yet. Then tracing starts as the first file is compiled. */
+/* At boot, Ruby may have no load path yet. Tracing then starts when the first file is compiled. */
 void mw_object_tracing_start_at_boot(void);
 
 /* From any thread. */

@@ -25,7 +25,10 @@ static void forget_in(struct mw_pc_cache *cache, uintptr_t start, size_t size)
     }
 }
 
-/* New code is often put where old code was, with the same pcs and even the same iseq. */
+/*
+ * Freed code must leave the caches, because new code is often put at the same address, with the
+ * same pcs and even the same iseq.
+ */
 static void forget_code(uintptr_t start, size_t size)
 {
     forget_in(&mw_line_cache, start, size);

@@ -9,12 +9,12 @@
 
 enum { MW_PC_SETS = 8192, MW_PC_WAYS = 2 };
 
-/* The largest number, for a frame that is to be passed over. */
+/* The largest number, which marks a frame that is skipped. */
 enum { MW_SKIP_FRAME = (1 << MW_SITE_BITS) - 1 };
 
 /*
- * The pc and its number are one word, so they cannot be torn apart. The owner, which is the iseq,
- * rejects a pc that a JIT left over from an earlier frame, without following a pointer.
+ * The pc and its number share one word, so a reader never sees half of an update. The owner is the
+ * iseq: comparing it rejects a stale pc that a JIT left in the frame, without following a pointer.
  */
 struct mw_pc_entry {
     _Atomic uint64_t pc_and_number;
@@ -28,7 +28,7 @@ struct mw_pc_cache {
 MW_SHARED struct mw_pc_cache mw_line_cache;  /* to sites */
 MW_SHARED struct mw_pc_cache mw_frame_cache; /* to the frames of stacks */
 
-/* Rises whenever a pc may have lost its meaning. */
+/* Incremented whenever code has been freed, so that saved pcs may be stale. */
 MW_SHARED _Atomic uint32_t mw_code_changes;
 
 /*

@@ -30,7 +30,7 @@ static bool jit_may_be_on(void)
 #else
 static enum { JIT_UNKNOWN, JIT_ASKED, JIT_OFF, JIT_ON } jit;
 
-/* Only the description tells, and Ruby sets it some time after mwrap boots. */
+/* Only RUBY_DESCRIPTION says whether a JIT is on, and Ruby sets it some time after mwrap boots. */
 static void read_description(void *unused)
 {
     ID name = rb_intern("RUBY_DESCRIPTION");
@@ -56,7 +56,8 @@ static bool jit_may_be_on(void)
 }
 #endif
 
-/* Safe under a JIT, but it may give line 0 for a compiled frame, and an eval's line a wrong file.
+/*
+ * Safe under a JIT, but it may give line 0 for a compiled frame, and an eval's line a wrong file.
  */
 static uint32_t profiled_line(void)
 {
@@ -111,7 +112,7 @@ static bool is_line(VALUE frame, int line)
            !mw_path_is_internal(RSTRING_PTR(path), (size_t)RSTRING_LEN(path));
 }
 
-/* Where a C method is defined cannot be told here, so each counts as an extension's. */
+/* The public API does not say where a C method is defined, so each counts as an extension's. */
 static uint32_t profiled_frame(VALUE frame, int line)
 {
     VALUE path = rb_profile_frame_path(frame);

@@ -7,10 +7,10 @@
 /* At boot. */
 void mw_portable_init(void);
 
-/* Inside malloc, with full access. MW_SITE_NONE if there is no line. */
+/* For use inside malloc, with MW_VM_FULL_ACCESS. Returns MW_SITE_NONE if there is no line. */
 uint32_t mw_portable_line(void);
 
-/* Likewise, and like mw_stack_walk, but of at most 128 frames, and with no class names. */
+/* Like mw_stack_walk, but with at most 128 frames, and no class names. */
 struct mw_position mw_portable_stack(unsigned lines);
 
 #endif

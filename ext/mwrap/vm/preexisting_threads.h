@@ -1,6 +1,7 @@
 /*
- * When tracking starts late, a thread may be one that Ruby is already done with, whose thread-local
- * pointers dangle. So each counts as ended until it shows that it is alive. For use inside malloc.
+ * When tracking starts late, a thread that already exists may be one that Ruby is done with, whose
+ * thread-local pointers dangle. So each is assumed dead until it is confirmed alive. For use inside
+ * malloc.
  */
 #ifndef MW_VM_PREEXISTING_THREADS_H
 #define MW_VM_PREEXISTING_THREADS_H
@@ -18,7 +19,10 @@ int __cxa_thread_atexit_impl(void (*destructor)(void *), void *argument, void *o
 /* A thread-local destructor. */
 void mw_vm_mark_thread_ended(void *unused);
 
-/* Ruby allocates nothing on a thread that it is done with. */
+/*
+ * A call from Ruby's own code confirms it, because Ruby allocates nothing on a thread that it is
+ * done with.
+ */
 MW_INLINE void mw_thread_confirm_if_ruby_calls(const void *caller)
 {
     if (MW_UNLIKELY(mw_thread_is_assumed_dead) && mw_vm_owns_code(caller))

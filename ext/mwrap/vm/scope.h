@@ -1,6 +1,6 @@
 /*
- * What a fiber has asked for by running inside a block such as Mwrap.quiet's or Mwrap.tag's. It is
- * kept in a fiber-local variable, so it follows the fiber across native threads and dies with it.
+ * A scope is the state of a fiber inside a block such as Mwrap.quiet's or Mwrap.tag's. It is kept
+ * in a fiber-local variable, so it follows the fiber across native threads, and ends with it.
  */
 #ifndef MW_VM_SCOPE_H
 #define MW_VM_SCOPE_H
@@ -20,10 +20,15 @@ MW_INLINE bool mw_scopes_are_open(void)
     return MW_LOAD(mw_open_scopes) != 0;
 }
 
-/* Inside malloc, with full access. `context` is NULL on the portable path. */
+/*
+ * The current fiber's scope. Inside malloc, with MW_VM_FULL_ACCESS. `context` is NULL on the
+ * portable path.
+ */
 struct mw_scope mw_scope_ask(const struct mw_context *context);
 
-/* Inside malloc, with limited access: the last answer, if it was this fiber's. */
+/*
+ * Inside malloc, without full access: the last result of mw_scope_ask, if that was for this fiber.
+ */
 struct mw_scope mw_scope_recall(const struct mw_context *context);
 
 /* The rest are for Ruby methods. `body` takes and returns a VALUE. */

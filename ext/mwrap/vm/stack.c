@@ -16,12 +16,12 @@ struct memo {
     unsigned depth;
     uint32_t root;
     uint32_t code_changes;
-    uint32_t generation; /* a GC moves what the keys are made of */
+    uint32_t generation; /* a GC may move the objects whose addresses are in the keys */
     uintptr_t keys[MW_MAX_STACK];
     struct mw_position positions[MW_MAX_STACK];
 };
 
-/* Threads share them, so that there is nothing to clean up after a thread. */
+/* Threads share these, so that there is nothing to clean up when a thread ends. */
 static struct memo memos[8];
 
 MW_INLINE uintptr_t key_of(const struct mw_frame *frame)

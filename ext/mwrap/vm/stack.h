@@ -1,4 +1,4 @@
-/* The current fiber's Ruby stack. Inside malloc, with full access. */
+/* Walks the current fiber's Ruby stack. For use inside malloc, with MW_VM_FULL_ACCESS. */
 #ifndef MW_VM_STACK_H
 #define MW_VM_STACK_H
 
@@ -11,7 +11,10 @@ struct mw_position {
     uint32_t node; /* of the innermost frame, or 0 */
 };
 
-/* Keeps this many lines, and the C methods among them. All zero if there is no line, or no room. */
+/*
+ * Interns the innermost `lines` Ruby frames, and the C methods among them. The result is all zero
+ * if there is no line, or no room.
+ */
 struct mw_position mw_stack_walk(const struct mw_context *context, unsigned lines);
 
 /* The node that stands for the frames beyond the limit. */

@@ -14,7 +14,7 @@ static _Atomic bool has_other_threads;
 static _Atomic bool has_other_ractors;
 static rb_ractor_local_key_t main_ractor_key;
 
-/* Teardown waits for these: mwrap's own threads, and on the portable path any that may be dying. */
+/* How many threads are between mw_vm_hold and mw_vm_release. Ruby's teardown waits for them. */
 static _Atomic unsigned holders;
 
 struct mw_interpreter mw_interpreter_find(void)
@@ -60,7 +60,7 @@ void mw_vm_queue_job(void)
 #endif
 }
 
-/* rb_argv0 is set once the VM is whole, and before the script is read. */
+/* Ruby sets rb_argv0 once the VM is initialised, and before it reads the script. */
 void mw_vm_boot_when_ready(void)
 {
     if (!rb_argv0 || !ruby_thread_has_gvl_p())
@@ -77,7 +77,10 @@ void mw_vm_mark_main_ractor(void)
 
 void mw_vm_end(void)
 {
-    /* Bounded, because a fork can leave an asker behind for good. */
+    /*
+     * The wait is bounded, because after a fork the count may include a thread that no longer
+     * exists.
+     */
     enum { SLEEPS = 100, SLEEP_NANOSECONDS = 1000000 };
 
     mw_vm.phase = MW_VM_ENDED;
@@ -143,7 +146,9 @@ enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
         has_other_ractors = true;
     if (!rb_during_gc())
         return MW_VM_FULL_ACCESS;
-    /* Ractors run on while one of them sweeps, and Ruby does not say which. */
+    /*
+     * Other Ractors keep running while one sweeps, and rb_during_gc does not say which one that is.
+     */
     return MW_LOAD(has_other_ractors) ? MW_VM_LIMITED_ACCESS : MW_VM_COLLECTING;
 }
 
@@ -161,7 +166,9 @@ void mw_vm_look_for_ractor(void)
         mw_vm_end_access(context);
 }
 
-/* Only ever forward, or a block could seem to be freed before it was made. */
+/*
+ * The published generation only goes forward, or a block could seem to be freed before it was made.
+ */
 MW_COLD void mw_vm_publish_generation(uint32_t generation)
 {
     uint32_t published = MW_LOAD(mw_vm.generation);

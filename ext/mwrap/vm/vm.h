@@ -1,4 +1,7 @@
-/* When a thread may ask Ruby what. Everything here may be called inside malloc, from any thread. */
+/*
+ * The state of Ruby's VM, and what the calling thread may safely read of it. Everything here may be
+ * called inside malloc, from any thread.
+ */
 #ifndef MW_VM_VM_H
 #define MW_VM_VM_H
 
@@ -6,7 +9,7 @@
 
 enum mw_vm_phase {
     MW_VM_ABSENT,  /* not a Ruby */
-    MW_VM_FOREIGN, /* not the version that this build is for */
+    MW_VM_FOREIGN, /* a Ruby of another version than this build's */
     MW_VM_STARTING,
     MW_VM_BOOT_QUEUED,
     MW_VM_FAST,     /* lines come from reading its frames */
@@ -57,10 +60,12 @@ void mw_vm_boot_when_ready(void);
 /* At boot, in the main Ractor. */
 void mw_vm_mark_main_ractor(void);
 
-/* Ends all access. Returns once no other thread is asking. Not inside malloc. */
+/* Ends all access to the VM, and waits for the threads that hold it. Not inside malloc. */
 void mw_vm_end(void);
 
-/* Between these, Ruby is not torn down. The first returns false if it is not running. */
+/*
+ * Ruby is not torn down between these two calls. mw_vm_hold returns false if Ruby is not running.
+ */
 bool mw_vm_hold(void);
 void mw_vm_release(void);
 
@@ -96,17 +101,23 @@ enum mw_vm_access {
     MW_VM_FULL_ACCESS,
 };
 
-/* Takes the result of mw_vm_context. Any access must be ended. */
+/* Takes the result of mw_vm_context. Unless it returns MW_VM_NO_ACCESS, call mw_vm_end_access. */
 enum mw_vm_access mw_vm_begin_access(const struct mw_context *context);
 void mw_vm_end_access(const struct mw_context *context);
 
-/* Whether this thread, though it has no GVL, is the only one that could move an object. */
+/*
+ * True if no other thread exists that could move an object, so that they are safe to read without
+ * the GVL.
+ */
 bool mw_vm_objects_cannot_move(void);
 
 void mw_vm_publish_generation(uint32_t generation);
 uint32_t mw_vm_generation_portably(void);
 
-/* For a live Ruby thread only: any other could race with the VM's teardown. */
+/*
+ * Reads the GC count from Ruby. Only for a live Ruby thread: any other could race with the VM's
+ * teardown.
+ */
 MW_INLINE uint32_t mw_vm_ask_generation(void)
 {
     uint32_t generation = (uint32_t)rb_gc_count();
@@ -116,7 +127,7 @@ MW_INLINE uint32_t mw_vm_ask_generation(void)
     return generation;
 }
 
-/* The GC count. */
+/* The GC count, or the last one that a Ruby thread saw. For any thread. */
 MW_INLINE uint32_t mw_vm_generation(void)
 {
     if (MW_LIKELY(mw_vm_context()))

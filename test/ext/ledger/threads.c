@@ -17,7 +17,7 @@ static uintptr_t address_of(unsigned slot)
     return HEAP + slot * 32;
 }
 
-/* Long runs in a thread's own quarter earn it the favour, and the strays then take it away. */
+/* A thread mostly keeps to its own quarter, and at times strays into the others' regions. */
 static void *work(void *argument)
 {
     uint64_t random = (uintptr_t)argument;
