@@ -1,6 +1,5 @@
 /* Macros and small helpers that every folder uses. */
-#ifndef MW_BASE_BASE_H
-#define MW_BASE_BASE_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -81,6 +80,4 @@ MW_INLINE const char *mw_thread_pointer(void)
 {
     return __builtin_thread_pointer();
 }
-#endif
-
 #endif

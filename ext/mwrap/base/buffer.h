@@ -2,8 +2,7 @@
  * A growable byte buffer in private memory. Initialise it to zero. Once an allocation has failed,
  * `failed` is set and additions are ignored.
  */
-#ifndef MW_BASE_BUFFER_H
-#define MW_BASE_BUFFER_H
+#pragma once
 
 #include "base/base.h"
 
@@ -26,5 +25,3 @@ void mw_buffer_add(struct mw_buffer *buffer, const void *bytes, size_t length);
 void mw_buffer_add_numbers(struct mw_buffer *buffer, const uint64_t *numbers, size_t count);
 
 void mw_buffer_release(struct mw_buffer *buffer);
-
-#endif

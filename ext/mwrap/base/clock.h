@@ -1,5 +1,4 @@
-#ifndef MW_BASE_CLOCK_H
-#define MW_BASE_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 #include <time.h>
@@ -27,5 +26,3 @@ static inline uint64_t mw_unix_milliseconds(void)
 {
     return mw_clock_microseconds(CLOCK_REALTIME) / 1000;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* File I/O that cannot disturb the host program: no signals, no malloc, and no endless waits. */
-#ifndef MW_BASE_DESCRIPTOR_H
-#define MW_BASE_DESCRIPTOR_H
+#pragma once
 
 #include "base/base.h"
 
@@ -44,5 +43,3 @@ void mw_close_all_but(int kept);
 
 /* Visits each name in an open folder, from its start. Unlike readdir(3), it needs no malloc. */
 void mw_each_name_in(int folder, void (*visit)(const char *name, void *argument), void *argument);
-
-#endif

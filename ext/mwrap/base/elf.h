@@ -1,6 +1,5 @@
 /* The program and the libraries that the loader has mapped: finding one, and editing its tables. */
-#ifndef MW_BASE_ELF_H
-#define MW_BASE_ELF_H
+#pragma once
 
 #include <limits.h>
 #include <link.h>
@@ -41,5 +40,3 @@ void mw_elf_each_binding(const struct dl_phdr_info *object, mw_word_visitor *vis
  */
 bool mw_elf_overwrite(const struct dl_phdr_info *object, uintptr_t *word, uintptr_t old,
                       uintptr_t value);
-
-#endif

@@ -1,8 +1,7 @@
 /*
  * The one answer to "was I forked?". A fork gives the child a new epoch. May be used inside malloc.
  */
-#ifndef MW_BASE_FORK_H
-#define MW_BASE_FORK_H
+#pragma once
 
 #include "base/base.h"
 
@@ -26,5 +25,3 @@ void mw_fork_notice_by_pid(void);
  */
 typedef uint64_t mw_process;
 mw_process mw_this_process(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Whether tracking is on, and the guard that keeps a thread from entering mwrap twice at once. */
-#ifndef MW_BASE_GUARD_H
-#define MW_BASE_GUARD_H
+#pragma once
 
 #include "base/base.h"
 
@@ -72,5 +71,3 @@ static inline bool mw_is_recording(void)
 {
     return mw_is_tracking() && !mw_tracking.is_paused;
 }
-
-#endif

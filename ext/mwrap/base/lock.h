@@ -6,8 +6,7 @@
  * it, and a child takes over any lock from an earlier epoch. What a lock guards must therefore be
  * usable after any prefix of its holder's stores, or be repaired when mw_lock returns false.
  */
-#ifndef MW_BASE_LOCK_H
-#define MW_BASE_LOCK_H
+#pragma once
 
 #include "base/fork.h"
 
@@ -48,5 +47,3 @@ MW_INLINE void mw_unlock(struct mw_lock *lock)
     MW_ASSERT(mw_is_locked(lock));
     MW_PUBLISH(lock->holder_epoch, 0);
 }
-
-#endif

@@ -4,8 +4,7 @@
  * mwrap's, and keeps errno. A call from a signal handler that interrupted another call does
  * nothing.
  */
-#ifndef MW_BASE_MAPPINGS_H
-#define MW_BASE_MAPPINGS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -46,5 +45,3 @@ bool mw_mappings_are_complete(void);
 
 /* For the debug build. */
 bool mw_mappings_are_sorted(void);
-
-#endif

@@ -3,8 +3,7 @@
  * Everything here may be called inside malloc and under any other lock of mwrap's, keeps errno, and
  * returns zeroed memory or NULL.
  */
-#ifndef MW_BASE_MEMORY_H
-#define MW_BASE_MEMORY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -25,5 +24,3 @@ void *mw_memory_keep(size_t size);
 
 void mw_memory_count(ptrdiff_t bytes);
 size_t mw_memory_in_use(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The real allocator, and the other functions that the hooks pass their calls on to. */
-#ifndef MW_BASE_NEXT_H
-#define MW_BASE_NEXT_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -69,5 +68,3 @@ struct mw_range mw_allocator_range(void);
 bool mw_is_own_address(const void *address);
 bool mw_is_allocator_address(const void *address);
 bool mw_allocator_is_glibc(void);
-
-#endif

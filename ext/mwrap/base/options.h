@@ -1,6 +1,5 @@
 /* The MWRAP variable: `key:value` entries between commas. Parsing allocates nothing. */
-#ifndef MW_BASE_OPTIONS_H
-#define MW_BASE_OPTIONS_H
+#pragma once
 
 #include <limits.h>
 
@@ -45,5 +44,3 @@ void mw_options_parse(struct mw_options *options, const char *text,
 
 /* Puts the pid for `%p` and `%` for `%%`. Returns false if the result does not fit. */
 bool mw_expand_path(char *expanded, size_t room, const char *pattern, long pid);
-
-#endif

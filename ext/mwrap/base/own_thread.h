@@ -1,5 +1,4 @@
-#ifndef MW_BASE_OWN_THREAD_H
-#define MW_BASE_OWN_THREAD_H
+#pragma once
 
 #include <pthread.h>
 
@@ -9,5 +8,3 @@
  * errno.
  */
 int mw_own_thread_start(pthread_t *thread, void (*routine)(void));
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads /proc with raw system calls, to avoid malloc and thread cancellation points. */
-#ifndef MW_BASE_PROCFS_H
-#define MW_BASE_PROCFS_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -29,5 +28,3 @@ uint64_t mw_proc_rss(void);
  * /proc/self/mem, or -1: a process that has changed its user may not open that file.
  */
 bool mw_peek(int memory, uintptr_t address, void *bytes, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers as people type them, read the same in every locale. */
-#ifndef MW_BASE_QUANTITY_H
-#define MW_BASE_QUANTITY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -24,5 +23,3 @@ bool mw_parse_size(struct mw_slice text, uint64_t *bytes);
 
 /* `90`, `90s`, `5m` or `1.5 hours`. A bare number is seconds. */
 bool mw_parse_time(struct mw_slice text, uint64_t *milliseconds);
-
-#endif

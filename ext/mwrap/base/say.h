@@ -1,6 +1,5 @@
 /* mwrap's own messages, on standard error. Not for use inside malloc. */
-#ifndef MW_BASE_SAY_H
-#define MW_BASE_SAY_H
+#pragma once
 
 #include "base/text.h"
 
@@ -16,5 +15,3 @@ void mw_say_init(void);
 void mw_say(const char *format, ...) MW_PRINTF(1, 2);
 
 void mw_say_text(const struct mw_text *text);
-
-#endif

@@ -2,8 +2,7 @@
  * The options, and how this process was started. They are complete once mwrap.so's constructor has
  * run.
  */
-#ifndef MW_BASE_SETTINGS_H
-#define MW_BASE_SETTINGS_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -38,5 +37,3 @@ bool mw_settings_path(char *path, size_t room, const char *pattern);
 bool mw_settings_listens(void);
 bool mw_is_launched_process(void);
 bool mw_dump_was_asked_for(void);
-
-#endif

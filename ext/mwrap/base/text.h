@@ -1,6 +1,5 @@
 /* Text in a fixed buffer. What does not fit is cut off. */
-#ifndef MW_BASE_TEXT_H
-#define MW_BASE_TEXT_H
+#pragma once
 
 #include <stdarg.h>
 
@@ -23,5 +22,3 @@ void mw_text_number(struct mw_text *text, uint64_t number, int width);
 
 /* Ends the line, even if it was cut off. */
 void mw_text_end_line(struct mw_text *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the Ruby methods share. They run with the GVL, and hold no ledger lock while Ruby runs. */
-#ifndef MW_BINDING_BINDING_H
-#define MW_BINDING_BINDING_H
+#pragma once
 
 #include "ledger/tally.h"
 #include "vm/ruby_api.h"
@@ -28,5 +27,3 @@ typedef size_t mw_copier(void *items, size_t room, const void *argument);
 VALUE mw_copy_out(mw_copier *copy, const void *argument, size_t item_size, size_t expected);
 
 void mw_hash_set(VALUE hash, const char *key, VALUE value);
-
-#endif

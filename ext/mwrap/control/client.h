@@ -1,6 +1,5 @@
 /* One connection to the control socket: a request, the work for it, and the answer. */
-#ifndef MW_CONTROL_CLIENT_H
-#define MW_CONTROL_CLIENT_H
+#pragma once
 
 #include "base/buffer.h"
 #include "control/request.h"
@@ -40,5 +39,3 @@ void mw_client_close(struct mw_client *client);
  * Resets the shared state before a restart, or in a child, which has none of its parent's clients.
  */
 void mw_clients_forget(void);
-
-#endif

@@ -3,8 +3,7 @@
  * the control thread's descriptors. It connects to a second socket, receives the client's
  * descriptor there, and writes the dump to that.
  */
-#ifndef MW_CONTROL_HEAP_STREAM_H
-#define MW_CONTROL_HEAP_STREAM_H
+#pragma once
 
 #include "base/base.h"
 
@@ -28,5 +27,3 @@ const char *mw_heap_stream_close(void);
 
 /* Drops the state that a child inherited. */
 void mw_heap_stream_forget(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The requests of the control socket. Each is one fixed line, with no arguments. */
-#ifndef MW_CONTROL_REQUEST_H
-#define MW_CONTROL_REQUEST_H
+#pragma once
 
 #include "base/base.h"
 
@@ -26,5 +25,3 @@ struct mw_request {
 
 /* NULL unless the bytes are exactly one request, with or without a CR, and without the LF. */
 const struct mw_request *mw_request_parse(const char *bytes, size_t length);
-
-#endif

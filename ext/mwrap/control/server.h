@@ -2,8 +2,7 @@
  * The control socket. Its thread has its own descriptor table, so the program cannot see, close or
  * pass on its descriptors.
  */
-#ifndef MW_CONTROL_SERVER_H
-#define MW_CONTROL_SERVER_H
+#pragma once
 
 /* With the GVL. In each process, only the first call since the last stop does anything. */
 void mw_control_start(void);
@@ -13,5 +12,3 @@ void mw_control_stop(void);
 
 /* Call as the process ends. */
 void mw_control_remove_file(void);
-
-#endif

@@ -2,8 +2,7 @@
  * The control socket's file: FOLDER/mwrap-UID/PID-STARTED.sock, in a folder that only its user can
  * enter.
  */
-#ifndef MW_CONTROL_SOCKET_FILE_H
-#define MW_CONTROL_SOCKET_FILE_H
+#pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -16,5 +15,3 @@ void mw_socket_file_clear_stale(const struct sockaddr_un *address);
 
 /* Connects and hangs up. Returns 0 or an errno. */
 int mw_socket_file_probe(const struct sockaddr_un *address);
-
-#endif

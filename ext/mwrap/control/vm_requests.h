@@ -2,8 +2,7 @@
  * VM requests: work that one of mwrap's threads needs Ruby to do with the GVL, at its next safe
  * point.
  */
-#ifndef MW_CONTROL_VM_REQUESTS_H
-#define MW_CONTROL_VM_REQUESTS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -29,5 +28,3 @@ bool mw_vm_requests_are_done(unsigned requests);
 
 /* From the postponed job. `stop` does the work of MW_VM_REQUEST_STOP. */
 void mw_vm_requests_run(void (*stop)(void));
-
-#endif

@@ -1,6 +1,5 @@
 /* Stops a process's threads with ptrace, from a helper process that shares its memory. */
-#ifndef MW_COPY_FREEZE_H
-#define MW_COPY_FREEZE_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -45,5 +44,3 @@ void mw_freeze(struct mw_freeze *freeze);
 void mw_thaw(const struct mw_freeze *freeze);
 
 unsigned mw_freeze_count_unsettled(const struct mw_freeze *freeze);
-
-#endif

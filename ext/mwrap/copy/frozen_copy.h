@@ -2,8 +2,7 @@
  * A copy of the process at one instant, with every thread's registers. It is no ordinary child:
  * no atfork handler runs, no SIGCHLD is sent, and the program's own `wait` does not see it.
  */
-#ifndef MW_COPY_FROZEN_COPY_H
-#define MW_COPY_FROZEN_COPY_H
+#pragma once
 
 #include "copy/freeze.h"
 
@@ -12,5 +11,3 @@ typedef int mw_frozen_copy_work(const struct mw_freeze *threads, void *argument)
 
 /* Suspend the hooks. Returns the copy's pid, to be awaited with __WALL, or -1 and errno. */
 pid_t mw_frozen_copy_start(mw_frozen_copy_work *work, void *argument);
-
-#endif

@@ -2,8 +2,7 @@
  * The processor-specific part of stopping a thread. On other processors than x86-64, threads are
  * not stopped.
  */
-#ifndef MW_COPY_MACHINE_H
-#define MW_COPY_MACHINE_H
+#pragma once
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -54,6 +53,4 @@ struct mw_registers {
 #define mw_stack_pointer_in(registers) 0
 #define mw_thread_pointer_in(registers) 0
 #define mw_restart_interrupted_call(registers) false
-#endif
-
 #endif

@@ -2,8 +2,7 @@
  * A fork in which Ruby keeps running, only to dump its heap. Its parent is a reaper process that
  * sends no SIGCHLD and that wait(2) does not see, so the program notices neither.
  */
-#ifndef MW_COPY_RUBY_COPY_H
-#define MW_COPY_RUBY_COPY_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -32,5 +31,3 @@ const char *mw_ruby_copy_close(struct mw_ruby_copy *copy);
 
 /* From the postponed job. In a copy, this does the work and never returns. */
 void mw_ruby_copy_resume(void);
-
-#endif

@@ -3,8 +3,7 @@
  * libraries call a function, and also the symbol that defines it, so that later libraries, lazy
  * bindings and dlsym find the hook by themselves. Not inside malloc.
  */
-#ifndef MW_HOOKS_DETOURS_H
-#define MW_HOOKS_DETOURS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -23,5 +22,3 @@ uintptr_t mw_find_definition(const char *name, bool own);
 /* Both return false if a word could not be changed. */
 bool mw_detours_set(const struct mw_detour *detours, size_t count);
 bool mw_detours_remove(const struct mw_detour *detours, size_t count);
-
-#endif

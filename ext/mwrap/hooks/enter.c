@@ -36,9 +36,7 @@ static void configure_from_environment(void)
     mw_settings.started = mw_unix_milliseconds();
     mw_configure_ledger();
     if (options->leaks[0])
-        mw_zero_all_blocks();
-    else if (mw_vm.phase == MW_VM_STARTING && !options->sample && !options->trace[0])
-        mw_zero_first_blocks();
+        mw_zero_new_blocks();
     if (options->trace[0])
         mw_trace_hooks_install();
     if (mw_vm.phase == MW_VM_STARTING)

@@ -1,6 +1,5 @@
 /* How every hook enters mwrap. The first call in a process sets up the ledger. */
-#ifndef MW_HOOKS_ENTER_H
-#define MW_HOOKS_ENTER_H
+#pragma once
 
 #include "base/guard.h"
 
@@ -40,5 +39,3 @@ void mw_configure_ledger(void);
 
 /* From now on, the hooks only pass calls on. Call before there is a second thread. */
 void mw_disable_hooks(void);
-
-#endif

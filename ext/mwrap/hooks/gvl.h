@@ -1,6 +1,5 @@
 /* The hooks on Ruby's functions that release the GVL. */
-#ifndef MW_HOOKS_GVL_H
-#define MW_HOOKS_GVL_H
+#pragma once
 
 #include "hooks/optional.h"
 
@@ -14,5 +13,3 @@ void mw_gvl_hooks_resolve(void);
  * bind to the hooks.
  */
 void mw_gvl_hooks_put_before_program(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* C++'s operators new and delete. */
-#ifndef MW_HOOKS_OPERATORS_H
-#define MW_HOOKS_OPERATORS_H
+#pragma once
 
 #include "hooks/optional.h"
 
@@ -9,5 +8,3 @@ struct mw_optional_hooks mw_delete_hooks(void);
 
 /* At load. Finds the next definitions, or withdraws the hooks if the program has none. */
 void mw_operators_resolve(void);
-
-#endif

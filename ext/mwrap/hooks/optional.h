@@ -2,8 +2,7 @@
  * Optional hooks: those on functions that a process may not have when it starts, such as C++'s and
  * Ruby's.
  */
-#ifndef MW_HOOKS_OPTIONAL_H
-#define MW_HOOKS_OPTIONAL_H
+#pragma once
 
 #include "base/base.h"
 
@@ -45,5 +44,3 @@ MW_INLINE void *mw_optional_next(struct mw_optional_hook *hook, const void *call
     void *next = MW_ACQUIRE(hook->next);
     return MW_LIKELY(next) ? next : mw_optional_lookup(hook, caller);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The hooks that learn when Ruby is done with a thread. */
-#ifndef MW_HOOKS_THREADS_H
-#define MW_HOOKS_THREADS_H
+#pragma once
 
 #include "hooks/optional.h"
 
@@ -9,5 +8,3 @@
  * end marker again, to run first.
  */
 struct mw_optional_hooks mw_thread_exit_hooks(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* What every allocation hook does around the real call. */
-#ifndef MW_HOOKS_TRACK_H
-#define MW_HOOKS_TRACK_H
+#pragma once
 
 #include "hooks/enter.h"
 #include "ledger/sampling.h"
@@ -67,5 +66,3 @@ MW_INLINE void mw_track_free_inline(void *block)
 }
 
 void mw_track_free(void *block);
-
-#endif

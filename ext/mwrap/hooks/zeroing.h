@@ -1,14 +1,9 @@
 /*
- * Stale pointers in the unwritten parts of blocks hide lost blocks from a scan. These have malloc
- * and realloc give zeroed memory. Call one before there is a second thread.
+ * Stale pointers in the unwritten parts of blocks hide lost blocks from a scan. Zeroing cures that,
+ * but it can also hide a program's own reads of uninitialised memory, so it is only for a run whose
+ * purpose is the scan.
  */
-#ifndef MW_HOOKS_ZEROING_H
-#define MW_HOOKS_ZEROING_H
+#pragma once
 
-/* For a run whose purpose is the scan. */
-void mw_zero_all_blocks(void);
-
-/* Ruby's start-up leaves most such pointers, in small blocks. Later calls cost nothing more. */
-void mw_zero_first_blocks(void);
-
-#endif
+/* From now on, malloc and realloc give zeroed memory. Call before there is a second thread. */
+void mw_zero_new_blocks(void);

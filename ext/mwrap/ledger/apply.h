@@ -2,8 +2,7 @@
  * Applies allocations and frees to the tables and the counters. Every function needs the shard's
  * lock.
  */
-#ifndef MW_LEDGER_APPLY_H
-#define MW_LEDGER_APPLY_H
+#pragma once
 
 #include "ledger/shard.h"
 
@@ -33,5 +32,3 @@ bool mw_put_record(struct mw_shard *shard, uintptr_t address, struct mw_block bl
 
 void mw_count_free(struct mw_shard *shard, struct mw_block block, uint32_t generation);
 void mw_count_dropped(struct mw_shard *shard, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* One cache line of a block table: six records, searched all at once. */
-#ifndef MW_LEDGER_BUCKET_H
-#define MW_LEDGER_BUCKET_H
+#pragma once
 
 #include "base/base.h"
 
@@ -88,5 +87,3 @@ MW_INLINE void mw_bucket_fill(struct mw_bucket *bucket, unsigned slot, uint16_t 
     MW_IN_ORDER();
     bucket->keys[slot] = key;
 }
-
-#endif

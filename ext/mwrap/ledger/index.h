@@ -2,8 +2,7 @@
  * From an address to its region: a radix tree of two levels whose leaves are never freed.
  * It needs no lock, and may be used inside malloc.
  */
-#ifndef MW_LEDGER_INDEX_H
-#define MW_LEDGER_INDEX_H
+#pragma once
 
 #include "ledger/region.h"
 
@@ -63,5 +62,3 @@ MW_INLINE uintptr_t mw_index_start_of(const struct mw_index_walk *walk,
 {
     return walk->leaf->start + ((uintptr_t)(region - walk->leaf->regions) << MW_REGION_BITS);
 }
-
-#endif

@@ -4,8 +4,7 @@
  * Lookups take no lock. The owner of a set serialises additions. Nothing is ever removed, so no
  * reader needs a grace period, and threads need not register with an RCU flavour.
  */
-#ifndef MW_LEDGER_INTERN_H
-#define MW_LEDGER_INTERN_H
+#pragma once
 
 #include <urcu/rculfhash.h>
 
@@ -54,5 +53,3 @@ bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set,
 void *mw_intern_claim_memory(size_t size);
 
 uint64_t mw_hash_bytes(const char *bytes, size_t length);
-
-#endif

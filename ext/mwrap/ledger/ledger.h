@@ -9,8 +9,7 @@
  * Any thread may call it, inside malloc, with no ledger lock held. It keeps errno. A thread must
  * not enter it twice at once, as from a signal handler.
  */
-#ifndef MW_LEDGER_LEDGER_H
-#define MW_LEDGER_LEDGER_H
+#pragma once
 
 #include "ledger/apply.h"
 #include "ledger/index.h"
@@ -117,5 +116,3 @@ MW_INLINE void mw_ledger_remove(uintptr_t address, uint32_t generation)
     if (MW_LIKELY(region) && MW_UNLIKELY(!mw_ledger_queue_free(region, address, generation)))
         mw_ledger_remove_now(address, generation);
 }
-
-#endif

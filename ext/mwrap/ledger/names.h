@@ -1,6 +1,5 @@
 /* Interned strings, numbered from 1 and never freed. May be used inside malloc. */
-#ifndef MW_LEDGER_NAMES_H
-#define MW_LEDGER_NAMES_H
+#pragma once
 
 #include "base/lock.h"
 #include "ledger/intern.h"
@@ -42,5 +41,3 @@ struct mw_name *mw_name_intern(struct mw_names *names, const char *bytes, size_t
 
 /* Like mw_name_intern, but returns the name's number, or 0. */
 uint32_t mw_name_number(struct mw_names *names, const char *bytes, size_t length);
-
-#endif

@@ -2,8 +2,7 @@
  * The pages of Ruby's heap, which are mapped and not malloc'ed: when each address came into use,
  * and when it was released. May be used inside mmap. Times are generations.
  */
-#ifndef MW_LEDGER_PAGES_H
-#define MW_LEDGER_PAGES_H
+#pragma once
 
 #include "base/base.h"
 
@@ -36,5 +35,3 @@ double mw_spans_stddev(const struct mw_spans *spans);
 
 /* Copies out up to `room` live pages, and returns how many there are. */
 size_t mw_live_pages(struct mw_live_page *pages, size_t room);
-
-#endif

@@ -2,8 +2,7 @@
  * What each site held at the process's peak. A new peak copies nothing: it only gets a new number.
  * A site's counters save their own value the first time that they change after that.
  */
-#ifndef MW_LEDGER_PEAK_H
-#define MW_LEDGER_PEAK_H
+#pragma once
 
 #include "ledger/shard.h"
 
@@ -35,5 +34,3 @@ static inline uint64_t mw_bytes_at_peak(const struct mw_counters *site, uint32_t
     return site->peak_number == peak_number ? site->bytes_at_peak
                                             : site->bytes_allocated - site->bytes_freed;
 }
-
-#endif

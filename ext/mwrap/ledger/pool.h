@@ -2,8 +2,7 @@
  * Memory for the block tables, in whole cache lines, from slabs that go back to the kernel when
  * they empty. May be called inside malloc and under a shard's lock.
  */
-#ifndef MW_LEDGER_POOL_H
-#define MW_LEDGER_POOL_H
+#pragma once
 
 #include "base/base.h"
 
@@ -20,5 +19,3 @@ void mw_pool_give_back(void *piece, unsigned lines);
 bool mw_pool_should_move(const void *piece, unsigned lines);
 
 size_t mw_pool_bytes_resident(void);
-
-#endif

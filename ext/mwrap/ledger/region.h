@@ -4,8 +4,7 @@
  *
  * Everything here needs the lock of the region's shard.
  */
-#ifndef MW_LEDGER_REGION_H
-#define MW_LEDGER_REGION_H
+#pragma once
 
 #include "ledger/bucket.h"
 
@@ -122,5 +121,3 @@ mw_record mw_region_remove(struct mw_region *region, struct mw_slot slot);
  */
 bool mw_region_wastes_memory(const struct mw_region *region);
 void mw_region_refit(struct mw_region *region);
-
-#endif

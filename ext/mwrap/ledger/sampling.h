@@ -3,8 +3,7 @@
  * block that ends the gap is recorded. That block is weighted to stand for those that were skipped,
  * so every counter is an unbiased estimate. Everything here may be called inside malloc.
  */
-#ifndef MW_LEDGER_SAMPLING_H
-#define MW_LEDGER_SAMPLING_H
+#pragma once
 
 #include "base/base.h"
 
@@ -58,5 +57,3 @@ struct mw_weight {
 
 struct mw_weight mw_weigh(size_t size);
 uint64_t mw_whole_blocks(uint64_t weight);
-
-#endif

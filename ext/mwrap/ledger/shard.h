@@ -9,8 +9,7 @@
  * The only locks that may be taken under a shard's are the index's, the pool's and private
  * memory's.
  */
-#ifndef MW_LEDGER_SHARD_H
-#define MW_LEDGER_SHARD_H
+#pragma once
 
 #include "base/guard.h"
 #include "base/lock.h"
@@ -102,5 +101,3 @@ MW_INLINE struct mw_counters *mw_shard_counters(const struct mw_shard *shard, ui
 
 /* Makes the page if it is missing. NULL when there is no memory. */
 struct mw_counters *mw_shard_open_counters(struct mw_shard *shard, uint32_t site);
-
-#endif

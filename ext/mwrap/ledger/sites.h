@@ -5,8 +5,7 @@
  * A site is a place or a detail. A place is a Ruby line or a code address. A detail is a place
  * together with a stack or a tag, and its figures count towards its place's.
  */
-#ifndef MW_LEDGER_SITES_H
-#define MW_LEDGER_SITES_H
+#pragma once
 
 #include "ledger/names.h"
 
@@ -68,5 +67,3 @@ uint32_t mw_site_find(struct mw_site_key key);
 /* One more than the highest number so far. */
 uint32_t mw_sites_end(void);
 struct mw_site *mw_site(uint32_t number);
-
-#endif

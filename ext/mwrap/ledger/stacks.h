@@ -2,8 +2,7 @@
  * Stacks, as one tree of numbered nodes, each a frame under its caller's node. Nothing is ever
  * removed. May be used inside malloc. A result of 0 means that there was no room.
  */
-#ifndef MW_LEDGER_STACKS_H
-#define MW_LEDGER_STACKS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -31,5 +30,3 @@ struct mw_stack_node mw_stack_node(uint32_t number);
 /* The highest numbers so far. */
 uint32_t mw_frame_count(void);
 uint32_t mw_node_count(void);
-
-#endif

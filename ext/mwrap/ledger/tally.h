@@ -2,8 +2,7 @@
  * Reads the ledger. Each call holds its locks only briefly. As with ledger.h, a thread that is
  * already inside the ledger must not call these.
  */
-#ifndef MW_LEDGER_TALLY_H
-#define MW_LEDGER_TALLY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -68,5 +67,3 @@ struct mw_live_sum {
 };
 
 struct mw_live_sum mw_tally_live(void);
-
-#endif

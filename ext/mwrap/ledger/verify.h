@@ -1,6 +1,5 @@
 /* Checks the whole ledger, for the debug build and the tests. Suspend the hooks. */
-#ifndef MW_LEDGER_VERIFY_H
-#define MW_LEDGER_VERIFY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -15,5 +14,3 @@ static inline void mw_ledger_verify(void)
     if (fault)
         mw_assertion_failed(fault, __FILE__, __LINE__);
 }
-
-#endif

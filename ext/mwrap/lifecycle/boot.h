@@ -2,8 +2,7 @@
  * Sets mwrap up inside a Ruby as that starts, with no `require` and no RUBYOPT, and follows its
  * forks and its exit.
  */
-#ifndef MW_LIFECYCLE_BOOT_H
-#define MW_LIFECYCLE_BOOT_H
+#pragma once
 
 /* Once the options are known: checks those that only a Ruby uses, and loads what they need. */
 void mw_boot_prepare(void);
@@ -25,5 +24,3 @@ void mw_follow_forks(void);
 
 /* Why the portable path is in use, or NULL. */
 const char *mw_boot_portable_reason(void);
-
-#endif

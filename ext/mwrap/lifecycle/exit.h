@@ -1,6 +1,5 @@
 /* What mwrap writes as the process ends. */
-#ifndef MW_LIFECYCLE_EXIT_H
-#define MW_LIFECYCLE_EXIT_H
+#pragma once
 
 #include "base/base.h"
 
@@ -15,5 +14,3 @@ void mw_exit_capture(void);
 
 /* Writes all the output that was asked for. Only the first call does anything. */
 void mw_exit_write(void);
-
-#endif

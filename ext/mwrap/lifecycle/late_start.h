@@ -1,6 +1,5 @@
 /* Tracking in a process that was started without the preload. These need the GVL. */
-#ifndef MW_LIFECYCLE_LATE_START_H
-#define MW_LIFECYCLE_LATE_START_H
+#pragma once
 
 /*
  * Takes options in the syntax of MWRAP, and begins with an empty ledger. Returns NULL, or what went
@@ -10,5 +9,3 @@ const char *mw_late_start(const char *options);
 
 /* The ledger keeps its last figures. Does nothing under the preload. */
 void mw_late_stop(void);
-
-#endif

@@ -1,7 +1,4 @@
-#ifndef MW_LIFECYCLE_LOAD_PATH_H
-#define MW_LIFECYCLE_LOAD_PATH_H
+#pragma once
 
 /* Makes `require "mwrap"` work without RubyGems, and in a bundle that does not list it. */
 void mw_load_path_extend(void);
-
-#endif

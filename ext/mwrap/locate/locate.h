@@ -1,9 +1,8 @@
 /* Which site an allocation is charged to. For use inside the hooks, after mw_enter. */
-#ifndef MW_LOCATE_LOCATE_H
-#define MW_LOCATE_LOCATE_H
+#pragma once
 
 #include "ledger/ledger.h"
-#include "vm/lines.h"
+#include "vm/frames.h"
 #include "vm/scope.h"
 #include "vm/stack.h"
 #include "vm/vm.h"
@@ -51,5 +50,3 @@ MW_INLINE struct mw_origin mw_locate(const void *caller)
     }
     return mw_locate_slowly(caller);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Sites for code that has no Ruby line: the address that called the allocator. */
-#ifndef MW_LOCATE_NATIVE_H
-#define MW_LOCATE_NATIVE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -8,5 +7,3 @@
 uint32_t mw_native_site(const void *caller);
 
 void mw_native_forget_addresses(void);
-
-#endif

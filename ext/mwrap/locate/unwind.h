@@ -1,6 +1,5 @@
 /* Native stacks, through libunwind where it is installed, and else through libgcc. */
-#ifndef MW_LOCATE_UNWIND_H
-#define MW_LOCATE_UNWIND_H
+#pragma once
 
 #include "base/base.h"
 
@@ -15,5 +14,3 @@ uint32_t mw_native_stack(const void *caller, unsigned depth);
 
 /* Call after a library has been unloaded. */
 void mw_unwind_forget_addresses(void);
-
-#endif

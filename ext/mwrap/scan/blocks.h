@@ -2,8 +2,7 @@
  * A table that finds the live block around any address. It is for the scan's copy of the process,
  * and is never freed.
  */
-#ifndef MW_SCAN_BLOCKS_H
-#define MW_SCAN_BLOCKS_H
+#pragma once
 
 #include "ledger/bucket.h"
 #include "ledger/index.h"
@@ -62,5 +61,3 @@ MW_INLINE uint32_t mw_blocks_find(const struct mw_blocks *blocks, uintptr_t addr
     const struct mw_scanned_block *block = &blocks->all[number];
     return address - block->start < block->size || address == block->start ? number : 0;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Marks the blocks that the roots reach, and then sorts the rest into directly and indirectly lost.
  * Every word that could be a pointer counts as one.
  */
-#ifndef MW_SCAN_MARKER_H
-#define MW_SCAN_MARKER_H
+#pragma once
 
 #include "scan/blocks.h"
 
@@ -25,5 +24,3 @@ void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end);
 
 /* Call after the roots are marked. Gives every block its final mark. */
 void mw_marker_finish(struct mw_marker *marker);
-
-#endif

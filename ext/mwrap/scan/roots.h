@@ -2,8 +2,7 @@
  * The roots: all memory that a program can reach without a heap pointer, which is all but the
  * allocator's and mwrap's.
  */
-#ifndef MW_SCAN_ROOTS_H
-#define MW_SCAN_ROOTS_H
+#pragma once
 
 #include "copy/freeze.h"
 #include "scan/marker.h"
@@ -12,5 +11,3 @@
  * The calling thread's registers must be on its stack, above `stack_floor`. Returns 0 or an errno.
  */
 int mw_mark_roots(struct mw_marker *marker, const struct mw_freeze *freeze, uintptr_t stack_floor);
-
-#endif

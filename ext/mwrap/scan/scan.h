@@ -2,8 +2,7 @@
  * A search for blocks that no pointer reaches. It runs in a copy of the process, which pauses only
  * while that is made. Suspend the hooks for each call.
  */
-#ifndef MW_SCAN_SCAN_H
-#define MW_SCAN_SCAN_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -29,5 +28,3 @@ bool mw_scan_run(struct mw_scan *scan, struct mw_buffer *findings);
 
 bool mw_scan_has_ended(const struct mw_scan *scan);
 void mw_scan_close(struct mw_scan *scan);
-
-#endif

@@ -3,8 +3,7 @@
  * with its LOST section, and then any peeks. Blocks' contents stay outside the snapshot, because
  * users may save that.
  */
-#ifndef MW_SCAN_SEARCH_H
-#define MW_SCAN_SEARCH_H
+#pragma once
 
 #include "copy/freeze.h"
 
@@ -16,5 +15,3 @@ struct mw_search {
 
 /* Takes a struct mw_search. Returns 0 or an errno. */
 int mw_search(const struct mw_freeze *freeze, void *argument);
-
-#endif

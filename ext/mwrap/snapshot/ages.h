@@ -1,6 +1,5 @@
 /* The live blocks, summed by site and age. Use it with the hooks suspended. */
-#ifndef MW_SNAPSHOT_AGES_H
-#define MW_SNAPSHOT_AGES_H
+#pragma once
 
 #include "space/breakdown.h"
 
@@ -16,5 +15,3 @@ struct mw_age_group {
  * Other threads are held up for one region at a time.
  */
 void mw_sum_by_age(struct mw_buffer *groups, uint32_t generation, struct mw_breakdown *breakdown);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes this process's snapshots to the folder of --out. */
-#ifndef MW_SNAPSHOT_ARCHIVE_H
-#define MW_SNAPSHOT_ARCHIVE_H
+#pragma once
 
 #include "base/base.h"
 
@@ -18,5 +17,3 @@ void mw_archive_start_timer(void);
 
 /* Writes the final snapshot, as tracking stops. Does nothing if the archive is off. */
 void mw_archive_write_last(void);
-
-#endif

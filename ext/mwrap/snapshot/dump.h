@@ -1,6 +1,5 @@
 /* The dump, in the format of mwrap 2.x. */
-#ifndef MW_SNAPSHOT_DUMP_H
-#define MW_SNAPSHOT_DUMP_H
+#pragma once
 
 #include "base/options.h"
 #include "base/text.h"
@@ -14,5 +13,3 @@ void mw_dump_line(struct mw_text *text, uint32_t site, const struct mw_tally *ta
  * Returns 0 or an errno. For one thread, at exit, with the hooks suspended.
  */
 int mw_dump_write(int fd, const struct mw_options *options);
-
-#endif

@@ -1,6 +1,5 @@
 /* The PROC section: what a snapshot says about its process. */
-#ifndef MW_SNAPSHOT_FACTS_H
-#define MW_SNAPSHOT_FACTS_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -15,5 +14,3 @@ void mw_add_number(struct mw_buffer *buffer, const char *key, uint64_t value);
 
 /* The payload of the PROC section. It needs no GVL. */
 void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid);
-
-#endif

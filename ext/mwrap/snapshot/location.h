@@ -2,8 +2,7 @@
  * Converts a site to its name, and back. It takes the loader's lock, so it is not for use inside
  * malloc.
  */
-#ifndef MW_SNAPSHOT_LOCATION_H
-#define MW_SNAPSHOT_LOCATION_H
+#pragma once
 
 #include "base/text.h"
 #include "ledger/sites.h"
@@ -21,5 +20,3 @@ void mw_location_add(struct mw_text *text, uint32_t site);
 
 /* The site that a name stands for, if it ever allocated, or MW_SITE_NONE. Suspend the hooks. */
 uint32_t mw_location_find(const char *name, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* Encodes the ledger as docs/snapshot-format.md describes. */
-#ifndef MW_SNAPSHOT_SNAPSHOT_H
-#define MW_SNAPSHOT_SNAPSHOT_H
+#pragma once
 
 #include "base/buffer.h"
 #include "vm/heap_usage.h"
@@ -30,5 +29,3 @@ void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
 /* The same, with what the caller has measured of Ruby's heap, or NULL. */
 void mw_snapshot_encode_measured(struct mw_buffer *buffer, const char *occasion,
                                  const struct mw_heap_usage *heap);
-
-#endif

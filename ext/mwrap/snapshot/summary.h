@@ -1,6 +1,5 @@
 /* The top lines by live bytes, for the end of a run. Use it with the hooks suspended. */
-#ifndef MW_SNAPSHOT_SUMMARY_H
-#define MW_SNAPSHOT_SUMMARY_H
+#pragma once
 
 #include "base/base.h"
 
@@ -22,5 +21,3 @@ struct mw_summary {
 
 void mw_summary_take(struct mw_summary *summary);
 void mw_summary_print(const struct mw_summary *summary, bool after_gc);
-
-#endif

@@ -1,6 +1,5 @@
 /* The kernel's list of the process's mappings. */
-#ifndef MW_SPACE_AREAS_H
-#define MW_SPACE_AREAS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -32,5 +31,3 @@ typedef void mw_area_visitor(const struct mw_area *area, void *argument);
 
 /* Reads the whole list, and then visits it in order of address. Returns 0 or an errno. */
 int mw_each_area(bool measured, mw_area_visitor *visit, void *argument);
-
-#endif

@@ -2,8 +2,7 @@
  * Divides the resident memory by use. The total is the kernel's, and each part is counted
  * separately, so any remainder is unexplained. Suspend the hooks.
  */
-#ifndef MW_SPACE_BREAKDOWN_H
-#define MW_SPACE_BREAKDOWN_H
+#pragma once
 
 #include "base/buffer.h"
 #include "space/size_classes.h"
@@ -57,5 +56,3 @@ void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, s
                             bool is_tracked);
 
 void mw_breakdown_release(struct mw_breakdown *breakdown);
-
-#endif

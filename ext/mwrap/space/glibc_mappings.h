@@ -2,8 +2,7 @@
  * Recognises what glibc maps without going through the mmap hook: thread stacks, large blocks and
  * libraries' .bss. Each is recognised by its contents. The rest stays unknown.
  */
-#ifndef MW_SPACE_GLIBC_MAPPINGS_H
-#define MW_SPACE_GLIBC_MAPPINGS_H
+#pragma once
 
 #include "space/space.h"
 
@@ -20,5 +19,3 @@ struct mw_glibc_mappings {
  */
 void mw_glibc_mappings_refine(struct mw_glibc_mappings *glibc, const struct mw_piece *piece,
                               mw_piece_visitor *visit, void *argument);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds which pages are in memory, without touching them. */
-#ifndef MW_SPACE_PAGE_MAP_H
-#define MW_SPACE_PAGE_MAP_H
+#pragma once
 
 #include "base/base.h"
 
@@ -26,5 +25,3 @@ void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor
  */
 void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,
                        mw_range_visitor *visit, void *argument);
-
-#endif

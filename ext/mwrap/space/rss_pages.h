@@ -1,6 +1,5 @@
 /* The pages of one area that count in its Rss. */
-#ifndef MW_SPACE_RSS_PAGES_H
-#define MW_SPACE_RSS_PAGES_H
+#pragma once
 
 #include "base/buffer.h"
 #include "space/page_map.h"
@@ -40,5 +39,3 @@ void mw_rss_pages_estimate(struct mw_rss_pages *pages, const struct mw_area *are
  */
 uint64_t mw_rss_pages_take(struct mw_rss_pages *pages, uintptr_t end, mw_range_visitor *visit,
                            void *argument);
-
-#endif

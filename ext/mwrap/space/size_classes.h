@@ -2,8 +2,7 @@
  * Which allocator is in use, and how it rounds sizes. The allocator itself is never called, so none
  * of its locks is taken.
  */
-#ifndef MW_SPACE_SIZE_CLASSES_H
-#define MW_SPACE_SIZE_CLASSES_H
+#pragma once
 
 #include "base/base.h"
 
@@ -15,5 +14,3 @@ const char *mw_allocator_name(enum mw_allocator allocator);
 
 /* An estimate of what a block takes, with its header and up to its size class. */
 size_t mw_rounded_size(enum mw_allocator allocator, size_t size);
-
-#endif

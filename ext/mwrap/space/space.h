@@ -1,6 +1,5 @@
 /* The process's address space, cut into pieces that each have one use. Suspend the hooks. */
-#ifndef MW_SPACE_SPACE_H
-#define MW_SPACE_SPACE_H
+#pragma once
 
 #include "space/areas.h"
 
@@ -34,5 +33,3 @@ int mw_space_walk(mw_piece_visitor *visit, void *argument);
 
 /* The same, with each area's usage from smaps, which takes time for each resident page. */
 int mw_space_walk_measured(mw_piece_visitor *visit, void *argument);
-
-#endif

@@ -1,6 +1,5 @@
 /* The layout of a *.mwtrace, which the replayer shares. docs/trace-format.md describes it. */
-#ifndef MW_TRACE_FORMAT_H
-#define MW_TRACE_FORMAT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -60,5 +59,3 @@ enum mw_event_kind {
      */
     MW_BY_STEP = 16,
 };
-
-#endif

@@ -3,8 +3,7 @@
  * malloc, and keeps errno. As in the ledger, record a free before the real call, and an allocation
  * after it.
  */
-#ifndef MW_TRACE_RECORDER_H
-#define MW_TRACE_RECORDER_H
+#pragma once
 
 #include "trace/format.h"
 #include "trace/serials.h"
@@ -36,5 +35,3 @@ void mw_recorder_flush(void);
 
 /* Returns false if there is no trace, or if it ended early, which has then been reported. */
 bool mw_recorder_finish(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The serial number and size of each live block, by address. It needs the trace's lock. */
-#ifndef MW_TRACE_SERIALS_H
-#define MW_TRACE_SERIALS_H
+#pragma once
 
 #include "base/base.h"
 
@@ -19,5 +18,3 @@ struct mw_serial mw_serials_take(uintptr_t address);
  * be NULL.
  */
 void mw_serials_drain(void (*visit)(struct mw_serial serial));
-
-#endif

@@ -1,6 +1,5 @@
 /* This process's *.mwtrace. It holds no descriptor between calls, and needs the trace's lock. */
-#ifndef MW_TRACE_TRACE_FILE_H
-#define MW_TRACE_TRACE_FILE_H
+#pragma once
 
 #include "base/base.h"
 #include "trace/format.h"
@@ -18,5 +17,3 @@ enum mw_trace_ending mw_trace_file_add(const struct mw_chunk_start *start,
 
 /* Writes the ending to the file's header, and reports any ending but a normal exit. */
 void mw_trace_file_end(enum mw_trace_ending ending);
-
-#endif

@@ -2,8 +2,7 @@
  * The trace hooks are put between mwrap's hooks and the allocator only when tracing is on, so
  * otherwise they cost nothing.
  */
-#ifndef MW_TRACE_TRACE_HOOKS_H
-#define MW_TRACE_TRACE_HOOKS_H
+#pragma once
 
 /* Call inside the first malloc. */
 void mw_trace_hooks_install(void);
@@ -13,5 +12,3 @@ void mw_trace_hooks_install(void);
  * process's trace is up to date.
  */
 void mw_trace_start_flusher(void);
-
-#endif

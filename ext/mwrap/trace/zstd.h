@@ -1,6 +1,5 @@
 /* libzstd is loaded only for traces, so that neither it nor its headers are needed otherwise. */
-#ifndef MW_TRACE_ZSTD_H
-#define MW_TRACE_ZSTD_H
+#pragma once
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -34,5 +33,3 @@ static inline bool mw_zstd_load(struct mw_zstd *zstd)
         };
     return library && zstd->pack && zstd->place_packer && zstd->place_unpacker;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Ruby's GC: running it, and a copy of GC.stat for threads that may not call Ruby. */
-#ifndef MW_VM_GC_H
-#define MW_VM_GC_H
+#pragma once
 
 #include "base/base.h"
 
@@ -20,5 +19,3 @@ void mw_gc_stats_refresh(void);
 
 /* With the GVL: a full GC. It leaves many extensions' objects to be freed by a postponed job. */
 void mw_collect_garbage(void);
-
-#endif

@@ -2,8 +2,7 @@
  * Tells Ruby's heap pages from other mappings. To align a page, Ruby maps twice its size and then
  * unmaps the head, up to the next boundary.
  */
-#ifndef MW_VM_HEAP_PAGES_H
-#define MW_VM_HEAP_PAGES_H
+#pragma once
 
 #include "base/base.h"
 
@@ -12,5 +11,3 @@ bool mw_heap_saw_map(uintptr_t start, size_t size, int protection, int flags);
 
 /* Before munmap, after mw_enter. */
 void mw_heap_saw_unmap(uintptr_t start, size_t size);
-
-#endif

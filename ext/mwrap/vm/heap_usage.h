@@ -1,6 +1,5 @@
 /* What only a walk of Ruby's heap can tell: the bytes of its used slots, and its compiled code. */
-#ifndef MW_VM_HEAP_USAGE_H
-#define MW_VM_HEAP_USAGE_H
+#pragma once
 
 #include "base/buffer.h"
 
@@ -33,5 +32,3 @@ void mw_heap_usage_measure_for_next_snapshot(void);
  */
 struct mw_heap_usage *mw_heap_usage_take_pending(void);
 void mw_heap_usage_release(struct mw_heap_usage *heap);
-
-#endif

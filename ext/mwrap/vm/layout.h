@@ -2,8 +2,7 @@
  * All that mwrap assumes about Ruby's private structures. It holds for Ruby 3.1 to 4.0. layout.c
  * has the accessors, and checks the frames against the running Ruby before anything relies on them.
  */
-#ifndef MW_VM_LAYOUT_H
-#define MW_VM_LAYOUT_H
+#pragma once
 
 #include "base/base.h"
 
@@ -138,5 +137,3 @@ static inline bool mw_heap_slot_is_free(uintptr_t slot)
 
 /* Finds the slots and checks the layout. Returns NULL, or what did not fit. Needs the GVL. */
 const char *mw_layout_verify(struct mw_thread_slots *slots);
-
-#endif

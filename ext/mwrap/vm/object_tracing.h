@@ -1,6 +1,5 @@
 /* Ruby's own allocation tracing, which gives the objects in a heap dump a line and a generation. */
-#ifndef MW_VM_OBJECT_TRACING_H
-#define MW_VM_OBJECT_TRACING_H
+#pragma once
 
 #include "base/base.h"
 
@@ -15,5 +14,3 @@ void mw_object_tracing_start_at_boot(void);
 
 /* From any thread. */
 bool mw_object_tracing_is_on(void);
-
-#endif

@@ -2,8 +2,7 @@
  * From a pc to a number of up to 20 bits, shared by all Ractors and read without a lock. Entries go
  * when the block that holds the pc is freed. May be used inside malloc.
  */
-#ifndef MW_VM_PC_CACHE_H
-#define MW_VM_PC_CACHE_H
+#pragma once
 
 #include "ledger/bucket.h"
 
@@ -68,5 +67,3 @@ struct mw_code_block {
 /* Stores nothing if the block's free cannot be watched for. */
 void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, uint32_t number,
                  struct mw_code_block block);
-
-#endif

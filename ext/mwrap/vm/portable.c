@@ -1,7 +1,7 @@
 #include "vm/portable.h"
 
 #include "ledger/stacks.h"
-#include "vm/lines.h"
+#include "vm/frames.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 

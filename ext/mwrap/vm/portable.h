@@ -1,6 +1,5 @@
 /* The portable path: the current line through Ruby's public functions alone. */
-#ifndef MW_VM_PORTABLE_H
-#define MW_VM_PORTABLE_H
+#pragma once
 
 #include "vm/stack.h"
 
@@ -12,5 +11,3 @@ uint32_t mw_portable_line(void);
 
 /* Like mw_stack_walk, but with at most 128 frames, and no class names. */
 struct mw_position mw_portable_stack(unsigned lines);
-
-#endif

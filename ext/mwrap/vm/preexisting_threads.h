@@ -3,8 +3,7 @@
  * thread-local pointers dangle. So each is assumed dead until it is confirmed alive. For use inside
  * malloc.
  */
-#ifndef MW_VM_PREEXISTING_THREADS_H
-#define MW_VM_PREEXISTING_THREADS_H
+#pragma once
 
 #include "vm/vm.h"
 
@@ -28,5 +27,3 @@ MW_INLINE void mw_thread_confirm_if_ruby_calls(const void *caller)
     if (MW_UNLIKELY(mw_thread_is_assumed_dead) && mw_vm_owns_code(caller))
         mw_thread_confirm_alive();
 }
-
-#endif

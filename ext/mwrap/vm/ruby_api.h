@@ -2,8 +2,7 @@
  * Ruby's C API, with every symbol weak: mwrap.so is also preloaded into programs that are not
  * Ruby. The link fails if one is missing from this list.
  */
-#ifndef MW_VM_RUBY_API_H
-#define MW_VM_RUBY_API_H
+#pragma once
 
 #include <errno.h>
 
@@ -156,5 +155,3 @@ static inline int mw_has_ruby(void)
     const int *volatile version = ruby_api_version;
     return version != NULL;
 }
-
-#endif

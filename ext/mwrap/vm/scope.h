@@ -2,8 +2,7 @@
  * A scope is the state of a fiber inside a block such as Mwrap.quiet's or Mwrap.tag's. It is kept
  * in a fiber-local variable, so it follows the fiber across native threads, and ends with it.
  */
-#ifndef MW_VM_SCOPE_H
-#define MW_VM_SCOPE_H
+#pragma once
 
 #include "vm/layout.h"
 
@@ -35,5 +34,3 @@ struct mw_scope mw_scope_recall(const struct mw_context *context);
 void mw_scope_init(void);
 struct mw_scope mw_scope_current(void);
 uintptr_t mw_scope_run(struct mw_scope scope, uintptr_t (*body)(uintptr_t), uintptr_t argument);
-
-#endif

@@ -1,6 +1,5 @@
 /* Walks the current fiber's Ruby stack. For use inside malloc, with MW_VM_FULL_ACCESS. */
-#ifndef MW_VM_STACK_H
-#define MW_VM_STACK_H
+#pragma once
 
 #include "base/options.h"
 
@@ -19,5 +18,3 @@ struct mw_position mw_stack_walk(const struct mw_context *context, unsigned line
 
 /* The node that stands for the frames beyond the limit. */
 uint32_t mw_root_of_cut_stack(void);
-
-#endif

@@ -2,8 +2,7 @@
  * The state of Ruby's VM, and what the calling thread may safely read of it. Everything here may be
  * called inside malloc, from any thread.
  */
-#ifndef MW_VM_VM_H
-#define MW_VM_VM_H
+#pragma once
 
 #include "vm/layout.h"
 
@@ -136,5 +135,3 @@ MW_INLINE uint32_t mw_vm_generation(void)
         return mw_vm_generation_portably();
     return MW_LOAD(mw_vm.generation);
 }
-
-#endif
