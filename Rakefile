@@ -5,12 +5,13 @@ require "rake/testtask"
 
 EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
+BUILD_OPTIONS = [*("--enable-werror" if ENV["CI"]), *("--enable-debug" if ENV["MWRAP_DEBUG"])].freeze
 BENCHMARKS = %w[cpu ledger startup scaling pause report scan breakdown polling heap trace].freeze
 SOURCES = FileList["ext/**/*.{c,h}"]
 
 # Every Ruby builds to the same file, and a Makefile lists the sources that it was made from.
 task :fresh do
-  build = [RbConfig.ruby, RUBY_VERSION, *SOURCES].join("\n")
+  build = [RbConfig.ruby, RUBY_VERSION, *BUILD_OPTIONS, *SOURCES].join("\n")
   next if File.exist?(BUILT_FOR) && File.read(BUILT_FOR) == build
 
   rm_rf [*Dir.glob("lib/mwrap/*.so"), "tmp/#{RUBY_PLATFORM}"], verbose: false
@@ -24,7 +25,7 @@ EXTENSIONS.each do |name|
   Rake::ExtensionTask.new(name) do |extension|
     extension.lib_dir = "lib/mwrap"
     extension.source_pattern = "**/*.{c,h}"
-    extension.config_options << "--enable-werror" if ENV["CI"]
+    extension.config_options.concat(BUILD_OPTIONS)
   end
 end
 

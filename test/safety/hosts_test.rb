@@ -84,6 +84,10 @@ class HostsTest < MwrapTest
     refute_match(/RPATH|RUNPATH/, dynamic)
   end
 
+  def test_assertions_are_in_the_debug_build_alone
+    assert_equal ENV.key?("MWRAP_DEBUG"), File.binread(LIBRARY).include?("mw_thread_state == MW_THREAD_BUSY")
+  end
+
   def test_only_the_hooks_and_init_are_exported
     exported = succeed("nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY).out.split.grep_v(/\A_Z[nd]/)
 
