@@ -10,13 +10,14 @@ class StaticRubyTest < MwrapTest
     write("app.rb", <<~RUBY)
       require "mwrap"
       require "./released"
+      allocate_without_gvl # Ruby fills its caches here, so that it allocates nothing itself on line 5.
       Thread.new {}.join
       allocate_without_gvl
       p Mwrap.each.filter_map { |name, *| name if Mwrap[name].each.any? { |size, _| size == 1001 } }
     RUBY
 
     refute_match(/libruby/, succeed("readelf", "--dynamic", static_ruby).out)
-    assert_equal %(["app.rb:4"]\n), succeed(static_ruby, "--disable-gems", "app.rb", env: PRELOAD).out
+    assert_equal %(["app.rb:3", "app.rb:5"]\n), succeed(static_ruby, "--disable-gems", "app.rb", env: PRELOAD).out
   end
 
   private
