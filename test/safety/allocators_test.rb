@@ -28,8 +28,10 @@ class AllocatorsTest < MwrapTest
   def test_a_new_handler_and_bad_alloc
     each_allocator do |name, env, flags|
       program = fixture("operators.cpp", *flags)
-      # Debian's mimalloc aborts here, with or without mwrap.
-      next unless assert_unchanged(program, "fail", env: env.merge(QUIET_TCMALLOC), rlimit_core: 0).status.success?
+      # A mimalloc that was compiled as C, as Debian's is, cannot throw bad_alloc and aborts instead.
+      ending = name.start_with?("mimalloc") ? [0, "ABRT"] : 0
+      result = assert_unchanged(program, "fail", ending:, env: env.merge(QUIET_TCMALLOC), rlimit_core: 0)
+      next if result.status.signaled?
 
       totals, live = figures(program, "fail", env: env.merge(QUIET_TCMALLOC))
 
@@ -74,7 +76,7 @@ class AllocatorsTest < MwrapTest
       location, (bytes,) = summary_rows(mwrap(RUBY, "#{ROOT}/examples/leak.rb", env: env).err).first
 
       assert_equal ["#{ROOT}/examples/leak.rb:6", 512], [location, bytes / 100_000], library
-      assert_predicate assert_unchanged("cmake", "--version", env: env).status, :success?
+      assert_unchanged("cmake", "--version", env: env)
     end
   end
 

@@ -132,8 +132,8 @@ class RubyStressTest < MwrapTest
       raise "the end"
     RUBY
 
-    assert_equal 1, assert_unchanged(RUBY, "app.rb").status.exitstatus
-    ["-v", "--no-such-flag", "-e)", "missing.rb"].each { |argument| assert_unchanged(RUBY, argument) }
+    assert_unchanged(RUBY, "-v")
+    ["app.rb", "--no-such-flag", "-e)", "missing.rb"].each { |argument| assert_unchanged(RUBY, argument, ending: 1) }
   end
 
   private

@@ -56,9 +56,12 @@ module Children
     Marshal.load(result.out) # rubocop:disable Security/MarshalLoad
   end
 
-  # The program must print the same and end the same with mwrap as without. Returns the latter run.
-  def assert_unchanged(*command, env: {}, **options)
+  # The program must print the same and end the same with mwrap as without. Returns the run with mwrap.
+  # `ending` is how it must end without: an exit status, a signal's name, or a list of those.
+  def assert_unchanged(*command, ending: 0, env: {}, **options)
     bare = run_program(*command, env: env, **options)
+    assert_includes Array(ending), bare.status.exitstatus || Signal.signame(bare.status.termsig),
+                    "Without mwrap: #{bare.to_s.scrub}"
     preload = [LIBRARY, *env["LD_PRELOAD"]].join(":")
     watched = run_program(*command, env: env.merge("LD_PRELOAD" => preload), **options)
     assert_equal [bare.out, bare.err, bare.status.to_i], [watched.out, watched.err, watched.status.to_i]
