@@ -6,6 +6,7 @@ require "monitor"
 # Builds the C and C++ programs that the tests run, and finds the allocators.
 module Fixtures
   BUILT = File.join(Children::ROOT, "tmp/fixtures")
+  BUNDLED_GEMS = File.join(RbConfig::CONFIG["rubylibprefix"], "gems", RbConfig::CONFIG["ruby_version"])
   ALLOCATORS = { glibc: nil, jemalloc: "libjemalloc.so.2", tcmalloc: "libtcmalloc_minimal.so.4",
                  mimalloc: "libmimalloc.so" }.freeze
 
@@ -45,15 +46,16 @@ module Fixtures
     end
   end
 
-  # A gem from the registry, in a folder of its own. Returns the environment that has it.
+  # Installs a gem and its dependencies in a folder of their own. Returns the environment in which a child loads
+  # exactly those. It sees no gems of the machine's, except the ones that come with Ruby.
   def with_gem(name, version)
     home = Fixtures.once([name, version]) do
       File.join(BUILT, "#{name}-#{version}-ruby-#{RUBY_VERSION}").tap do |path|
-        next if File.exist?("#{path}/specifications/#{name}-#{version}.gemspec")
+        next if Dir.glob("#{path}/specifications/#{name}-#{version}{,-*}.gemspec").any?
 
         succeed(Children::RUBY, *%W[-S gem install --no-document #{name} -v #{version} --install-dir #{path}])
       end
     end
-    { "GEM_HOME" => home }
+    { "GEM_HOME" => home, "GEM_PATH" => "#{home}:#{BUNDLED_GEMS}", "RUBYOPT" => "-r#{__dir__}/pinned_gems.rb" }
   end
 end
