@@ -2,6 +2,7 @@
 
 require "rake/extensiontask"
 require "rake/testtask"
+require_relative "test/support/globs"
 
 EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
@@ -29,24 +30,28 @@ EXTENSIONS.each do |name|
   end
 end
 
-Rake::TestTask.new(test: :compile) do |task|
-  task.libs = %w[test lib]
-  task.pattern = "test/**/*_test.rb"
+# The other tests run on one Ruby: they are of C alone, or of views and servers that read what these write.
+INTERPRETER_TESTS = [
+  "test/ext/{binding,control,locate,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
+  "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
+  "test/safety/{bounds,children,ruby_stress}_test.rb", "test/readme_test.rb",
+  "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,launcher}_test.rb",
+  "test/lib/analysis/check/{api,holders,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
+  "test/lib/analysis/memory/{compiled_code,parts}_test.rb"
+].freeze
+
+# TEST=PATTERN replaces the patterns. One that matches nothing is an error, which Rake would pass over.
+def test_task(name, description, patterns)
+  task("#{name}:patterns") { Globs.expand(*(ENV["TEST"]&.split(",") || patterns)) }
+  Rake::TestTask.new(name => ["#{name}:patterns", :compile]) do |task|
+    task.description = description
+    task.libs = %w[test lib]
+    task.test_files = FileList[patterns]
+  end
 end
 
-# The rest run on one Ruby: they are of C alone, or of views and servers that read what these write.
-Rake::TestTask.new("test:interpreter" => :compile) do |task|
-  task.description = "Run the tests that depend on Ruby's insides"
-  task.libs = %w[test lib]
-  task.test_files = FileList[
-    "test/ext/{binding,control,locate,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
-    "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
-    "test/safety/{bounds,children,ruby_stress}_test.rb", "test/readme_test.rb",
-    "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,launcher}_test.rb",
-    "test/lib/analysis/check/{api,holders,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
-    "test/lib/analysis/memory/{compiled_code,parts}_test.rb"
-  ]
-end
+test_task("test", "Run the tests", ["test/**/*_test.rb"])
+test_task("test:interpreter", "Run the tests that depend on Ruby's insides", INTERPRETER_TESTS)
 
 desc "Run every script of the benchmark on this Ruby"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
@@ -75,7 +80,7 @@ end
 desc "The very large cases, and a Puma cluster under load for MINUTES (default 10)"
 task soak: :compile do
   sh({ "SCALE" => "soak" }, RbConfig.ruby, "-Itest", "test/safety/bounds_test.rb")
-  FileList["test/soak/*.rb"].each { |script| ruby "-Itest", script }
+  Globs.expand("test/soak/*.rb").each { |script| ruby "-Itest", script }
 end
 
 namespace :lint do

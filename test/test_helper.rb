@@ -11,12 +11,15 @@ ENV["MT_CPU"] ||= (Etc.nprocessors + 2).to_s
 require "minitest/autorun"
 require_relative "support/children"
 require_relative "support/fixtures"
+require_relative "support/globs"
+require_relative "support/must_run"
 require_relative "support/output"
 
 # Every test watches real child processes, so all can run side by side.
 class MwrapTest < Minitest::Test
   include Children
   include Fixtures
+  include MustRun
   include Output
 
   parallelize_me!

@@ -7,7 +7,7 @@ require "support/leak_cases"
 class VerdictsSoak < MwrapTest
   include LeakCases
 
-  LeakCases.for_this_ruby.each do |example|
+  LeakCases::ALL.each_value do |example|
     (example.name.start_with?("clean_") ? Integer(ENV.fetch("REPEAT", 20)) : 1).times do |run|
       define_method("test_#{example.name}_#{run + 1}") { assert_verdict(example) }
     end

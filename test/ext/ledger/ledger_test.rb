@@ -13,7 +13,7 @@ class LedgerTest < MwrapTest
     thread_sanitizer: %w[-O1 -DMW_DEBUG=1 -fsanitize=thread]
   }.freeze
 
-  Dir.glob("#{__dir__}/*.c").product(BUILDS.to_a) do |test, (build, flags)|
+  Globs.expand("#{__dir__}/*.c").product(BUILDS.to_a) do |test, (build, flags)|
     name = File.basename(test, ".c")
     define_method("test_#{name}_#{build}") do
       program = compile(name, *GCC, *flags, test, objects(flags), "-lurcu-cds", "-lm")

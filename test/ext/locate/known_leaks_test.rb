@@ -3,7 +3,7 @@
 require "test_helper"
 
 # Real leaks, found the way the README says.
-class LeaksTest < MwrapTest
+class KnownLeaksTest < MwrapTest
   REDCARPET = <<~RUBY
     require "redcarpet"
     100_000.times do

@@ -42,7 +42,8 @@ class LinesTest < MwrapTest
   end
 
   def test_yjit_switched_on_later
-    skip "this Ruby cannot switch YJIT on later" unless defined?(RubyVM::YJIT.enable)
+    needs_ruby ">= 3.3"
+    skip "this Ruby was built without YJIT" unless defined?(RubyVM::YJIT.enable)
     [{}, PORTABLE].each do |env|
       total = observe(<<~RUBY, env: env)
         RubyVM::YJIT.enable

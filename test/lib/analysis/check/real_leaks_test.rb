@@ -10,7 +10,17 @@ class RealLeaksTest < MwrapTest
   ITERATIONS = { "fiddle_malloc" => 500, "json_throw" => 200, "expand_path_encoding" => 500,
                  "nokogiri_xpath_prefix" => 300, "clean_lru" => 20_000, "clean_fragmentation" => 20_000 }.freeze
 
-  LeakCases.for_this_ruby.select { |example| ITERATIONS.key?(example.name) }.each do |example|
-    define_method("test_#{example.name}") { assert_verdict(example, "--iterations", ITERATIONS[example.name].to_s) }
+  ITERATIONS.each do |name, iterations|
+    define_method("test_#{name}") { assert_verdict(ALL.fetch(name), "--iterations", iterations.to_s) }
+  end
+
+  def test_the_table_lists_every_case
+    assert_equal Dir.glob("*.rb", base: FOLDER).sort, [*ALL.keys, "bare_growth"].map { |name| "#{name}.rb" }.sort
+  end
+
+  def test_the_table_was_measured_on_the_rubies_that_ci_installs
+    pinned = File.read("#{ROOT}/bin/setup.sh")[/conda_rubies=\((.*)\)/, 1].scan(/=([\d.]+)/).flatten
+
+    assert_equal MEASURED.drop(1), pinned
   end
 end
