@@ -61,7 +61,7 @@ FUZZED = {
   "options" => %w[ext/mwrap/base/options.c ext/mwrap/base/quantity.c],
   "request" => %w[ext/mwrap/control/request.c],
   "trace" => %w[ext/mwrap_replay/decoder.c],
-  "heap_dump" => FileList["ext/mwrap_heap/{tables,record,graph,builder,labels,reader,dominators,paths,queries}.c"]
+  "heap_dump" => FileList["ext/mwrap_heap/{base,dump}/*.c"]
 }.freeze
 
 desc "Fuzz each parser with libFuzzer, for SECONDS (default 5)"

@@ -8,4 +8,9 @@ $CFLAGS << " -Werror" if enable_config("werror", false)
 $warnflags = ""
 $INCFLAGS = $INCFLAGS.gsub(/-I(?=\$\((?:arch_)?hdrdir\))/, "-isystem ")
 
+sources = Dir.glob("*/*.c", base: __dir__)
+$srcs = sources.map { |source| File.basename(source) }
+$VPATH.concat(sources.map { |source| "$(srcdir)/#{File.dirname(source)}" }.uniq)
+$headers.concat(Dir.glob("*/*.h", base: __dir__).map { |header| "$(srcdir)/#{header}" })
+
 create_makefile("mwrap/mwrap_heap")

@@ -1,6 +1,10 @@
 /*
- * The blocks, in the order of their numbers: what is made together is freed together, and a hash
- * table would miss the cache on most calls. Freed ones stay until their room is needed.
+ * The trace's blocks, in an array sorted by block number. Blocks that are made together tend to be
+ * freed together, so this misses the cache far less than a hash table would.
+ *
+ * Freed blocks stay until the array is full and is compacted. A block that is newer than the last
+ * compaction is found by subtraction. An older one is found by a binary search in its range of
+ * numbers.
  */
 #ifndef MR_BLOCKS_H
 #define MR_BLOCKS_H
@@ -8,94 +12,96 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "own_memory.h"
+#include "no_malloc.h"
 
 #define MR_FREED UINT64_MAX
-enum { MR_GUIDES = 1 << 16 };
+enum { MR_RANGES = 1 << 16 };
 
 struct mr_block {
     uint64_t number;
     uint64_t size; /* or MR_FREED */
-    void *pointer; /* for whoever makes the calls */
+    void *pointer; /* the decoder leaves this to its caller */
 };
 
 struct mr_blocks {
-    struct mr_block *all; /* a block's index is its place */
-    size_t room;
+    struct mr_block *all;
+    size_t capacity;
     size_t used;
-    uint64_t first_young; /* from this number on, none has been left out */
-    size_t old_count;
-    unsigned shift;
-    uint32_t guides[MR_GUIDES + 1]; /* the first old place whose number >> shift is at least this */
+    uint64_t first_new_number;            /* the first block number after the last compaction */
+    size_t old_count;                     /* how many blocks that compaction kept */
+    unsigned shift;                       /* a block's range is its number >> shift */
+    uint32_t range_starts[MR_RANGES + 1]; /* the index of the first old block in each range */
 };
 
 static inline void mr_blocks_release(struct mr_blocks *blocks)
 {
-    mr_unmap(blocks->all, blocks->room * sizeof(*blocks->all));
+    mr_unmap(blocks->all, blocks->capacity * sizeof(*blocks->all));
     blocks->all = NULL;
 }
 
-static inline void mr_blocks_guide(struct mr_blocks *blocks, uint64_t next_number)
+static inline void mr_blocks_index_ranges(struct mr_blocks *blocks, uint64_t next_number)
 {
-    uint32_t place = 0;
+    uint32_t index = 0;
 
-    blocks->first_young = next_number;
+    blocks->first_new_number = next_number;
     blocks->old_count = blocks->used;
-    while (next_number >> blocks->shift >= MR_GUIDES)
+    while (next_number >> blocks->shift >= MR_RANGES)
         blocks->shift++;
-    for (uint64_t guide = 0; guide <= (next_number >> blocks->shift) + 1; guide++) {
-        while (place < blocks->used && blocks->all[place].number >> blocks->shift < guide)
-            place++;
-        blocks->guides[guide] = place;
+    for (uint64_t range = 0; range <= (next_number >> blocks->shift) + 1; range++) {
+        while (index < blocks->used && blocks->all[index].number >> blocks->shift < range)
+            index++;
+        blocks->range_starts[range] = index;
     }
 }
 
-/* Makes room for `more`, which may change every place. False with no memory. */
+/* Makes room for `more` blocks, which may change every index. False if out of memory. */
 static inline bool mr_blocks_reserve(struct mr_blocks *blocks, size_t more, size_t live,
                                      uint64_t next_number)
 {
-    if (blocks->all && blocks->used + more <= blocks->room)
+    if (blocks->all && blocks->used + more <= blocks->capacity)
         return true;
 
-    size_t room = 2 * (live + more) < blocks->room ? blocks->room : 3 * (live + more) + 1;
+    size_t capacity =
+        2 * (live + more) < blocks->capacity ? blocks->capacity : 3 * (live + more) + 1;
     struct mr_block *all = blocks->all;
     size_t kept = 0;
 
-    if (room != blocks->room && (room > UINT32_MAX || !(all = mr_map(room * sizeof(*all)))))
+    if (capacity != blocks->capacity &&
+        (capacity > UINT32_MAX || !(all = mr_map(capacity * sizeof(*all)))))
         return false;
-    for (size_t place = 0; blocks->all && place < blocks->used; place++) {
-        if (blocks->all[place].size != MR_FREED)
-            all[kept++] = blocks->all[place];
+    for (size_t index = 0; blocks->all && index < blocks->used; index++) {
+        if (blocks->all[index].size != MR_FREED)
+            all[kept++] = blocks->all[index];
     }
     if (all != blocks->all)
         mr_blocks_release(blocks);
     blocks->all = all;
-    blocks->room = room;
+    blocks->capacity = capacity;
     blocks->used = kept;
-    mr_blocks_guide(blocks, next_number);
+    mr_blocks_index_ranges(blocks, next_number);
     return true;
 }
 
-/* NULL unless it is live. */
+/* Returns NULL unless the block is live. */
 static inline struct mr_block *mr_blocks_find(const struct mr_blocks *blocks, uint64_t number)
 {
-    uint64_t place = blocks->old_count + (number - blocks->first_young);
+    uint64_t index = blocks->old_count + (number - blocks->first_new_number);
 
-    if (number < blocks->first_young) {
-        const uint32_t *guide = &blocks->guides[number >> blocks->shift];
+    if (number < blocks->first_new_number) {
+        const uint32_t *range = &blocks->range_starts[number >> blocks->shift];
 
-        place = guide[0];
-        for (uint64_t end = guide[1]; place < end;) {
-            uint64_t middle = (place + end) / 2;
+        index = range[0];
+        for (uint64_t end = range[1]; index < end;) {
+            uint64_t middle = (index + end) / 2;
 
             if (blocks->all[middle].number < number)
-                place = middle + 1;
+                index = middle + 1;
             else
                 end = middle;
         }
     }
 
-    struct mr_block *block = place < blocks->used ? &blocks->all[place] : NULL;
+    struct mr_block *block = index < blocks->used ? &blocks->all[index] : NULL;
     return block && block->number == number && block->size != MR_FREED ? block : NULL;
 }
 

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "own_memory.h"
+#include "no_malloc.h"
 
-enum { PACKED_ROOM = 2 * MW_MAX_CHUNK };
+enum { MAX_PACKED = 2 * MW_MAX_CHUNK };
 
 static const char *check_header(const struct mw_trace_header *header, ssize_t length)
 {
@@ -35,10 +35,10 @@ const char *mr_chunks_open(struct mr_chunks *chunks, int fd)
         return "cannot be read: " MW_ZSTD_MISSING;
 
     size_t size = chunks->zstd.unpacker_size();
-    chunks->packed = mr_map(PACKED_ROOM + MW_MAX_CHUNK + size);
+    chunks->packed = mr_map(MAX_PACKED + MW_MAX_CHUNK + size);
     if (!chunks->packed)
         return "cannot be read: there is no memory";
-    chunks->plain = chunks->packed + PACKED_ROOM;
+    chunks->plain = chunks->packed + MAX_PACKED;
     chunks->unpacker = chunks->zstd.place_unpacker(chunks->plain + MW_MAX_CHUNK, size);
     return NULL;
 }
@@ -49,10 +49,10 @@ const char *mr_chunks_next(struct mr_chunks *chunks, size_t *length)
     ssize_t got = pread(chunks->fd, &header, sizeof(header), (off_t)chunks->offset);
 
     *length = 0;
-    chunks->has_torn_end = got > 0;
+    chunks->ends_mid_chunk = got > 0;
     if (got < (ssize_t)sizeof(header))
         return got < 0 ? "cannot be read" : NULL;
-    if (header.packed_length > PACKED_ROOM || header.length > MW_MAX_CHUNK ||
+    if (header.packed_length > MAX_PACKED || header.length > MW_MAX_CHUNK ||
         header.length < sizeof(struct mw_chunk_start))
         return "is damaged: a chunk has an impossible length";
     got = pread(chunks->fd, chunks->packed, header.packed_length,
@@ -62,7 +62,7 @@ const char *mr_chunks_next(struct mr_chunks *chunks, size_t *length)
     if (chunks->zstd.unpack(chunks->unpacker, chunks->plain, MW_MAX_CHUNK, chunks->packed,
                             header.packed_length) != header.length)
         return "is damaged: a chunk does not match its checksum";
-    chunks->has_torn_end = false;
+    chunks->ends_mid_chunk = false;
     chunks->offset += sizeof(header) + header.packed_length;
     chunks->count++;
     *length = header.length;

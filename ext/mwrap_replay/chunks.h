@@ -1,4 +1,4 @@
-/* Reads a trace's file, one chunk at a time. Each function returns NULL, or what is wrong. */
+/* Reads a trace's file, one chunk at a time. Each function returns NULL or an error message. */
 #ifndef MR_CHUNKS_H
 #define MR_CHUNKS_H
 
@@ -10,7 +10,7 @@ struct mr_chunks {
     struct mw_trace_header header;
     uint64_t offset;
     uint64_t count;
-    bool has_torn_end;
+    bool ends_mid_chunk;
     struct mw_zstd zstd;
     void *unpacker;
     uint8_t *packed;
@@ -19,7 +19,7 @@ struct mr_chunks {
 
 const char *mr_chunks_open(struct mr_chunks *chunks, int fd);
 
-/* Puts the next whole chunk in `plain`. `*length` is 0 at the end. */
+/* Decompresses the next whole chunk into `plain`. Sets `*length` to 0 at the end of the file. */
 const char *mr_chunks_next(struct mr_chunks *chunks, size_t *length);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* Each block also counts so much against the cap, for its header and the replayer's record. */
-enum { BLOCK_COST = 64, MOST_ALIGNMENT = 1 << 30 };
+/* BLOCK_OVERHEAD counts against the memory cap, for the allocator's header and our own record. */
+enum { BLOCK_OVERHEAD = 64, MAX_ALIGNMENT = 1 << 30 };
 
 static const char damaged[] = "is damaged: a chunk's calls make no sense";
 
@@ -54,15 +54,15 @@ static inline uint64_t read_number(struct mr_decoder *decoder, unsigned stream)
     return fail(decoder, damaged);
 }
 
-static inline bool make_block(struct mr_decoder *decoder, struct mr_call *call)
+static inline bool add_block(struct mr_decoder *decoder, struct mr_call *call)
 {
     struct mr_totals *totals = &decoder->totals;
-    uint64_t taken = totals->live_bytes + totals->live_blocks * BLOCK_COST + call->alignment;
+    uint64_t taken = totals->live_bytes + totals->live_blocks * BLOCK_OVERHEAD + call->alignment;
 
     if (taken > decoder->memory_cap || call->size > decoder->memory_cap - taken)
         return fail(decoder, "needs more memory than the cap. If it is sound, raise --max-memory");
-    call->place = (uint32_t)decoder->blocks.used++;
-    decoder->blocks.all[call->place] = (struct mr_block){decoder->next_block++, call->size};
+    call->index = (uint32_t)decoder->blocks.used++;
+    decoder->blocks.all[call->index] = (struct mr_block){decoder->next_block++, call->size};
     totals->live_blocks++;
     totals->live_bytes += call->size;
     if (totals->live_bytes > totals->peak_bytes)
@@ -72,8 +72,8 @@ static inline bool make_block(struct mr_decoder *decoder, struct mr_call *call)
     return true;
 }
 
-__attribute__((always_inline)) static inline bool end_block(struct mr_decoder *decoder,
-                                                            struct mr_call *call, bool by_step)
+__attribute__((always_inline)) static inline bool free_block(struct mr_decoder *decoder,
+                                                             struct mr_call *call, bool by_step)
 {
     uint64_t reference = read_number(decoder, MW_REFERENCES);
     uint64_t number = by_step ? (decoder->last_step += reference >> 1 ^ -(reference & 1))
@@ -82,7 +82,7 @@ __attribute__((always_inline)) static inline bool end_block(struct mr_decoder *d
 
     if (!block)
         return fail(decoder, "is damaged: it frees a block that is not live");
-    call->old_place = (uint32_t)(block - decoder->blocks.all);
+    call->old_index = (uint32_t)(block - decoder->blocks.all);
     decoder->totals.frees++;
     decoder->totals.live_blocks--;
     decoder->totals.live_bytes -= block->size;
@@ -90,24 +90,24 @@ __attribute__((always_inline)) static inline bool end_block(struct mr_decoder *d
     return true;
 }
 
-/* New threads are numbered in order. */
+/* Threads are numbered in order of appearance. A new one takes the first free index. */
 static bool switch_thread(struct mr_decoder *decoder, struct mr_call *call, uint64_t number)
 {
     bool is_new = number == decoder->totals.threads + 1;
-    uint32_t place = number ? 1 : 0;
+    uint32_t index = number ? 1 : 0;
 
-    while (number && place <= decoder->thread_places &&
-           decoder->threads[place] != (is_new ? 0 : number))
-        place++;
-    if (place > decoder->thread_places && !is_new)
+    while (number && index <= decoder->last_thread_index &&
+           decoder->threads[index] != (is_new ? 0 : number))
+        index++;
+    if (index > decoder->last_thread_index && !is_new)
         return fail(decoder, damaged);
-    if (place >= MR_MAX_THREADS)
+    if (index >= MR_MAX_THREADS)
         return fail(decoder, "has over 4,096 threads at once, which is the limit");
-    decoder->thread_places += place > decoder->thread_places;
+    decoder->last_thread_index += index > decoder->last_thread_index;
     decoder->totals.threads += is_new;
-    decoder->threads[place] = number;
+    decoder->threads[index] = number;
     decoder->returns_to_main = false;
-    *call = (struct mr_call){MW_THREAD, decoder->thread = place};
+    *call = (struct mr_call){MW_THREAD, decoder->thread = index};
     return true;
 }
 
@@ -132,14 +132,14 @@ static inline bool decode(struct mr_decoder *decoder, struct mr_call *call, unsi
         return end_thread(decoder);
     decoder->totals.calls += call->kind != MW_INHERITED;
     if (call->kind == MW_FREE)
-        return end_block(decoder, call, by_step);
+        return free_block(decoder, call, by_step);
     call->size = read_number(decoder, MW_NUMBERS);
     if (call->kind == MW_ALIGNED)
         call->alignment = read_number(decoder, MW_NUMBERS);
-    if (call->alignment > MOST_ALIGNMENT)
+    if (call->alignment > MAX_ALIGNMENT)
         return fail(decoder, damaged);
-    return (call->kind != MW_REALLOC || end_block(decoder, call, by_step)) &&
-           make_block(decoder, call);
+    return (call->kind != MW_REALLOC || free_block(decoder, call, by_step)) &&
+           add_block(decoder, call);
 }
 
 bool mr_decoder_next(struct mr_decoder *decoder, struct mr_call *call)

@@ -1,4 +1,4 @@
-/* Turns chunks into calls, and checks each before anything is allocated for it. Start it zeroed. */
+/* Decodes chunks into calls, and rejects any call that would be unsafe to make. */
 #ifndef MR_DECODER_H
 #define MR_DECODER_H
 
@@ -12,8 +12,8 @@ enum { MR_MAX_THREADS = 4096 };
 
 struct mr_call {
     enum mw_event_kind kind;
-    uint32_t place;     /* among `blocks`, or for MW_THREAD among `threads` */
-    uint32_t old_place; /* of what a free or a realloc ends */
+    uint32_t index;     /* in `blocks`, or for MW_THREAD in `threads` */
+    uint32_t old_index; /* of the block that a free or a realloc releases */
     uint64_t size;
     uint64_t alignment;
 };
@@ -33,6 +33,7 @@ struct mr_totals {
     uint64_t missed_calls;
 };
 
+/* Zero it, and set `memory_cap`, before the first chunk. */
 struct mr_decoder {
     uint64_t memory_cap;
     struct mr_totals totals;
@@ -41,20 +42,23 @@ struct mr_decoder {
     const uint8_t *at[MW_STREAMS];
     const uint8_t *end[MW_STREAMS];
     uint64_t next_block;
-    uint64_t last_step;
-    bool returns_to_main; /* as each chunk begins, and after a thread ends */
+    uint64_t last_step;   /* the block that the last MW_BY_STEP reference named */
+    bool returns_to_main; /* set at the start of a chunk, and when a thread ends */
 
     struct mr_blocks blocks;
 
-    uint64_t threads[MR_MAX_THREADS]; /* the number of each that has not ended; place 0 is main */
-    uint32_t thread_places;
+    uint64_t threads[MR_MAX_THREADS]; /* each live thread's number; index 0 is the main one */
+    uint32_t last_thread_index;
     uint32_t thread;
 };
 
-/* The bytes must stay until the last call is taken. Blocks may move. False with `problem` set. */
+/*
+ * Starts on a chunk, whose bytes must stay valid until its last call is decoded. Block indexes may
+ * change. Returns false after setting `problem`.
+ */
 bool mr_decoder_take_chunk(struct mr_decoder *decoder, const uint8_t *bytes, size_t length);
 
-/* False at the chunk's end, or with `problem` set. */
+/* Returns false at the end of the chunk, or after setting `problem`. */
 bool mr_decoder_next(struct mr_decoder *decoder, struct mr_call *call);
 
 #endif

@@ -1,6 +1,8 @@
 /*
  * mwrap_replay TRACE CAP               checks a trace, and prints "name value" lines about it
- * mwrap_replay TRACE CAP CHUNKS CALLS  prints which allocator it has, and replays so many chunks
+ * mwrap_replay TRACE CAP CHUNKS CALLS  names its allocator, and replays the first CHUNKS chunks
+ *
+ * CAP is a limit on memory, in bytes. CALLS is how many calls those chunks hold.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,11 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gauge.h"
-#include "own_memory.h"
+#include "no_malloc.h"
 #include "replay.h"
 
-static void print_survey(const struct mr_trace *trace)
+static void print_summary(const struct mr_trace *trace)
 {
     const struct mw_trace_header *header = &trace->chunks.header;
     const struct mr_totals *totals = &trace->decoder.totals;
@@ -25,7 +26,7 @@ static void print_survey(const struct mr_trace *trace)
         {"ending", header->ending},
         {"chunks", trace->chunks.count},
         {"chunks_written", header->chunks},
-        {"has_torn_end", trace->chunks.has_torn_end},
+        {"has_torn_end", trace->chunks.ends_mid_chunk},
         {"file_bytes", trace->chunks.offset},
         {"calls", totals->calls},
         {"allocations", totals->allocations},
@@ -45,7 +46,7 @@ static void print_survey(const struct mr_trace *trace)
     mr_print("program %.*s", (int)sizeof(header->program), header->program);
 }
 
-/* The first library that has a malloc of its own. mwrap only hands calls on. */
+/* The first loaded library that defines malloc, other than mwrap, which only forwards calls. */
 static const char *find_allocator(void)
 {
     for (const struct link_map *object = _r_debug.r_map->l_next; object; object = object->l_next) {
@@ -79,6 +80,6 @@ int main(int count, char **arguments)
         for (struct mr_call call; mr_decoder_next(&trace->decoder, &call);)
             continue;
     }
-    print_survey(trace);
+    print_summary(trace);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Makes a trace's calls in their recorded order, each on its own thread's stand-in. */
+/* Makes a trace's calls in their recorded order, with one thread for each recorded thread. */
 #ifndef MR_REPLAY_H
 #define MR_REPLAY_H
 
@@ -8,13 +8,13 @@
 struct mr_trace {
     struct mr_chunks chunks;
     struct mr_decoder decoder;
-    uint64_t chunk_limit; /* so that every run of a growing trace makes the same calls */
+    uint64_t chunk_limit; /* fixed, because a trace may still grow between runs */
 };
 
-/* Gives the decoder the next chunk. False at the end. Any problem so far ends the process. */
+/* Gives the decoder the next chunk, or returns false at the end. Exits on any error so far. */
 bool mr_trace_next_chunk(struct mr_trace *trace);
 
-/* Prints "point" lines as it goes, and then a "result" line, and ends the process. */
+/* Prints "point" lines as it goes and a "result" line at the end, and then exits. */
 _Noreturn void mr_replay(struct mr_trace *trace, uint64_t calls);
 
 #endif

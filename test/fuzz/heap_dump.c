@@ -1,8 +1,7 @@
 /* A fuzz target for the reader of heap dumps, and for all that is computed from what it accepts. */
 #include <stdlib.h>
 
-#include "mwrap_heap/queries.h"
-#include "mwrap_heap/reader.h"
+#include "mwrap_heap/dump/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -32,7 +31,9 @@ static void examine(struct mh_builder *builder)
     free(identities);
 }
 
-/* Most changes to a whole dump only spoil a line, so the input follows a sound start. */
+/*
+ * Most inputs get two valid lines in front, so that the graph has a root and a class to start from.
+ */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char start[] =

@@ -23,24 +23,24 @@ static void make(const struct mr_call *call)
     struct mr_block *blocks = decoder.blocks.all;
 
     if (call->kind >= MW_THREAD) {
-        require(call->kind <= MW_THREAD_END && call->place < MR_MAX_THREADS);
+        require(call->kind <= MW_THREAD_END && call->index < MR_MAX_THREADS);
         return;
     }
-    /* A live block's pointer stands for one more than its size. */
+    /* A live block's `pointer` holds its size plus one, so that it is never NULL. */
     if (call->kind == MW_FREE || call->kind == MW_REALLOC) {
-        require(call->old_place < decoder.blocks.used && blocks[call->old_place].pointer);
-        live_bytes -= (uintptr_t)blocks[call->old_place].pointer - 1;
-        blocks[call->old_place].pointer = NULL;
+        require(call->old_index < decoder.blocks.used && blocks[call->old_index].pointer);
+        live_bytes -= (uintptr_t)blocks[call->old_index].pointer - 1;
+        blocks[call->old_index].pointer = NULL;
     }
     if (call->kind != MW_FREE) {
-        require(call->place < decoder.blocks.room && !blocks[call->place].pointer);
-        blocks[call->place].pointer = (void *)(uintptr_t)(call->size + 1);
+        require(call->index < decoder.blocks.capacity && !blocks[call->index].pointer);
+        blocks[call->index].pointer = (void *)(uintptr_t)(call->size + 1);
         live_bytes += call->size;
     }
     require(call->size <= CAP && live_bytes <= CAP && live_bytes == decoder.totals.live_bytes);
 }
 
-/* The chunk is a block of its own, so that the sanitizer sees a read past its end. */
+/* The chunk gets an allocation of its own, so that the sanitizer sees a read past its end. */
 static void decode(const void *start, size_t start_size, const uint8_t *rest, size_t size)
 {
     uint8_t *chunk = malloc(start_size + size + (start_size + size == 0));
@@ -53,7 +53,7 @@ static void decode(const void *start, size_t start_size, const uint8_t *rest, si
     free(chunk);
 }
 
-static void forget(void)
+static void reset(void)
 {
     mr_blocks_release(&decoder.blocks);
     decoder = (struct mr_decoder){.memory_cap = CAP};
@@ -62,12 +62,15 @@ static void forget(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* The input is read as one chunk, and then as many: three lengths, and the streams of each. */
+/*
+ * The input is decoded twice: as one raw chunk, and as a series of chunks that each consist of
+ * three length bytes and their streams.
+ */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    forget();
+    reset();
     decode("", 0, data, size);
-    forget();
+    reset();
     while (size > LENGTHS && !decoder.problem) {
         struct mw_chunk_start start = {decoder.next_block ? decoder.next_block : 1,
                                        {data[0], data[1], data[2]}};

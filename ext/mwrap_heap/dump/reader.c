@@ -13,7 +13,7 @@ static const char *take_line(struct mh_reader *reader, const char *line, const c
         return NULL;
     if (!mh_record_parse(&record, line, end))
         return mh_malformed;
-    reader->marks += record.type.length == 5 && memcmp(record.type.bytes, "MWRAP", 5) == 0;
+    reader->markers += mh_text_is(record.type, "MWRAP");
     return mh_builder_add(&reader->builder, &record);
 }
 
@@ -21,12 +21,13 @@ static const char *keep_partial(struct mh_reader *reader, const char *bytes, siz
 {
     if (reader->partial_length + length > MH_MAX_LINE)
         return "is over the limit of 1 GiB";
-    if (!mh_grow(&reader->partial, &reader->partial_room, reader->partial_length + length + 1, 1))
+    if (!mh_grow(&reader->partial, &reader->partial_capacity, reader->partial_length + length + 1,
+                 1))
         return mh_no_memory;
     memcpy(reader->partial + reader->partial_length, bytes, length);
     reader->partial_length += length;
 
-    /* A file that is no dump may have no line ends at all. */
+    /* Fail early: a file that is not a dump may have no newline, and would be buffered whole. */
     bool may_be_a_line = !reader->partial_length || strchr("{ \t\r", reader->partial[0]);
     return may_be_a_line && (reader->line || reader->partial[0] || !reader->partial_length)
                ? NULL
@@ -66,7 +67,7 @@ const char *mh_reader_finish(struct mh_reader *reader)
 
     free(reader->partial);
     reader->partial = NULL;
-    reader->ends_in_a_line = problem == mh_malformed;
+    reader->ends_mid_line = problem == mh_malformed;
     return problem == mh_no_memory ? problem : mh_builder_finish(&reader->builder);
 }
 

@@ -2,32 +2,32 @@
 
 #include <string.h>
 
-/* Each function takes the position of a value, and returns the one after it, or NULL. */
-typedef const char *position;
+/* Each read_ function starts at a value, and returns its end, or NULL if it is malformed. */
+typedef const char *cursor;
 
-static inline position skip_spaces(position at, position end)
+static inline cursor skip_spaces(cursor at, cursor end)
 {
     while (at < end && (*at == ' ' || *at == '\t' || *at == '\r'))
         at++;
     return at;
 }
 
-static inline position find(position at, position end, char wanted)
+static inline cursor find(cursor at, cursor end, char wanted)
 {
     return memchr(at, wanted, (size_t)(end - at));
 }
 
-static inline bool has(position at, position end, const char *word)
+static inline bool starts_with(cursor at, cursor end, const char *word)
 {
     return (size_t)(end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
 }
 
-static position read_string(position at, position end, struct mh_text *text)
+static cursor read_string(cursor at, cursor end, struct mh_text *text)
 {
     if (at == end || *at != '"')
         return NULL;
-    for (position quote = at; (quote = find(quote + 1, end, '"'));) {
-        position slashes = quote;
+    for (cursor quote = at; (quote = find(quote + 1, end, '"'));) {
+        cursor slashes = quote;
 
         while (slashes[-1] == '\\')
             slashes--;
@@ -39,16 +39,20 @@ static position read_string(position at, position end, struct mh_text *text)
     return NULL;
 }
 
-/* Ends at the first quote that is followed by the object's end, or by a comma and `next`. */
-static position read_unescaped(position at, position end, const char *next, struct mh_text *text)
+/*
+ * Reads a string that may contain bare quotes. It ends at the first quote that is followed by the
+ * record's closing brace, or by a comma and `next`.
+ */
+static cursor read_unescaped(cursor at, cursor end, const char *next, struct mh_text *text)
 {
     if (at == end || *at != '"')
         return NULL;
-    for (position quote = at; (quote = find(quote + 1, end, '"'));) {
-        position after = skip_spaces(quote + 1, end);
-        bool is_last = has(after, end, "}") && skip_spaces(after + 1, end) == end;
+    for (cursor quote = at; (quote = find(quote + 1, end, '"'));) {
+        cursor after = skip_spaces(quote + 1, end);
+        bool is_last = starts_with(after, end, "}") && skip_spaces(after + 1, end) == end;
 
-        if (is_last || (has(after, end, ",") && has(skip_spaces(after + 1, end), end, next))) {
+        if (is_last ||
+            (starts_with(after, end, ",") && starts_with(skip_spaces(after + 1, end), end, next))) {
             *text = (struct mh_text){at + 1, (size_t)(quote - at - 1)};
             return quote + 1;
         }
@@ -56,28 +60,32 @@ static position read_unescaped(position at, position end, const char *next, stru
     return NULL;
 }
 
-/* Ruby follows a path with its line. A tool that has sorted the keys has escaped it, too. */
-static position read_path(position at, position end, struct mh_text *text)
+/*
+ * Ruby writes a path unescaped, and "line" as the next key. A tool such as jq may have sorted the
+ * keys, but then it has also escaped the path. Both forms are accepted.
+ */
+static cursor read_path(cursor at, cursor end, struct mh_text *text)
 {
-    position after = read_unescaped(at, end, "\"line\":", text);
+    cursor after = read_unescaped(at, end, "\"line\":", text);
     struct mh_text escaped;
-    position after_escaped = read_string(at, end, &escaped);
+    cursor after_escaped = read_string(at, end, &escaped);
 
-    if (after && (after == after_escaped || !has(after_escaped ? after_escaped : end, end, ",\"")))
+    if (after &&
+        (after == after_escaped || !starts_with(after_escaped ? after_escaped : end, end, ",\"")))
         return after;
     *text = escaped;
     return after_escaped;
 }
 
-static inline position read_address(position at, position end, uint64_t *address)
+static inline cursor read_address(cursor at, cursor end, uint64_t *address)
 {
-    enum { MOST_DIGITS = 16 };
+    enum { MAX_DIGITS = 16 };
     uint64_t value = 0;
 
-    if (!has(at, end, "\"0x"))
+    if (!starts_with(at, end, "\"0x"))
         return NULL;
 
-    position digits = at + 3;
+    cursor digits = at + 3;
     for (at = digits; at < end && *at != '"'; at++) {
         unsigned letter = (unsigned)(*at | 0x20) - 'a';
 
@@ -86,35 +94,35 @@ static inline position read_address(position at, position end, uint64_t *address
         value = value << 4 | ((*at & 0xf) + (*at >> 6) * 9U);
     }
     *address = value;
-    return at < end && at > digits && at - digits <= MOST_DIGITS ? at + 1 : NULL;
+    return at < end && at > digits && at - digits <= MAX_DIGITS ? at + 1 : NULL;
 }
 
-static inline position read_number(position at, position end, uint64_t *number)
+static inline cursor read_number(cursor at, cursor end, uint64_t *number)
 {
-    enum { MOST_DIGITS = 20 };
-    bool is_negative = has(at, end, "-");
-    position digits = at + is_negative;
+    enum { MAX_DIGITS = 20 };
+    bool is_negative = starts_with(at, end, "-");
+    cursor digits = at + is_negative;
     uint64_t value = 0;
 
     for (at = digits; at < end && (unsigned)(*at - '0') <= 9; at++)
         value = value * 10 + (unsigned)(*at - '0');
     *number = is_negative ? -value : value;
-    return at > digits && at - digits <= MOST_DIGITS ? at : NULL;
+    return at > digits && at - digits <= MAX_DIGITS ? at : NULL;
 }
 
-static position read_between(position at, position end, const char *brackets, struct mh_text *text)
+static cursor read_between(cursor at, cursor end, const char *brackets, struct mh_text *text)
 {
-    position last = at < end && *at == brackets[0] ? find(at, end, brackets[1]) : NULL;
+    cursor last = at < end && *at == brackets[0] ? find(at, end, brackets[1]) : NULL;
 
     if (last)
         *text = (struct mh_text){at + 1, (size_t)(last - at - 1)};
     return last ? last + 1 : NULL;
 }
 
-static position skip_value(position at, position end)
+static cursor skip_value(cursor at, cursor end)
 {
     struct mh_text unused;
-    position start = at;
+    cursor start = at;
 
     for (size_t depth = 0; at && at < end;) {
         if (*at == '"') {
@@ -129,63 +137,58 @@ static position skip_value(position at, position end)
     return NULL;
 }
 
-static inline bool is(struct mh_text key, const char *name)
-{
-    return key.length == strlen(name) && memcmp(key.bytes, name, strlen(name)) == 0;
-}
-
-static position read_generation(position at, position end, uint64_t *generation)
+static cursor read_generation(cursor at, cursor end, uint64_t *generation)
 {
     at = read_number(at, end, generation);
     ++*generation;
     return at;
 }
 
-static position read_value(struct mh_record *record, struct mh_text key, position at, position end)
+static cursor read_value(struct mh_record *record, struct mh_text key, cursor at, cursor end)
 {
     struct mh_text unused;
 
-    if (has(at, end, "null"))
+    if (starts_with(at, end, "null"))
         return at + 4;
-    if (is(key, "address"))
+    if (mh_text_is(key, "address"))
         return read_address(at, end, &record->address);
-    if (is(key, "type"))
+    if (mh_text_is(key, "type"))
         return read_string(at, end, &record->type);
-    if (is(key, "class"))
+    if (mh_text_is(key, "class"))
         return read_address(at, end, &record->klass);
-    if (is(key, "references"))
+    if (mh_text_is(key, "references"))
         return read_between(at, end, "[]", &record->references);
-    if (is(key, "memsize"))
+    if (mh_text_is(key, "memsize"))
         return read_number(at, end, &record->bytes);
-    if (is(key, "flags") && has(at, end, "{"))
+    if (mh_text_is(key, "flags") && starts_with(at, end, "{"))
         return read_between(at, end, "{}", &unused);
-    if (is(key, "value") && has(at, end, "\""))
+    if (mh_text_is(key, "value") && starts_with(at, end, "\""))
         return read_string(at, end, &record->value);
-    if (is(key, "file"))
+    if (mh_text_is(key, "file"))
         return read_path(at, end, &record->file);
-    if (is(key, "line"))
+    if (mh_text_is(key, "line"))
         return read_number(at, end, &record->line);
-    if (is(key, "generation"))
+    if (mh_text_is(key, "generation"))
         return read_generation(at, end, &record->generation);
-    if (is(key, "imemo_type") || is(key, "struct") || is(key, "root"))
+    if (mh_text_is(key, "imemo_type") || mh_text_is(key, "struct") || mh_text_is(key, "root"))
         return read_unescaped(at, end, "\"", &record->subtype);
-    if (is(key, "name"))
+    if (mh_text_is(key, "name"))
         return read_unescaped(at, end, "\"", &record->name);
-    if (is(key, "real_class_name"))
+    if (mh_text_is(key, "real_class_name"))
         return read_unescaped(at, end, "\"", &record->real_class_name);
-    if (is(key, "object"))
+    if (mh_text_is(key, "object"))
         return read_address(at, end, &record->object);
     return skip_value(at, end);
 }
 
 bool mh_record_parse(struct mh_record *record, const char *line, const char *end)
 {
-    position at = skip_spaces(line, end);
+    cursor at = skip_spaces(line, end);
 
     *record = (struct mh_record){0};
     for (char separator = '{'; at < end && *at == separator; separator = ',') {
         at = skip_spaces(at + 1, end);
-        if (!has(at, end, "\""))
+        if (!starts_with(at, end, "\""))
             return false;
 
         struct mh_text key = {++at, 0};
@@ -193,12 +196,13 @@ bool mh_record_parse(struct mh_record *record, const char *line, const char *end
             at++;
         key.length = (size_t)(at - key.bytes);
         at = at < end ? skip_spaces(at + 1, end) : end;
-        at = has(at, end, ":") ? read_value(record, key, skip_spaces(at + 1, end), end) : NULL;
+        at = starts_with(at, end, ":") ? read_value(record, key, skip_spaces(at + 1, end), end)
+                                       : NULL;
         if (!at)
             return false;
         at = skip_spaces(at, end);
     }
-    return record->type.bytes && has(at, end, "}") && skip_spaces(at + 1, end) == end;
+    return record->type.bytes && starts_with(at, end, "}") && skip_spaces(at + 1, end) == end;
 }
 
 int mh_next_reference(struct mh_text *references, uint64_t *address)
@@ -206,8 +210,8 @@ int mh_next_reference(struct mh_text *references, uint64_t *address)
     if (!references->length)
         return 0;
 
-    position end = references->bytes + references->length;
-    position at = references->bytes;
+    cursor end = references->bytes + references->length;
+    cursor at = references->bytes;
 
     while (at < end && (*at == ',' || *at == ' '))
         at++;

@@ -1,8 +1,6 @@
-#include "extension.h"
+#include "binding.h"
 
-__attribute__((visibility("default"))) void Init_mwrap_heap(void);
-
-void Init_mwrap_heap(void)
+__attribute__((visibility("default"))) void Init_mwrap_heap(void)
 {
     VALUE heap = rb_define_module_under(rb_define_module("Mwrap"), "Heap");
 

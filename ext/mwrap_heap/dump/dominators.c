@@ -1,6 +1,7 @@
 /*
- * Lengauer and Tarjan's algorithm, with path compression and no recursion. Except in `node` and
- * `number`, nodes go by their depth-first numbers, from 1.
+ * Dominators by Lengauer and Tarjan's algorithm, with path compression and no recursion. The arrays
+ * are indexed by depth-first number, from 1, and hold such numbers. `number` and `node` convert
+ * between those and the graph's nodes.
  */
 #include <stdlib.h>
 
@@ -12,29 +13,29 @@ struct work {
     uint32_t *number; /* by node; 0 if it is not reached */
     uint32_t *node;
     uint32_t *parent;
-    uint32_t *semi;
-    uint32_t *source_end; /* where each one's sources end */
-    uint32_t *sources;    /* of edges from a higher number */
+    uint32_t *semi;       /* the semidominator */
+    uint32_t *source_end; /* where each node's part of `sources` ends */
+    uint32_t *sources;    /* predecessors whose number is higher */
     uint32_t *ancestor;
     uint32_t *best;
-    uint32_t *waiting;   /* the first of those whose semidominator this is */
-    uint32_t *dominator; /* while it waits, the next that does */
+    uint32_t *bucket;    /* the first node whose semidominator is this one */
+    uint32_t *dominator; /* until it is known, the next node in the same bucket */
     uint32_t *stack;
 };
 
-static bool allot(uint32_t **array, size_t count)
+static bool allocate(uint32_t **array, size_t count)
 {
     *array = calloc(count + 2, sizeof(**array));
     return *array != NULL;
 }
 
-static void drop(uint32_t **array)
+static void release(uint32_t **array)
 {
     free(*array);
     *array = NULL;
 }
 
-/* `stack` holds the next edge of each node on the way down. */
+/* `stack` holds the next edge to follow, for each node on the current path. */
 static void number_depth_first(struct work *work)
 {
     const struct mh_graph *graph = work->graph;
@@ -61,8 +62,11 @@ static void number_depth_first(struct work *work)
     }
 }
 
-/* An edge from a lower number needs no more than to lower the semidominator. */
-static void pass_over_edges(struct work *work)
+/*
+ * An edge from a lower number can only lower the semidominator, so that is done at once. The other
+ * edges are counted, or stored if `sources` has been allocated.
+ */
+static void scan_edges(struct work *work)
 {
     const struct mh_graph *graph = work->graph;
 
@@ -82,27 +86,27 @@ static void pass_over_edges(struct work *work)
     }
 }
 
-/* The second pass may find fewer sources than the first. It leaves zeros for the rest. */
+/* The second scan may store fewer edges than the first counted. The unused entries stay 0. */
 static bool gather_sources(struct work *work)
 {
     uint64_t total = 0;
 
-    if (!allot(&work->source_end, work->count))
+    if (!allocate(&work->source_end, work->count))
         return false;
-    pass_over_edges(work);
+    scan_edges(work);
     for (uint32_t i = 0; i <= work->count; i++) {
         uint32_t count = work->source_end[i];
 
         work->source_end[i] = (uint32_t)total;
         total += count;
     }
-    if (total > UINT32_MAX || !allot(&work->sources, total))
+    if (total > UINT32_MAX || !allocate(&work->sources, total))
         return false;
-    pass_over_edges(work);
+    scan_edges(work);
     return true;
 }
 
-/* The one with the lowest semidominator on the way up from here, among those that are done. */
+/* The paper's EVAL: the processed ancestor that has the lowest semidominator. */
 static uint32_t evaluate(const struct work *work, uint32_t start)
 {
     size_t depth = 0;
@@ -134,15 +138,15 @@ static void find_immediate_dominators(const struct work *work)
             if (semi < work->semi[current])
                 work->semi[current] = semi;
         }
-        work->dominator[current] = work->waiting[work->semi[current]];
-        work->waiting[work->semi[current]] = current;
+        work->dominator[current] = work->bucket[work->semi[current]];
+        work->bucket[work->semi[current]] = current;
         work->ancestor[current] = parent;
         work->best[current] = current;
-        for (uint32_t waiter; (waiter = work->waiting[parent]);) {
-            uint32_t best = evaluate(work, waiter);
+        for (uint32_t member; (member = work->bucket[parent]);) {
+            uint32_t best = evaluate(work, member);
 
-            work->waiting[parent] = work->dominator[waiter];
-            work->dominator[waiter] = work->semi[best] < work->semi[waiter] ? best : parent;
+            work->bucket[parent] = work->dominator[member];
+            work->dominator[member] = work->semi[best] < work->semi[member] ? best : parent;
         }
     }
     for (uint32_t current = 2; current <= work->count; current++) {
@@ -151,13 +155,13 @@ static void find_immediate_dominators(const struct work *work)
     }
 }
 
-static bool add_up(const struct work *work)
+static bool sum_retained(const struct work *work)
 {
     struct mh_graph *graph = work->graph;
 
     graph->retained = calloc(graph->node_count, sizeof(*graph->retained));
-    if (!graph->retained || !allot(&graph->first_dominated, graph->node_count) ||
-        !allot(&graph->next_dominated, graph->node_count))
+    if (!graph->retained || !allocate(&graph->first_dominated, graph->node_count) ||
+        !allocate(&graph->next_dominated, graph->node_count))
         return false;
     for (uint32_t current = work->count; current > 1; current--) {
         uint32_t node = work->node[current];
@@ -171,30 +175,30 @@ static bool add_up(const struct work *work)
     return true;
 }
 
-/* Arrays go as soon as they are done with, since they are most of the peak. */
+/* Each array is freed as early as possible, since they make up most of the peak memory. */
 bool mh_find_dominators(struct mh_graph *graph)
 {
     struct work work = {graph};
     size_t count = graph->node_count;
-    bool going = allot(&work.number, count) && allot(&work.node, count) &&
-                 allot(&work.parent, count) && allot(&work.semi, count) &&
-                 allot(&work.stack, count);
+    bool has_memory = allocate(&work.number, count) && allocate(&work.node, count) &&
+                      allocate(&work.parent, count) && allocate(&work.semi, count) &&
+                      allocate(&work.stack, count);
 
-    if (going)
+    if (has_memory)
         number_depth_first(&work);
-    going = going && gather_sources(&work);
-    drop(&work.number);
-    going = going && allot(&work.ancestor, count) && allot(&work.best, count) &&
-            allot(&work.waiting, count) && allot(&work.dominator, count);
-    if (going)
+    has_memory = has_memory && gather_sources(&work);
+    release(&work.number);
+    has_memory = has_memory && allocate(&work.ancestor, count) && allocate(&work.best, count) &&
+                 allocate(&work.bucket, count) && allocate(&work.dominator, count);
+    if (has_memory)
         find_immediate_dominators(&work);
 
-    uint32_t **spent[] = {&work.parent,   &work.semi, &work.source_end, &work.sources,
-                          &work.ancestor, &work.best, &work.waiting,    &work.stack};
-    for (size_t i = 0; i < sizeof(spent) / sizeof(*spent); i++)
-        drop(spent[i]);
-    going = going && add_up(&work);
-    drop(&work.node);
-    drop(&work.dominator);
-    return going;
+    uint32_t **finished[] = {&work.parent,   &work.semi, &work.source_end, &work.sources,
+                             &work.ancestor, &work.best, &work.bucket,     &work.stack};
+    for (size_t i = 0; i < sizeof(finished) / sizeof(*finished); i++)
+        release(finished[i]);
+    has_memory = has_memory && sum_retained(&work);
+    release(&work.node);
+    release(&work.dominator);
+    return has_memory;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LEAST_ROOM = 64 };
+enum { MIN_CAPACITY = 64 };
 
 uint64_t mh_hash_text(struct mh_text text)
 {
@@ -19,12 +19,12 @@ uint64_t mh_hash_text(struct mh_text text)
     return mh_mix(hash, word);
 }
 
-bool mh_grow(void *array_pointer, size_t *room, size_t count, size_t item_size)
+bool mh_grow(void *array_pointer, size_t *capacity, size_t count, size_t item_size)
 {
-    if (count <= *room)
+    if (count <= *capacity)
         return true;
 
-    size_t wanted = count + count / 2 + LEAST_ROOM;
+    size_t wanted = count + count / 2 + MIN_CAPACITY;
     void *array;
 
     memcpy(&array, array_pointer, sizeof(array));
@@ -32,7 +32,7 @@ bool mh_grow(void *array_pointer, size_t *room, size_t count, size_t item_size)
     if (!array)
         return false;
     memcpy(array_pointer, &array, sizeof(array));
-    *room = wanted;
+    *capacity = wanted;
     return true;
 }
 
@@ -41,9 +41,9 @@ static uint32_t *bucket_of(const struct mh_sums *sums, uint64_t first, uint64_t 
     return &sums->buckets[mh_mix(mh_mix(0, first), second) & (sums->bucket_count - 1)];
 }
 
-static bool spread(struct mh_sums *sums)
+static bool rehash(struct mh_sums *sums)
 {
-    size_t bucket_count = sums->bucket_count ? 4 * sums->bucket_count : LEAST_ROOM;
+    size_t bucket_count = sums->bucket_count ? 4 * sums->bucket_count : MIN_CAPACITY;
     uint32_t *buckets = calloc(bucket_count, sizeof(*buckets));
     if (!buckets)
         return false;
@@ -71,12 +71,12 @@ struct mh_sum *mh_sum_find(const struct mh_sums *sums, uint64_t first, uint64_t 
     return NULL;
 }
 
-struct mh_sum *mh_sum_for(struct mh_sums *sums, uint64_t first, uint64_t second)
+struct mh_sum *mh_sum_find_or_add(struct mh_sums *sums, uint64_t first, uint64_t second)
 {
     struct mh_sum *found = mh_sum_find(sums, first, second);
 
-    if (found || sums->count >= INT32_MAX || (sums->count >= sums->bucket_count && !spread(sums)) ||
-        !mh_grow(&sums->all, &sums->room, sums->count + 1, sizeof(*sums->all)))
+    if (found || sums->count >= INT32_MAX || (sums->count >= sums->bucket_count && !rehash(sums)) ||
+        !mh_grow(&sums->all, &sums->capacity, sums->count + 1, sizeof(*sums->all)))
         return found;
 
     uint32_t *bucket = bucket_of(sums, first, second);
@@ -88,7 +88,7 @@ struct mh_sum *mh_sum_for(struct mh_sums *sums, uint64_t first, uint64_t second)
 bool mh_sum_add(struct mh_sums *sums, uint64_t first, uint64_t second, uint32_t node,
                 uint64_t bytes)
 {
-    struct mh_sum *sum = mh_sum_for(sums, first, second);
+    struct mh_sum *sum = mh_sum_find_or_add(sums, first, second);
 
     if (sum && sum->count++ == 0)
         sum->example = node;
@@ -104,14 +104,14 @@ void mh_sums_free(struct mh_sums *sums)
     *sums = (struct mh_sums){0};
 }
 
-uint32_t mh_string_number(struct mh_strings *strings, struct mh_text text)
+uint32_t mh_intern(struct mh_strings *strings, struct mh_text text)
 {
     uint64_t hash = mh_hash_text(text);
 
-    if (!mh_grow(&strings->bytes, &strings->room, strings->length + text.length + 1, 1))
+    if (!mh_grow(&strings->bytes, &strings->capacity, strings->length + text.length + 1, 1))
         return 0;
     for (uint64_t probe = 0;; probe++) {
-        struct mh_sum *entry = mh_sum_for(&strings->index, hash, probe);
+        struct mh_sum *entry = mh_sum_find_or_add(&strings->index, hash, probe);
         if (!entry)
             return 0;
 

@@ -1,19 +1,19 @@
-/* One line of ObjectSpace.dump_all. It looks like JSON, but paths and names are not escaped. */
+/* Parses a line of ObjectSpace.dump_all. It is almost JSON: paths and names are not escaped. */
 #ifndef MH_RECORD_H
 #define MH_RECORD_H
 
-#include "tables.h"
+#include "../base/tables.h"
 
-/* Texts point into the line, and are as it has them. */
+/* The texts point into the line. Escapes in them are not decoded. */
 struct mh_record {
     uint64_t address;
     uint64_t klass;
-    uint64_t object; /* what a NAME line names */
+    uint64_t object; /* the address that a NAME line gives a name to */
     uint64_t bytes;
     uint64_t line;
     uint64_t generation; /* plus one, or 0 for none */
     struct mh_text type;
-    struct mh_text subtype; /* of an IMEMO or a DATA, or which ROOT */
+    struct mh_text subtype; /* an IMEMO's or a DATA's type, or a ROOT's kind */
     struct mh_text name;
     struct mh_text real_class_name;
     struct mh_text file;
@@ -21,10 +21,10 @@ struct mh_record {
     struct mh_text references; /* between the brackets */
 };
 
-/* False if the line is no such object. */
+/* Returns false if the line is malformed. */
 bool mh_record_parse(struct mh_record *record, const char *line, const char *end);
 
-/* Takes the next address off `references`: 1 for one, 0 at the end, and -1 for anything else. */
+/* Consumes one address of `references`. Returns 1, or 0 at the end, or -1 if it is malformed. */
 int mh_next_reference(struct mh_text *references, uint64_t *address);
 
 #endif

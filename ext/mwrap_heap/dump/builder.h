@@ -1,4 +1,4 @@
-/* Makes a graph out of records. Start it zeroed. Each function returns NULL, or what is wrong. */
+/* Builds a graph from records. Zero it first. Functions return NULL or an error message. */
 #ifndef MH_BUILDER_H
 #define MH_BUILDER_H
 
@@ -8,16 +8,16 @@
 struct mh_builder {
     struct mh_graph graph;
     bool keeps_fingerprints;
-    size_t node_room;
-    size_t edge_room;
+    size_t node_capacity;
+    size_t edge_capacity;
     uint32_t *buckets; /* by address */
     size_t bucket_count;
 
     uint64_t objects;
     uint64_t bytes;
     uint64_t roots;
-    uint64_t repeated; /* objects at an address that an earlier line had */
-    uint64_t absent;
+    uint64_t repeated; /* objects ignored because an earlier line had their address */
+    uint64_t absent;   /* nodes that are MH_ABSENT */
 };
 
 extern const char mh_no_memory[];
@@ -26,8 +26,5 @@ extern const char mh_malformed[];
 const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *record);
 const char *mh_builder_finish(struct mh_builder *builder);
 void mh_builder_free(struct mh_builder *builder);
-
-/* After the last record: gives every node its label. */
-bool mh_label_nodes(struct mh_graph *graph);
 
 #endif

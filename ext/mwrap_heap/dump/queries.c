@@ -1,6 +1,7 @@
-#include "queries.h"
-
+/* Sums over a graph's objects. */
 #include <stdlib.h>
+
+#include "graph.h"
 
 static uint64_t hash_of_string(const struct mh_graph *graph, uint64_t number)
 {
@@ -17,7 +18,9 @@ static uint64_t identity_of(const struct mh_graph *graph, uint32_t node)
         const struct mh_sum *site = &graph->sites.all[origin.site - 1];
         hash = mh_mix(mh_mix(hash, hash_of_string(graph, site->key[0])), site->key[1]);
     }
-    /* With a generation, an address is never used twice, and a string may change as it likes. */
+    /*
+     * Address and generation identify an object, so a String's contents may change between dumps.
+     */
     if (origin.generation || !graph->fingerprints)
         return mh_mix(hash, origin.generation);
     return mh_mix(hash, (uint64_t)graph->fingerprints[node] << 32);
@@ -71,41 +74,46 @@ static bool is_selected(const struct mh_graph *graph, struct mh_selection select
     return selection.node ? node == selection.node : graph->nodes[node].label == selection.label;
 }
 
-/* A label that is already among the last few steps adds nothing, so a list's nodes look alike. */
-static uint64_t shape_of(const struct mh_graph *graph, const uint64_t *shapes, uint32_t node)
+/*
+ * Hashes the labels along a node's path. A label that repeats one of the last few steps does not
+ * change the hash, so all nodes of a linked list get the same one.
+ */
+static uint64_t path_hash_of(const struct mh_graph *graph, const uint64_t *path_hashes,
+                             uint32_t node)
 {
-    enum { LONGEST_CYCLE = 4 };
-    uint32_t before = graph->before[node];
+    enum { MAX_CYCLE_LENGTH = 4 };
+    uint32_t predecessor = graph->predecessor[node];
     uint32_t label = graph->nodes[node].label;
 
-    if (before == node || graph->nodes[node].role == MH_MODULE)
-        return mh_mix(before == node ? 0 : shapes[before], (uint64_t)node << 32) | 1;
-    for (uint32_t step = 0, up = before; step < LONGEST_CYCLE; step++, up = graph->before[up]) {
-        if (graph->nodes[up].label == label && graph->before[up] != up)
-            return shapes[up];
+    if (predecessor == node || graph->nodes[node].role == MH_MODULE)
+        return mh_mix(predecessor == node ? 0 : path_hashes[predecessor], (uint64_t)node << 32) | 1;
+    for (uint32_t step = 0, up = predecessor; step < MAX_CYCLE_LENGTH;
+         step++, up = graph->predecessor[up]) {
+        if (graph->nodes[up].label == label && graph->predecessor[up] != up)
+            return path_hashes[up];
     }
-    return mh_mix(shapes[before], label) | 1;
+    return mh_mix(path_hashes[predecessor], label) | 1;
 }
 
 bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection,
                     struct mh_sums *sums)
 {
-    uint64_t *shapes = calloc(graph->node_count, sizeof(*shapes));
-    bool has_memory = shapes != NULL;
+    uint64_t *path_hashes = calloc(graph->node_count, sizeof(*path_hashes));
+    bool has_memory = path_hashes != NULL;
 
-    /* In this order, each sum's example has its shortest path. */
+    /* In breadth-first order, so that each sum's example is the node with the shortest path. */
     for (size_t at = 0; has_memory && at < graph->reached_count; at++) {
         uint32_t node = graph->reached[at];
 
-        shapes[node] = shape_of(graph, shapes, node);
+        path_hashes[node] = path_hash_of(graph, path_hashes, node);
         if (is_selected(graph, selection, node))
-            has_memory = mh_sum_add(sums, shapes[node], 0, node, graph->nodes[node].bytes);
+            has_memory = mh_sum_add(sums, path_hashes[node], 0, node, graph->nodes[node].bytes);
     }
     for (uint32_t node = 1; has_memory && node < graph->node_count; node++) {
-        if (!graph->before[node] && is_selected(graph, selection, node))
+        if (!graph->predecessor[node] && is_selected(graph, selection, node))
             has_memory = mh_sum_add(sums, 0, 0, node, graph->nodes[node].bytes);
     }
-    free(shapes);
+    free(path_hashes);
     return has_memory;
 }
 
@@ -114,12 +122,12 @@ bool mh_sum_referrers(const struct mh_graph *graph, struct mh_selection selectio
 {
     for (uint32_t id = 1; id < graph->node_count; id++) {
         const struct mh_node *node = &graph->nodes[id];
-        bool is_apart = node->role >= MH_MODULE || mh_name_of(graph, id, MH_HOLDER_NAME);
+        bool has_own_row = node->role >= MH_MODULE || mh_name_of(graph, id, MH_HOLDER_NAME);
         uint64_t references = 0;
 
         for (uint32_t i = 0; i <= node->edge_count; i++)
             references += is_selected(graph, selection, mh_edge(graph, node, i));
-        if (references && !mh_sum_add(sums, node->label, is_apart ? id : 0, id, references))
+        if (references && !mh_sum_add(sums, node->label, has_own_row ? id : 0, id, references))
             return false;
     }
     return true;

@@ -1,26 +1,23 @@
 #include "builder.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_BUCKETS = 4096, MAX_KINDS = 65535, LONGEST_KIND = 200 };
+enum { FIRST_BUCKETS = 4096, MAX_KINDS = 65535, MAX_KIND_LENGTH = 200, MAX_LABEL_LENGTH = 256 };
 
 const char mh_no_memory[] = "does not fit in memory";
 const char mh_malformed[] = "is not as ObjectSpace.dump_all writes it";
 
-static inline bool is(struct mh_text text, const char *word)
-{
-    return text.length == strlen(word) && memcmp(text.bytes, word, text.length) == 0;
-}
-
-/* Neighbours in the heap stay neighbours here, since they refer to each other most. */
+/* Nearby addresses get nearby buckets, since most references are to neighbours in the heap. */
 static inline uint32_t *bucket_of(const struct mh_builder *builder, uint64_t address)
 {
     return &builder->buckets[(mh_mix(0, address >> 14) + (address >> 5)) &
                              (builder->bucket_count - 1)];
 }
 
-static bool spread(struct mh_builder *builder)
+static bool rehash(struct mh_builder *builder)
 {
     struct mh_node *nodes = builder->graph.nodes;
 
@@ -36,22 +33,22 @@ static bool spread(struct mh_builder *builder)
     return builder->buckets != NULL;
 }
 
-static bool make_room(struct mh_builder *builder)
+static bool reserve_node(struct mh_builder *builder)
 {
     struct mh_graph *graph = &builder->graph;
 
-    if (graph->node_count >= builder->bucket_count && !spread(builder))
+    if (graph->node_count >= builder->bucket_count && !rehash(builder))
         return false;
-    if (graph->node_count + 2 <= builder->node_room)
+    if (graph->node_count + 2 <= builder->node_capacity)
         return true;
 
-    /* The optional columns grow just as the nodes do. */
+    /* The optional arrays grow to the same capacity as `nodes`. */
     size_t count = graph->node_count + 2;
     return (!graph->origins ||
             mh_grow(&graph->origins, &(size_t){0}, count, sizeof(*graph->origins))) &&
            (!builder->keeps_fingerprints ||
             mh_grow(&graph->fingerprints, &(size_t){0}, count, sizeof(*graph->fingerprints))) &&
-           mh_grow(&graph->nodes, &builder->node_room, count, sizeof(*graph->nodes));
+           mh_grow(&graph->nodes, &builder->node_capacity, count, sizeof(*graph->nodes));
 }
 
 static uint32_t append_node(struct mh_graph *graph, uint64_t address)
@@ -64,12 +61,12 @@ static uint32_t append_node(struct mh_graph *graph, uint64_t address)
     return (uint32_t)graph->node_count++;
 }
 
-/* 0 if there is no room. A root has no address. */
+/* Returns 0 if out of memory or over the limit. A root has the address 0. */
 static uint32_t new_node(struct mh_builder *builder, uint64_t address)
 {
     struct mh_graph *graph = &builder->graph;
 
-    if (graph->node_count >= MH_MAX_NODES || !make_room(builder))
+    if (graph->node_count >= MH_MAX_NODES || !reserve_node(builder))
         return 0;
     if (graph->node_count == 0)
         append_node(graph, 0);
@@ -97,8 +94,8 @@ static bool add_edge(struct mh_builder *builder, uint32_t target)
     struct mh_graph *graph = &builder->graph;
 
     if (!target || graph->edge_count >= MH_MAX_EDGES ||
-        (graph->edge_count == builder->edge_room &&
-         !mh_grow(&graph->edges, &builder->edge_room, graph->edge_count + 1, sizeof(target))))
+        (graph->edge_count == builder->edge_capacity &&
+         !mh_grow(&graph->edges, &builder->edge_capacity, graph->edge_count + 1, sizeof(target))))
         return false;
     graph->edges[graph->edge_count++] = target;
     return true;
@@ -119,13 +116,14 @@ static const char *add_edges(struct mh_builder *builder, uint32_t node, struct m
     return found < 0 ? mh_malformed : NULL;
 }
 
-/* The first name that a node is given stays. */
+/* If the node already has such a name, it keeps that one. */
 static bool add_name(struct mh_graph *graph, uint32_t node, enum mh_name which, struct mh_text text)
 {
-    struct mh_sum *name = node && text.bytes ? mh_sum_for(&graph->names, node, which) : NULL;
+    struct mh_sum *name =
+        node && text.bytes ? mh_sum_find_or_add(&graph->names, node, which) : NULL;
 
     if (name && !name->example)
-        name->example = mh_string_number(&graph->strings, text);
+        name->example = mh_intern(&graph->strings, text);
     return !text.bytes || (name && name->example);
 }
 
@@ -136,23 +134,23 @@ static const char *add_root(struct mh_builder *builder, const struct mh_record *
     if (!node || !add_name(&builder->graph, node, MH_OWN_NAME, record->subtype))
         return mh_no_memory;
     builder->graph.nodes[node].role =
-        is(record->subtype, "machine_context") ? MH_STACK_ROOT : MH_ROOT;
+        mh_text_is(record->subtype, "machine_context") ? MH_STACK_ROOT : MH_ROOT;
     builder->roots++;
     return add_edges(builder, node, record->references);
 }
 
-/* "TYPE", or "TYPE subtype". Past the limit, the subtype is left out. */
+/* Interns "TYPE subtype", or just "TYPE" if the text is too long or there are too many kinds. */
 static uint32_t kind_of(struct mh_strings *kinds, const struct mh_record *record)
 {
-    char text[LONGEST_KIND];
+    char text[MAX_KIND_LENGTH];
     size_t length = record->type.length + 1 + record->subtype.length;
 
     if (!record->subtype.length || length > sizeof(text) || kinds->index.count > MAX_KINDS / 2)
-        return mh_string_number(kinds, record->type);
+        return mh_intern(kinds, record->type);
     memcpy(text, record->type.bytes, record->type.length);
     text[record->type.length] = ' ';
     memcpy(text + record->type.length + 1, record->subtype.bytes, record->subtype.length);
-    return mh_string_number(kinds, (struct mh_text){text, length});
+    return mh_intern(kinds, (struct mh_text){text, length});
 }
 
 static bool add_origin(struct mh_builder *builder, uint32_t node, const struct mh_record *record)
@@ -161,10 +159,10 @@ static bool add_origin(struct mh_builder *builder, uint32_t node, const struct m
     struct mh_origin origin = {0, (uint32_t)record->generation};
 
     if (!graph->origins)
-        graph->origins = calloc(builder->node_room, sizeof(*graph->origins));
+        graph->origins = calloc(builder->node_capacity, sizeof(*graph->origins));
     if (record->file.bytes) {
-        uint32_t file = mh_string_number(&graph->strings, record->file);
-        struct mh_sum *site = file ? mh_sum_for(&graph->sites, file, record->line) : NULL;
+        uint32_t file = mh_intern(&graph->strings, record->file);
+        struct mh_sum *site = file ? mh_sum_find_or_add(&graph->sites, file, record->line) : NULL;
 
         if (!site)
             return false;
@@ -177,10 +175,11 @@ static bool add_origin(struct mh_builder *builder, uint32_t node, const struct m
 
 static enum mh_role role_of(const struct mh_record *record)
 {
-    if (is(record->type, "CLASS") || is(record->type, "MODULE"))
+    if (mh_text_is(record->type, "CLASS") || mh_text_is(record->type, "MODULE"))
         return MH_MODULE;
-    return !record->klass || is(record->type, "IMEMO") || is(record->type, "ICLASS") ? MH_INTERNAL
-                                                                                     : MH_OBJECT;
+    return !record->klass || mh_text_is(record->type, "IMEMO") || mh_text_is(record->type, "ICLASS")
+               ? MH_INTERNAL
+               : MH_OBJECT;
 }
 
 static const char *add_object(struct mh_builder *builder, const struct mh_record *record)
@@ -217,16 +216,96 @@ const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *r
 {
     struct mh_text type = record->type;
 
-    if (is(type, "ROOT"))
+    if (mh_text_is(type, "ROOT"))
         return add_root(builder, record);
-    if (is(type, "NAME") && record->object)
+    if (mh_text_is(type, "NAME") && record->object)
         return add_name(&builder->graph, node_at(builder, record->object), MH_HOLDER_NAME,
                         record->name)
                    ? NULL
                    : mh_no_memory;
-    if (is(type, "SHAPE") || is(type, "NONE") || is(type, "MOVED") || is(type, "MWRAP"))
+    if (mh_text_is(type, "SHAPE") || mh_text_is(type, "NONE") || mh_text_is(type, "MOVED") ||
+        mh_text_is(type, "MWRAP"))
         return NULL;
     return record->address ? add_object(builder, record) : mh_malformed;
+}
+
+static uint32_t intern_label(struct mh_graph *graph, const char *text)
+{
+    return mh_intern(&graph->strings, (struct mh_text){text, strlen(text)});
+}
+
+/* "IMEMO iseq" is "(iseq)", "ARRAY" is "(hidden array)", and "DATA mutex" is "(data mutex)". */
+static uint32_t label_of_kind(struct mh_graph *graph, uint32_t number)
+{
+    struct mh_text kind = mh_string(&graph->kinds, number);
+    char text[MAX_LABEL_LENGTH];
+    char label[MAX_LABEL_LENGTH + 16];
+
+    snprintf(text, sizeof(text), "%.*s",
+             (int)(kind.length < sizeof(text) ? kind.length : sizeof(text) - 1), kind.bytes);
+    if (strcmp(text, "CLASS") == 0 || strcmp(text, "MODULE") == 0)
+        return intern_label(graph, text[0] == 'C' ? "Class" : "Module");
+
+    bool is_value = !strcmp(text, "ARRAY") || !strcmp(text, "HASH") || !strcmp(text, "STRING");
+    for (char *letter = text; *letter && *letter != ' '; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    snprintf(label, sizeof(label), "(%s%s)", is_value ? "hidden " : "",
+             strncmp(text, "imemo ", 6) == 0 ? text + 6 : text);
+    return intern_label(graph, label);
+}
+
+static uint32_t label_of_class(struct mh_graph *graph, uint32_t klass)
+{
+    uint32_t name = mh_name_of(graph, klass, MH_OWN_NAME);
+
+    if (!name)
+        name = mh_name_of(graph, klass, MH_INSTANCE_NAME);
+    if (name)
+        return name;
+    return intern_label(graph, graph->nodes[klass].role == MH_ABSENT ? "(class not in the dump)"
+                                                                     : "(anonymous class)");
+}
+
+/*
+ * C code wraps its own structs in plain Objects. For those, "(data mutex)" says more than "Object".
+ */
+static bool is_labelled_by_kind(const struct mh_graph *graph, const struct mh_node *node,
+                                uint32_t object_label)
+{
+    if (node->role != MH_OBJECT)
+        return true;
+
+    struct mh_text kind = mh_string(&graph->kinds, node->kind);
+    return node->label == object_label && kind.length > 5 && memcmp(kind.bytes, "DATA ", 5) == 0;
+}
+
+/* Sets what each object is counted under: its class's name, or else its kind in parentheses. */
+static bool label_nodes(struct mh_graph *graph)
+{
+    uint32_t *by_kind = calloc(graph->kinds.index.count + 1, sizeof(*by_kind));
+    uint32_t *by_class = calloc(graph->node_count, sizeof(*by_class));
+    uint32_t object_label = intern_label(graph, "Object");
+    bool has_memory = by_kind && by_class && object_label;
+
+    for (size_t i = 0; has_memory && i < graph->node_count; i++) {
+        struct mh_node *node = &graph->nodes[i];
+
+        node->label = 0;
+        if (!mh_is_object(node))
+            continue;
+        if (node->role == MH_OBJECT && !by_class[node->klass])
+            by_class[node->klass] = label_of_class(graph, node->klass);
+        node->label = by_class[node->klass];
+        if (is_labelled_by_kind(graph, node, object_label)) {
+            if (!by_kind[node->kind])
+                by_kind[node->kind] = label_of_kind(graph, node->kind);
+            node->label = by_kind[node->kind];
+        }
+        has_memory = node->label != 0;
+    }
+    free(by_kind);
+    free(by_class);
+    return has_memory;
 }
 
 const char *mh_builder_finish(struct mh_builder *builder)
@@ -245,7 +324,7 @@ const char *mh_builder_finish(struct mh_builder *builder)
     }
     graph->nodes[0].first_edge = (uint32_t)first;
     graph->nodes[0].edge_count = (uint32_t)(graph->edge_count - first);
-    return mh_label_nodes(graph) ? NULL : mh_no_memory;
+    return label_nodes(graph) ? NULL : mh_no_memory;
 }
 
 void mh_builder_free(struct mh_builder *builder)

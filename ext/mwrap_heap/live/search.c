@@ -1,34 +1,44 @@
 /*
- * Breadth first from the roots, over the references that the GC itself follows. The way that a
- * programmer would look for comes first: less telling references wait until no better is left.
+ * A breadth-first search from the roots, over the references that the GC follows. Each reference
+ * has a rank. One of a worse rank is followed only when no better one is left, so that the path
+ * found is the one that a programmer would look for.
  */
 #include <stdlib.h>
 #include <string.h>
 
+#include "../base/tables.h"
+#include "internals.h"
 #include "live.h"
-#include "tables.h"
 
-enum rank { PLAIN, CLOSURE, RUBYS_OWN, LAST_ROOT, CALLER, ARGUMENT, RANKS };
-enum { IMEMO_TYPES = 16, FIRST_SLOTS = 1 << 16, NO_NODE = 0 };
+enum rank {
+    PLAIN,
+    CLOSURE,   /* to a block's captured variables */
+    INTERNAL,  /* from Ruby's own roots, another thread's stack, or to an IMEMO */
+    LAST_ROOT, /* to one of `last_roots` */
+    CALLER,    /* from the calling thread or its machine stack */
+    ARGUMENT,  /* from there straight to a target, which the caller always holds */
+    RANKS
+};
+enum { FIRST_SLOTS = 1 << 16, NO_NODE = 0 };
 
 struct node {
     VALUE object;
-    uint32_t holder; /* a node */
-    uint32_t root;   /* with no holder: its place in `kinds` */
+    uint32_t holder; /* the node that refers to it */
+    uint32_t root;   /* if it has no holder: an index in `kinds` */
 };
 
 struct nodes {
     struct node *all;
     size_t count;
-    size_t room;
+    size_t capacity;
 };
 
 struct search {
     VALUE targets, first_roots, last_roots;
     VALUE thread, fiber, gc_was_disabled;
-    struct nodes seen; /* in order, and so the queue too */
-    struct nodes waiting[RANKS];
-    uint32_t *slots; /* of nodes, by object */
+    struct nodes seen; /* in order of discovery, so it is also the queue */
+    struct nodes deferred[RANKS];
+    uint32_t *slots; /* a hash table from object to index in `seen` */
     size_t slot_count;
     long targets_left;
     uint32_t holder;
@@ -40,7 +50,7 @@ struct search {
 
 static uint32_t *slot_of(const struct search *search, VALUE object)
 {
-    /* Neighbours on the heap stay neighbours here, which spares most cache misses. */
+    /* Nearby objects get nearby slots, which saves most cache misses. */
     size_t slot = mh_mix(0, object >> 9) + (object >> 5 & 15);
 
     for (;; slot++) {
@@ -51,7 +61,7 @@ static uint32_t *slot_of(const struct search *search, VALUE object)
     }
 }
 
-static bool make_room(struct search *search)
+static bool reserve_slot(struct search *search)
 {
     if (search->seen.count < search->slot_count / 2)
         return true;
@@ -70,7 +80,7 @@ static bool make_room(struct search *search)
 
 static bool push(struct search *search, struct nodes *nodes, struct node node)
 {
-    search->failed |= !mh_grow(&nodes->all, &nodes->room, nodes->count + 1, sizeof(node));
+    search->failed |= !mh_grow(&nodes->all, &nodes->capacity, nodes->count + 1, sizeof(node));
     if (!search->failed)
         nodes->all[nodes->count++] = node;
     return !search->failed;
@@ -85,9 +95,9 @@ static bool is_among(VALUE object, VALUE list)
     return false;
 }
 
-static void admit(struct search *search, struct node node)
+static void enqueue(struct search *search, struct node node)
 {
-    if ((search->failed |= !make_room(search)))
+    if ((search->failed |= !reserve_slot(search)))
         return;
 
     uint32_t *slot = slot_of(search, node.object);
@@ -97,21 +107,20 @@ static void admit(struct search *search, struct node node)
     search->targets_left -= is_among(node.object, search->targets);
 }
 
-/* The types' numbers are private, and their names are not. */
-static enum rank rank_of_internal(VALUE object)
+static enum rank rank_of_imemo(VALUE object)
 {
-    const char *type = rb_imemo_name((int)((RBASIC(object)->flags >> FL_USHIFT) % IMEMO_TYPES));
+    const char *type = mh_imemo_type(object);
 
-    return strcmp(type, "env") == 0 ? CLOSURE : strcmp(type, "fields") == 0 ? PLAIN : RUBYS_OWN;
+    return strcmp(type, "env") == 0 ? CLOSURE : strcmp(type, "fields") == 0 ? PLAIN : INTERNAL;
 }
 
-static void offer(struct search *search, struct node node, enum rank rank)
+static void add_reference(struct search *search, struct node node, enum rank rank)
 {
     if (RB_SPECIAL_CONST_P(node.object) || node.object == search->targets ||
         node.object == search->first_roots || node.object == search->last_roots)
         return;
     if (RB_TYPE_P(node.object, T_IMEMO)) {
-        enum rank own = rank_of_internal(node.object);
+        enum rank own = rank_of_imemo(node.object);
         rank = own > rank ? own : rank;
     } else if (rank < LAST_ROOT && is_among(node.object, search->last_roots)) {
         return;
@@ -119,30 +128,30 @@ static void offer(struct search *search, struct node node, enum rank rank)
     if (rank == CALLER && is_among(node.object, search->targets))
         rank = ARGUMENT;
     if (rank == PLAIN)
-        admit(search, node);
+        enqueue(search, node);
     else if (!search->slots || *slot_of(search, node.object) == NO_NODE)
-        push(search, &search->waiting[rank], node);
+        push(search, &search->deferred[rank], node);
 }
 
 static void follow(VALUE object, void *argument)
 {
     struct search *search = argument;
 
-    offer(search, (struct node){object, search->holder}, search->holders_rank);
+    add_reference(search, (struct node){object, search->holder}, search->holders_rank);
 }
 
-static void offer_root(struct search *search, const char *kind, VALUE object, enum rank rank)
+static void add_root(struct search *search, const char *kind, VALUE object, enum rank rank)
 {
     bool is_new = !search->kind_count || search->kinds[search->kind_count - 1] != kind;
 
     if (is_new && search->kind_count < sizeof(search->kinds) / sizeof(*search->kinds))
         search->kinds[search->kind_count++] = kind;
-    offer(search, (struct node){object, NO_NODE, search->kind_count - 1}, rank);
+    add_reference(search, (struct node){object, NO_NODE, search->kind_count - 1}, rank);
 }
 
 static void follow_root(const char *kind, VALUE object, void *search)
 {
-    offer_root(search, kind, object, strcmp(kind, "machine_context") == 0 ? CALLER : RUBYS_OWN);
+    add_root(search, kind, object, strcmp(kind, "machine_context") == 0 ? CALLER : INTERNAL);
 }
 
 static void expand(struct search *search, uint32_t node)
@@ -152,18 +161,18 @@ static void expand(struct search *search, uint32_t node)
     search->holder = node;
     if (object == search->thread || object == search->fiber)
         search->holders_rank = CALLER;
-    else if (mh_wraps(object, "VM/thread") || mh_wraps(object, "fiber"))
-        search->holders_rank = RUBYS_OWN;
+    else if (mh_has_data_type(object, "VM/thread") || mh_has_data_type(object, "fiber"))
+        search->holders_rank = INTERNAL;
     else
         search->holders_rank = PLAIN;
     rb_objspace_reachable_objects_from(object, follow, search);
 }
 
-static bool admit_next_rank(struct search *search)
+static bool enqueue_next_rank(struct search *search)
 {
-    for (struct nodes *nodes = search->waiting; nodes < search->waiting + RANKS; nodes++) {
+    for (struct nodes *nodes = search->deferred; nodes < search->deferred + RANKS; nodes++) {
         for (size_t i = 0; i < nodes->count; i++)
-            admit(search, nodes->all[i]);
+            enqueue(search, nodes->all[i]);
         if (nodes->count) {
             nodes->count = 0;
             return true;
@@ -172,7 +181,7 @@ static bool admit_next_rank(struct search *search)
     return false;
 }
 
-/* The root's kind, and the objects from it to the target, less those that Ruby code may not see. */
+/* Returns [kind of root, objects from the root to the target], without internal objects. */
 static VALUE path_to(const struct search *search, VALUE target)
 {
     VALUE path = rb_ary_new();
@@ -195,16 +204,16 @@ static VALUE run(VALUE argument)
     VALUE paths = rb_ary_new();
 
     push(search, &search->seen, (struct node){0});
-    search->failed |= !make_room(search);
+    search->failed |= !reserve_slot(search);
     for (long i = 0; i < RARRAY_LEN(search->first_roots); i++)
-        offer_root(search, "first", RARRAY_AREF(search->first_roots, i), PLAIN);
+        add_root(search, "first", RARRAY_AREF(search->first_roots, i), PLAIN);
     for (long i = 0; i < RARRAY_LEN(search->last_roots); i++)
-        offer_root(search, "last", RARRAY_AREF(search->last_roots, i), LAST_ROOT);
+        add_root(search, "last", RARRAY_AREF(search->last_roots, i), LAST_ROOT);
     rb_objspace_reachable_objects_from_root(follow_root, search);
     for (uint32_t next = 1; search->targets_left > 0 && !search->failed;) {
         if (next < search->seen.count)
             expand(search, next++);
-        else if (!admit_next_rank(search))
+        else if (!enqueue_next_rank(search))
             break;
     }
     if (search->failed)
@@ -221,22 +230,20 @@ static VALUE release(VALUE argument)
     free(search->seen.all);
     free(search->slots);
     for (int rank = 0; rank < RANKS; rank++)
-        free(search->waiting[rank].all);
+        free(search->deferred[rank].all);
     return RTEST(search->gc_was_disabled) ? Qnil : rb_gc_enable();
 }
 
-VALUE mh_search(VALUE self, VALUE targets, VALUE first_roots, VALUE last_roots)
+VALUE mh_search(VALUE targets, VALUE first_roots, VALUE last_roots)
 {
     struct search search = {targets, first_roots, last_roots, rb_thread_current(),
                             rb_fiber_current()};
 
-    (void)self;
     Check_Type(targets, T_ARRAY);
     Check_Type(first_roots, T_ARRAY);
     Check_Type(last_roots, T_ARRAY);
     search.targets_left = RARRAY_LEN(targets);
-    /* This also ends a lazy sweep, so that a stale word on a stack leads to no half-freed object.
-     */
+    /* This also finishes a lazy sweep, so no stale stack word leads to a half-freed object. */
     search.gc_was_disabled = rb_gc_disable();
     return rb_ensure(run, (VALUE)&search, release, (VALUE)&search);
 }

@@ -1,7 +1,8 @@
-/* The names that a programmer has for the places where objects are kept. */
+/* Finds the variables and constants that hold objects. */
 #include <ruby/encoding.h>
 #include <string.h>
 
+#include "internals.h"
 #include "live.h"
 
 struct visit {
@@ -14,14 +15,14 @@ struct owner {
     const char *name;
 };
 
-bool mh_wraps(VALUE object, const char *name)
+bool mh_has_data_type(VALUE object, const char *name)
 {
     const char *own = RB_TYPE_P(object, T_DATA) ? rb_objspace_data_type_name(object) : NULL;
 
     return own && strcmp(own, name) == 0;
 }
 
-VALUE mh_call(VALUE owner, const char *method, VALUE receiver, VALUE argument)
+VALUE mh_bind_call(VALUE owner, const char *method, VALUE receiver, VALUE argument)
 {
     VALUE unbound = rb_funcall(owner, rb_intern("instance_method"), 1, ID2SYM(rb_intern(method)));
 
@@ -38,15 +39,11 @@ static int visit_variable(ID name, VALUE value, st_data_t argument)
     return ST_CONTINUE;
 }
 
-/* Asking Ruby for the value could autoload it, or warn that it is deprecated. */
+/* Reads the entry directly. rb_const_get could run an autoload, or print a deprecation warning. */
 static int visit_constant(st_data_t name, st_data_t entry, st_data_t argument)
 {
     const struct visit *visit = (const struct visit *)argument;
-    const struct {
-        int flags;
-        int line;
-        VALUE value;
-    } *constant = (const void *)entry;
+    const struct mh_constant *constant = (const void *)entry;
 
     if (constant->value != Qundef)
         visit->visit(name, constant->value, visit->argument);
@@ -66,13 +63,16 @@ void mh_each_variable(VALUE holder, mh_name_visitor *visitor, void *argument)
     rb_ivar_foreach(holder, visit_variable, (st_data_t)&visit);
 }
 
-static void add(VALUE named, VALUE value, VALUE name)
+static void add_named(VALUE named, VALUE value, VALUE name)
 {
     if (!RB_SPECIAL_CONST_P(value))
         rb_ary_cat(named, (VALUE[]){value, rb_enc_associate(name, rb_utf8_encoding())}, 2);
 }
 
-/* Reading one of these would open a file or call a method. Punctuation is Ruby's own. */
+/*
+ * Leaves out Ruby's punctuation globals, $FILENAME, which opens a file when it is read, and
+ * $ERROR_POSITION, which calls a method.
+ */
 static bool may_read_global(VALUE name)
 {
     const char *text = StringValueCStr(name);
@@ -89,7 +89,7 @@ static VALUE add_globals(VALUE named)
         VALUE name = rb_str_dup(rb_sym2str(RARRAY_AREF(names, i)));
 
         if (may_read_global(name))
-            add(named, rb_gv_get(StringValueCStr(name)), name);
+            add_named(named, rb_gv_get(StringValueCStr(name)), name);
     }
     return named;
 }
@@ -99,7 +99,7 @@ static VALUE set_verbose(VALUE verbose)
     return ruby_verbose = verbose;
 }
 
-static VALUE joined(VALUE start, const char *before, VALUE middle, const char *after)
+static VALUE concat(VALUE start, const char *before, VALUE middle, const char *after)
 {
     VALUE text = rb_str_new(RSTRING_PTR(start), RSTRING_LEN(start));
 
@@ -114,30 +114,31 @@ static void add_variable(ID name, VALUE value, void *argument)
 {
     const struct owner *owner = argument;
 
-    add(owner->named, value, joined(rb_str_new_cstr(owner->name), "", rb_id2str(name), ""));
+    add_named(owner->named, value, concat(rb_str_new_cstr(owner->name), "", rb_id2str(name), ""));
 }
 
 static void add_thread_locals(VALUE named, VALUE thread)
 {
-    VALUE name = mh_call(rb_cThread, "name", thread, Qundef);
-    VALUE keys = mh_call(rb_cThread, "keys", thread, Qundef);
-    VALUE variables = mh_call(rb_cThread, "thread_variables", thread, Qundef);
+    VALUE name = mh_bind_call(rb_cThread, "name", thread, Qundef);
+    VALUE keys = mh_bind_call(rb_cThread, "keys", thread, Qundef);
+    VALUE variables = mh_bind_call(rb_cThread, "thread_variables", thread, Qundef);
     VALUE start = rb_str_new_cstr("Thread.current");
     VALUE end = NIL_P(name) ? rb_str_new(NULL, 0)
-                            : joined(rb_str_new_cstr(" "), "(in the thread ", name, ")");
+                            : concat(rb_str_new_cstr(" "), "(in the thread ", name, ")");
 
     mh_each_variable(thread, add_variable, &(struct owner){named, "Thread"});
     for (long i = 0; i < RARRAY_LEN(keys); i++) {
         VALUE key = RARRAY_AREF(keys, i);
 
-        add(named, rb_thread_local_aref(thread, rb_sym2id(key)),
-            joined(joined(start, "[:", rb_sym2str(key), "]"), "", end, ""));
+        add_named(named, rb_thread_local_aref(thread, rb_sym2id(key)),
+                  concat(concat(start, "[:", rb_sym2str(key), "]"), "", end, ""));
     }
     for (long i = 0; i < RARRAY_LEN(variables); i++) {
         VALUE key = RARRAY_AREF(variables, i);
 
-        add(named, mh_call(rb_cThread, "thread_variable_get", thread, key),
-            joined(joined(start, ".thread_variable_get(:", rb_sym2str(key), ")"), "", end, ""));
+        add_named(
+            named, mh_bind_call(rb_cThread, "thread_variable_get", thread, key),
+            concat(concat(start, ".thread_variable_get(:", rb_sym2str(key), ")"), "", end, ""));
     }
 }
 
@@ -149,7 +150,7 @@ VALUE mh_globals_and_thread_locals(VALUE threads)
 
     set_verbose(Qnil);
     rb_ensure(add_globals, named, set_verbose, verbose);
-    mh_each_variable(mh_call(rb_cBinding, "receiver", top, Qundef), add_variable,
+    mh_each_variable(mh_bind_call(rb_cBinding, "receiver", top, Qundef), add_variable,
                      &(struct owner){named, "main"});
     for (long i = 0; i < RARRAY_LEN(threads); i++)
         add_thread_locals(named, RARRAY_AREF(threads, i));
@@ -159,21 +160,21 @@ VALUE mh_globals_and_thread_locals(VALUE threads)
 static VALUE captured_variables(VALUE proc)
 {
     VALUE named = rb_ary_new();
-    VALUE place = mh_call(rb_cProc, "source_location", proc, Qundef);
+    VALUE location = mh_bind_call(rb_cProc, "source_location", proc, Qundef);
 
-    if (NIL_P(place))
+    if (NIL_P(location))
         return named;
 
-    VALUE binding = mh_call(rb_cProc, "binding", proc, Qundef);
-    VALUE names = mh_call(rb_cBinding, "local_variables", binding, Qundef);
-    VALUE line = rb_sprintf(":%ld)", NUM2LONG(rb_ary_entry(place, 1)));
+    VALUE binding = mh_bind_call(rb_cProc, "binding", proc, Qundef);
+    VALUE names = mh_bind_call(rb_cBinding, "local_variables", binding, Qundef);
+    VALUE line = rb_sprintf(":%ld)", NUM2LONG(rb_ary_entry(location, 1)));
 
     for (long i = 0; i < RARRAY_LEN(names); i++) {
         VALUE name = RARRAY_AREF(names, i);
 
-        add(named, mh_call(rb_cBinding, "local_variable_get", binding, name),
-            joined(rb_sym2str(name), " (captured by the block at ", rb_ary_entry(place, 0),
-                   StringValueCStr(line)));
+        add_named(named, mh_bind_call(rb_cBinding, "local_variable_get", binding, name),
+                  concat(rb_sym2str(name), " (captured by the block at ", rb_ary_entry(location, 0),
+                         StringValueCStr(line)));
     }
     return named;
 }
@@ -184,7 +185,7 @@ static VALUE no_variables(VALUE proc, VALUE error)
     return rb_ary_new();
 }
 
-/* A Proc that is made in C, or isolated for a Ractor, has no binding. */
+/* Rescues, because a Proc that was made in C or isolated for a Ractor has no binding. */
 VALUE mh_captured_variables(VALUE proc)
 {
     return rb_rescue2(captured_variables, proc, no_variables, proc, rb_eArgError, rb_eNameError,

@@ -1,0 +1,14 @@
+/*
+ * The Ruby classes of mwrap_heap.so, under Mwrap::Heap. Its folders depend one way: binding/ uses
+ * dump/, which analyses heap dumps, and live/, which inspects this process. Those two use only
+ * base/.
+ */
+#ifndef MH_BINDING_H
+#define MH_BINDING_H
+
+#include <ruby/ruby.h>
+
+void mh_define_graph(VALUE heap);
+void mh_define_live(VALUE heap);
+
+#endif

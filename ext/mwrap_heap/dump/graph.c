@@ -1,0 +1,83 @@
+#include "graph.h"
+
+#include <stdlib.h>
+
+uint32_t mh_name_of(const struct mh_graph *graph, uint32_t node, enum mh_name which)
+{
+    const struct mh_sum *name = mh_sum_find(&graph->names, node, which);
+
+    return name ? name->example : 0;
+}
+
+void mh_graph_free(struct mh_graph *graph)
+{
+    void *arrays[] = {graph->nodes,          graph->edges,       graph->origins,
+                      graph->fingerprints,   graph->retained,    graph->first_dominated,
+                      graph->next_dominated, graph->predecessor, graph->reached};
+
+    for (size_t i = 0; i < sizeof(arrays) / sizeof(*arrays); i++)
+        free(arrays[i]);
+    mh_strings_free(&graph->strings);
+    mh_strings_free(&graph->kinds);
+    mh_sums_free(&graph->sites);
+    mh_sums_free(&graph->names);
+    *graph = (struct mh_graph){0};
+}
+
+static void reach(struct mh_graph *graph, uint32_t node, uint32_t from)
+{
+    if (node && !graph->predecessor[node] && graph->nodes[node].role != MH_ABSENT) {
+        graph->predecessor[node] = from;
+        graph->reached[graph->reached_count++] = node;
+    }
+}
+
+static void start_at_roots(struct mh_graph *graph, enum mh_role role)
+{
+    for (uint32_t i = 0; i < graph->nodes[0].edge_count; i++) {
+        uint32_t root = mh_edge(graph, &graph->nodes[0], i);
+
+        if (graph->nodes[root].role == role)
+            reach(graph, root, root);
+    }
+}
+
+static void start_at_names(struct mh_graph *graph, enum mh_name which)
+{
+    for (size_t i = 0; i < graph->names.count; i++) {
+        uint32_t node = (uint32_t)graph->names.all[i].key[0];
+
+        if (graph->names.all[i].key[1] == which &&
+            (which == MH_HOLDER_NAME || graph->nodes[node].role == MH_MODULE))
+            reach(graph, node, node);
+    }
+}
+
+static void search_from(struct mh_graph *graph, size_t first)
+{
+    for (size_t at = first; at < graph->reached_count; at++) {
+        const struct mh_node *node = &graph->nodes[graph->reached[at]];
+
+        for (uint32_t i = 0; i <= node->edge_count; i++)
+            reach(graph, mh_edge(graph, node, i), graph->reached[at]);
+    }
+}
+
+bool mh_find_paths(struct mh_graph *graph)
+{
+    graph->predecessor = calloc(graph->node_count, sizeof(*graph->predecessor));
+    graph->reached = calloc(graph->node_count, sizeof(*graph->reached));
+    if (!graph->predecessor || !graph->reached)
+        return false;
+    start_at_names(graph, MH_HOLDER_NAME);
+    /* Otherwise the path to a class would go through a variable that holds an instance of it. */
+    if (graph->reached_count > 0)
+        start_at_names(graph, MH_OWN_NAME);
+    start_at_roots(graph, MH_ROOT);
+    search_from(graph, 0);
+
+    size_t first = graph->reached_count;
+    start_at_roots(graph, MH_STACK_ROOT);
+    search_from(graph, first);
+    return true;
+}

@@ -1,0 +1,327 @@
+/* Writes a heap dump of a running process, from a forked copy of it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <ruby/io.h>
+#include <ruby/ruby.h>
+#include <ruby/version.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "internals.h"
+#include "live.h"
+
+/*
+ * Captured variables are named only for blocks with at most this many Procs. With more, the Procs
+ * are themselves what piles up, and whatever holds them is the better answer.
+ */
+enum { MAX_PROCS_PER_BLOCK = 4 };
+
+struct dump {
+    int output;
+    long pid;
+    void (*load_objspace)(void);
+    char *problem;
+    size_t problem_size;
+    int pipe[2];
+    FILE *out;        /* writes to the pipe */
+    st_table *owners; /* the Ractor, its threads and their running fibers */
+    st_table *kept;   /* the owners, and the objects that they stop referring to at the fork */
+};
+
+static void note_owner(VALUE object, void *dump)
+{
+    if (mh_has_data_type(object, "ractor") || mh_has_data_type(object, "VM/thread") ||
+        mh_has_data_type(object, "fiber"))
+        st_insert(((struct dump *)dump)->owners, object, 0);
+}
+
+static void note_root(const char *kind, VALUE object, void *dump)
+{
+    if (strcmp(kind, "machine_context") != 0)
+        note_owner(object, dump);
+}
+
+static void keep(VALUE object, void *dump)
+{
+    note_owner(object, dump);
+    st_insert(((struct dump *)dump)->kept, object, 0);
+}
+
+static void drop(VALUE object, void *argument)
+{
+    const struct dump *dump = argument;
+
+    if (!st_lookup(dump->owners, object, NULL))
+        st_delete(dump->kept, &object, NULL);
+}
+
+/* `owners` may grow during this, and st_foreach then visits the new entries too. */
+static int keep_references(st_data_t owner, st_data_t unused, st_data_t dump)
+{
+    (void)unused;
+    st_insert(((struct dump *)dump)->kept, owner, 0);
+    rb_objspace_reachable_objects_from(owner, keep, (void *)dump);
+    return ST_CONTINUE;
+}
+
+static int drop_references(st_data_t owner, st_data_t unused, st_data_t dump)
+{
+    (void)unused;
+    rb_objspace_reachable_objects_from(owner, drop, (void *)dump);
+    return ST_CONTINUE;
+}
+
+static void mark_kept(void *kept)
+{
+    rb_mark_set(kept);
+}
+
+/*
+ * rb_thread_atfork discards the other threads, so all that only their stacks hold would become
+ * garbage. This returns an object that keeps it alive.
+ */
+static VALUE atfork_keeping_threads(struct dump *dump)
+{
+    static const rb_data_type_t type = {"other threads", {mark_kept}};
+
+    rb_objspace_reachable_objects_from_root(note_root, dump);
+    st_foreach(dump->owners, keep_references, (st_data_t)dump);
+    rb_thread_atfork();
+    st_foreach(dump->owners, drop_references, (st_data_t)dump);
+    return rb_data_typed_object_wrap(0, dump->kept, &type);
+}
+
+/* A full GC that runs no finalizers. From 3.4, rb_gc runs them, but GC.stress does not. */
+static void collect_garbage(void)
+{
+#if RUBY_API_VERSION_CODE >= 30400
+    VALUE options = rb_hash_new();
+
+    rb_hash_aset(options, ID2SYM(rb_intern("rgengc_allow_full_mark")), Qtrue);
+    rb_funcallv_kw(rb_mGC, rb_intern("config"), 1, &options, RB_PASS_KEYWORDS);
+    rb_funcall(rb_mGC, rb_intern("stress="), 1, Qtrue);
+    rb_gc_enable();
+    rb_ary_new();
+    rb_gc_disable();
+    rb_funcall(rb_mGC, rb_intern("stress="), 1, Qfalse);
+#else
+    rb_gc_enable();
+    rb_gc();
+    rb_gc_disable();
+#endif
+}
+
+static int add_thread(st_data_t owner, st_data_t unused, st_data_t threads)
+{
+    (void)unused;
+    if (mh_has_data_type(owner, "VM/thread"))
+        rb_ary_push(threads, owner);
+    return ST_CONTINUE;
+}
+
+struct walk {
+    FILE *out;
+    VALUE modules;
+    VALUE procs;
+    st_table *proc_counts; /* by the block's iseq */
+    VALUE module;
+    VALUE module_name;
+};
+
+static bool is_module(VALUE object)
+{
+    return RB_TYPE_P(object, T_CLASS) || RB_TYPE_P(object, T_MODULE);
+}
+
+static void write_name(FILE *out, VALUE object, VALUE name)
+{
+    if (RB_SPECIAL_CONST_P(object) || is_module(object))
+        return;
+    fprintf(out, "{\"type\":\"NAME\", \"object\":\"0x%lx\", \"name\":\"", (unsigned long)object);
+    for (long i = 0; i < RSTRING_LEN(name); i++) {
+        unsigned char byte = (unsigned char)RSTRING_PTR(name)[i];
+
+        putc_unlocked(byte < ' ' || byte == '"' || byte == '\\' ? '?' : byte, out);
+    }
+    fputs("\"}\n", out);
+}
+
+static void write_each(FILE *out, VALUE named)
+{
+    for (long i = 0; i < RARRAY_LEN(named); i += 2)
+        write_name(out, RARRAY_AREF(named, i), RARRAY_AREF(named, i + 1));
+}
+
+static void write_variable(ID id, VALUE value, void *argument)
+{
+    const struct walk *walk = argument;
+    bool is_constant = rb_is_const_id(id);
+    VALUE own = rb_id2str(id);
+    VALUE name = rb_str_new(NULL, 0);
+
+    /* TOPLEVEL_BINDING would be named as the holder of variables that a closure captures. */
+    if (!own || (walk->module == rb_cObject && id == rb_intern("TOPLEVEL_BINDING")))
+        return;
+    if (!is_constant || walk->module != rb_cObject) {
+        rb_str_cat(name, RSTRING_PTR(walk->module_name), RSTRING_LEN(walk->module_name));
+        rb_str_cat_cstr(name, is_constant ? "::" : "");
+    }
+    write_name(walk->out, value, rb_str_cat(name, RSTRING_PTR(own), RSTRING_LEN(own)));
+}
+
+static st_data_t procs_of_same_block(const struct walk *walk, VALUE proc)
+{
+    st_data_t count = 0;
+
+    st_lookup(walk->proc_counts, (st_data_t)rb_proc_get_iseq(proc, NULL), &count);
+    return count;
+}
+
+static int collect_modules_and_procs(void *start, void *end, size_t slot_size, void *argument)
+{
+    struct walk *walk = argument;
+
+    for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
+        if (!RBASIC(object)->flags || rb_objspace_internal_object_p(object))
+            continue;
+        if (is_module(object)) {
+            rb_ary_push(walk->modules, object);
+        } else if (mh_has_data_type(object, "proc")) {
+            st_insert(walk->proc_counts, (st_data_t)rb_proc_get_iseq(object, NULL),
+                      procs_of_same_block(walk, object) + 1);
+            rb_ary_push(walk->procs, object);
+        }
+    }
+    return 0;
+}
+
+/*
+ * Writes NAME lines, which say what ObjectSpace.dump_all does not: the variable or constant that
+ * holds an object. The GC must be disabled.
+ */
+static void write_names(FILE *out, VALUE threads)
+{
+    struct walk walk = {out, rb_ary_new(), rb_ary_new(), st_init_numtable()};
+
+    rb_objspace_each_objects(collect_modules_and_procs, &walk);
+    for (long i = 0; i < RARRAY_LEN(walk.modules); i++) {
+        walk.module = RARRAY_AREF(walk.modules, i);
+        walk.module_name = rb_mod_name(walk.module);
+        if (!NIL_P(walk.module_name))
+            mh_each_variable(walk.module, write_variable, &walk);
+    }
+    write_each(out, mh_globals_and_thread_locals(threads));
+    for (long i = 0; i < RARRAY_LEN(walk.procs); i++) {
+        if (procs_of_same_block(&walk, RARRAY_AREF(walk.procs, i)) <= MAX_PROCS_PER_BLOCK)
+            write_each(out, mh_captured_variables(RARRAY_AREF(walk.procs, i)));
+    }
+    st_free_table(walk.proc_counts);
+}
+
+/*
+ * Ruby aborts if a write fails during a dump, as on a full disk. So Ruby writes to a pipe, and this
+ * thread copies the pipe to the real output and reports any error.
+ */
+static void *copy_pipe_to_output(void *argument)
+{
+    static char buffer[1 << 16];
+    const struct dump *dump = argument;
+
+    for (ssize_t got; (got = read(dump->pipe[0], buffer, sizeof(buffer))) > 0;) {
+        for (ssize_t done = 0, put; done < got; done += put) {
+            put = write(dump->output, buffer + done, (size_t)(got - done));
+            if (put < 0) {
+                strncpy(dump->problem, strerror(errno), dump->problem_size - 1);
+                syscall(SYS_exit_group, 1);
+            }
+        }
+    }
+    return NULL;
+}
+
+static void write_marker(const struct dump *dump, const char *part)
+{
+    fprintf(dump->out,
+            "{\"type\":\"MWRAP\", \"part\":\"%s\", \"pid\":%ld, \"time\":%ld, \"gc_count\":%zu, "
+            "\"ruby\":\"%s\"}\n",
+            part, dump->pid, (long)time(NULL), rb_gc_count(), ruby_version);
+    fflush(dump->out);
+}
+
+/* Calls the C half of dump_all. The rest is in objspace.rb, and a postponed job cannot require. */
+static void write_objects(VALUE io)
+{
+    VALUE arguments[] = {io, Qfalse, Qnil, INT2FIX(0)}; /* full, since, first shape */
+    int count = RUBY_API_VERSION_CODE < 30200 ? 3 : 4;
+
+    rb_funcallv(rb_path2class("ObjectSpace"), rb_intern("_dump_all"), count, arguments);
+    rb_io_flush(io);
+    fflush(rb_io_stdio_file(RFILE(io)->fptr));
+}
+
+/* Names are written last, so that the objects made while finding them are not in the dump. */
+static VALUE write_all(VALUE argument)
+{
+    struct dump *dump = (struct dump *)argument;
+
+    rb_gc_disable();
+    dump->owners = st_init_numtable();
+    dump->kept = st_init_numtable();
+
+    VALUE kept = atfork_keeping_threads(dump);
+    dump->load_objspace();
+
+    /*
+     * Collect before the pipe exists. This copy has closed the process's descriptors, so the pipe
+     * may reuse the number of one that a dead IO is about to close.
+     */
+    collect_garbage();
+
+    pthread_t copier;
+    if (pipe(dump->pipe) != 0 ||
+        (errno = pthread_create(&copier, NULL, copy_pipe_to_output, dump)) ||
+        !(dump->out = fdopen(dump->pipe[1], "w")))
+        rb_sys_fail(NULL);
+    write_marker(dump, "start");
+    write_objects(rb_io_fdopen(dump->pipe[1], O_WRONLY, NULL));
+
+    VALUE threads = rb_ary_new();
+    st_foreach(dump->owners, add_thread, threads);
+    write_names(dump->out, threads);
+    write_marker(dump, "end");
+    close(dump->pipe[1]);
+    pthread_join(copier, NULL);
+    RB_GC_GUARD(kept);
+    return Qnil;
+}
+
+static VALUE message_of(VALUE error)
+{
+    return mh_bind_call(rb_eException, "to_s", error, Qundef);
+}
+
+/*
+ * mwrap.so finds this with dlsym. It calls it in a copy of the process that has not run
+ * rb_thread_atfork, and that exits afterwards. Returns false after filling in `problem`.
+ */
+__attribute__((visibility("default"))) bool
+mwrap_heap_write(int fd, long pid, void (*load_objspace)(void), char *problem, size_t problem_size)
+{
+    struct dump dump = {fd, pid, load_objspace, problem, problem_size};
+    int raised = 0;
+
+    rb_protect(write_all, (VALUE)&dump, &raised);
+    if (!raised)
+        return true;
+
+    VALUE message = rb_protect(message_of, rb_errinfo(), &raised);
+    if (raised)
+        snprintf(problem, problem_size, "Ruby was interrupted");
+    else
+        snprintf(problem, problem_size, "%.*s", (int)RSTRING_LEN(message), RSTRING_PTR(message));
+    return false;
+}

@@ -1,0 +1,30 @@
+/* Inspects this process's objects. It needs the GVL, and calls none of the program's methods. */
+#ifndef MH_LIVE_H
+#define MH_LIVE_H
+
+#include <ruby/ruby.h>
+#include <stdbool.h>
+
+/* Whether the object is a T_DATA whose rb_data_type_t has that name. */
+bool mh_has_data_type(VALUE object, const char *name);
+
+/* Calls the method that `owner` defines, ignoring overrides. Pass Qundef for no argument. */
+VALUE mh_bind_call(VALUE owner, const char *method, VALUE receiver, VALUE argument);
+
+typedef void mh_name_visitor(ID name, VALUE value, void *argument);
+
+/* Visits instance variables, and a module's class variables and constants, even private ones. */
+void mh_each_variable(VALUE holder, mh_name_visitor *visit, void *argument);
+
+/* These return a flat Array of pairs: value, name, value, name. */
+VALUE mh_globals_and_thread_locals(VALUE threads);
+VALUE mh_captured_variables(VALUE proc);
+
+/*
+ * Finds what keeps each of `targets` alive, and returns [kind of root, path] for each. Paths from
+ * `first_roots` are preferred to those from Ruby's own roots, and those to paths from `last_roots`.
+ * All three are Arrays, which do not themselves count as holders.
+ */
+VALUE mh_search(VALUE targets, VALUE first_roots, VALUE last_roots);
+
+#endif
