@@ -8,6 +8,8 @@ require "tmpdir"
 
 # Many tests spend their time waiting for a child.
 ENV["MT_CPU"] ||= (Etc.nprocessors + 2).to_s
+# Minitest would load plugins from any gem on the machine. Those of a newer Minitest make it run no tests.
+ENV["MT_NO_PLUGINS"] = "1"
 require "minitest/autorun"
 require_relative "support/children"
 require_relative "support/fixtures"
