@@ -117,12 +117,21 @@ static bool parse_quantity(struct mw_slice text, const struct unit *units, uint6
 bool mw_parse_size(struct mw_slice text, uint64_t *bytes)
 {
     static const struct unit units[] = {
-        {{"", "b", "byte", "bytes"}, 1},  {{"k", "kb", "kib"}, 1ULL << 10},
-        {{"m", "mb", "mib"}, 1ULL << 20}, {{"g", "gb", "gib"}, 1ULL << 30},
-        {{"t", "tb", "tib"}, 1ULL << 40}, {{NULL}, 0},
+        {{"", "b", "byte", "bytes"}, 1},        {{"k", "kb", "ki", "kib"}, 1ULL << 10},
+        {{"m", "mb", "mi", "mib"}, 1ULL << 20}, {{"g", "gb", "gi", "gib"}, 1ULL << 30},
+        {{"t", "tb", "ti", "tib"}, 1ULL << 40}, {{NULL}, 0},
     };
 
     return mw_parse_count(text, bytes) || parse_quantity(text, units, bytes);
+}
+
+static bool has_nonzero_digit(struct mw_slice text)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.bytes[i] >= '1' && text.bytes[i] <= '9')
+            return true;
+    }
+    return false;
 }
 
 bool mw_parse_time(struct mw_slice text, uint64_t *milliseconds)
@@ -136,5 +145,9 @@ bool mw_parse_time(struct mw_slice text, uint64_t *milliseconds)
         {{NULL}, 0},
     };
 
-    return parse_quantity(text, units, milliseconds);
+    if (!parse_quantity(text, units, milliseconds))
+        return false;
+    if (*milliseconds == 0 && has_nonzero_digit(text))
+        *milliseconds = 1;
+    return true;
 }
