@@ -15,6 +15,11 @@ Style/FormatStringToken:
 Style/GlobalVars:
   Exclude: ["ext/**/extconf.rb"]
 
+# A command's USAGE describes it, and a namespace that spans files is described in one of them.
+Style/Documentation:
+  Exclude: ["lib/mwrap/cli/*", "test/**/*"]
+  AllowedConstants: [Rack, Text]
+
 Layout/LeadingCommentSpace:
   AllowRBSInlineAnnotation: true
 Style/NumberedParameters:
@@ -29,6 +34,7 @@ Metrics/AbcSize:
 Metrics/MethodLength:
   Max: 15
   CountAsOne: [array, hash, heredoc]
+# A class holds one whole job, however long that is. Files stay under about 400 lines.
 Metrics/ClassLength:
-  Max: 150
+  Max: 300
   CountAsOne: [array, hash, heredoc]

@@ -5,7 +5,8 @@
 require_relative "support"
 
 $LOAD_PATH.unshift(File.join(Bench::ROOT, "lib"))
-require "mwrap/top"
+require "mwrap"
+require "mwrap/views/top/top"
 
 ROUNDS = Integer(ENV.fetch("ROUNDS", 1))
 WORKLOAD = Bench.workload("requests").freeze

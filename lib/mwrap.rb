@@ -15,13 +15,14 @@ module Mwrap
 
   private_constant :Native
 
-  %i[Check Heap Leaks Memory Remote Snapshot].each do |name|
-    autoload name, File.expand_path("mwrap/#{name.downcase}", File.dirname(__FILE__))
+  { Snapshot: "snapshot/snapshot", Remote: "processes/remote", Check: "analysis/check/check",
+    Heap: "analysis/heap/heap", Leaks: "analysis/leaks/leaks", Memory: "analysis/memory/memory" }.each do |name, file|
+    autoload name, File.expand_path("mwrap/#{file}", File.dirname(__FILE__))
   end
 
   class Error < StandardError; end
 
-  # Raised by calls whose answer would mislead when nothing is being tracked.
+  # Raised by calls whose answer would be misleading when nothing is being tracked.
   class NotTrackingError < Error
     def initialize(message = Native.status[:problem])
       super(message || "tracking is off: start the program with `mwrap ruby ...`, or call Mwrap.start")
@@ -33,40 +34,31 @@ module Mwrap
 
   # Turns tracking on in a process that has no preload, and returns whether it was off.
   # With a block, returns its value, and leaves tracking as it was.
-  def self.start(**options)
-    require_relative "mwrap/late_start"
-    started = LateStart.call(options)
-    return started unless block_given?
-
-    begin
-      yield
-    ensure
-      stop if started
-    end
+  def self.start(**options, &block)
+    require_relative "mwrap/processes/late_start"
+    block ? LateStart.during(options, &block) : LateStart.start(options)
   end
 
-  # Ends what `start` began, and returns whether it did. `each` and `dump` keep the last figures.
+  # Stops the tracking that `start` began, and returns whether it did. `each` and `dump` keep the last figures.
   def self.stop = Native.stop
 
-  # Live totals for the whole process, and what the ledger itself takes.
+  # Live totals for the whole process, and the ledger's own memory.
   def self.stats
     Native.stats or raise NotTrackingError
   end
 
   # Everything that is live now, by stack and age. It never changes afterwards.
-  def self.snapshot
-    quiet { Snapshot.new(Native.snapshot || raise(NotTrackingError)) }
-  end
+  def self.snapshot = quiet { Snapshot }.take
 
-  # The blocks that no pointer reaches. Garbage still points to its blocks, hence the collection.
+  # Finds the blocks that no pointer reaches. It collects first, because garbage still points to its blocks.
   def self.leaks(by: nil, peek: false, gc: true)
     raise NotTrackingError unless tracking?
 
     GC.start if gc
-    quiet { Native.scan(peek).then { |findings| Leaks.new([findings || raise(NotTrackingError)], by: by) } }
+    quiet { Native.scan(peek).then { |scan| Leaks.new([scan || raise(NotTrackingError)], by: by) } }
   end
 
-  # Where the RSS is.
+  # Breaks the process's RSS down by use.
   def self.memory(gc: true) = quiet { Memory }.now(gc: gc)
 
   # Runs the block over and over, and says what keeps growing. docs/check.md has the options.
@@ -74,6 +66,38 @@ module Mwrap
     raise ArgumentError, "Mwrap.check needs a block to run" unless block
 
     quiet { Check.new(**options) }.run(&block)
+  end
+
+  # Gives the public results a #to_s, from text views that are loaded on first use.
+  module Printable
+    def to_s(**options)
+      Mwrap.quiet do
+        require_relative "mwrap/views/text/results"
+        Text.view_of(self, **options).to_s
+      end
+    end
+  end
+
+  # Gives Snapshot the methods that need an analysis, which is loaded on first use.
+  module Analyzable
+    # @type instance: Snapshot
+
+    def rows(by: :line, sort: :live, min_age: 0) = Mwrap.quiet { report(by: by, sort: sort, min_age: min_age).rows }
+    def memory = Mwrap.quiet { @parsed[:memory] ||= Memory.new(self) }
+
+    def -(other)
+      raise TypeError, "only a snapshot can be subtracted from a snapshot" unless other.is_a?(Snapshot)
+
+      Mwrap.quiet do
+        require_relative "mwrap/analysis/report/report"
+        Snapshot::Difference.new(other, self)
+      end
+    end
+
+    def report(**options)
+      require_relative "mwrap/analysis/report/report"
+      Report.of(self, **options)
+    end
   end
 
   # A live view of one location.

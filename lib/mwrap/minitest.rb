@@ -6,7 +6,7 @@ require_relative "../mwrap"
 module Mwrap
   # For Minitest. docs/check.md has the options.
   module Assertions
-    # Fails with the report if the block leaks, or if the check could not tell.
+    # Fails with the report if the block leaks, or if the check had no verdict.
     def assert_no_leaks(message = nil, **options, &block)
       raise ArgumentError, "assert_no_leaks needs a block to run" unless block
 

@@ -1,9 +1,10 @@
 # frozen_string_literal: true
 
 require_relative "../mwrap"
+require_relative "processes/request_tags"
 
 module Mwrap
-  # Inside Mwrap this hides the rack gem, which is then ::Rack.
+  # Inside Mwrap, this module hides the rack gem's, which must be written ::Rack.
   module Rack
     # Middleware that tags each request by its route, or by what the block returns for its env.
     class Tag
@@ -29,94 +30,5 @@ module Mwrap
         Body.lazy?(body) ? [status, headers, Body.new(body, tag)] : response
       end
     end
-
-    # Guesses a route from the path, because the tag is needed before any router has run.
-    module Route
-      METHODS = %w[GET HEAD POST PUT PATCH DELETE OPTIONS].freeze
-      LONGEST = 100
-      EXTENSION = /\.[a-z][a-z0-9]{0,4}\z/
-      ID = /
-        \A\d+(?:[-_.]|\z) | \d{4}            # 42, 42-a-slug, INV-2024
-        | \A(?=.*\d)\h{6,}\z | \h{16}        # hashes
-        | \A\h{8}-\h{4}-                     # UUIDs
-        | \A(?=.{16})(?:.*\d){2}             # tokens and fingerprinted assets
-        | \A(?=.{16})(?=.*[A-Z]{2}).*[a-z]   # tokens that happen to lack digits
-        | [^\w.~-]                           # addresses, escapes and stray bytes
-      /x
-
-      # Always printable ASCII, whatever the request holds.
-      def self.of(env)
-        verb = METHODS.include?(env["REQUEST_METHOD"]) ? env["REQUEST_METHOD"] : "OTHER"
-        path = env.values_at("SCRIPT_NAME", "PATH_INFO").map { |part| part.to_s.b[0, 4 * LONGEST] }.join
-        segments = path.split("/").reject(&:empty?).map { |segment| generalize(segment) }
-        route = "#{verb} /#{segments.join("/")}".force_encoding(Encoding::UTF_8)
-        route.size > LONGEST ? "#{route[0, LONGEST - 3]}..." : route
-      end
-
-      def self.generalize(segment)
-        ID.match?(segment.sub(EXTENSION, "")) ? ":id#{segment[EXTENSION]}" : segment
-      end
-    end
-
-    # Decides which routes get a tag. A process never gets a tag back, and anyone can ask for any
-    # path, so only a few routes are taken on trust. The rest must first be answered without an error.
-    class Budget
-      ON_TRUST = 100
-      PROVEN = 500
-      OTHER = "(other routes)"
-
-      def initialize
-        @lock = Mutex.new
-        @routes = {}
-        @proven = 0
-      end
-
-      def tag_for(route)
-        @lock.synchronize do
-          @routes[route] = true if @routes.size < ON_TRUST
-          @routes.key?(route) ? route : OTHER
-        end
-      end
-
-      def answered(route, status)
-        return if status >= 400
-
-        @lock.synchronize do
-          if @proven < PROVEN && !@routes.key?(route)
-            @routes[route] = true
-            @proven += 1
-          end
-        end
-      end
-    end
-
-    # Runs a body's methods under the tag. Servers choose how to send a body by what it responds to,
-    # so this has no each, call, to_ary, to_path or close of its own.
-    class Body
-      # Arrays and files have no work left to do, and servers know them by their class.
-      def self.lazy?(body)
-        return false if body.instance_of?(Array) || body.is_a?(IO)
-
-        body.respond_to?(:each) || body.respond_to?(:call)
-      end
-
-      def initialize(body, tag)
-        @body = body
-        @tag = tag
-      end
-
-      private
-
-      def respond_to_missing?(name, _include_private) = @body.respond_to?(name)
-
-      def method_missing(name, *arguments, **options, &block)
-        return super unless @body.respond_to?(name)
-        return enum_for(:each) if name == :each && !block
-
-        Mwrap.tag(@tag) { @body.public_send(name, *arguments, **options, &block) }
-      end
-    end
-
-    private_constant :Route, :Budget, :Body
   end
 end

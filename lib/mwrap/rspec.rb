@@ -8,7 +8,7 @@ module Mwrap
   module Matchers
     def leak_memory(**options) = LeakMemory.new(options)
 
-    # A check that could not tell fails both `to` and `not_to`.
+    # A check that had no verdict fails both `to` and `not_to`.
     class LeakMemory
       def initialize(options)
         @options = options

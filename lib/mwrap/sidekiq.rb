@@ -3,7 +3,7 @@
 require_relative "../mwrap"
 
 module Mwrap
-  # Inside Mwrap this hides the sidekiq gem, which is then ::Sidekiq.
+  # Inside Mwrap, this module hides the sidekiq gem's, which must be written ::Sidekiq.
   module Sidekiq
     # Server middleware that tags each job by its class.
     class Tag

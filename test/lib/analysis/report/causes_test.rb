@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "report_helper"
+require "lib/report_helper"
 
 # Leaks through real gems, where the innermost line is not the cause.
 class CausesTest < ReportTest
@@ -82,7 +82,7 @@ class CausesTest < ReportTest
     assert_equal ["ruby --disable=gems -rmwrap app.rb", false], [taken.title, taken.sampled?]
     assert_equal ["String#*", "Object#fill (app.rb:1)"], taken.rows(by: :stack).first.stack.grep_v(/libruby/).first(2)
     assert_in_delta 5 * MB, live(taken, by: :tag).fetch("job"), 2000
-    Mwrap::Report::GROUPINGS.each { |by| assert_equal taken.live_bytes, live(taken, by: by).values.sum }
+    Mwrap::Grouping::NAMES.each { |by| assert_equal taken.live_bytes, live(taken, by: by).values.sum }
   end
 
   private

@@ -1,0 +1,182 @@
+# frozen_string_literal: true
+
+require "monitor"
+require_relative "../../processes/late_start"
+require_relative "../../support/mixins"
+require_relative "../../support/progress"
+
+module Mwrap
+  # Runs a block in ever longer rounds, reading live memory after each, until it can say what leaks.
+  class Check
+    # The check cannot run in this process, or reached a limit before it had a verdict.
+    class Inconclusive < Error; end
+
+    # Readings cover the whole process, so two checks at once would see each other's blocks.
+    LOCK = Monitor.new
+
+    def initialize(allow: nil, progress: $stderr.tty?, **limits)
+      @limits = Limits.new(**limits)
+      @allow_list = AllowList.new(allow)
+      @progress = Progress.new(progress ? $stderr : nil)
+    end
+
+    def run(&block)
+      LOCK.synchronize do
+        LateStart.during({}) do
+          require_exact_tracking
+          Native.with_whole_stacks { investigate(block) }
+        end
+      end
+    ensure
+      Mwrap.quiet { @progress.clear }
+    end
+
+    private
+
+    def require_exact_tracking
+      if Mwrap.quiet { |depth| depth } > 1
+        raise Inconclusive, "a check sees nothing inside Mwrap.quiet. Call it outside."
+      end
+      return if Mwrap.stats[:sample_bytes].zero?
+
+      raise Inconclusive, "tracking is sampled, so a small leak would go unseen. Run without --sample."
+    end
+
+    def investigate(block)
+      rounds = Mwrap.quiet { Rounds.new(block, @progress) }
+      run = Mwrap.quiet { Run.new(@limits, rounds) }
+      until run.ending
+        rounds.run(run.target) { run.interrupt? }
+        in_new_fiber { run.read }
+      end
+      conclude(run, rounds, block)
+    end
+
+    def conclude(run, rounds, block)
+      finder = in_new_fiber { Findings.new(run.readings, run.verdicts) }
+      origins = ObjectOrigins.new(finder.classes)
+      origins.trace { rounds.run(rounds.count + finder.iterations_to_trace) { run.too_large? } }
+      findings = in_new_fiber { finder.list(origins) }
+      result = in_new_fiber { Result.new(findings, @allow_list, run, finder.snapshot) }
+      # On this fiber, because the search can name the local variables of the current fiber only.
+      Mwrap.quiet { Holders.new(origins, block).name(findings) }
+      result
+    end
+
+    # A new fiber has its own stack, so no stale pointer on ours keeps the check's garbage alive.
+    def in_new_fiber(&work) = Mwrap.quiet { Fiber.new(blocking: true) { Mwrap.quiet { work.call } }.resume }
+
+    # What a check found. Each list of findings is sorted with the largest first.
+    class Result
+      include Printable
+
+      REMEDIES = { memory: "Raise max_memory (--max-memory).", time: "Raise max_time (--max-time).",
+                   iterations: "Ask for more iterations.", decided: "Ask for more iterations." }.freeze
+      RARE = 4000
+
+      attr_reader :iterations, :seconds, :allowed, :undecided, :notes, :snapshot
+
+      # The reason why the run cannot be called clean although no leak was found, or nil.
+      attr_reader :doubt
+
+      def initialize(findings, allow_list, run, snapshot)
+        @iterations = run.rounds.count
+        @seconds = run.seconds.round(2)
+        @ending = run.ending
+        @snapshot = snapshot
+        @allowed, others = findings.partition { |finding| allow_list.cover?(finding) }
+        @undecided, @leaks = others.partition { |finding| finding.verdict == :undecided }
+        @doubt = (find_doubt if @leaks.empty?)
+        @notes = [limit_note(run), scan_note(run.verdicts), reach_note(run.verdicts), room_note].compact
+      end
+
+      # Raises if the check had no verdict, so that an empty list always means "no leaks".
+      def leaks = doubt ? raise(Inconclusive, to_s) : @leaks
+
+      # The leaks that were found, whether or not the check had a verdict.
+      def found = @leaks
+
+      def leaks? = @leaks.any?
+      def clean? = @leaks.empty? && conclusive?
+      def conclusive? = doubt.nil?
+      def inspect = "#<#{self.class} iterations=#{iterations} #{doubt ? "inconclusive" : "leaks=#{@leaks.inspect}"}>"
+
+      def to_h
+        { iterations: iterations, leaks: @leaks.map(&:to_h), conclusive: conclusive?, seconds: seconds,
+          allowed: allowed.map(&:to_h), undecided: undecided.map(&:to_h), notes: [*doubt, *notes] }
+      end
+
+      private
+
+      def find_doubt
+        return "The ledger ran out of memory, so some blocks went unseen." if dropped?
+
+        reason = shortcoming
+        "#{reason} #{REMEDIES[@ending || :time]}" if reason
+      end
+
+      def shortcoming
+        return "That is too few to tell warm-up from a leak." if iterations < Limits::FEWEST
+        return "Some sites still grew, but as a cache may that is filling." if undecided.any?
+
+        "The process reached the memory limit, with no site to blame." if @ending == :memory && allowed.empty?
+      end
+
+      def dropped? = snapshot.facts.number("dropped_blocks").positive?
+
+      def limit_note(run)
+        return unless @ending == :memory
+
+        "The run was stopped at its limit of #{Units.bytes(run.limits.max_memory)} of growth."
+      end
+
+      def scan_note(verdicts)
+        problem = verdicts.scan_problem if leaks?
+        if snapshot.late? && @leaks.any?(&:growing?)
+          problem ||= "tracking began late, so freed memory counts as a holder"
+        end
+        "Whether these blocks are reachable is unknown, so what is called growing may be lost: #{problem}." if problem
+      end
+
+      def reach_note(verdicts)
+        return unless clean?
+        return "Some sites stopped growing only near the end of the run." if verdicts.levelled?
+
+        "A leak in fewer than one call of #{iterations / 4} could go unseen in so short a run." if iterations < RARE
+      end
+
+      def room_note
+        return unless snapshot.facts.number("stacks_left_out").positive?
+
+        "There was no room for some stacks, so their line stands alone."
+      end
+    end
+
+    # The known leaks to ignore. A pattern is a Regexp, or a String that is matched literally.
+    class AllowList
+      def initialize(patterns)
+        @patterns = [patterns].flatten.compact.map do |pattern|
+          next pattern if pattern.is_a?(Regexp)
+          next literal(pattern) if pattern.is_a?(String) && !pattern.empty?
+
+          raise ArgumentError, "allow takes Regexps and Strings that are not empty, not #{pattern.inspect}"
+        end
+      end
+
+      def cover?(finding)
+        texts = finding.stack + finding.frames.map(&:label) + finding.objects.keys
+        @patterns.any? { |pattern| texts.any? { |text| pattern.match?(text) } }
+      end
+
+      private
+
+      # "app.rb:1" must not hide a leak at app.rb:12.
+      def literal(text) = /#{Regexp.escape(Terminal.utf8(text))}#{"(?!\\d)" if text.b.match?(/:\d+\z/)}/
+    end
+  end
+end
+
+# Last, because reopening the class before it is defined would trigger its autoload, a circular require.
+require_relative "findings"
+require_relative "holders"
+require_relative "run"

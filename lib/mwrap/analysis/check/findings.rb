@@ -1,0 +1,129 @@
+# frozen_string_literal: true
+
+require_relative "../../snapshot/grouping"
+require_relative "readings"
+
+module Mwrap
+  class Check
+    # One leak. `verdict` is :lost or :growing, or :undecided for a site that is not yet either.
+    class Finding
+      # `frames` are innermost first, and end at the checked block.
+      attr_reader :verdict, :frames, :bytes_per_iteration, :blocks_per_iteration
+
+      # The number of Ruby objects that each iteration retains here, by class name.
+      attr_reader :objects
+
+      # For a growing leak, the references from a root to one of its objects. Nil if they are unknown.
+      attr_accessor :held_by
+
+      def initialize(verdict, frames, bytes:, blocks: 0.0, objects: {})
+        @verdict = verdict
+        @frames = frames
+        @bytes_per_iteration = Finding.round(bytes)
+        @blocks_per_iteration = Finding.round(blocks)
+        @objects = objects
+      end
+
+      def self.round(rate) = rate >= 100 ? rate.round : format("%.3g", rate).to_f
+
+      def lost? = verdict == :lost
+      def growing? = verdict == :growing
+      def stack = frames.filter_map { |frame| frame.source unless frame.object }
+      def location = stack.first || frames.first&.label || "(#{objects.keys.join(", ")} objects)"
+      def inspect = "#<#{self.class} #{verdict} #{location.inspect} bytes_per_iteration=#{bytes_per_iteration}>"
+
+      def to_h
+        { location: location, stack: stack, bytes_per_iteration: bytes_per_iteration, verdict: verdict.name,
+          blocks_per_iteration: blocks_per_iteration, objects: objects, held_by: held_by, frames: frames.map(&:label) }
+      end
+    end
+
+    # Turns the keys that have a verdict into a list of Finding, with each leak listed once.
+    class Findings
+      # The most iterations in a traced round: enough to replace every entry of a large cache.
+      TRACED_ROUND = 50_000
+
+      def initialize(readings, verdicts)
+        @readings = readings
+        @verdicts = verdicts
+        @keys = verdicts.shapes.keys.select { |key| verdicts.verdict(key) }
+        @sites = SiteKeys.new(Snapshot.take)
+        @classes = name_classes
+      end
+
+      def snapshot = @sites.snapshot
+      def classes = @classes.keys
+
+      def iterations_to_trace = (@readings.iterations / 8).clamp(1, TRACED_ROUND)
+
+      def list(origins)
+        findings = blamed_sites.map { |key, site| site_finding(key, site) }
+        @classes.each { |name, key| add_objects(findings, name, key, origins) }
+        findings.sort_by { |finding| -finding.bytes_per_iteration }
+      end
+
+      private
+
+      def name_classes
+        return {} if @keys.none? { |key| SiteKeys.class?(key) }
+
+        Census.counts.keys.to_h { |name| [name, SiteKeys.key(SiteKeys::CLASS, name)] }.select { |_, key| @keys.include?(key) }
+      end
+
+      # Pairs each leaking key with its fastest-growing site. A key is left out if a narrower one explains it.
+      def blamed_sites
+        members.filter_map do |key, sites|
+          site, = sites.max_by { |_, keys| @verdicts.recent_growth(keys.fetch(0)) }
+          [key, site] if site && sites.none? { |_, keys| explained?(key, keys) }
+        end
+      end
+
+      # For each leaking key, the sites that count towards it, each with all of its keys.
+      def members
+        # @type var members: Hash[Integer, Hash[Integer, Array[Integer]]]
+        members = @keys.to_h { |key| [key, {}] }
+        @sites.live.each_key do |site|
+          keys = @sites.keys(site)
+          keys.each { |key| members[key]&.store(site, keys) }
+        end
+        members
+      end
+
+      def explained?(key, keys)
+        keys.take_while { |other| other != key }.any? do |narrower|
+          @verdicts.verdict(narrower) || (@verdicts.shapes[narrower] == :levelled && @verdicts.verdict(key) != :lost)
+        end
+      end
+
+      def site_finding(key, site)
+        curve = @verdicts.curve(key)
+        Finding.new(verdict(key), frames(site), bytes: curve.per_iteration, blocks: curve.blocks_per_iteration)
+      end
+
+      def verdict(key) = @verdicts.verdict(key) || :undecided
+
+      def frames(site)
+        tree = @tree ||= CallTree.new
+        grouping = @grouping ||= Grouping.new(snapshot.contents, :stack, tree, Symbolizer.new)
+        inside = tree.stack(grouping.key(site).to_i).take_while { |frame| frame.file != Rounds::FILE }
+        inside.last&.name == "Proc#call" ? inside.take(inside.size - 1) : inside
+      end
+
+      def add_objects(findings, name, key, origins)
+        rate = @verdicts.curve(key).per_iteration
+        frames = origins.frames(name)
+        objects = { Terminal.utf8(name) => Finding.round(rate) }
+        owner = owner(findings, frames, rate)
+        return owner.objects.merge!(objects) if owner
+
+        findings << Finding.new(verdict(key), frames.take(1), bytes: rate * origins.bytes_each(name), objects: objects)
+      end
+
+      # The finding whose blocks these objects own, if any. The objects are then reported as part of it.
+      def owner(findings, frames, rate)
+        lines = frames.map(&:source)
+        findings.find { |one| !one.lost? && one.blocks_per_iteration >= rate / 2 && lines.include?(one.location) }
+      end
+    end
+  end
+end

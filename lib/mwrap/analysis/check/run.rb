@@ -1,0 +1,214 @@
+# frozen_string_literal: true
+
+require_relative "../../support/clock"
+require_relative "../../support/procfs"
+require_relative "../../support/units"
+require_relative "readings"
+require_relative "verdicts"
+
+module Mwrap
+  class Check
+    # How long a check may run, and how much it may let the process grow.
+    class Limits
+      SECONDS = 5
+      MAX_TIME_FACTOR = 3
+      MEMORY = 512 << 20
+      # Iterations after which a clean run is trusted, even against a leak in one call of many thousands.
+      ENOUGH_FOR_CLEAN = 200_000
+      # Iterations after which continued growth is trusted to be a leak and not a cache.
+      ENOUGH_FOR_LEAK = 1_000_000
+      # Iterations after which an undecided site is given up on.
+      MOST = 10_000_000
+      # With fewer iterations, warm-up cannot be told from a leak.
+      FEWEST = 8
+
+      attr_reader :time, :max_time, :max_memory, :iterations
+
+      def initialize(time: nil, max_time: nil, max_memory: nil, iterations: nil)
+        { time: time, max_time: max_time, max_memory: max_memory }.compact.each { |name, value| positive(name, value) }
+        @iterations = iterations && enough(iterations)
+        @time, @max_time = times(time&.to_f, max_time&.to_f)
+        @max_memory = max_memory&.to_i || default_max_memory
+      end
+
+      private
+
+      # MEMORY, or a quarter of the room that the process has left if that is less.
+      def default_max_memory
+        rooms = [Process.getrlimit(:AS).first - Procfs.virtual_size(:self), Procfs.available_memory,
+                 Procfs.cgroup_limit&.then { |limit| limit - Procfs.rss(:self) }]
+        (rooms.compact.min.to_i / 4).clamp(MEMORY / 64, MEMORY)
+      end
+
+      def times(time, max_time)
+        given = max_time || time || Float::INFINITY
+        return [given, given] if iterations
+
+        usual = time || SECONDS.to_f
+        longest = max_time || (usual * MAX_TIME_FACTOR)
+        [usual.clamp(0.0, longest), longest]
+      end
+
+      def enough(iterations)
+        return iterations if iterations.is_a?(Integer) && iterations >= FEWEST
+
+        raise ArgumentError, "iterations must be a whole number from #{FEWEST}, not #{iterations.inspect}"
+      end
+
+      def positive(name, value)
+        return if value.is_a?(Numeric) && value.real? && value.positive? && value.finite?
+
+        raise ArgumentError, "#{name} must be a positive number, not #{value.inspect}"
+      end
+    end
+
+    # One run of a check: decides how long each round is, and when to stop.
+    class Run
+      LEAP = 4
+      # Factors by which rounds lengthen. They are uneven, so that readings do not align with periodic work.
+      STRIDES = [1.37, 1.49, 1.31, 1.43, 1.53].freeze
+      # Growth at which to scan for lost blocks early, since the process can never get lost memory back.
+      EARLY_SCAN_GROWTH = 32 << 20
+      RSS_INTERVAL = 0.01
+
+      # `ending` is nil, :decided, :time, :memory or :iterations.
+      attr_reader :readings, :limits, :rounds, :target, :ending
+
+      def initialize(limits, rounds)
+        @limits = limits
+        @rounds = rounds
+        @readings = Readings.new
+        @target = 1
+        @threads = Procfs.threads(:self)
+        @started = @rss_due = Clock.now
+        @readings_taken = @growth = @held = @rss = 0
+        @ending = @verdicts = nil
+      end
+
+      def verdicts = @verdicts || raise(Error, "the check has not ended")
+      def seconds = Clock.now - @started
+
+      def read
+        readings.record(rounds.count)
+        measure_growth
+        limit = limit_reached
+        verdicts = judge(scan: limit || long_enough? || @growth >= EARLY_SCAN_GROWTH)
+        @ending = limit || (:decided if decided?(verdicts))
+        @ending ? @verdicts = confirmed(verdicts) : @target = next_target
+      end
+
+      def interrupt? = too_large? || spent >= deadline
+
+      # Counts garbage too, so it only ends the round for a reading. The RSS is checked to catch growth by mmap.
+      def too_large?
+        return false if @readings_taken.zero?
+        return true if LiveMemory.held - @held >= limits.max_memory
+        return false if Clock.now < @rss_due
+
+        @rss_due = Clock.now + RSS_INTERVAL
+        rss_too_large?
+      end
+
+      private
+
+      def count = rounds.count
+      def rss_too_large? = Procfs.rss(:self) - @rss >= 2 * limits.max_memory
+      def long_enough? = count >= Limits::ENOUGH_FOR_CLEAN || spent >= limits.time
+
+      def judge(scan:) = Verdicts.new(readings.curves).tap { |verdicts| verdicts.scan if scan }
+
+      # Another thread may be about to free what seems to be retained, so this waits and reads once more.
+      def confirmed(verdicts)
+        return verdicts unless verdicts.kept? && LiveMemory.waited_for_threads?(@threads)
+
+        readings.record(count)
+        judge(scan: true)
+      end
+
+      # Seconds used. Readings are slow in a large process, so they count for at most half of the time limit.
+      def spent = [seconds, rounds.seconds + (limits.time / 2)].min
+
+      # Growth is measured from the first reading, because the first call includes the program's start-up.
+      def measure_growth
+        if (@readings_taken += 1) == 1
+          @held = LiveMemory.held
+          @rss = Procfs.rss(:self)
+        end
+        @growth = LiveMemory.held - @held
+        @deadline = [limits.time, 2 * limits.time].find { |time| time > spent && time < limits.max_time }
+      end
+
+      def deadline = @deadline || limits.max_time
+
+      def limit_reached
+        return :memory if @growth >= limits.max_memory * 0.9 || rss_too_large?
+        return :iterations if count == limits.iterations
+
+        :time if spent >= limits.max_time
+      end
+
+      def decided?(verdicts)
+        return false if limits.iterations || count < Limits::FEWEST
+        return count >= Limits::MOST if verdicts.doubt?
+
+        verdicts.rising? ? outlasted_caches? : long_enough? || verdicts.lost?
+      end
+
+      def outlasted_caches?
+        count >= Limits::ENOUGH_FOR_LEAK || spent >= limits.time * (count >= Limits::ENOUGH_FOR_CLEAN ? 1 : 2)
+      end
+
+      # The start of a run is not judged, so rounds lengthen by LEAP until the judged part begins.
+      def next_target
+        leap = [count * LEAP, (earliest_end / Curve::SPAN).floor].min
+        stride = (count * STRIDES.fetch(@readings_taken % STRIDES.size)).floor
+        [[leap, stride, count + 1].max, *limits.iterations].min.to_i
+      end
+
+      # The lowest iteration count at which the run could end, at the rates so far.
+      def earliest_end
+        by_time = count * limits.time / [rounds.seconds, 1e-9].max
+        by_memory = count * (limits.iterations ? limits.max_memory : EARLY_SCAN_GROWTH).fdiv([@growth, 1].max)
+        [(limits.iterations || Limits::ENOUGH_FOR_CLEAN).to_f, by_time, by_memory].min.to_f
+      end
+    end
+
+    # Calls the checked block, always from the same line, so that each site's stack is the same in every round.
+    class Rounds
+      FILE = __FILE__
+      LARGEST_BATCH = 1024
+
+      attr_reader :count, :seconds
+
+      def initialize(block, progress)
+        @block = block
+        @progress = progress
+        @count = 0
+        @seconds = 0.0
+      end
+
+      # Runs until there have been `target` calls in all, or the block returns true between two batches.
+      def run(target, &)
+        started = Clock.now - seconds
+        while count < target
+          repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count].min))
+          @seconds = Clock.now - started
+          Mwrap.quiet { @progress.show { status } }
+          break if Mwrap.quiet(&)
+        end
+      end
+
+      private
+
+      def status = format("mwrap: checking, %s iterations in %.1f s", Units.count(count), seconds)
+
+      def repeat(calls)
+        last = count + calls
+        while @count < last
+          @block.call
+          @count += 1
+        end
+      end
+    end
+  end
+end

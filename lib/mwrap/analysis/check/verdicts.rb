@@ -1,0 +1,100 @@
+# frozen_string_literal: true
+
+require_relative "../leaks/leaks"
+require_relative "readings"
+
+module Mwrap
+  class Check
+    # Judges the curves so far. Each key that has not settled gets its curve's shape, or :lost.
+    class Verdicts
+      # A cache's table may double again after the cache is full, up to this many times as late in the run.
+      TABLE_LAG = 3
+      VERDICTS = { lost: :lost, rising: :growing, slowing: :undecided }.freeze #: Hash[Symbol, verdict]
+
+      # Why the scan for lost blocks failed, or nil.
+      attr_reader :scan_problem
+
+      def initialize(curves)
+        @curves = curves
+        @all = curves.transform_values(&:shape).reject { |_, shape| shape == :settled }
+        reclassify_cache_tables
+        @shapes = @scan_problem = nil
+      end
+
+      def curve(key) = @curves.fetch(key)
+      def recent_growth(key) = @curves[key]&.recent_growth || 0
+      def rising? = shapes.value?(:rising)
+      def kept? = rising? || shapes.value?(:slowing)
+      def lost? = shapes.value?(:lost)
+      def levelled? = shapes.value?(:levelled)
+      def doubt? = shapes.each_value.any? { |shape| shape != :rising && shape != :lost }
+
+      def shapes = @shapes ||= significant
+
+      # Marks the keys whose blocks are unreachable. Two rises are enough for those, since a cache is reachable.
+      def scan
+        suspects = @all.keys.select { |key| !SiteKeys.class?(key) && curve(key).repeated? }
+        mark_lost(suspects) if suspects.any?
+      rescue ScanError => e
+        @scan_problem = e.message
+      end
+
+      # :lost, :growing, :undecided, or nil for no leak.
+      def verdict(key) = VERDICTS[shapes.fetch(key, :settled)]
+
+      private
+
+      # The shapes that count. Ruby's own tables are left out, as they grow with its heap and threads. The total of the
+      # process is noisy, so it counts only when it rises and no single site clearly does.
+      def significant
+        sites = @all.select { |key, shape| site?(key, shape) }
+        clear = sites.reject { |_, shape| shape == :unclear }
+        return sites unless %i[lost rising].include?(@all[SiteKeys::PROCESS]) && clear.keys.all? { SiteKeys.class?(_1) }
+
+        clear.merge(@all.slice(SiteKeys::PROCESS))
+      end
+
+      def site?(key, shape) = key != SiteKeys::PROCESS && (shape == :lost || !SiteKeys.ruby_itself?(key))
+
+      # A full cache's table looks like a leaking table between two doublings. On the cache's own line it is taken as
+      # levelled. On any other line it is :slowing, so that the run goes on.
+      def reclassify_cache_tables
+        caches = full_caches
+        @all.each do |key, shape|
+          next if shape == :unclear || !curve(key).stepwise?
+
+          @all[key] = table_shape(key, caches) || shape
+        end
+      end
+
+      def table_shape(key, caches)
+        recent = caches.select { |cache| curve(key).last_rise <= curve(cache).last_rise * TABLE_LAG }
+        return if recent.empty?
+
+        recent.any? { |cache| SiteKeys.line(cache) == SiteKeys.line(key) } ? :levelled : :slowing
+      end
+
+      def full_caches = @curves.keys.select { |key| curve(key).many_blocks? && @all.fetch(key, :levelled) == :levelled }
+
+      def mark_lost(suspects)
+        bytes, blocks = losses
+        suspects.each { |key| @all[key] = :lost if blocks[key] > 1 && bytes[key] * 2 >= recent_growth(key) }
+        @shapes = nil
+      end
+
+      def losses
+        scanned = Leaks::Scan.new(Native.scan(false, true) || raise(NotTrackingError))
+        sites = SiteKeys.new(scanned.snapshot)
+        bytes = Hash.new(0)
+        blocks = Hash.new(0)
+        scanned.each_loss do |site, figures, _|
+          sites.keys(site).each do |key|
+            bytes[key] += figures.fetch(0) + figures.fetch(2)
+            blocks[key] += figures.fetch(1) + figures.fetch(3)
+          end
+        end
+        [bytes, blocks]
+      end
+    end
+  end
+end

@@ -1,0 +1,237 @@
+# frozen_string_literal: true
+
+require "zlib"
+require_relative "../../support/progress"
+require_relative "../../support/units"
+require_relative "extension"
+require_relative "heap"
+
+module Mwrap
+  module Heap
+    # A file of ObjectSpace.dump_all, read into a graph.
+    class Dump
+      # The file is not a dump, or cannot be read.
+      class Invalid < Error; end
+
+      HOW = "Make one with `mwrap heap dump PID` or ObjectSpace.dump_all."
+      # Ruby's own dumps have a few references to objects that they leave out.
+      USUAL_ABSENT_SHARE = 0.02
+
+      Sum = Struct.new(:node, :objects, :bytes)
+
+      attr_reader :name, :graph, :objects, :bytes
+
+      # `-` is standard input. The graph is freed when the block ends.
+      def self.open(path, progress: Progress.new(nil), fingerprints: false, &block)
+        new(path == "-" ? "standard input" : Terminal.utf8(path), fingerprints).use(path, progress, &block)
+      end
+
+      def initialize(name, fingerprints)
+        @name = name
+        @graph = Graph.new(fingerprints)
+      end
+
+      def use(path, progress)
+        read(path, progress)
+        yield self
+      rescue NoMemoryError
+        raise Invalid, "#{name}: there is not enough memory for this dump."
+      ensure
+        progress.clear
+        graph.close
+      end
+
+      def node(number) = Node.new(graph, number)
+      def roots = graph.references(0).map { |number| node(number) }
+      def sums(rows) = rows.map { |number, count, bytes| Sum.new(node(number), count, bytes) }
+
+      def sum_objects(by_origin: false, among: nil, except: nil)
+        sums(graph.sum_objects(by_origin, among, except))
+      end
+
+      def need_roots
+        raise Invalid, "#{name} has no ROOT lines, so nothing in it can be traced. #{HOW}" if @roots.zero?
+      end
+
+      def title = "#{name}: #{Units.count(objects)} objects, #{Units.bytes(bytes)}"
+
+      # Warnings about the accuracy of the figures.
+      def notes
+        absent = "#{Units.count(@absent)} objects that it refers to are missing"
+        repeated = "#{name} has #{Units.count(@repeated)} addresses more than once, as when dumps are " \
+                   "joined. The first of each counts."
+        [("#{name} is cut short: #{absent}. Figures cover what is there." if cut_short?),
+         ("#{name} seems cut short: #{absent}." if !cut_short? && @absent > objects * USUAL_ABSENT_SHARE),
+         (repeated if @repeated.positive?)].compact
+      end
+
+      private
+
+      def cut_short? = @unfinished_gzip || @ends_in_a_line.positive? || @marks.odd?
+
+      def read(path, progress)
+        path == "-" ? feed($stdin.binmode, progress) : File.open(path, "rb") { |file| feed(file, progress) }
+        progress.show { "Analysing #{name}" }
+        problem = graph.finish
+        raise Invalid, "#{name} #{problem}. #{HOW}" if problem
+
+        @objects, @bytes, @roots, @repeated, @absent, @marks, @ends_in_a_line = graph.totals
+      rescue SystemCallError => e
+        raise Invalid, "#{name} cannot be read: #{Terminal.reason(e)}."
+      rescue Zlib::Error => e
+        raise Invalid, "#{name} is a damaged gzip file: #{e.message}. Copy it again."
+      end
+
+      def feed(io, progress)
+        input = Input.new(io)
+        input.each_piece do |piece|
+          line, problem = graph.feed(piece)
+          raise Invalid, "#{name}: line #{line} #{problem}. #{HOW}" if problem
+
+          progress.show { "Reading #{name}: #{input.progress}" }
+        end
+        @unfinished_gzip = input.cut_short?
+      end
+    end
+
+    # Reads a dump's text in pieces, undoing gzip, a byte-order mark and UTF-16.
+    class Input
+      PIECE = 256 * 1024
+      GZIP = "\x1F\x8B".b
+      MARKS = { "\xEF\xBB\xBF".b => nil, "\xFF\xFE".b => "UTF-16LE", "\xFE\xFF".b => "UTF-16BE" }.freeze
+
+      def initialize(io)
+        @io = io
+        @bytes_read = 0
+        @start = "".b
+        @cut_short = false
+      end
+
+      def cut_short? = @cut_short
+
+      def progress
+        read = Units.bytes(@bytes_read)
+        @io.stat.file? ? "#{read} of #{Units.bytes(@io.stat.size)}" : read
+      end
+
+      # The yielded String is reused for the next piece.
+      def each_piece(&)
+        piece = "".b
+        return unless read(piece)
+        return unzip(piece, &) if piece.start_with?(GZIP)
+
+        decode(piece, &)
+        decode(piece, &) while read(piece)
+      end
+
+      private
+
+      def read(piece)
+        @io.read(PIECE, piece).tap { @bytes_read += piece.bytesize }
+      end
+
+      def unzip(piece, &)
+        stream = inflate(nil, piece, &)
+        stream = inflate(stream, piece, &) while read(piece)
+        @cut_short = !stream.nil?
+        decode(stream.flush_next_out, &) if stream
+      end
+
+      # A gzip file may have several members, then zeros. Returns the stream of an unfinished member, or nil.
+      def inflate(stream, bytes, &block)
+        until bytes.empty? || (!stream && bytes.start_with?("\0"))
+          stream ||= Zlib::Inflate.new(Zlib::MAX_WBITS + 16)
+          before = stream.total_in
+          stream.inflate(bytes) { |text| decode(text, &block) }
+          return stream unless stream.finished?
+
+          bytes = bytes.byteslice((stream.total_in - before)..).to_s
+          stream = nil
+        end
+        stream
+      end
+
+      def decode(piece)
+        piece = without_mark(piece) if @start
+        yield @converter ? @converter.convert(piece) : piece if piece
+      end
+
+      def without_mark(piece)
+        start = @start.to_s + piece.to_s.b
+        @start = (start if start.bytesize < 3)
+        return if @start
+
+        mark, encoding = MARKS.find { |bytes, _| start.start_with?(bytes) }
+        @converter = Encoding::Converter.new(encoding, "UTF-8", invalid: :replace) if encoding
+        start.delete_prefix(mark.to_s)
+      end
+    end
+
+    # An object or a root in a dump.
+    class Node
+      ROLES = %i[absent object internal module root stack_root].freeze
+      # A path with more steps than this has its middle left out.
+      LONGEST_PATH = 40
+      ROOTS = { "vm" => "the VM", "machine_context" => "a machine stack", "global_tbl" => "global variables",
+                "global_list" => "globals of C code", "end_proc" => "at_exit blocks" }.freeze
+
+      attr_reader :number, :bytes, :label, :role
+
+      def initialize(graph, number)
+        @graph = graph
+        @number = number
+        @address, role, @bytes, *texts = graph.describe(number)
+        @role = ROLES.fetch(role)
+        label, @own_name, @holder = texts.map { |text| text && Terminal.utf8(text) }
+        @label = label.to_s
+      end
+
+      def address = format("0x%x", @address)
+      def root? = %i[root stack_root].include?(role)
+      def retained_bytes = @graph.retained(number)
+      def generation = @graph.origin(number).last
+      def file = @graph.origin(number).first&.then { |path| Terminal.utf8(path) }
+      def location = file&.then { |path| "#{path}:#{@graph.origin(number)[1]}" }
+      def references = @graph.references(number).map { |other| Node.new(@graph, other) }
+
+      # The node's text as one step of a path.
+      def step
+        return "root #{@own_name}#{" (#{ROOTS[@own_name.to_s]})" if ROOTS.key?(@own_name)}" if root?
+        return "#{@holder} (#{label})" if @holder
+
+        role == :module && @own_name ? "#{label.downcase} #{@own_name}" : label
+      end
+
+      # The steps of the shortest path from a root, with this one last. Empty if there is no path.
+      def path
+        numbers = @graph.path(number)
+        hidden = numbers.size - LONGEST_PATH
+        return steps(numbers) unless hidden > 1
+
+        [*steps(numbers.first(LONGEST_PATH / 2)), "(#{Units.count(hidden)} more steps)",
+         *steps(numbers.last(LONGEST_PATH / 2))]
+      end
+
+      private
+
+      def steps(numbers)
+        numbers.map { |other| Node.new(@graph, other).step }.chunk(&:itself).map do |step, run|
+          run.one? ? step : "#{step} ×#{run.size}"
+        end
+      end
+    end
+
+    # What an analysis of dumps found. Rows are plain Hashes, and `totals` are figures of the whole.
+    class Result
+      attr_reader :rows, :notes, :totals
+
+      def initialize(rows, notes, totals = {})
+        @rows = rows
+        @notes = notes
+        @totals = totals
+      end
+
+      def to_h = { **totals, notes: notes, rows: rows }
+    end
+  end
+end

@@ -1,0 +1,28 @@
+# frozen_string_literal: true
+
+module Mwrap
+  # Finds what keeps a Ruby object alive, and dumps all objects. Neither needs tracking.
+  module Heap
+    # A dump could not be taken, or is incomplete.
+    class DumpError < Error; end
+
+    # The chain of references that keeps the object alive.
+    def self.why(object)
+      raise Error, "cannot follow references while other Ractors run: they may be changing them." if Ractor.count > 1
+
+      Mwrap.quiet do
+        require_relative "search"
+        Live::Search.new.chains([object]).fetch(0)
+      end
+    end
+
+    # Writes what ObjectSpace.dump_all would, from a fork. A name that ends in .gz is gzipped.
+    def self.dump(path)
+      Mwrap.quiet do
+        require_relative "dumper"
+        Live::Dumper.new(File.path(path)).call
+      end
+      path
+    end
+  end
+end

@@ -1,0 +1,65 @@
+# frozen_string_literal: true
+
+require_relative "../analysis/memory/memory"
+require_relative "../analysis/report/sources"
+require_relative "../views/text/memory"
+require_relative "asking"
+require_relative "command"
+require_relative "printing"
+
+module Mwrap
+  module CLI
+    class MemoryCommand < Command
+      include Asking
+      include Printing
+
+      USAGE = <<~TEXT
+        Usage: mwrap memory [OPTIONS] SOURCE...
+
+        Shows where the RSS is, and says when fragmentation is the story. A SOURCE is a snapshot, a
+        folder of them as `mwrap --out DIR` writes, or the pid of a running process, which stands for
+        those below it too. The newest snapshot of each process is shown.
+      TEXT
+
+      def initialize
+        super
+        @format = "text"
+        @limit = Text::MemoryView::LIMIT
+      end
+
+      private
+
+      def define_flags(parser)
+        define_printing_flags(parser)
+        number(parser, "-n", "--limit N", "Rows of each list (default #{@limit}; 0 for all)") { |limit| @limit = limit }
+        define_alone_flag(parser)
+      end
+
+      def run(sources)
+        raise Failure, "no snapshot given. Try `#{name} DIR`, or see `#{name} --help`." if sources.empty?
+
+        snapshots = newest(sources)
+        memories = snapshots.filter_map { |snapshot| snapshots.one? ? Memory.new(snapshot) : memory_of(snapshot) }
+        raise Failure, "none of the #{snapshots.size} processes has a breakdown of RSS." if memories.empty?
+
+        group = Memory::Group.new(memories)
+        print_result(group) { Text::MemoryGroupView.new(group, width: width, limit: @limit) }
+        0
+      end
+
+      def newest(sources)
+        running = ->(pid) { measure(pid) } #: ^(Integer) -> Array[Snapshot]
+        Report::Sources.new(sources, running: running) { |message| say(message) }.histories.map(&:newest)
+      end
+
+      def measure(pid) = selection([pid]).ask { |remote| remote.memory { |warning| say(warning) } }
+
+      def memory_of(snapshot)
+        Memory.new(snapshot)
+      rescue Memory::Missing, Snapshot::Invalid => e
+        Terminal.say("skipped process #{snapshot.pid}: #{e.message}")
+        nil
+      end
+    end
+  end
+end

@@ -1,0 +1,116 @@
+# frozen_string_literal: true
+
+require_relative "../analysis/report/sources"
+require_relative "../views/text/report"
+require_relative "asking"
+require_relative "command"
+require_relative "printing"
+
+module Mwrap
+  module CLI
+    class ReportCommand < Command
+      include Asking
+      include Printing
+
+      USAGE = <<~TEXT
+        Usage: mwrap report [OPTIONS] SOURCE...
+
+        Shows what holds memory. A SOURCE is a snapshot, a folder of them as `mwrap --out DIR` writes,
+        or the pid of a running process, which stands for those below it too. The newest snapshot of
+        each process is counted, and older ones give trends.
+
+          mwrap report snapshots --by app
+          mwrap report 4242 --watch 10s
+      TEXT
+      FORMATS = %w[text json csv folded pprof html].freeze
+      # Formats that consist of stacks, and so default to `--by stack`.
+      STACK_FORMATS = %w[folded pprof].freeze
+      # Formats whose readers would not see notes, which are therefore printed to standard error.
+      BARE_FORMATS = %w[csv folded pprof].freeze
+
+      def initialize
+        super
+        @format = "text"
+        @limit = Text::LIMIT
+      end
+
+      private
+
+      def define_flags(parser)
+        choice(parser, "--by KEY", Grouping::NAMES.map(&:name)) { |by| @by = by.to_sym }
+        choice(parser, "--sort FIGURE", Report::SORTS.keys.map(&:name)) { |sort| @sort = sort.to_sym }
+        define_printing_flags(parser, FORMATS)
+        number(parser, "--min-age N", "Count as live only blocks that have outlived N GCs") { |age| @min_age = age }
+        number(parser, "-n", "--limit N", "Rows of text (default #{@limit}; 0 for all)") { |limit| @limit = limit }
+        define_alone_flag(parser)
+        parser.on("--[no-]gc", "Have running processes collect their garbage first") { |gc| @gc = gc }
+        define_watch_flag(parser)
+      end
+
+      def define_watch_flag(parser)
+        time(parser, "--watch TIME", "Show what grows in that time. Takes 7 GCs, unless --no-gc") { |s| @watch = s }
+      end
+
+      def run(sources)
+        if sources.empty?
+          raise Failure, "no snapshot given. Try `#{name} DIR` or `#{name} PID`, or see `#{name} --help`."
+        end
+
+        check(sources)
+        seconds = @watch
+        show(seconds ? watch(sources, seconds) : histories(sources), nil)
+      end
+
+      def pid?(source) = Report::Sources.pid?(source)
+
+      def check(sources)
+        raise Failure, "pprof is binary. Add `-o FILE`." if @format == "pprof" && !@output && $stdout.tty?
+        return unless @gc && sources.none? { |source| pid?(source) }
+
+        raise Failure, "--gc needs the pid of a running process. For snapshots, `--min-age 3` leaves out most garbage."
+      end
+
+      def histories(sources, alone: @alone)
+        running = ->(pid) { take(selection([pid], alone: alone)) } #: ^(Integer) -> Array[Snapshot]
+        Report::Sources.new(sources, running: running) { |message| Terminal.say(message) }.histories
+      end
+
+      def take(selection) = selection.ask { |remote| remote.snapshot(gc: @gc) { |warning| say(warning) } }
+
+      # By default it leaves out blocks of age 0, which were made after the GC and are mostly garbage.
+      def watch(sources, seconds)
+        @gc = @gc != false
+        @sort ||= :growth
+        @min_age ||= @gc ? 1 : 3
+        say("with --no-gc, old garbage, such as what a cache has evicted, may pass for growth.") unless @gc
+        processes = selection(sources.map { |source| pid_from(source) }).tap(&:remotes)
+        say("watching for #{format("%g", seconds)} s. Ctrl-C ends it sooner.") if $stderr.tty?
+        Report::Watch.new(seconds) { take(processes) }.histories { |message| say(message) }
+      end
+
+      def show(histories, before)
+        report = build(histories, before)
+        report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
+        output = formatter(report)
+        writing { |io| output.write(io) }
+        0
+      end
+
+      def build(histories, before)
+        by = @by || (STACK_FORMATS.include?(@format) ? :stack : :line)
+        report = Report.new(histories, before: before, by: by, sort: @sort || :live, min_age: @min_age || 0)
+        return report if @sort != :growth || report.history?
+
+        raise Failure, "--sort growth needs a report of several snapshots of a process. " \
+                       "Record with `--every`, or give a pid and `--watch 10s`."
+      end
+
+      def formatter(report)
+        return Text::ReportView.new(report, limit: @limit, width: width) if @format == "text"
+
+        require_relative "../views/formats/#{@format}"
+        Formats.const_get(@format.capitalize).new(report)
+      end
+    end
+  end
+end

@@ -1,0 +1,40 @@
+# frozen_string_literal: true
+
+require_relative "../processes/launcher"
+
+module Mwrap
+  module CLI
+    # The flags that become entries of MWRAP, for the commands that start a program.
+    module Tracking
+      FLAGS = {
+        "stack" => ["--stack N|all", "Ruby frames kept for each block (default 1: the line)"],
+        "bt" => ["--native N", "C frames kept (default 0)"],
+        "sample" => ["--sample SIZE", "Record about one block in each SIZE bytes, with whole stacks"],
+        "out" => ["--out DIR", "Each Ruby process writes snapshots there (%p is the pid)"],
+        "every" => ["--every TIME", "Write one this often, and not only at exit"],
+        "trace" => ["--trace DIR", "Each process records its malloc calls there, for `mwrap replay`"],
+        "trace_limit" => ["--trace-limit SIZE", "End a trace at this size (default 1g)"],
+        "keep" => ["--keep N", "Keep at most N for each process, spread over the run (default 24)"]
+      }.freeze
+
+      private
+
+      def tracking_options = @tracking_options ||= {}
+
+      def define_tracking_flags(parser, keys = FLAGS.keys)
+        FLAGS.slice(*keys).each do |key, words|
+          parser.on(*words) { |value| tracking_options[key] = checked(key, words.fetch(0), value) }
+        end
+      end
+
+      # Validates a flag's value. A folder is made absolute, because a child may start in another one.
+      def checked(key, flag, value)
+        value = File.absolute_path(value, Dir.pwd.b.gsub("%", "%%")) if flag.end_with?("DIR") && !value.empty?
+        problem = value.include?(",") ? "cannot have a comma in it" : Launcher.problem_with("#{key}:#{value}")
+        raise Failure, "#{flag.split.first} #{problem}, but got \"#{value}\"." if problem
+
+        value
+      end
+    end
+  end
+end

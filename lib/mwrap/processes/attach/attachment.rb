@@ -1,0 +1,154 @@
+# frozen_string_literal: true
+
+require_relative "../../support/clock"
+require_relative "../launcher"
+require_relative "../remote"
+require_relative "debugger"
+require_relative "target"
+
+module Mwrap
+  # Starts tracking in another process. gdb only queues a job there, and Ruby runs it at a safe point.
+  class Attachment
+    PAUSE = 0.02
+
+    # The options have MWRAP's keys, and the timeout is in seconds.
+    def initialize(pid, options, timeout:)
+      @target = Target.new(pid)
+      @options = options
+      @timeout = timeout
+    end
+
+    def call
+      @deadline = Clock.now + @timeout
+      @target.check(Job.files)
+      debugger = Debugger.new(@target)
+      Mailbox.open(@target) do |mailbox|
+        queue(debugger, Script.new(@target, Job.code(mailbox.path, @options)))
+        await(mailbox)
+      end
+      Remote.find(@target.pid)
+    end
+
+    private
+
+    def limit = "#{@timeout.to_s.delete_suffix(".0")} s"
+
+    def queue(debugger, script)
+      until debugger.run(script.to_s, [@deadline - Clock.now, 0.0].max)
+        time_out("was starting, or had its signals blocked, for all of #{limit}") if Clock.now > @deadline
+        sleep(PAUSE)
+      end
+    end
+
+    def await(mailbox)
+      until mailbox.answer
+        @target.refuse("ended before tracking could start.") if @target.ended?
+        give_up(mailbox) if Clock.now > @deadline
+        sleep(PAUSE)
+      end
+      problem = mailbox.answer.to_s
+      @target.refuse(problem) unless problem.empty?
+    end
+
+    def give_up(mailbox)
+      mailbox.withdraw
+      @target.refuse("is still loading mwrap after #{limit}. See `mwrap ps` in a moment.") if mailbox.taken?
+      time_out("reached no safe point in #{limit}, as when a C call holds the GVL or blocks the main thread")
+    end
+
+    def time_out(what) = @target.refuse("#{what}. It runs on untracked. Try again, or raise --timeout.")
+
+    # The Ruby code that the process runs.
+    module Job
+      # It runs in a new thread, because `require` takes a Mutex, which a postponed job may not do. The gem's folders
+      # are on the load path only while it loads. If mwrap is loaded already, that copy is used.
+      SOURCE = <<~'RUBY'
+        Thread.start(%s, %s, %s) do |mailbox, files, options|
+          File.open(mailbox, File::WRONLY | File::NOFOLLOW, binmode: true) do |answer|
+            answer.syswrite("\n")
+            File.unlink(mailbox)
+            unless defined?(Mwrap.tracking?)
+              unread = files.find { |file| !File.readable?(file) }
+              next answer.syswrite("may not read #{unread}. Install the gem where its user can.\0") if unread
+
+              folders = files.map { |file| file.sub(%%r{(/mwrap)?/mwrap\.\w+\z}, "") }.uniq - $LOAD_PATH
+              $LOAD_PATH.unshift(*folders)
+              files.each { |file| require file }
+            end
+            started = Mwrap.start(listen: true, **options)
+            answer.syswrite(started ? "\0" : "is tracked already, but does not listen. Restart it with `mwrap COMMAND`.\0")
+          rescue Exception => e
+            answer.syswrite("could not start tracking: #{e.message[0, 900]}\0")
+          ensure
+            folders&.each { |folder| $LOAD_PATH.delete(folder) }
+          end
+        rescue Exception
+          nil
+        end
+      RUBY
+
+      def self.files = [Launcher.library, Launcher.entry]
+
+      # Compiled on its own, so that it shares no variables with the frame that Ruby happened to be in.
+      def self.code(mailbox, options)
+        pairs = options.map { |key, value| "#{key == "bt" ? "native" : key}: #{literal(value)}" }.join(", ")
+        paths = files.map { |file| literal(file) }.join(", ")
+        source = format(SOURCE, literal(mailbox), "[#{paths}]", "{ #{pairs} }")
+        "::RubyVM::InstructionSequence.compile(#{source.gsub(/^ +/, "").dump}, '(mwrap attach)').eval"
+      end
+
+      def self.literal(text) = text.b.dump
+      private_class_method :literal
+    end
+
+    # A file in which the job reports its result. If the file is gone, the job does nothing. The job writes a newline
+    # when it begins, then an error message if there is one, and then a NUL.
+    class Mailbox
+      FOLDERS = %w[/tmp /dev/shm].freeze
+
+      # The path as the target process sees it.
+      attr_reader :path
+
+      def self.open(target)
+        mailbox = new(target)
+        begin
+          yield mailbox
+        ensure
+          mailbox.close
+        end
+      end
+
+      def initialize(target)
+        @target = target
+        @file = FOLDERS.lazy.filter_map { |folder| create(folder) }.first ||
+                target.refuse("has nowhere to put a control socket. Make its #{FOLDERS.join(" or ")} writable.")
+      end
+
+      def taken? = @file.size.positive?
+      def answer = taken? ? @file.pread(4096, 0)[/\A\n(.*)\0/mn, 1]&.force_encoding(Encoding::UTF_8) : nil
+
+      def withdraw
+        File.unlink(@target.reach(path))
+      rescue SystemCallError
+        # Either the job has removed the file, or the process has ended and /proc/PID/root is gone.
+        File.unlink(path) if File.identical?(path, @file)
+      end
+
+      def close
+        withdraw
+        @file.close
+      end
+
+      private
+
+      def create(folder)
+        @path = "#{folder}/mwrap-attach-#{Random.urandom(12).unpack1("H*")}"
+        file = File.new(@target.reach(path), File::RDWR | File::CREAT | File::EXCL, 0o600)
+        file.chown(@target.user, -1) if Process.euid.zero?
+        file
+      rescue SystemCallError
+        nil
+      end
+    end
+  end
+end

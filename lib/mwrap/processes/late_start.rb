@@ -1,0 +1,56 @@
+# frozen_string_literal: true
+
+module Mwrap
+  # Starts tracking in a process that has no preload, with the options of Mwrap.start.
+  module LateStart
+    KEYS = { stack: "stack", native: "bt", sample: "sample", out: "out", every: "every", keep: "keep",
+             listen: "listen", sockets: "sockets" }.freeze
+
+    # Runs the block with tracking on, and then leaves tracking as it was.
+    def self.during(options)
+      started = start(options)
+      begin
+        yield
+      ensure
+        Native.stop if started
+      end
+    end
+
+    # Returns false if tracking was on already.
+    def self.start(options)
+      entries = options.compact.map { |name, value| entry(name, value) }
+      check_folder(options.compact)
+      return false if Mwrap.tracking?
+
+      problem = Ractor.current == Ractor.main ? Native.start(entries.join(",")) : "this is not the main Ractor"
+      return true unless problem
+      return false if Mwrap.tracking? # Another thread started it first.
+
+      raise NotTrackingError, "cannot start tracking: #{problem}."
+    end
+
+    def self.check_folder(options)
+      dependent = (options.keys & %i[every keep]).first
+      raise ArgumentError, "#{dependent}: needs out: as well" if dependent && !options.key?(:out)
+      return unless options.key?(:out)
+
+      folder = File.absolute_path(options[:out].to_s.b.gsub("%%", "%"), Dir.pwd.b)
+      folder = File.dirname(folder) until File.exist?(folder)
+      return if File.directory?(folder) && File.writable?(folder)
+
+      raise ArgumentError, "out: needs a folder that this process can write to, but got #{options[:out].to_s.inspect}"
+    end
+
+    def self.entry(name, value)
+      key = KEYS.fetch(name) { raise ArgumentError, "unknown option #{name.inspect}; use #{KEYS.keys.join(", ")}" }
+      text = { true => "1", false => "0" }.fetch(value) { value.to_s }
+      problem = Native.parse_options("#{key}:#{text}")[:problems].values.first
+      problem = "cannot have a comma in it" if text.include?(",")
+      raise ArgumentError, "#{name}: #{problem}, but got #{value.inspect}" if problem
+
+      "#{key}:#{text}"
+    end
+    private_class_method :check_folder, :entry
+  end
+  private_constant :LateStart
+end

@@ -1,0 +1,185 @@
+# frozen_string_literal: true
+
+require_relative "../support/failure"
+require_relative "../support/terminal"
+
+module Mwrap
+  # Starts a command with mwrap.so preloaded.
+  class Launcher
+    NOT_FOUND = 127
+    NOT_EXECUTABLE = 126
+
+    def self.library
+      $LOADED_FEATURES.reverse_each.find { |path| path.end_with?("/mwrap/mwrap.so") } or
+        raise Failure, "cannot find mwrap.so. Reinstall the gem."
+    end
+
+    # The path of this copy's mwrap.rb, for another Ruby to require.
+    def self.entry = File.expand_path("../../mwrap.rb", File.dirname(__FILE__))
+
+    # The loader splits LD_PRELOAD at spaces and colons.
+    def self.preloads
+      ENV.fetch("LD_PRELOAD", "").b.split(/[ :]+/).reject(&:empty?)
+    end
+
+    def self.problem_with(entry)
+      Native.parse_options(entry)[:problems].values.first
+    end
+
+    # `options` override MWRAP, because they are appended to it and a later entry replaces an earlier one.
+    def initialize(options = {})
+      @options = options
+      @entries = ENV.fetch("MWRAP", "").b.split(",") + options.map { |key, value| "#{key}:#{value}".b }
+    end
+
+    # Replaces this process with the command, which keeps its pid, signals, descriptors and exit status.
+    def exec(command)
+      program = command.fetch(0)
+      drop_bad_entries
+      prepare_folder
+      prepare_trace_folder
+      obstacle = Executable.find(program)&.obstacle
+      Terminal.say("tracking is off: #{obstacle}") if obstacle
+      Kernel.exec(environment, [program, program], *command.drop(1), close_others: false)
+    rescue Errno::ENOENT
+      raise Failure.new("#{program}: command not found", status: NOT_FOUND)
+    rescue SystemCallError => e
+      raise Failure.new("cannot run #{program}: #{Terminal.reason(e)}", status: NOT_EXECUTABLE)
+    end
+
+    # Runs the command as a child, and returns its status. TERM and HUP are forwarded to it.
+    def run(command, output: $stdout)
+      pid = fork do
+        $stdout.reopen(output)
+        exec(command)
+      rescue Failure => e
+        Terminal.say(e.message)
+        exit!(e.status)
+      end
+      waiting_for(pid)
+    end
+
+    # The variables to set for the command.
+    def environment
+      variables = preload_variables.merge("MWRAP_LAUNCH" => [Process.pid, *dump_file].join(" "))
+      @entries.empty? && !ENV.key?("MWRAP") ? variables : variables.merge("MWRAP" => @entries.join(","))
+    end
+
+    private
+
+    # INT is not forwarded, because the terminal sends it to the child too.
+    def waiting_for(pid)
+      %w[INT TERM HUP].each { |name| Signal.trap(name) { Process.kill(name, pid) unless name == "INT" } }
+      Process.wait2(pid).fetch(1).tap { %w[INT TERM HUP].each { |name| Signal.trap(name, "DEFAULT") } }
+    end
+
+    # Warns once here, so that each process that the command starts does not warn again.
+    def drop_bad_entries
+      @entries.reject! do |entry|
+        problem = self.class.problem_with(entry)
+        Terminal.say("ignoring \"#{entry.strip}\" in MWRAP: it #{problem}") if problem
+        problem
+      end
+    end
+
+    def prepare_folder
+      pattern = Native.parse_options(@entries.join(","))[:out]
+      dependent = (@options.keys & %w[every keep]).first
+      raise Failure, "--#{dependent} needs --out DIR as well." if dependent && !pattern
+
+      make_writable(pattern, "snapshots") if pattern && @options.key?("out")
+    end
+
+    def prepare_trace_folder
+      is_tracing = @entries.any? { |entry| entry.match?(/\A\s*trace\s*:/) }
+      raise Failure, "--trace-limit needs --trace DIR as well." if @options.key?("trace_limit") && !is_tracing
+
+      make_writable(@options.fetch("trace"), "traces") if @options.key?("trace")
+    end
+
+    def make_writable(pattern, contents)
+      shared = pattern.b.split("/").take_while { |part| !part.gsub("%%", "").include?("%p") }
+      folder = "#{shared.join("/").gsub("%%", "%")}/"
+      require "fileutils"
+      FileUtils.mkdir_p(folder)
+      raise Errno::EACCES unless File.writable?(folder)
+    rescue SystemCallError => e
+      raise Failure, "cannot write #{contents} to #{folder}: #{Terminal.reason(e)}"
+    end
+
+    def preload_variables
+      library = self.class.library.b
+      others = self.class.preloads.reject { |path| File.basename(path) == "mwrap.so" }
+      if library.include?(":")
+        raise Failure,
+              "cannot preload #{library}: its path has a colon. Install the gem elsewhere."
+      end
+      return { "LD_PRELOAD" => [library, *others].join(":") } unless library.include?(" ")
+
+      search_path = [File.dirname(library), *ENV.fetch("LD_LIBRARY_PATH", "").b.split(":", -1)]
+      { "LD_PRELOAD" => ["mwrap.so", *others].join(":"), "LD_LIBRARY_PATH" => search_path.join(":") }
+    end
+
+    # The identity of the dump_fd file, so that children can tell it from another file with the same descriptor.
+    def dump_file
+      descriptor = Native.parse_options(@entries.join(","))[:dump_fd]
+      descriptor ? [descriptor, *identity(descriptor)] : []
+    end
+
+    def identity(descriptor)
+      stat = IO.for_fd(descriptor, autoclose: false).stat
+      [stat.dev, stat.ino]
+    rescue SystemCallError, ArgumentError
+      [0, 0]
+    end
+  end
+
+  # A program on disk, and whether the loader will honour LD_PRELOAD for it.
+  class Executable
+    ELF_MAGIC = "\x7FELF".b.freeze
+    ELF_64_BIT = 2
+    INTERPRETER_SEGMENT = 3
+
+    def self.find(program)
+      folders = ENV.fetch("PATH", "").b.split(":")
+      paths = program.include?("/") ? [program] : folders.map { |folder| File.join(folder, program.b) }
+      path = paths.find { |candidate| File.file?(candidate) && File.executable?(candidate) }
+      path && new(path)
+    end
+
+    def initialize(path)
+      @path = path
+    end
+
+    # Why mwrap.so will not be loaded, or nil.
+    def obstacle
+      File.open(@path, "rb") do |file|
+        header = file.read(64).to_s
+        elf_obstacle(file, header) if header.bytesize == 64 && header.start_with?(ELF_MAGIC)
+      end
+    rescue SystemCallError, EOFError, RangeError
+      nil
+    end
+
+    private
+
+    def elf_obstacle(file, header)
+      if header.getbyte(4) != ELF_64_BIT
+        "#{@path} is a 32-bit program. Use a 64-bit build."
+      elsif changes_identity?(file.stat)
+        "#{@path} is setuid or setgid, so the loader ignores LD_PRELOAD. Run mwrap as the user that it becomes."
+      elsif !dynamic?(file, header)
+        "#{@path} is statically linked, so nothing can be preloaded into it. Use a dynamically linked build."
+      end
+    end
+
+    def changes_identity?(stat)
+      (stat.setuid? && stat.uid != Process.uid) || (stat.setgid? && stat.gid != Process.gid)
+    end
+
+    def dynamic?(file, header)
+      offset, size, count = header.unpack("@32Q@54SS").map { |field| Integer(field.to_s) }
+      count.to_i.times.any? { |n| file.pread(4, offset.to_i + (n * size.to_i)).unpack1("L") == INTERPRETER_SEGMENT }
+    end
+  end
+end

@@ -1,0 +1,64 @@
+# frozen_string_literal: true
+
+module Mwrap
+  # One process at one moment. It holds the bytes of a *.mwrap file, and parses them on first use. All its work runs
+  # under Mwrap.quiet, so that reading one snapshot does not show in the next.
+  class Snapshot
+    # The bytes are not a snapshot that this version can read.
+    class Invalid < Error; end
+
+    # Quiet, so that loading these files does not show in a snapshot.
+    Mwrap.quiet do
+      require_relative "../support/atomic_file"
+      require_relative "../support/mixins"
+      require_relative "format"
+    end
+
+    include Analyzable
+    include Printable
+
+    # Takes a snapshot of this process.
+    def self.take = Mwrap.quiet { new(Native.snapshot || raise(NotTrackingError)) }
+
+    def self.load(path)
+      Mwrap.quiet { new(Sections.read(path)).tap(&:contents) }
+    rescue Invalid => e
+      raise Invalid, "#{Terminal.utf8(File.path(path))}: #{e.message}", cause: nil
+    end
+
+    def initialize(bytes)
+      @bytes = bytes.frozen? ? bytes : bytes.dup.freeze
+      @parsed = {}
+      freeze
+    end
+
+    def pid = facts.number("pid")
+    def title = facts.text("title")
+    def time = Time.at(0, facts.number("time"), :millisecond)
+    def rss = facts.number("rss")
+    def gc = Mwrap.quiet { facts.gc }
+    def sampled? = facts.number("sample").positive?
+    def late? = facts.number("late").positive?
+    def live_bytes = Mwrap.quiet { contents.live(0).first.sum }
+    def live_blocks = Mwrap.quiet { contents.live(0).last.sum }
+
+    def inspect = "#<#{self.class} #{@bytes.bytesize} bytes>"
+
+    # Replaces the file atomically.
+    def save(path)
+      Mwrap.quiet do
+        AtomicFile.write(File.path(path)) do |file|
+          file.write(@bytes)
+          file.fsync
+        end
+      end
+      self
+    end
+
+    # The methods below are internal.
+
+    def sections = Mwrap.quiet { @parsed[:sections] ||= Sections.new(@bytes) }
+    def facts = Mwrap.quiet { @parsed[:facts] ||= Facts.new(sections.fetch("PROC")) }
+    def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(sections, facts) }
+  end
+end

@@ -1,0 +1,49 @@
+# frozen_string_literal: true
+
+module Mwrap
+  module Formats
+    # Prometheus's text format, and what each of mwrap's metrics means.
+    class Prometheus
+      CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+      ESCAPES = { "\\" => "\\\\", '"' => '\\"', "\n" => "\\n" }.freeze
+      HELP = {
+        processes: "Processes that answered.",
+        silent_processes: "Processes that listen but did not answer, and so are in no other metric.",
+        live_bytes: "Bytes of malloc that are not yet freed, garbage included.",
+        live_blocks: "Blocks that are not yet freed.",
+        survivor_bytes: "Live bytes in blocks that have outlived two collections.",
+        allocated_bytes_total: "Bytes asked of malloc.",
+        allocations_total: "Blocks allocated.",
+        frees_total: "Blocks freed.",
+        rss_bytes: "Resident memory.",
+        rss_part_bytes: "Where the resident memory is. Overhead, kept, heap_used and heap_empty are estimates.",
+        site_live_bytes: "Live bytes of the largest sites.",
+        site_survivor_bytes: "Live bytes of the largest sites, in blocks that have outlived two collections.",
+        gc_runs_total: "Garbage collections.",
+        major_gc_runs_total: "Full garbage collections. Only these free what a cache has evicted.",
+        sample_bytes: "Mean bytes between samples. Unless it is 0, figures for malloc are estimates.",
+        started_late: "1 if tracking began after the process did. Older blocks are then unknown.",
+        dropped_blocks_total: "Blocks that the ledger had no memory for. Live figures are too low by these.",
+        start_time_seconds: "When tracking began in the process, in seconds since 1970."
+      }.freeze
+
+      def initialize
+        @samples = {}
+      end
+
+      # Labels must be valid UTF-8.
+      def add(name, labels, value)
+        pairs = labels.map { |label, text| %(#{label}="#{text.to_s.gsub(/[\\"\n]/, ESCAPES)}") }
+        (@samples[name] ||= []) << "mwrap_#{name}#{"{#{pairs.join(",")}}" if pairs.any?} #{value}\n"
+      end
+
+      # The format requires all samples of one metric to be adjacent.
+      def to_s
+        @samples.map do |name, lines|
+          type = name.end_with?("_total") ? "counter" : "gauge"
+          "# HELP mwrap_#{name} #{HELP.fetch(name)}\n# TYPE mwrap_#{name} #{type}\n#{lines.join}"
+        end.join
+      end
+    end
+  end
+end

@@ -1,0 +1,43 @@
+// Every string enters the page as a text node or a property, never as markup.
+const find = (selector) => document.querySelector(selector);
+
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children);
+  return node;
+}
+
+function shape(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+const titled = (node, title) => Object.assign(node, { title });
+
+// A rounded size, with the exact one on hover. A change has a sign and a colour.
+function sizeLabel(bytes, isChange = false) {
+  if (!isChange) return titled(element("span", "", Format.size(bytes)), Format.exact(bytes));
+
+  const direction = bytes > 0 ? "up" : bytes < 0 ? "down" : "";
+  return titled(element("span", direction, Format.signed(bytes, Format.size)), Format.signed(bytes, Format.exact));
+}
+
+const Tip = {
+  show({ clientX, clientY }, ...children) {
+    const tip = find("#tip");
+    tip.replaceChildren(...children);
+    tip.hidden = false;
+    tip.style.left = "0"; // Measure it at the left edge, where it does not wrap early.
+    const left = Math.min(clientX + 14, document.documentElement.clientWidth - tip.offsetWidth - 8);
+    const fitsBelow = clientY + 18 + tip.offsetHeight < innerHeight;
+    tip.style.left = `${Math.max(0, left)}px`;
+    tip.style.top = `${Math.max(0, fitsBelow ? clientY + 18 : clientY - tip.offsetHeight - 10)}px`;
+  },
+
+  hide() {
+    find("#tip").hidden = true;
+  },
+};

@@ -1,0 +1,9 @@
+{
+  const data = JSON.parse(find("#data").textContent);
+  showTheme();
+  showHeader(data);
+  // The table comes first, because it may add a scroll bar, and the graphs measure the remaining width.
+  new Table(data);
+  showTimeline(data);
+  showFlame(data);
+}

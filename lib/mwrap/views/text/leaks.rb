@@ -1,0 +1,82 @@
+# frozen_string_literal: true
+
+require_relative "text"
+
+module Mwrap
+  module Text
+    # The text of a scan for lost blocks.
+    class LeaksView
+      HEADINGS = %w[lost blocks direct indirect].freeze
+      BYTES_TO_A_LINE = 16
+      PEEK_LINES = 2
+
+      def initialize(leaks, width: WIDTH, limit: LIMIT)
+        @leaks = leaks
+        @rows = limit.zero? ? leaks.rows : leaks.rows.first(limit)
+        @width = width
+        @places = Places.new(leaks.snapshots)
+      end
+
+      def to_s
+        Terminal.paragraphs([Terminal.wrap(heading, @width), table, remarks.flat_map { Terminal.wrap(_1, @width) }])
+      end
+
+      private
+
+      def amount(bytes, blocks) = "#{Units.bytes(bytes)} in #{Units.count(blocks)} blocks"
+
+      def heading
+        live = amount(@leaks.snapshots.sum(&:live_bytes), @leaks.snapshots.sum(&:live_blocks))
+        return "The program has lost no blocks, of #{live} that are live." if @leaks.empty?
+
+        "No pointer reaches #{amount(@leaks.lost_bytes, @leaks.lost_blocks)}, of #{live} that are live."
+      end
+
+      def table
+        return [] if @rows.empty?
+
+        Columns.new(HEADINGS, @rows.map { |row| cells(row) }, @width).lines("made at") do |index, room|
+          row = @rows.fetch(index)
+          @places.describe(row, @leaks.by, index, room) + row.peeks.flat_map { |peek| dump(peek) }
+        end
+      end
+
+      def cells(row)
+        [Units.bytes(row.lost_bytes), Units.count(row.lost_blocks), Units.bytes(row.direct_bytes),
+         Units.bytes(row.indirect_bytes)]
+      end
+
+      def dump(peek)
+        lines = peek.bytes.bytes.each_slice(BYTES_TO_A_LINE).first(PEEK_LINES).map do |bytes|
+          hex = bytes.map { |byte| format("%02x", byte) }.each_slice(4).map(&:join).join(" ")
+          "    #{hex.ljust(35)}  #{bytes.pack("C*").tr("^ -~", ".")}"
+        end
+        [format("  %d bytes at 0x%x", peek.block_size, peek.address), *lines]
+      end
+
+      def remarks = [remainder, ruby_itself, *@leaks.notes, *hints].compact
+
+      def remainder
+        hidden = @leaks.rows.drop(@rows.size)
+        return if hidden.empty?
+
+        bytes = Units.bytes(hidden.sum(&:lost_bytes))
+        "#{Units.count(hidden.size)} more rows lost #{bytes}. `--limit 0` shows all."
+      end
+
+      def ruby_itself
+        row = @leaks.ruby_itself
+        "Not counted: #{amount(row.lost_bytes, row.lost_blocks)} that Ruby itself lost outside any line." if row
+      end
+
+      def hints
+        return ["Memory that is reachable can still grow: `mwrap check` and `mwrap diff` find that."] if @leaks.empty?
+
+        indirect = "Indirect blocks hang on other lost ones: mend the direct losses first."
+        native = "For the C function, record with `--stack all --native 32`."
+        [(indirect if @rows.any? { |row| row.indirect_blocks.positive? }),
+         (native if @leaks.snapshots.none? { |snapshot| snapshot.facts.number("native").positive? })].compact
+      end
+    end
+  end
+end

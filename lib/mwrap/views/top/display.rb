@@ -1,0 +1,169 @@
+# frozen_string_literal: true
+
+require_relative "../../analysis/report/report"
+require_relative "../text/text"
+require_relative "monitor"
+
+module Mwrap
+  class Top
+    # What top shows at one moment: a heading, the processes, and the rows.
+    class Display
+      NARROW = 70
+
+      def initialize(monitor, state)
+        @monitor = monitor
+        @state = state
+      end
+
+      def members = @monitor.answering.select { |member| [nil, member.pid].include?(@state.only) }
+      def rows = @rows ||= Rows.new(members, @state.by, @state.sort).to_a
+      def locations = rows.map(&:location)
+
+      def to_h
+        { time: (Time.now.to_f * 1000).to_i, by: @state.by, sort: @state.sort, estimated: snapshots.any?(&:sampled?),
+          notes: notes, processes: processes, rows: rows.map(&:to_h) }
+      end
+
+      def to_s(width:, limit:)
+        Terminal.paragraphs([Terminal.wrap(heading, width), process_table(width, processes.size),
+                             table(limit.zero? ? rows : rows.first(limit), width),
+                             notes.flat_map { |note| Terminal.wrap(note, width) }])
+      end
+
+      # Returns the lines that fit the screen, and the index of the selected row's line.
+      def fit(height, width)
+        above = above(height, width)
+        room = [height - above.size - 1, 1].max
+        first, cursor = @state.cursor(locations).divmod(room)
+        [(above + table(rows.drop(first * room).first(room), width)).first(height),
+         (above.size + 1 + cursor if rows.any?)]
+      end
+
+      private
+
+      def snapshots = members.filter_map(&:snapshot)
+
+      def above(height, width)
+        return [heading, "", *Terminal.wrap("Waiting: #{NONE}", width)] if @monitor.members.empty?
+        return [heading] if height < 10
+
+        remarks = notes.flat_map { |note| Terminal.wrap(note, width) }.first(height / 6)
+        [heading, *remarks, "", *process_table(width, height / 4), ""]
+      end
+
+      def heading
+        count = @monitor.members.size
+        who = @state.only ? "process #{@state.only}" : "#{count} process#{"es" if count != 1}"
+        "mwrap top: #{who}, #{Units.bytes(rows.sum(&:live_bytes))} live, sorted by #{@state.sort}, " \
+          "baseline #{@monitor.baseline_time.strftime("%T")}"
+      end
+
+      def notes
+        histories = snapshots.map { |snapshot| Growth::History.new(snapshot) }
+        [*@monitor.members.filter_map(&:problem), *garbage, *Report::Notes.new(Report.new(histories)).to_a,
+         *@monitor.symbolizer.problems]
+      end
+
+      def garbage
+        return "Garbage that waits for a GC is counted. Sorting by growth leaves it out." unless @monitor.measuring?
+        return "Measuring growth..." if members.none?(&:judged?)
+
+        @monitor.gc? ? "Change and growth are as of the last GC that top asked for." : "Garbage may pass for growth."
+      end
+
+      def processes
+        @processes ||= begin
+          figure = Rows::SORTS.fetch(@state.sort)
+          members.filter_map { |member| process(member) }.sort_by { |process| [-process[figure].to_i, process[:pid]] }
+        end
+      end
+
+      def process(member)
+        snapshot = member.snapshot or return
+        { pid: member.pid, title: snapshot.title, rss: snapshot.rss, live_bytes: member.sample&.live_bytes,
+          change_bytes: member.changes.values.sum, bytes_per_hour: (member.rates.values.sum if member.judged?) }
+      end
+
+      def process_table(width, limit)
+        shown = processes.first(limit)
+        cells = shown.map { |process| [process[:pid].to_s, Units.bytes(process[:rss]), *figures(process)] }
+        lines = Columns.new(["pid", "RSS", *headings], cells, width).lines("command") do |index, room|
+          [Text::Labels.cut(shown.fetch(index)[:title], room)]
+        end
+        shown.size < processes.size ? lines << "(#{processes.size - shown.size} more)" : lines
+      end
+
+      def table(shown, width)
+        return [] if shown.empty?
+
+        labels = Text::Labels.new(snapshots)
+        kept = width < NARROW ? 3 : 4
+        cells = shown.map { |row| [*figures(row.to_h), row.pid.to_s].first(kept) }
+        Columns.new([*headings, "most in"].first(kept), cells, width).lines(@state.by.name) do |index, room|
+          [describe(shown.fetch(index), labels, room)]
+        end
+      end
+
+      def describe(row, labels, room)
+        tag = row.tag&.then { |name| Text::Labels.cut(name, room / 2) }
+        left = room - Text::Labels.width(tag || Grouping::NO_TAG) - 4
+        return "#{tag || Grouping::NO_TAG}  [#{place(row.line, labels, left)}]" if @state.by == :tag
+
+        tag ? "#{place(row.line, labels, left)}  [#{tag}]" : place(row.line, labels, room)
+      end
+
+      def place(line, labels, room) = line.end_with?(")") ? Text::Labels.cut(line, room) : labels.path(line, room)
+      def headings = ["live", "change", "an hour"]
+
+      def figures(figures)
+        [Units.bytes(figures[:live_bytes]),
+         *figures.values_at(:change_bytes, :bytes_per_hour).map { |n| n ? Units.bytes(n, signed: true) : "-" }]
+      end
+    end
+
+    # The page of one opened row: its live bytes by stack, by tag or line, and by process.
+    class Detail
+      LIMIT = 10
+      NO_STACKS = "No stacks were kept. To see callers, start the process with `mwrap --stack all` or `--sample 512k`."
+
+      def initialize(members, by, location)
+        @snapshots = members.filter_map(&:snapshot)
+        @by = by
+        @location = location
+        @tree = CallTree.new
+        @symbolizer = Symbolizer.new
+      end
+
+      def lines(width)
+        return [@location, "", "Nothing is live here now."] if @snapshots.empty?
+
+        places = Text::Places.new(@snapshots)
+        tables = [:stack, @by == :tag ? :line : :tag, :process].flat_map { |by| ["", *table(by, places, width)] }
+        hint = Terminal.wrap(@snapshots.all? { |snapshot| snapshot.facts.text("stack") == "1" } ? NO_STACKS : "", width)
+        [*places.describe(Report::Row.new(@location, @tree), @by, 0, width), *tables, "", *hint]
+      end
+
+      private
+
+      def table(by, places, width)
+        all = rows(by)
+        shown = all.max_by(LIMIT, &:live_bytes)
+        cells = shown.map { |row| [Units.bytes(row.live_bytes), Units.count(row.live_blocks)] }
+        lines = Columns.new(%w[live blocks], cells, width).lines(by.name) do |index, room|
+          places.describe(shown.fetch(index), by, index, room)
+        end
+        all.size > LIMIT ? lines << "(#{Units.count(all.size - LIMIT)} more)" : lines
+      end
+
+      def rows(by)
+        tally = Tally.new { |key| Report::Row.new(key, @tree) }
+        @snapshots.map(&:contents).each do |contents|
+          own = Grouping.new(contents, @by, @tree, @symbolizer)
+          parts = Grouping.new(contents, by, @tree, @symbolizer)
+          tally.add(contents) { |site| parts.key(site) if own.key(site) == @location }
+        end
+        tally.sums.values
+      end
+    end
+  end
+end

@@ -1,0 +1,115 @@
+# frozen_string_literal: true
+
+require_relative "../../snapshot/grouping"
+require_relative "../../support/units"
+require_relative "../html/html"
+require_relative "request"
+
+module Mwrap
+  module Web
+    # HTML that is known to be safe. Anything else that is put into an element is escaped as text.
+    class Markup
+      ENTITIES = { "&" => "&amp;", "<" => "&lt;", ">" => "&gt;", '"' => "&quot;", "'" => "&#39;" }.freeze
+      SPECIAL = /[&<>"'[:cntrl:]]/
+
+      def self.escape(value)
+        text = value.to_s
+        return text if value.is_a?(Markup) || (text.ascii_only? && !SPECIAL.match?(text))
+
+        Terminal.escape(text).gsub(/[&<>"']/, ENTITIES)
+      end
+
+      def self.element(name, *children, **attributes)
+        html = "<#{name}"
+        attributes.each { |key, value| html << %( #{key}="#{escape(value.to_s)}") if value }
+        html << ">"
+        children.flatten.each { |child| html << escape(child) }
+        new(html << "</#{name}>" << (name == :tr ? "\n" : ""))
+      end
+
+      def initialize(html)
+        @html = html
+      end
+
+      def to_s = @html
+    end
+
+    # The base of all pages: the header, and helpers for content. A subclass defines `title` and `content`.
+    class Page
+      NAVIGATION = { "Overview" => "/", "Growth" => "/growth", "Report" => "/report", "Locations" => "/each/2000",
+                     "Heap pages" => "/heap_pages", "Metrics" => "/metrics" }.freeze
+      TEXT_COLUMNS = %w[location tag command part stat].freeze
+      GROUPINGS = %i[line app gem file].freeze
+      LONGEST_LIST = 10_000
+      PATHS = Paths.new([])
+
+      def initialize(request, survey, store)
+        @request = request
+        @survey = survey
+        @store = store
+      end
+
+      # The content is built before the header, because gathering it adds the notes that the header shows.
+      def answer
+        main = element(:main, content)
+        [status, "text/html; charset=utf-8", Html.document(Markup.escape("mwrap: #{title}"), "#{header}\n#{main}")]
+      end
+
+      private
+
+      def status = 200
+      def element(name, *children, **attributes) = Markup.element(name, *children, **attributes)
+      def link(text, path, **parameters) = element(:a, text, href: @request.link(path, **parameters))
+      def bytes(number, signed: false) = Units.bytes(number, signed: signed)
+      def count(number) = Units.count(number)
+      def remark(*text) = element(:p, text, class: "quiet remark")
+
+      def header
+        bar = element(:div, element(:span, "mwrap", class: "brand"), element(:h1, title),
+                      element(:span, "answered by pid #{Process.pid}", id: "answered", class: "quiet"),
+                      element(:button, id: "theme", type: "button"), class: "bar")
+        notes = @survey.notes.map { |note| element(:li, note, class: "note") }
+        element(:header, bar, navigation, element(:ul, notes, id: "notes"))
+      end
+
+      def navigation
+        here = @request.path.split("/")[1]
+        links = NAVIGATION.map do |text, path|
+          element(:a, text, href: @request.link(path), "aria-current": ("page" if path.split("/")[1] == here))
+        end
+        pid = @request.number("pid")
+        element(:nav, links, (element(:span, "Only pid #{pid}. ", link("Show all", "/", pid: nil)) if pid))
+      end
+
+      def section(id, heading, *children) = element(:section, element(:h2, heading), children, id: id)
+
+      # A heading is a name, or a pair of a name and the markup to show for it.
+      def table(headings, rows)
+        kinds = headings.map { |name, _| "words" if TEXT_COLUMNS.include?(name.downcase) }
+        head = headings.zip(kinds).map { |(name, shown), kind| element(:th, shown || name, class: kind) }
+        body = rows.map { |row| element(:tr, row.zip(kinds).map { |cell, kind| element(:td, cell, class: kind) }) }
+        element(:div, element(:table, element(:thead, element(:tr, head)), element(:tbody, body)), class: "wide")
+      end
+
+      def meter(number, most, text)
+        width = (number * 100.0 / [most, 1].max).clamp(0, 100).round
+        bar = element(:svg, element(:rect, width: "#{width}%", height: "100%"), class: "meter")
+        element(:div, bar, text, class: "live")
+      end
+
+      # Links only Ruby lines, because native locations have different names in a snapshot and in Mwrap[].
+      def location(name, pid)
+        return name unless name.match?(/:-?\d+\z/)
+
+        element(:a, PATHS.shorten(name), href: @request.link("/at/#{Request.escape(name)}", pid: pid), title: name)
+      end
+
+      # Returns the first rows of a long list, and a remark if some were left out.
+      def shortened(rows)
+        limit = @request.number("limit") || LONGEST_LIST
+        shown = rows.first(limit + 1)
+        [shown.first(limit), (remark("These are the first #{count(limit)}. Add ?limit=N for more.") if shown[limit])]
+      end
+    end
+  end
+end

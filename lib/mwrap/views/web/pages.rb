@@ -1,0 +1,230 @@
+# frozen_string_literal: true
+
+require_relative "../../analysis/memory/memory"
+require_relative "page"
+require_relative "site_list"
+
+module Mwrap
+  module Web
+    module Pages
+      # The processes, and their largest sites.
+      class Overview < Page
+        SITES = 25
+
+        private
+
+        def title = "Overview"
+
+        def content
+          by = @request.choice("by", GROUPINGS)
+          found = @survey.map(gc: @request.gc?) { |snapshot| summarize(snapshot, by) }
+          [figures(found),
+           section("workers", "Processes", table(%w[Pid Command RSS Live Blocks GCs See],
+                                                 found.map { |one| one[:row] })),
+           largest(found.flat_map { |one| one[:sites] }), found.map { |one| one[:memory] }]
+        end
+
+        def summarize(snapshot, by)
+          { rss: snapshot.rss, live: snapshot.live_bytes, row: process(snapshot),
+            sites: SiteList.new(snapshot, by).live.max_by(SITES, &:live_bytes),
+            memory: (memory(snapshot) if @survey.processes.one?) }
+        end
+
+        def figures(found)
+          rss = found.sum { |one| one[:rss] }
+          live = found.sum { |one| one[:live] }
+          several = found.size > 1
+          cards = [["Live malloc", bytes(live), @request.gc? ? "after a full GC" : "with garbage that is waiting"],
+                   ["RSS", bytes(rss), several ? "shared pages count in each process" : "resident memory"],
+                   ["Processes", count(found.size), several ? "added up" : "tracked"]]
+          element(:dl, cards.map do |name, figure, detail|
+            element(:div, element(:dt, name), element(:dd, figure, class: "figure"),
+                    element(:dd, detail, class: "detail"))
+          end, id: "figures")
+        end
+
+        def process(snapshot)
+          pid = snapshot.pid
+          [link(pid, "/", pid: pid), snapshot.title[0, 200], bytes(snapshot.rss), bytes(snapshot.live_bytes),
+           count(snapshot.live_blocks), snapshot.gc[:count],
+           [link("growth", "/growth", pid: pid), " · ", link("report", "/report", pid: pid)]]
+        end
+
+        def largest(sites)
+          sites = sites.max_by(SITES, &:live_bytes)
+          rows = sites.map do |site|
+            [meter(site.live_bytes, sites.fetch(0).live_bytes, bytes(site.live_bytes)), count(site.live_blocks),
+             location(site.location, site.pid), site.tag, link(site.pid, "/", pid: site.pid)]
+          end
+          section("sites", "Largest sites", table(%w[Live Blocks Location Tag Pid], rows),
+                  remark("Large is not the same as leaking: see ", link("what is growing", "/growth"), "."))
+        end
+
+        def memory(snapshot)
+          memory = Memory.new(snapshot)
+          rows = memory.parts.map do |part, size|
+            [meter(size, memory.rss, "#{"~" if memory.estimated.include?(part)}#{bytes(size)}"),
+             Memory::Parts::LABELS.fetch(part)]
+          end
+          section("rss", "Where the RSS is", table(%w[Resident Part], rows), remark("~ marks an estimate."))
+        rescue Memory::Missing => e
+          section("rss", "Where the RSS is", remark(e.message))
+        end
+      end
+
+      # /each/MIN. The first six columns are those of mwrap 2.x, in the same order and unformatted.
+      class Locations < Page
+        PATH = %r{\A/each/(\d{1,18})\z}
+        COLUMNS = %w[total allocations frees mean_life max_life location live_bytes live_blocks].freeze
+
+        private
+
+        def min = @request.path[PATH, 1].to_i
+        def title = "Mwrap.each(#{min})"
+        def sort = @sort ||= COLUMNS.index(@request["sort"].to_s) || 0
+
+        def content
+          rows, more = shortened(in_order(@survey.local? ? own_rows : other_rows))
+          headings = COLUMNS.map do |name|
+            [name, name == COLUMNS[sort] ? element(:b, name) : link(name, "/each/#{min}", sort: name)]
+          end
+          section("locations", heading, table(headings, rows.map { |row| cells(row) }), more)
+        end
+
+        def heading
+          return "Pid #{Process.pid}. Current generation: #{GC.count}" if @survey.local?
+
+          "Pid #{(@survey.processes.map(&:pid) - @survey.silent).join(", ")}"
+        end
+
+        def in_order(rows)
+          column = sort
+          rows.sort_by { |row| COLUMNS[column] == "location" ? row[column] : -(row[column] || 0) }
+        end
+
+        def own_rows
+          @survey.note_own_limits
+          Mwrap.each(min).to_a.map do |row|
+            name, total, allocations, frees, age_total, max_life = row
+            live = Mwrap[name]
+            [total, allocations, frees, frees.zero? ? Float::INFINITY : age_total.fdiv(frees), max_life, name,
+             live&.live_bytes, live&.live_blocks]
+          end
+        end
+
+        def other_rows
+          found = @survey.map { |snapshot| figures(snapshot) }
+          @survey.require_an_answer
+          @survey.note("Lifespans are known only to a process itself, so those columns are empty.")
+          found.flatten(1).group_by(&:first).filter_map do |name, pairs|
+            sums = pairs.map(&:last).transpose.map(&:sum)
+            [*sums.first(3), nil, nil, name, *sums.last(2)] if sums.first > min
+          end
+        end
+
+        def figures(snapshot)
+          SiteList.new(snapshot).all.map do |site|
+            [site.location, [site.total_bytes, site.allocations, site.frees, site.live_bytes, site.live_blocks]]
+          end
+        end
+
+        # The link names this worker, since the next request may go to another.
+        def cells(row)
+          name = row[5]
+          pid = @request.number("pid") || (Process.pid if @survey.local? && @survey.processes.size > 1)
+          [*row.first(3), row[3] && format("%.3f", row[3]).sub("Inf", "Infinity"), row[4],
+           link(name, "/at/#{Request.escape(name)}", pid: pid), *row.last(2)]
+        end
+      end
+
+      # /at/LOCATION: the location's live blocks. It never shows their contents.
+      class Blocks < Page
+        PATH = %r{\A/at/(.+)\z}m
+
+        private
+
+        def title = @title || names.fetch(0)
+        def content = @survey.local? ? own_blocks : other_blocks
+        def missing = raise(Refusal.new(404, "Not found"))
+
+        # In a URL's path "+" is literal, but links from 2.x use it for a space, so both readings are tried.
+        def names
+          escaped = @request.path[PATH, 1].to_s
+          [escaped, escaped.tr("+", " ")].map { |text| Request.unescape(text) }
+        end
+
+        def own_blocks
+          found = names.filter_map { |name| Mwrap[name] }.first || missing
+          @title = found.name
+          @survey.note_own_limits
+          rows, more = shortened(found.each)
+          section("blocks", "Live blocks in pid #{Process.pid}: #{count(found.live_blocks)}, " \
+                            "#{bytes(found.live_bytes)}",
+                  remark("Current generation: #{GC.count}"), table(%w[size generation], rows), more)
+        end
+
+        def other_blocks
+          rows = @survey.map { |snapshot| ages(snapshot) }.flatten(1)
+          @survey.require_an_answer
+          missing unless @title
+          rows, more = shortened(rows)
+          section("blocks", "Live blocks, by age", table(["Bytes", "Blocks", "Age in GCs", "Tag", "Pid"], rows), more,
+                  remark("Only a process itself can list its blocks one by one."))
+        end
+
+        # The tag of each site at the location, by the site's number.
+        def tags(snapshot)
+          wanted = names.map { |name| Terminal.utf8(name) }
+          list = SiteList.new(snapshot)
+          sites = (1..snapshot.contents.site_count).select { |site| wanted.include?(list.key(site).first) }
+          @title ||= sites.first&.then { |site| list.key(site).first }
+          sites.to_h { |site| [site, list.key(site).last] }
+        end
+
+        def ages(snapshot)
+          tags = tags(snapshot)
+          records = snapshot.contents.ages.each_slice(4).select { |record| tags.key?(record.fetch(0)) }
+          records.group_by { |record| [record.fetch(1), tags.fetch(record.fetch(0))] }.sort.map do |key, alike|
+            [*alike.transpose.last(2).map(&:sum), *key, snapshot.pid]
+          end
+        end
+      end
+
+      # /heap_pages: the pages that hold Ruby's objects.
+      class HeapPages < Page
+        GC_STATS = %i[count heap_allocated_pages heap_eden_pages heap_tomb_pages heap_empty_pages total_allocated_pages
+                      total_freed_pages].freeze
+
+        private
+
+        def title = "Heap pages"
+        def content = @survey.local? ? own_pages : other_pages
+        def gc_rows(stat) = stat.slice(*GC_STATS).map { |name, value| ["GC.stat(:#{name})", value] }
+
+        def own_pages
+          pages, more = shortened(HeapPageBody.each)
+          rows = pages.map { |address, generation| [format("0x%x", address), generation] }
+          [section("statistics", "Pid #{Process.pid}", table(%w[stat value], HeapPageBody.stat.to_a + gc_rows(GC.stat)),
+                   remark("Lifespans and deathspans are in GCs. Pages that come and go may fragment memory.")),
+           section("pages", "Live pages", table(%w[address generation], rows), more)]
+        end
+
+        def other_pages
+          @survey.note("Only a process itself can list its pages and their lifespans.")
+          @survey.map { |snapshot| section(nil, "Pid #{snapshot.pid}", table(%w[stat value], gc_rows(snapshot.gc))) }
+        end
+      end
+
+      # Replaces any page when there is no process to show.
+      class Absent < Page
+        private
+
+        def title = "Nothing is being tracked"
+        def content = section("absent", "There are no figures", remark(@survey.scope.absence))
+
+        # /at/LOCATION gives 404, as it did in 2.x.
+        def status = Blocks::PATH.match?(@request.path) ? 404 : 200
+      end
+    end
+  end
+end

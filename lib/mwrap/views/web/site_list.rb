@@ -1,0 +1,63 @@
+# frozen_string_literal: true
+
+require "digest"
+require_relative "../../snapshot/grouping"
+require_relative "../../snapshot/tally"
+
+module Mwrap
+  module Web
+    # One process's sites, added up by location and tag together.
+    class SiteList
+      # A block that has outlived only one GC may be garbage that has not been swept yet.
+      SURVIVOR_AGE = 2
+
+      # `location` and `tag` are valid UTF-8. The tag is empty if there is none.
+      class Site < Tally::Sum
+        attr_reader :pid, :location, :tag
+        attr_accessor :survivor_bytes
+
+        def initialize(pid, location, tag)
+          super()
+          @pid = pid
+          @location = location
+          @tag = tag
+          @survivor_bytes = 0
+        end
+
+        # A short name for the site in the files that are kept between requests.
+        def id = @id ||= Digest::SHA256.base64digest("#{location}\0#{tag}")[0, 11].to_s
+      end
+
+      # Leaves native frames as offsets. Naming them runs binutils, which is too slow for each scrape.
+      class Offsets < Symbolizer
+        def resolve(_path, _build_id, _positions, _facts) = {}
+      end
+
+      # `collected` says that a GC came before the snapshot. Blocks made since that GC are then left out,
+      # because the blocks that they replaced are garbage and still count.
+      def initialize(snapshot, by = :line, collected: false)
+        @min_age = collected ? 1 : 0
+        @pid = snapshot.pid
+        @contents = snapshot.contents
+        @grouping = Grouping.new(@contents, by, CallTree.new, Offsets.new)
+        @keys = []
+      end
+
+      # Includes the sites that have no live blocks.
+      def all
+        @all ||= begin
+          tally = Tally.new(min_age: @min_age, totals: true) { |location, tag| Site.new(@pid, location, tag) }
+          sites = tally.add(@contents) { |site| key(site) }.sums
+          survivors = Tally.new(min_age: SURVIVOR_AGE).add(@contents) { |site| key(site) }
+          survivors.sums.each { |key, sum| sites.fetch(key).survivor_bytes = sum.live_bytes }
+          sites.values
+        end
+      end
+
+      def live = all.select { |site| site.live_bytes.positive? }
+
+      # The location and the tag of one of the snapshot's sites.
+      def key(site) = @keys[site] ||= [@grouping.key(site).to_s, @contents.text(@contents.tag(site))]
+    end
+  end
+end

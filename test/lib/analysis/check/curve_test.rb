@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "mwrap"
+require "mwrap/analysis/check/check"
+
+# Shapes of growth, read at the uneven distances that a check uses.
+class CheckCurveTest < MwrapTest
+  Curve = Mwrap::Check::Curve
+  LENGTHS = (0..60).map { |step| (20_000 * (1.05**step)).round }.freeze
+
+  def test_steady_rare_and_random_leaks_rise_wherever_the_run_ends
+    random = Random.new(1)
+    events = Array.new(4000) { random.rand(400_000) }.sort
+
+    assert_equal([:rising], shapes { |calls| [calls * 32, calls] })
+    assert_equal([:rising], shapes { |calls| [calls / 1000 * 32, calls / 1000] })
+    assert_equal([:rising], shapes { |calls| events.bsearch_index { |at| at > calls }.then { [_1 * 64, _1] } })
+  end
+
+  def test_a_table_that_doubles_rises_wherever_the_run_ends
+    assert_equal([:rising], shapes { |calls| [8 << calls.bit_length, 1] })
+  end
+
+  def test_a_cache_that_has_filled_is_never_rising
+    assert_equal(%i[levelled settled], shapes { |calls| [calls, 14_000].min.then { [_1 * 100, _1] } })
+  end
+
+  def test_a_cache_that_fills_ever_more_slowly_is_never_rising
+    refute_includes shapes { |calls| (5000 * (1 - Math.exp(-calls / 5000.0))).round.then { [_1 * 100, _1] } }, :rising
+  end
+
+  def test_batches_that_are_dropped_are_never_rising
+    [100, 512, 777, 1000].each do |size|
+      refute_includes shapes { |calls| [calls % size * 1000, calls % size] }, :rising
+    end
+  end
+
+  def test_a_leak_shows_through_noise
+    assert_equal([:rising], shapes { |calls| [(calls * 32) + (calls % 1000 * 50), calls + (calls % 1000)] })
+  end
+
+  def test_one_late_allocation_is_no_more_than_a_doubt
+    assert_equal(%i[unclear settled], shapes { |calls| calls < 19_000 ? [0, 0] : [4096, 1] })
+  end
+
+  private
+
+  def shapes
+    LENGTHS.map do |length|
+      readings = [1.37, 1.49, 1.31, 1.43, 1.53].cycle.take(10).inject([length]) do |all, by|
+        [(all[0] / by).round, *all]
+      end
+      Curve.new(readings.map { |calls| Curve::Point.new(calls, *yield(calls)) }).shape
+    end.uniq
+  end
+end

@@ -1,0 +1,76 @@
+# frozen_string_literal: true
+
+require "lib/report_helper"
+
+# Real libraries, leaking in a real process.
+class SymbolsTest < ReportTest
+  OFFSET = /\Alibleak\.so\+0x\h+\z/
+
+  def test_a_leak_shows_its_ruby_caller_and_its_c_function
+    record("report_leak.c")
+    line = File.readlines("#{ROOT}/test/fixtures/report_leak.c").index { |text| text.include?("LEAK") } + 1
+
+    assert_equal ["hidden_helper (libleak.so report_leak.c:#{line})",
+                  "report_leak (libleak.so report_leak.c:#{line + 5})"], stack.first(2)
+    assert_equal ["Fiddle::Function#call", "Object#guilty (app.rb:3)", "<main> (app.rb:4)"], stack.last(3)
+    assert_empty stack.grep(/libruby|mwrap\.so|libc\.so/)
+    assert_equal "hidden_helper (libleak.so)", leak("native")["location"]
+  end
+
+  def test_a_stripped_function_does_not_borrow_its_neighbours_name
+    record("report_leak.c", "-s")
+
+    assert_match OFFSET, stack[0]
+    assert_equal "report_leak (libleak.so)", stack[1]
+  end
+
+  def test_a_changed_or_missing_library_gives_offsets
+    record("report_leak.c")
+    FileUtils.cp(fixture_library("report_leak.cpp"), "#{folder}/libleak.so")
+
+    assert_equal 2, stack.grep(OFFSET).size
+    File.unlink("#{folder}/libleak.so")
+
+    assert_match OFFSET, leak("native")["location"]
+    assert_match(/Missing or changed.*libleak\.so/, report("out", "--by", "stack").out)
+  end
+
+  def test_without_a_build_id_the_files_date_decides
+    record("report_leak.c", "-Wl,--build-id=none")
+
+    assert_match(/\Ahidden_helper /, leak("native")["location"])
+    FileUtils.touch("#{folder}/libleak.so", mtime: Time.now + 60)
+
+    assert_match OFFSET, leak("native")["location"]
+  end
+
+  def test_cxx_names_are_demangled_and_containers_passed_over
+    record("report_leak.cpp")
+
+    assert_equal "shop::Basket::fill(unsigned long) (libleak.so)", leak("native")["location"]
+  end
+
+  def test_missing_tools_are_mentioned_once
+    record("report_leak.c")
+    result = report("out", "--format", "folded", env: { "PATH" => folder })
+
+    assert_one_line(/Install binutils/, result.err)
+    assert_match(/guilty.*;libleak\.so\+0x\h+ 7000000$/, result.out)
+  end
+
+  private
+
+  def record(source, *flags)
+    FileUtils.cp(fixture_library(source, *flags), "#{folder}/libleak.so")
+    write("app.rb", <<~RUBY)
+      require "fiddle"
+      LEAK = Fiddle::Function.new((LIBRARY = Fiddle.dlopen("./libleak.so"))["report_leak"], [:size_t], :void)
+      def guilty = LEAK.call(7_000_000)
+      guilty
+    RUBY
+    succeed(*LAUNCHER, *%w[--stack all --native 32 --out out], RUBY, "app.rb")
+  end
+
+  def leak(by) = rows_of("out", "--by", by).find { |row| row["live_bytes"].between?(7 * MB, 7.01 * MB) }
+  def stack = leak("stack").fetch("stack")
+end
