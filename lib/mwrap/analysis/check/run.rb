@@ -18,7 +18,7 @@ module Mwrap
       # Iterations after which continued growth is trusted to be a leak and not a cache.
       ENOUGH_FOR_LEAK = 1_000_000
       # Iterations after which an undecided site is given up on.
-      MOST = 10_000_000
+      MOST_ITERATIONS = 10_000_000
       # With fewer iterations, warm-up cannot be told from a leak.
       FEWEST = 8
 
@@ -149,7 +149,7 @@ module Mwrap
 
       def decided?(verdicts)
         return false if limits.iterations || count < Limits::FEWEST
-        return count >= Limits::MOST if verdicts.doubt?
+        return count >= Limits::MOST_ITERATIONS if verdicts.undecided?
 
         verdicts.rising? ? outlasted_caches? : long_enough? || verdicts.lost?
       end

@@ -27,7 +27,7 @@ module Mwrap
       def kept? = rising? || shapes.value?(:slowing)
       def lost? = shapes.value?(:lost)
       def levelled? = shapes.value?(:levelled)
-      def doubt? = shapes.each_value.any? { |shape| shape != :rising && shape != :lost }
+      def undecided? = shapes.each_value.any? { |shape| shape != :rising && shape != :lost }
 
       def shapes = @shapes ||= significant
 

@@ -71,7 +71,7 @@ module Mwrap
 
     # One process's earlier readings for /growth, and the present one. They are spaced by work (bytes allocated) and not
     # by time, so that reloading the page of an idle process changes nothing.
-    class Readings
+    class Baselines
       MOST = 12
       MOST_SITES = 1000
       # These two are shares of all the work since the first reading.

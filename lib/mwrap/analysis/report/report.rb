@@ -239,8 +239,8 @@ module Mwrap
         return 0 if index.negative?
 
         last = times.fetch(-1)
-        patience = [2 * (last - times.fetch(-2, last)), margin(@times)].max
-        time > last + patience ? 0 : values[index]
+        grace = [2 * (last - times.fetch(-2, last)), margin(@times)].max
+        time > last + grace ? 0 : values[index]
       end
     end
 

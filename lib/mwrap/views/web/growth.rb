@@ -12,9 +12,9 @@ module Mwrap
     class GrowthTable
       MOST_ROWS = 50
       HOUR = 3_600_000
-      FIRST = "This is the first reading of pid %s. Let it work for a while, and then reload."
-      SECOND = "For pid %s the baseline is the first reading, so a cache that was still filling looks like a leak. " \
-               "Reload after more work."
+      FIRST_READING = "This is the first reading of pid %s. Let it work for a while, and then reload."
+      EARLY_BASELINE = "For pid %s the baseline is the first reading, so a cache that was still filling looks " \
+                       "like a leak. Reload after more work."
 
       # One site's growth.
       class Row
@@ -49,9 +49,9 @@ module Mwrap
         @since = since
         @times = []
         @floor = 0
-        @doubts = {}
+        @warnings = {}
         @rows = survey.map(gc: true) { |snapshot| read(snapshot) }.flatten.max_by(MOST_ROWS, &:bytes)
-        @doubts.each { |doubt, pids| survey.note(format(doubt, pids.join(", "))) }
+        @warnings.each { |warning, pids| survey.note(format(warning, pids.join(", "))) }
         store.problem&.then { |problem| survey.note(problem) }
       end
 
@@ -69,7 +69,8 @@ module Mwrap
 
       def remember(snapshot, allocated, sites)
         subject = "growth-#{@by}"
-        readings = Growth::Readings.new(@store.read(snapshot, subject), snapshot.facts.number("time"), allocated, sites)
+        stored = @store.read(snapshot, subject)
+        readings = Growth::Baselines.new(stored, snapshot.facts.number("time"), allocated, sites)
         @store.write(snapshot, subject, readings.to_a) if readings.worth_keeping? && @survey.collected?(snapshot)
         @times = readings.earlier.map(&:time) if readings.earlier.size >= @times.size
         readings
@@ -78,7 +79,7 @@ module Mwrap
       def baseline(pid, readings)
         since = @since
         chosen = since ? readings.at(since) : readings.baseline
-        (@doubts[chosen ? SECOND : FIRST] ||= []) << pid if chosen == readings.earlier.first
+        (@warnings[chosen ? EARLY_BASELINE : FIRST_READING] ||= []) << pid if chosen == readings.earlier.first
         @floor = [@floor, chosen.floor].max if chosen
         chosen
       end

@@ -73,9 +73,9 @@ module Mwrap
       end
 
       def navigation
-        here = @request.path.split("/")[1]
+        current = @request.path.split("/")[1]
         links = NAVIGATION.map do |text, path|
-          element(:a, text, href: @request.link(path), "aria-current": ("page" if path.split("/")[1] == here))
+          element(:a, text, href: @request.link(path), "aria-current": ("page" if path.split("/")[1] == current))
         end
         pid = @request.number("pid")
         element(:nav, links, (element(:span, "Only pid #{pid}. ", link("Show all", "/", pid: nil)) if pid))
