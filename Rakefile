@@ -52,6 +52,8 @@ end
 
 test_task("test", "Run the tests", ["test/**/*_test.rb"])
 test_task("test:interpreter", "Run the tests that depend on Ruby's insides", INTERPRETER_TESTS)
+test_task("test:safety", "Run the tests of the ledger and of the host's safety",
+          ["test/safety/*_test.rb", "test/ext/{ledger,lifecycle,scan}/*_test.rb"])
 
 desc "Run every script of the benchmark on this Ruby"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }

@@ -64,3 +64,25 @@ need_gems() {
   export GEM_HOME
   bundle check >/dev/null 2>&1 || { rm -f Gemfile.lock && bundle install --quiet; }
 }
+
+# Builds the system's Ruby version without --enable-shared, from Debian's source, as $cache/ruby-static.
+# Only the program is needed, so there is no library and nothing is optimised.
+need_static_ruby() (
+  [[ ! -x $cache/ruby-static ]] || return 0
+  need_packages xz=xz-utils
+  echo "Building a static Ruby" >&2
+  work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
+  cd "$work" && mkdir -p lists/partial parts
+  apt-get update -qq || true
+  # shellcheck disable=SC1091,SC2016
+  apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' 'Created-By: Packages' \
+    "Release: $(. /etc/os-release && echo "$VERSION_CODENAME")" | sort -u >sources.list
+  apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts"
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update
+  "${apt[@]}" source --download-only "ruby$(ruby -e 'print RUBY_VERSION[/\d+\.\d+/]')"
+  tar -xf ./*.orig.tar.* --strip-components=1
+  { ./configure --disable-shared --disable-jit-support --without-gmp optflags=-O0 debugflags= && make -j2 ruby; } >log 2>&1 ||
+    { tail -30 log >&2 && exit 1; }
+  mkdir -p "$cache" && cp ruby "$cache/ruby-static"
+)

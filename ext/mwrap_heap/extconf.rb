@@ -2,11 +2,12 @@
 
 require "mkmf"
 
-$defs << "-D_GNU_SOURCE"
+$defs << "-D_GNU_SOURCE" << "-DMW_RUBY_VERSION=#{format("%d%02d", *RUBY_VERSION.split(".").first(2))}"
 $CFLAGS << " -std=gnu11 -O2 -fvisibility=hidden -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
 $CFLAGS << " -Werror" if enable_config("werror", false)
 $warnflags = ""
 $INCFLAGS = $INCFLAGS.gsub(/-I(?=\$\((?:arch_)?hdrdir\))/, "-isystem ")
+$INCFLAGS << " -I$(srcdir)/../mwrap" # for Ruby's private layouts
 
 sources = Dir.glob("*/*.c", base: __dir__)
 $srcs = sources.map { |source| File.basename(source) }

@@ -6,8 +6,7 @@
  * compaction is found by subtraction. An older one is found by a binary search in its range of
  * numbers.
  */
-#ifndef MR_BLOCKS_H
-#define MR_BLOCKS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -104,5 +103,3 @@ static inline struct mr_block *mr_blocks_find(const struct mr_blocks *blocks, ui
     struct mr_block *block = index < blocks->used ? &blocks->all[index] : NULL;
     return block && block->number == number && block->size != MR_FREED ? block : NULL;
 }
-
-#endif

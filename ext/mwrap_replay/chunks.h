@@ -1,6 +1,5 @@
 /* Reads a trace's file, one chunk at a time. Each function returns NULL or an error message. */
-#ifndef MR_CHUNKS_H
-#define MR_CHUNKS_H
+#pragma once
 
 #include "trace/format.h"
 #include "trace/zstd.h"
@@ -21,5 +20,3 @@ const char *mr_chunks_open(struct mr_chunks *chunks, int fd);
 
 /* Decompresses the next whole chunk into `plain`. Sets `*length` to 0 at the end of the file. */
 const char *mr_chunks_next(struct mr_chunks *chunks, size_t *length);
-
-#endif

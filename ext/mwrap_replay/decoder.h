@@ -1,6 +1,5 @@
 /* Decodes chunks into calls, and rejects any call that would be unsafe to make. */
-#ifndef MR_DECODER_H
-#define MR_DECODER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,5 +59,3 @@ bool mr_decoder_take_chunk(struct mr_decoder *decoder, const uint8_t *bytes, siz
 
 /* Returns false at the end of the chunk, or after setting `problem`. */
 bool mr_decoder_next(struct mr_decoder *decoder, struct mr_call *call);
-
-#endif

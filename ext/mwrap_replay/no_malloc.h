@@ -1,6 +1,5 @@
 /* The replayer's own memory and output, which must not use the allocator that is measured. */
-#ifndef MR_NO_MALLOC_H
-#define MR_NO_MALLOC_H
+#pragma once
 
 #include <stddef.h>
 #include <sys/mman.h>
@@ -25,5 +24,3 @@ __attribute__((format(printf, 1, 2))) void mr_print(const char *format, ...);
 
 /* Prints "error PROBLEM", and exits with status 2. */
 _Noreturn void mr_fail(const char *problem);
-
-#endif

@@ -1,6 +1,5 @@
 /* Makes a trace's calls in their recorded order, with one thread for each recorded thread. */
-#ifndef MR_REPLAY_H
-#define MR_REPLAY_H
+#pragma once
 
 #include "chunks.h"
 #include "decoder.h"
@@ -16,5 +15,3 @@ bool mr_trace_next_chunk(struct mr_trace *trace);
 
 /* Prints "point" lines as it goes and a "result" line at the end, and then exits. */
 _Noreturn void mr_replay(struct mr_trace *trace, uint64_t calls);
-
-#endif

@@ -2,8 +2,7 @@
  * The turn scheduler: it lets one thread run at a time, so that calls keep their recorded order.
  * Threads have the indexes that the decoder gives them, and the main thread has 0.
  */
-#ifndef MR_SCHEDULER_H
-#define MR_SCHEDULER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,5 +13,3 @@
  * routine.
  */
 void mr_switch_thread(uint32_t from, uint32_t to, bool ends, void (*routine)(uint32_t index));
-
-#endif

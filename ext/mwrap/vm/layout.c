@@ -24,7 +24,7 @@ int mw_imemo_kind(uintptr_t value)
 {
     if (RB_SPECIAL_CONST_P(value) || RB_BUILTIN_TYPE(value) != RUBY_T_IMEMO)
         return -1;
-    return (int)((RBASIC(value)->flags >> RUBY_FL_USHIFT) % MW_IMEMO_KINDS);
+    return MW_IMEMO_KIND(value);
 }
 
 const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame)

@@ -19,6 +19,9 @@ enum { MW_FRAME_FLAG_OUTERMOST = 0x2, MW_FRAME_FLAG_C = 0x80 };
 /* enum imemo_type, the kinds of internal object. */
 enum { MW_IMEMO_SPECIAL_VARIABLES = 2, MW_IMEMO_METHOD_ENTRY = 6, MW_IMEMO_KINDS = 16 };
 
+/* The kind is in the first four user flags of an internal object. */
+#define MW_IMEMO_KIND(object) ((int)((RBASIC(object)->flags >> RUBY_FL_USHIFT) % MW_IMEMO_KINDS))
+
 /* The words of rb_thread_t that may hold its context, and of the context that may point back. */
 enum { MW_FIRST_LINK_WORD = 3, MW_LAST_THREAD_WORD = 7, MW_LAST_CONTEXT_WORD = 11 };
 
@@ -73,6 +76,13 @@ struct mw_heap_page {
     uint16_t slot_size;
     uint16_t slots;
     uintptr_t words[7];
+};
+
+/* The start of rb_const_entry_t, which the table from rb_mod_const_at points to. */
+struct mw_constant {
+    int flags;
+    int line;
+    uintptr_t value; /* Qundef until an autoload has run */
 };
 
 /* Where Ruby keeps the current thread and context, as offsets from the thread pointer. */

@@ -1,6 +1,5 @@
 /* Containers. A zeroed one is empty. They report running out of memory, and never abort. */
-#ifndef MH_TABLES_H
-#define MH_TABLES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -67,5 +66,3 @@ struct mh_strings {
 uint32_t mh_intern(struct mh_strings *strings, struct mh_text text);
 struct mh_text mh_string(const struct mh_strings *strings, uint32_t number);
 void mh_strings_free(struct mh_strings *strings);
-
-#endif

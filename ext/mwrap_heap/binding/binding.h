@@ -3,12 +3,9 @@
  * dump/, which analyses heap dumps, and live/, which inspects this process. Those two use only
  * base/.
  */
-#ifndef MH_BINDING_H
-#define MH_BINDING_H
+#pragma once
 
 #include <ruby/ruby.h>
 
 void mh_define_graph(VALUE heap);
 void mh_define_live(VALUE heap);
-
-#endif

@@ -1,6 +1,5 @@
 /* Builds a graph from records. Zero it first. Functions return NULL or an error message. */
-#ifndef MH_BUILDER_H
-#define MH_BUILDER_H
+#pragma once
 
 #include "graph.h"
 #include "record.h"
@@ -26,5 +25,3 @@ extern const char mh_malformed[];
 const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *record);
 const char *mh_builder_finish(struct mh_builder *builder);
 void mh_builder_free(struct mh_builder *builder);
-
-#endif

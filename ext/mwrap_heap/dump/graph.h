@@ -2,8 +2,7 @@
  * A heap dump as a graph. This folder is plain C, and does not use Ruby. Node 0 has an edge to
  * every root, and 0 also stands for "no node".
  */
-#ifndef MH_GRAPH_H
-#define MH_GRAPH_H
+#pragma once
 
 #include "../base/tables.h"
 
@@ -130,5 +129,3 @@ bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection,
  */
 bool mh_sum_referrers(const struct mh_graph *graph, struct mh_selection selection,
                       struct mh_sums *sums);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads a dump in pieces of any size. Zero it first. Functions return NULL or an error message. */
-#ifndef MH_READER_H
-#define MH_READER_H
+#pragma once
 
 #include "builder.h"
 
@@ -22,5 +21,3 @@ const char *mh_reader_feed(struct mh_reader *reader, const char *bytes, size_t l
 /* An error is about the whole dump. A truncated last line is ignored, and sets `ends_mid_line`. */
 const char *mh_reader_finish(struct mh_reader *reader);
 void mh_reader_free(struct mh_reader *reader);
-
-#endif

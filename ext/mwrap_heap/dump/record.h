@@ -1,6 +1,5 @@
 /* Parses a line of ObjectSpace.dump_all. It is almost JSON: paths and names are not escaped. */
-#ifndef MH_RECORD_H
-#define MH_RECORD_H
+#pragma once
 
 #include "../base/tables.h"
 
@@ -26,5 +25,3 @@ bool mh_record_parse(struct mh_record *record, const char *line, const char *end
 
 /* Consumes one address of `references`. Returns 1, or 0 at the end, or -1 if it is malformed. */
 int mh_next_reference(struct mh_text *references, uint64_t *address);
-
-#endif

@@ -1,6 +1,5 @@
 /* Inspects this process's objects. It needs the GVL, and calls none of the program's methods. */
-#ifndef MH_LIVE_H
-#define MH_LIVE_H
+#pragma once
 
 #include <ruby/ruby.h>
 #include <stdbool.h>
@@ -26,5 +25,3 @@ VALUE mh_captured_variables(VALUE proc);
  * All three are Arrays, which do not themselves count as holders.
  */
 VALUE mh_search(VALUE targets, VALUE first_roots, VALUE last_roots);
-
-#endif

@@ -43,7 +43,7 @@ static int visit_variable(ID name, VALUE value, st_data_t argument)
 static int visit_constant(st_data_t name, st_data_t entry, st_data_t argument)
 {
     const struct visit *visit = (const struct visit *)argument;
-    const struct mh_constant *constant = (const void *)entry;
+    const struct mw_constant *constant = (const void *)entry;
 
     if (constant->value != Qundef)
         visit->visit(name, constant->value, visit->argument);
