@@ -31,7 +31,8 @@ class CLayersTest < MwrapTest
   private
 
   def symbols(source, kind)
-    succeed("nm", "--extern-only", "--just-symbols", kind, "#{analysed_build}/#{File.basename(source, ".c")}.o").out.split
+    object = "#{analysed_build}/#{File.basename(source, ".c")}.o"
+    succeed("nm", "--extern-only", "--just-symbols", kind, object).out.split
   end
 
   def layer(file) = LAYERS.index(File.dirname(file))

@@ -13,6 +13,12 @@ class HostsTest < MwrapTest
     assert_equal [1001, 1], dumped["early_constructor"]
   end
 
+  def test_a_ruby_that_runs_in_an_earlier_constructor
+    library = fixture_library("early_ruby.c", *ruby_headers, *RbConfig::CONFIG["LIBRUBYARG_SHARED"].split)
+
+    assert_equal "9\n", assert_unchanged("true", env: { "LD_PRELOAD" => library }).out
+  end
+
   def test_fork_while_threads_allocate_on_every_allocator
     ALLOCATORS.slice(:glibc, :jemalloc, :mimalloc).each_value do |library|
       result = succeed(hostile, "fork", env: { "LD_PRELOAD" => [LIBRARY, *library].join(":") })

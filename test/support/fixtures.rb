@@ -28,6 +28,8 @@ module Fixtures
 
   def fixture_library(name, *flags) = fixture(name, "-shared", "-fPIC", *flags)
 
+  def ruby_headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").map { |path| "-isystem#{path}" }
+
   def compile(name, *command)
     Fixtures.once(command) do
       output = File.join(BUILT, "#{name}-#{Digest::SHA1.hexdigest(command.join(" "))[0, 8]}")

@@ -12,7 +12,10 @@
  */
 struct dl_phdr_info mw_elf_find(const void *address);
 
-/* The same with no lock, from glibc 2.35. It has no TLS fields, and may lack the segments. */
+/*
+ * Like mw_elf_find, but takes no lock on glibc 2.35 and later. The result has no TLS fields, and
+ * may lack the program headers.
+ */
 struct dl_phdr_info mw_elf_find_in_malloc(const void *address);
 
 /* From the start of its first loaded segment to the end of its last. */

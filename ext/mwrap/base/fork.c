@@ -7,9 +7,10 @@
 
 _Atomic uint32_t mw_fork_epoch = 1;
 
-/* The pid of the process that the epoch belongs to. Once it has a page, it reads 0 in a child. */
+/* The pid that the epoch belongs to. mw_fork_init moves it to a page that is zeroed in a child. */
 static pid_t owner_without_page = -1;
 static pid_t *owner = &owner_without_page;
+static bool kernel_wipes_page;
 
 void mw_fork_init(void)
 {
@@ -17,7 +18,7 @@ void mw_fork_init(void)
     pid_t *page = mw_memory_map(page_size);
 
     if (page) {
-        madvise(page, page_size, MADV_WIPEONFORK);
+        kernel_wipes_page = madvise(page, page_size, MADV_WIPEONFORK) == 0;
         owner = page;
     }
     *owner = getpid();
@@ -38,6 +39,12 @@ uint32_t mw_fork_current_epoch(void)
     if (MW_UNLIKELY(*owner == 0))
         mw_fork_notice_by_pid();
     return MW_LOAD(mw_fork_epoch);
+}
+
+void mw_fork_notice_before_thread(void)
+{
+    if (!kernel_wipes_page || *owner == 0)
+        mw_fork_notice_by_pid();
 }
 
 mw_process mw_this_process(void)

@@ -16,8 +16,11 @@ void mw_fork_init(void);
  */
 uint32_t mw_fork_current_epoch(void);
 
-/* For kernels that do not zero the page. Call in a child, before it has a second thread. */
+/* Notices a fork on any kernel. Call it only in a child that has its own memory. */
 void mw_fork_notice_by_pid(void);
+
+/* A child must notice its fork before it has a second thread, which could hold a lock by then. */
+void mw_fork_notice_before_thread(void);
 
 /*
  * For state that a child must not take over, such as a thread's: keep this value with the state,

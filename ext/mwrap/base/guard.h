@@ -4,7 +4,7 @@
 #include "base/base.h"
 
 enum mw_thread_state {
-    MW_THREAD_NEW, /* has not entered a hook yet; a thread stays so while tracking is off */
+    MW_THREAD_NEW, /* has not entered a hook yet, or the hooks are disabled */
     MW_THREAD_READY,
     MW_THREAD_BUSY,   /* in mwrap or the allocator: nested calls pass through */
     MW_THREAD_IN_NEW, /* in operator new, whose hook will record the next block */

@@ -103,8 +103,10 @@ void Init_mwrap(void)
         return;
 
     rb_ext_ractor_safe(true);
-    if (mw_is_tracking())
+    if (mw_is_tracking()) {
         mw_boot();
+        mw_boot_start_threads();
+    }
     mw_exit_without_summary();
     mw_scope_init();
     mw_define_ledger_methods(mwrap);

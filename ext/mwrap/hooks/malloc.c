@@ -28,8 +28,8 @@ static MW_NOINLINE void release(void *block)
 static MW_NOINLINE void *allocate_zeroed(size_t count, size_t size, const void *caller)
 {
     if (!mw_enter()) {
-        void *lent = mw_intern_claim_memory(count * size);
-        return lent ? lent : mw_leave_untracked(mw_next.calloc(count, size));
+        void *reserved = mw_intern_claim_memory(count * size);
+        return reserved ? reserved : mw_leave_untracked(mw_next.calloc(count, size));
     }
     return mw_track(mw_next.calloc(count, size), count * size, caller);
 }

@@ -68,7 +68,7 @@ MW_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
     mw_thread_is_ready();
     if (mw_is_tracking()) {
         /* Another library's atfork handler may start a thread before ours has run. */
-        mw_fork_notice_by_pid();
+        mw_fork_notice_before_thread();
         if (mw_vm_owns_code(start)) {
             mw_vm_expect_threads();
             start = runner_for(start);

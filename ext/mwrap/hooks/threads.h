@@ -4,7 +4,7 @@
 #include "hooks/optional.h"
 
 /*
- * For a late start. Destructors run last in, first out, so after each new one this registers the
- * end marker again, to run first.
+ * For a late start: a hook on __cxa_thread_atexit_impl. Thread-local destructors run last in, first
+ * out, so after each new one it registers mw_vm_mark_thread_ended again, to run first.
  */
 struct mw_optional_hooks mw_thread_exit_hooks(void);

@@ -111,6 +111,11 @@ static void grow_part(struct mw_intern_set *set, struct mw_intern_part *part)
     allocating_set = NULL;
 }
 
+bool mw_intern_init(struct mw_intern_set *first_set)
+{
+    return MW_LOAD(first_set->parts[0].table) || open_part(first_set, &first_set->parts[0]);
+}
+
 struct search {
     const struct mw_intern_kind *kind;
     struct mw_intern_set *set;

@@ -39,6 +39,12 @@ struct mw_intern_set {
     } parts[MW_INTERN_MAX_PARTS];
 };
 
+/*
+ * Makes the process's first table, for which liburcu counts the CPUs, with more stack than a hook
+ * may use. Returns false when there is no memory.
+ */
+bool mw_intern_init(struct mw_intern_set *first_set);
+
 struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct mw_intern_set *set,
                                       uint64_t hash, const void *key);
 

@@ -39,8 +39,10 @@ void mw_shard_adopt(struct mw_region *region)
 /* A fork may have stopped the last holder half-way through the queue. */
 static void finish_locking(struct mw_shard *shard, uint32_t holder_epoch)
 {
-    if (!mw_lock_wait(&shard->lock, holder_epoch))
+    if (!mw_lock_wait(&shard->lock, holder_epoch)) {
+        shard->takeovers++;
         mw_apply_queue(shard);
+    }
 }
 
 struct mw_shard *mw_shard_lock_slowly(struct mw_region *region, bool allocating,
@@ -71,7 +73,7 @@ unsigned mw_shards_lock_all(void)
 
     MW_ASSERT(mw_thread_state == MW_THREAD_BUSY);
     for (; locked < shards_in_use(); locked++) {
-        mw_lock(&mw_shards[locked].lock);
+        finish_locking(&mw_shards[locked], mw_lock_attempt(&mw_shards[locked].lock));
         mw_apply_queue(&mw_shards[locked]);
     }
     return locked;

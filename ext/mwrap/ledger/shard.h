@@ -7,7 +7,7 @@
  * counted in one shard and its free in another, so only the sum over all shards has a meaning.
  *
  * The only locks that may be taken under a shard's are the index's, the pool's and private
- * memory's.
+ * memory's. Several shards are locked only in ascending order.
  */
 #pragma once
 
@@ -50,6 +50,7 @@ struct mw_shard {
     uint32_t peak_number;
     _Atomic int64_t records; /* records added minus records removed */
     uint32_t frees_since_trim;
+    uint32_t takeovers;       /* how often a fork has stopped a thread that held the lock */
     int32_t pending_reallocs; /* records that are out of their table, and still counted as live */
     struct mw_counters *pages[(1 << MW_SITE_BITS) / MW_SITES_PER_PAGE];
     /* Static, so that dropped blocks can always be counted. */
@@ -62,8 +63,7 @@ MW_SHARED struct mw_shard mw_shards[MW_SHARDS];
 struct mw_shard *mw_shard_lock_slowly(struct mw_region *region, bool allocating,
                                       struct mw_shard *shard, uint32_t holder_epoch);
 
-/* Locks the region's shard. If `allocating`, a collision may move the region to the caller's own.
- */
+/* Locks the region's shard. If `allocating`, contention may move the region to another shard. */
 MW_INLINE struct mw_shard *mw_shard_lock(struct mw_region *region, bool allocating)
 {
     unsigned number = MW_LOAD(region->shard);

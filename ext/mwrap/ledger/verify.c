@@ -1,6 +1,6 @@
 /*
- * The tables must always be well-formed. The counters must agree with the records, but for the one
- * call in each shard that a fork may have cut off, and for the reallocs that are under way.
+ * The tables must always be well-formed. The counters must agree with the records, but for each
+ * call that a fork has cut off, and for the reallocs that are under way.
  */
 #include "ledger/verify.h"
 
@@ -77,13 +77,28 @@ static bool site_agrees(uint32_t site, struct mw_weight recorded, unsigned shard
     return live.bytes == recorded.bytes && live.blocks == recorded.blocks;
 }
 
+static bool total_agrees(const struct mw_shard *shard, uint32_t sites_end)
+{
+    uint64_t allocated = 0;
+
+    for (uint32_t site = MW_SITE_DROPPED; site < sites_end; site++) {
+        const struct mw_counters *counters = mw_shard_counters(shard, site);
+
+        allocated += counters ? counters->bytes_allocated : 0;
+    }
+    return allocated == shard->bytes_allocated || shard->takeovers > 0;
+}
+
 static const char *compare_counters(const struct recount *recount, unsigned shard_count)
 {
-    int64_t cut_off = (int64_t)(mw_fork_current_epoch() - 1) * shard_count;
+    int64_t cut_off = 0;
     int64_t uncounted = recount->records;
     int64_t unexplained_sites = 0;
 
     for (unsigned i = 0; i < shard_count; i++) {
+        if (!total_agrees(&mw_shards[i], recount->sites_end))
+            return "a shard's total differs from the sum of its sites";
+        cut_off += mw_shards[i].takeovers;
         uncounted -= MW_LOAD(mw_shards[i].records);
         unexplained_sites -= mw_shards[i].pending_reallocs;
     }

@@ -3,7 +3,7 @@
 
 #include "base/base.h"
 
-/* NULL, or the first invariant that is broken. All other threads wait meanwhile. */
+/* NULL, or the first broken invariant. Threads that allocate wait while the blocks are checked. */
 const char *mw_ledger_find_fault(void);
 
 /* In the debug build, aborts if there is a fault. */

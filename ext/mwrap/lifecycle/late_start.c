@@ -112,8 +112,7 @@ static const char *apply_options(const char *text)
     bool is_first = !mw_settings.started;
 
     mw_options_parse(&options, text, NULL, NULL);
-    /* The sampling interval cannot change: other threads are already counting down from the old
-     * one. */
+    /* The interval cannot change: other threads are already counting down from the old one. */
     if (!is_first && options.sample != mw_settings.options.sample)
         return "sampling stays as it was when tracking first started in this process";
     mw_settings.options = options;

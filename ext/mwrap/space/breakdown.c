@@ -9,7 +9,7 @@
 #include "space/glibc_mappings.h"
 #include "space/rss_pages.h"
 
-struct survey {
+struct walk {
     struct mw_breakdown *breakdown;
     struct mw_glibc_mappings glibc;
     struct mw_rss_pages pages;
@@ -24,14 +24,14 @@ static void *last_of(const struct mw_buffer *buffer, size_t size)
 
 static void add_run(struct mw_range range, void *argument)
 {
-    const struct survey *survey = argument;
-    struct mw_run *last = last_of(&survey->breakdown->runs, sizeof(*last));
-    struct mw_run run = {range.start, range.end, survey->use};
+    const struct walk *walk = argument;
+    struct mw_run *last = last_of(&walk->breakdown->runs, sizeof(*last));
+    struct mw_run run = {range.start, range.end, walk->use};
 
     if (last && last->end == run.start && last->use == run.use)
         last->end = run.end;
     else
-        mw_buffer_add(&survey->breakdown->runs, &run, sizeof(run));
+        mw_buffer_add(&walk->breakdown->runs, &run, sizeof(run));
 }
 
 static bool is_vast_and_empty(const struct mw_area *area)
@@ -42,7 +42,7 @@ static bool is_vast_and_empty(const struct mw_area *area)
     return size >> MW_VAST_BITS && area->usage.resident < size >> EMPTY_BITS;
 }
 
-static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
+static uint64_t resident_in(struct walk *walk, const struct mw_piece *piece)
 {
     const struct mw_area *area = piece->area;
     bool may_have_blocks = piece->use == MW_USE_ALLOCATOR ||
@@ -50,13 +50,13 @@ static uint64_t resident_in(struct survey *survey, const struct mw_piece *piece)
 
     if (piece->start == area->start && piece->end == area->end && !may_have_blocks)
         return area->usage.resident;
-    if (piece->start == area->start && survey->breakdown->is_measured) {
-        mw_rss_pages_find(&survey->pages, area);
-        if (survey->pages.bytes > area->usage.resident)
-            survey->breakdown->total.resident += survey->pages.bytes - area->usage.resident;
+    if (piece->start == area->start && walk->breakdown->is_measured) {
+        mw_rss_pages_find(&walk->pages, area);
+        if (walk->pages.bytes > area->usage.resident)
+            walk->breakdown->total.resident += walk->pages.bytes - area->usage.resident;
     }
-    survey->use = piece->use;
-    return mw_rss_pages_take(&survey->pages, piece->end, may_have_blocks ? add_run : NULL, survey);
+    walk->use = piece->use;
+    return mw_rss_pages_take(&walk->pages, piece->end, may_have_blocks ? add_run : NULL, walk);
 }
 
 /* A library's .bss is an area with no name after the library's own, and counts towards it. */
@@ -76,9 +76,9 @@ static void add_file(struct mw_breakdown *breakdown, const char *name, uint64_t 
 
 static void add_piece(const struct mw_piece *piece, void *argument)
 {
-    struct survey *survey = argument;
-    struct mw_breakdown *breakdown = survey->breakdown;
-    uint64_t resident = resident_in(survey, piece);
+    struct walk *walk = argument;
+    struct mw_breakdown *breakdown = walk->breakdown;
+    uint64_t resident = resident_in(walk, piece);
     struct mw_site_mapping mapping = {piece->site, piece->end - piece->start, resident};
 
     breakdown->by_use[piece->use] += resident;
@@ -102,44 +102,44 @@ static void add_area(struct mw_breakdown *breakdown, const struct mw_area *area)
 
 static void refine_piece(const struct mw_piece *piece, void *argument)
 {
-    struct survey *survey = argument;
+    struct walk *walk = argument;
     struct mw_piece counted = *piece;
 
     if (piece->start == piece->area->start) {
-        survey->area = *piece->area;
-        if (!survey->breakdown->is_measured) {
-            mw_rss_pages_estimate(&survey->pages, &survey->area);
-            survey->area.usage.resident = survey->pages.bytes;
+        walk->area = *piece->area;
+        if (!walk->breakdown->is_measured) {
+            mw_rss_pages_estimate(&walk->pages, &walk->area);
+            walk->area.usage.resident = walk->pages.bytes;
         }
-        add_area(survey->breakdown, &survey->area);
+        add_area(walk->breakdown, &walk->area);
     }
-    counted.area = &survey->area;
-    mw_glibc_mappings_refine(&survey->glibc, &counted, add_piece, survey);
+    counted.area = &walk->area;
+    mw_glibc_mappings_refine(&walk->glibc, &counted, add_piece, walk);
 }
 
-static void survey_space(struct mw_breakdown *breakdown)
+static void walk_space(struct mw_breakdown *breakdown)
 {
-    struct survey survey = {
+    struct walk walk = {
         .breakdown = breakdown,
         .glibc = {mw_proc_open("/proc/self/mem")},
         .pages = {mw_proc_open("/proc/self/pagemap")},
     };
 
     breakdown->error =
-        (breakdown->is_measured ? mw_space_walk_measured : mw_space_walk)(refine_piece, &survey);
-    if (survey.pages.runs.failed || breakdown->runs.failed || breakdown->sites.failed ||
+        (breakdown->is_measured ? mw_space_walk_measured : mw_space_walk)(refine_piece, &walk);
+    if (walk.pages.runs.failed || breakdown->runs.failed || breakdown->sites.failed ||
         breakdown->files.failed || breakdown->paths.failed)
         breakdown->error = ENOMEM;
-    mw_buffer_release(&survey.pages.runs);
-    mw_proc_close(survey.pages.page_map);
-    mw_proc_close(survey.glibc.memory);
+    mw_buffer_release(&walk.pages.runs);
+    mw_proc_close(walk.pages.page_map);
+    mw_proc_close(walk.glibc.memory);
 }
 
 static bool count_quickly(struct mw_breakdown *breakdown)
 {
     enum { TOLERATED_ONE_IN = 100 };
 
-    survey_space(breakdown);
+    walk_space(breakdown);
 
     uint64_t total = mw_proc_rss();
     uint64_t least = MW_MIN(total, breakdown->total.resident);
@@ -154,7 +154,7 @@ void mw_breakdown_take(struct mw_breakdown *breakdown, bool must_measure)
         return;
     mw_breakdown_release(breakdown);
     *breakdown = (struct mw_breakdown){.is_measured = true};
-    survey_space(breakdown);
+    walk_space(breakdown);
 }
 
 void mw_breakdown_release(struct mw_breakdown *breakdown)

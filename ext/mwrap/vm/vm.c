@@ -63,7 +63,7 @@ void mw_vm_queue_job(void)
 /* Ruby sets rb_argv0 once the VM is initialised, and before it reads the script. */
 void mw_vm_boot_when_ready(void)
 {
-    if (!rb_argv0 || !ruby_thread_has_gvl_p())
+    if (!mw_vm.job || !rb_argv0 || !ruby_thread_has_gvl_p())
         return;
     mw_vm.phase = MW_VM_BOOT_QUEUED;
     mw_vm_queue_job();

@@ -1,6 +1,6 @@
 /*
- * The state of Ruby's VM, and what the calling thread may safely read of it. Everything here may be
- * called inside malloc, from any thread.
+ * The state of Ruby's VM, and what the calling thread may safely read of it. Unless its comment
+ * says otherwise, a function may be called inside malloc, from any thread.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct mw_vm {
     _Atomic enum mw_vm_phase phase;
     _Atomic uint32_t generation; /* the newest GC count that a Ruby thread has seen */
     struct mw_thread_slots slots;
-    void (*job)(void *unused); /* mwrap's one postponed job, which is registered at load */
+    void (*job)(void *unused); /* mwrap's one postponed job; NULL until the constructor has run */
     _Atomic bool wants_job_after_gc;
 };
 
@@ -42,7 +42,7 @@ struct mw_interpreter {
     bool is_the_program; /* built without --enable-shared */
 };
 
-/* All zero when the process has no Ruby. */
+/* All zero when the process has no Ruby. It takes the loader's lock. */
 struct mw_interpreter mw_interpreter_find(void);
 
 /* The same, as it was found at start. It takes no lock. */
@@ -56,7 +56,7 @@ void mw_vm_queue_job(void);
 /* While the phase is MW_VM_STARTING: queues the job for the first time, once Ruby can run it. */
 void mw_vm_boot_when_ready(void);
 
-/* At boot, in the main Ractor. */
+/* At boot, in the main Ractor, outside malloc. */
 void mw_vm_mark_main_ractor(void);
 
 /* Ends all access to the VM, and waits for the threads that hold it. Not inside malloc. */

@@ -8,12 +8,14 @@ require "support/extension_build"
 class StackUsageTest < MwrapTest
   include ExtensionBuild
 
-  # For the frames of libc, liburcu and Ruby at the ends of the paths, which are not in the graph.
-  HEADROOM = 192
-  # These are reached only after a deeper probe, or once, as a thread or the process starts.
-  APART = %w[mw_stack_walk mw_portable_stack mw_native_stack mw_prepare_thread mw_optional_lookup].freeze
+  # The frames of other libraries are not in the graph, so each call to one gets an allowance.
+  OUTSIDE = Hash.new(192).merge("_cds_lfht_new" => 512, "cds_lfht_resize" => 512, "cds_lfht_lookup" => 256).freeze
+  # The first two have a bound of their own, and the next two run once, as a thread or the process starts.
+  # The last calls the unwinders, whose use of the stack is not ours to bound.
+  APART = %w[mw_stack_walk mw_portable_stack mw_prepare_thread mw_optional_lookup mw_native_stack].freeze
   # The calls through pointers that lead back into mwrap, by the file that makes them.
-  INDIRECT = { "hooks/malloc.c" => %r{/(trace_hooks|zeroing)\.c:}, "ledger/apply.c" => /:forget_code\z/ }.freeze
+  INDIRECT = { "hooks/malloc.c" => %r{/(trace_hooks|zeroing)\.c:}, "ledger/apply.c" => /:forget_code\z/,
+               "ledger/tally.c" => /:(collect|count_block)\z/ }.freeze
 
   def test_the_hooks_and_the_readers_of_the_ledger
     exported = succeed("nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY).out.split
@@ -40,21 +42,23 @@ class StackUsageTest < MwrapTest
     @callees ||= graph.scan(/^edge: \{ sourcename: "(.+?)" targetname: "(.+?)"(?: label: "(.+?):)?/)
                       .each_with_object(Hash.new { |all, name| all[name] = [] }) do |(from, to, file), all|
       pattern = INDIRECT[file.delete_prefix("#{SOURCE}/")] if to == "__indirect_call"
-      all[from] |= pattern ? frames.keys.grep(pattern) : [to]
+      all[from] |= pattern ? frames.keys.grep(pattern).tap { |names| refute_empty names, pattern } : [to]
     end
   end
 
   # The deepest path from this function, as pairs of a name and a frame's size.
   def deepest(name)
-    (@deepest ||= {})[name] ||= begin
-      own = (callees[name] - APART).select { |callee| graph.match?(/title: "#{Regexp.escape(callee)}" .* bytes /) }
-      [[name[/[^:]+\z/], frames.fetch(name)], *own.map { |callee| deepest(callee) }.max_by { |path| path.sum(&:last) }]
-    end
+    return [[name, OUTSIDE[name]]] unless graph.match?(/title: "#{Regexp.escape(name)}" .* bytes /)
+
+    (@deepest ||= {})[name] ||= [[name[/[^:]+\z/], frames.fetch(name)], *deepest_of(callees[name] - APART)]
   end
 
-  def assert_within(probed, functions)
-    path = functions.map { |name| deepest(name) }.max_by { |calls| calls.sum(&:last) }
+  def deepest_of(names) = names.map { |name| deepest(name) }.max_by { |path| path.sum(&:last) }
 
-    assert_operator path.sum(&:last) + HEADROOM, :<=, probed, path.map { |call| call.join(": ") }.join("\n")
+  def assert_within(probed, functions)
+    path = deepest_of(functions)
+
+    assert_operator path.size, :>, 10
+    assert_operator path.sum(&:last), :<=, probed, path.map { |call| call.join(": ") }.join("\n")
   end
 end

@@ -5,8 +5,7 @@ require "test_helper"
 # A Ruby without --enable-shared defines the GVL functions itself, ahead of any preload.
 class StaticRubyTest < MwrapTest
   def test_an_extension_that_releases_the_gvl_keeps_its_line
-    headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").map { |path| "-isystem#{path}" }
-    FileUtils.cp(fixture_library("released.c", *headers), "#{folder}/released.so")
+    FileUtils.cp(fixture_library("released.c", *ruby_headers), "#{folder}/released.so")
     write("app.rb", <<~RUBY)
       require "mwrap"
       require "./released"

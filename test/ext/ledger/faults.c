@@ -42,6 +42,7 @@ int main(void)
     CHECK_FINDS("more records", region->count, -1);
     CHECK_FINDS("miscounted", region->count, 1);
     CHECK_FINDS("miscounted", mw_shards[0].records, 1);
+    CHECK_FINDS("total", mw_shards[0].bytes_allocated, 1);
     CHECK_FINDS("big block", region->big_size, -100000);
     CHECK_FINDS("filter", region->watch_filter, -1);
     CHECK_FINDS("stack", mw_site(detail)->detail.ruby, 1);
