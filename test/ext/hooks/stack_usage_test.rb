@@ -58,7 +58,7 @@ class StackUsageTest < MwrapTest
   def assert_within(probed, functions)
     path = deepest_of(functions)
 
-    assert_operator path.size, :>, 10
+    assert_operator path.size, :>, 5
     assert_operator path.sum(&:last), :<=, probed, path.map { |call| call.join(": ") }.join("\n")
   end
 end

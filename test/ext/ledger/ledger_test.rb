@@ -12,13 +12,15 @@ class LedgerTest < MwrapTest
     address_and_undefined_sanitizers: %w[-O1 -DMW_DEBUG=1 -fsanitize=address,undefined -fno-sanitize-recover=all],
     thread_sanitizer: %w[-O1 -DMW_DEBUG=1 -fsanitize=thread]
   }.freeze
+  # liburcu's tables are never freed, and a forked child cannot join its parent's threads.
+  SANITIZER_OPTIONS = { "ASAN_OPTIONS" => "detect_leaks=0", "TSAN_OPTIONS" => "report_thread_leaks=0" }.freeze
 
   Globs.expand("#{__dir__}/*.c").product(BUILDS.to_a) do |test, (build, flags)|
     name = File.basename(test, ".c")
     define_method("test_#{name}_#{build}") do
       program = compile(name, *GCC, *flags, test, objects(flags), "-lurcu-cds", "-lm")
-      # ThreadSanitizer needs fixed addresses on new kernels. liburcu's tables are kept for good.
-      result = succeed("setarch", "-R", program, env: { "ASAN_OPTIONS" => "detect_leaks=0" })
+      # ThreadSanitizer needs fixed addresses on new kernels.
+      result = succeed("setarch", "-R", program, env: SANITIZER_OPTIONS)
 
       assert_equal ["ok\n", ""], [result.out, result.err]
     end
