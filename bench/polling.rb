@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # What it costs the request loop to be asked for a snapshot each second, as `mwrap top` does.
-# "slower by" needs a quiet machine and more rounds, as with ROUNDS=5 SCALE=8.
+# "slower by" needs a quiet machine and more rounds, as with ROUNDS=5 SCALE=16.
 require_relative "support"
 
 $LOAD_PATH.unshift(File.join(Bench::ROOT, "lib"))
@@ -10,7 +10,7 @@ require "mwrap/views/top/top"
 
 ROUNDS = Integer(ENV.fetch("ROUNDS", 1))
 WORKLOAD = Bench.workload("requests").freeze
-ENV["SCALE"] ||= "4"
+ENV["SCALE"] ||= "8"
 
 def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 

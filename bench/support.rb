@@ -46,6 +46,8 @@ module Bench
       FileUtils.mkdir_p(folder)
       FileUtils.cp("#{__dir__}/Gemfile", folder)
       run(RbConfig.ruby, "-S", "bundle", "install", "--standalone", chdir: folder)
+      # ActiveRecord calls `gem "sqlite3"`, which the file that Ruby 3.1's Bundler writes leaves to fail.
+      File.write(setup, "Kernel.define_method(:gem) { |*| true }\n", mode: "a")
       setup
     end
   end
