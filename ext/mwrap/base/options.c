@@ -5,11 +5,56 @@
 
 #include "base/quantity.h"
 
-/* A setter returns NULL, or a message that says what the value should have been. */
-typedef const char *setter(struct mw_options *options, struct mw_slice value);
+enum kind { PATH, ABSOLUTE_PATH, COUNT, SIZE, TIME };
 
-static const char *set_path(char *path, struct mw_slice value)
+struct key {
+    const char *name;
+    size_t field;
+    enum kind kind;
+    uint64_t least; /* of a number, or of a path's length */
+    uint64_t most;
+    const char *problem;
+    const char *words[2]; /* that stand for `least` and `most` */
+};
+
+#define FIELD(name) offsetof(struct mw_options, name)
+
+static const struct key keys[] = {
+    {"dump_path", FIELD(dump_path), PATH, 1, 0, "needs a file name"},
+    {"dump_fd", FIELD(dump_fd), COUNT, 0, INT_MAX,
+     "needs the number of a file descriptor, such as 2"},
+    {"dump_min", FIELD(dump_min), SIZE, 0, UINT64_MAX, "needs a size, such as 4096 or 512k"},
+    {"dump_heap", FIELD(dump_heap), COUNT, 0, 7,
+     "needs a sum of 1 (page statistics), 2 (every live page) and 4 (no locations)"},
+    {"locate", FIELD(portable), COUNT, 0, 1, "needs fast or portable", {"fast", "portable"}},
+    {"stack",
+     FIELD(stack),
+     COUNT,
+     1,
+     MW_MAX_STACK,
+     "needs a number of frames from 1 to 1024, or all",
+     {NULL, "all"}},
+    {"bt", FIELD(native), COUNT, 0, MW_MAX_NATIVE_STACK, "needs a number of frames from 0 to 256"},
+    {"sample", FIELD(sample), SIZE, 0, 1 << 30, "needs a size of at most 1g, such as 512k"},
+    {"seed", FIELD(seed), COUNT, 0, UINT64_MAX, "needs a number"},
+    {"out", FIELD(out), PATH, 1, 0, "needs the name of a folder"},
+    {"every", FIELD(every), TIME, 10, 1ULL << 40,
+     "needs a time of at least 10ms, such as 90s or 5m"},
+    {"keep", FIELD(keep), COUNT, 1, MW_MAX_KEEP, "needs a number of snapshots from 1 to 10000"},
+    {"leaks", FIELD(leaks), PATH},
+    {"peek", FIELD(peek), COUNT, 0, 1, "needs 0 or 1"},
+    {"trace", FIELD(trace), PATH, 1, 0, "needs the name of a folder"},
+    {"trace_limit", FIELD(trace_limit), SIZE, 1024, UINT64_MAX,
+     "needs a size of at least 1k, such as 500m"},
+    {"listen", FIELD(listen), COUNT, 0, 1, "needs 0 or 1"},
+    {"sockets", FIELD(sockets), ABSOLUTE_PATH, 1, 0, "needs the whole path of a folder"},
+    {"trace_objects", FIELD(trace_objects), COUNT, 0, 1, "needs 0 or 1"},
+};
+
+static const char *set_path(char *path, const struct key *key, struct mw_slice value)
 {
+    if (value.length < key->least || (key->kind == ABSOLUTE_PATH && value.bytes[0] != '/'))
+        return key->problem;
     if (value.length >= PATH_MAX)
         return "is longer than a path can be";
     memcpy(path, value.bytes, value.length);
@@ -17,171 +62,32 @@ static const char *set_path(char *path, struct mw_slice value)
     return NULL;
 }
 
-static bool set_count(unsigned *count, struct mw_slice value, unsigned least, unsigned most)
+static bool parse_number(const struct key *key, struct mw_slice value, uint64_t *number)
 {
-    uint64_t parsed;
-    bool fits = mw_parse_count(value, &parsed) && parsed >= least && parsed <= most;
-
-    if (fits)
-        *count = (unsigned)parsed;
-    return fits;
+    for (size_t i = 0; i < MW_COUNT(key->words); i++) {
+        if (key->words[i] && mw_slice_is(value, key->words[i])) {
+            *number = i ? key->most : key->least;
+            return true;
+        }
+    }
+    if (key->kind == COUNT)
+        return !key->words[0] && mw_parse_count(value, number);
+    return key->kind == SIZE ? mw_parse_size(value, number) : mw_parse_time(value, number);
 }
 
-static const char *set_dump_path(struct mw_options *options, struct mw_slice value)
+/* Returns NULL, or a message that says what the value should have been. */
+static const char *set(struct mw_options *options, const struct key *key, struct mw_slice value)
 {
-    return value.length ? set_path(options->dump_path, value) : "needs a file name";
-}
+    char *field = (char *)options + key->field;
+    uint64_t number;
 
-static const char *set_out(struct mw_options *options, struct mw_slice value)
-{
-    return value.length ? set_path(options->out, value) : "needs the name of a folder";
-}
-
-static const char *set_leaks(struct mw_options *options, struct mw_slice value)
-{
-    return set_path(options->leaks, value);
-}
-
-static const char *set_peek(struct mw_options *options, struct mw_slice value)
-{
-    return set_count(&options->peek, value, 0, 1) ? NULL : "needs 0 or 1";
-}
-
-static const char *set_trace_objects(struct mw_options *options, struct mw_slice value)
-{
-    return set_count(&options->trace_objects, value, 0, 1) ? NULL : "needs 0 or 1";
-}
-
-static const char *set_listen(struct mw_options *options, struct mw_slice value)
-{
-    return set_count(&options->listen, value, 0, 1) ? NULL : "needs 0 or 1";
-}
-
-static const char *set_sockets(struct mw_options *options, struct mw_slice value)
-{
-    return value.length && value.bytes[0] == '/' ? set_path(options->sockets, value)
-                                                 : "needs the whole path of a folder";
-}
-
-static const char *set_trace(struct mw_options *options, struct mw_slice value)
-{
-    return value.length ? set_path(options->trace, value) : "needs the name of a folder";
-}
-
-static const char *set_trace_limit(struct mw_options *options, struct mw_slice value)
-{
-    uint64_t bytes;
-
-    if (!mw_parse_size(value, &bytes) || bytes < 1024)
-        return "needs a size of at least 1k, such as 500m";
-    options->trace_limit = bytes;
+    if (key->kind == PATH || key->kind == ABSOLUTE_PATH)
+        return set_path(field, key, value);
+    if (!parse_number(key, value, &number) || number < key->least || number > key->most)
+        return key->problem;
+    memcpy(field, &number, sizeof(number));
     return NULL;
 }
-
-static const char *set_stack(struct mw_options *options, struct mw_slice value)
-{
-    if (mw_slice_is(value, "all"))
-        options->stack = MW_MAX_STACK;
-    else if (!set_count(&options->stack, value, 1, MW_MAX_STACK))
-        return "needs a number of frames from 1 to 1024, or all";
-    return NULL;
-}
-
-static const char *set_native(struct mw_options *options, struct mw_slice value)
-{
-    return set_count(&options->native, value, 0, MW_MAX_NATIVE_STACK)
-               ? NULL
-               : "needs a number of frames from 0 to 256";
-}
-
-static const char *set_keep(struct mw_options *options, struct mw_slice value)
-{
-    return set_count(&options->keep, value, 1, MW_MAX_KEEP)
-               ? NULL
-               : "needs a number of snapshots from 1 to 10000";
-}
-
-static const char *set_sample(struct mw_options *options, struct mw_slice value)
-{
-    uint64_t bytes;
-
-    if (!mw_parse_size(value, &bytes) || bytes > 1U << 30)
-        return "needs a size of at most 1g, such as 512k";
-    options->sample = bytes;
-    return NULL;
-}
-
-static const char *set_seed(struct mw_options *options, struct mw_slice value)
-{
-    return mw_parse_count(value, &options->seed) ? NULL : "needs a number";
-}
-
-static const char *set_every(struct mw_options *options, struct mw_slice value)
-{
-    uint64_t milliseconds;
-
-    if (!mw_parse_time(value, &milliseconds) || milliseconds < 10 || milliseconds > 1ULL << 40)
-        return "needs a time of at least 10ms, such as 90s or 5m";
-    options->every = milliseconds;
-    return NULL;
-}
-
-static const char *set_dump_fd(struct mw_options *options, struct mw_slice value)
-{
-    uint64_t fd;
-
-    if (!mw_parse_count(value, &fd) || fd > INT_MAX)
-        return "needs the number of a file descriptor, such as 2";
-    options->dump_fd = (int)fd;
-    return NULL;
-}
-
-static const char *set_dump_min(struct mw_options *options, struct mw_slice value)
-{
-    return mw_parse_size(value, &options->dump_min) ? NULL : "needs a size, such as 4096 or 512k";
-}
-
-static const char *set_dump_heap(struct mw_options *options, struct mw_slice value)
-{
-    if (!set_count(&options->dump_heap, value, 0, 7))
-        return "needs a sum of 1 (page statistics), 2 (every live page) and 4 (no locations)";
-    return NULL;
-}
-
-static const char *set_locate(struct mw_options *options, struct mw_slice value)
-{
-    bool portable = mw_slice_is(value, "portable");
-
-    if (!portable && !mw_slice_is(value, "fast"))
-        return "needs fast or portable";
-    options->portable = portable;
-    return NULL;
-}
-
-static const struct {
-    const char *name;
-    setter *set;
-} keys[] = {
-    {"dump_path", set_dump_path},
-    {"dump_fd", set_dump_fd},
-    {"dump_min", set_dump_min},
-    {"dump_heap", set_dump_heap},
-    {"locate", set_locate},
-    {"stack", set_stack},
-    {"bt", set_native},
-    {"sample", set_sample},
-    {"seed", set_seed},
-    {"out", set_out},
-    {"every", set_every},
-    {"keep", set_keep},
-    {"leaks", set_leaks},
-    {"peek", set_peek},
-    {"trace", set_trace},
-    {"trace_limit", set_trace_limit},
-    {"listen", set_listen},
-    {"sockets", set_sockets},
-    {"trace_objects", set_trace_objects},
-};
 
 static const char *apply(struct mw_options *options, struct mw_slice entry)
 {
@@ -195,7 +101,7 @@ static const char *apply(struct mw_options *options, struct mw_slice entry)
 
     for (size_t i = 0; i < MW_COUNT(keys); i++) {
         if (mw_slice_is(key, keys[i].name))
-            return keys[i].set(options, mw_slice_trim(value));
+            return set(options, &keys[i], mw_slice_trim(value));
     }
     return "has an unknown key (`mwrap --help` lists the keys)";
 }

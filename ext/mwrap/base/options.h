@@ -12,25 +12,26 @@ enum { MW_MAX_STACK = 1024, MW_MAX_NATIVE_STACK = 256 };
 
 enum { MW_DEFAULT_KEEP = 24, MW_MAX_KEEP = 10000, MW_NOT_GIVEN = 2 };
 
+/* Every number has 64 bits, so that one table can set them all. */
 struct mw_options {
     char dump_path[PATH_MAX]; /* empty for none */
-    int dump_fd;              /* -1 for none */
+    int64_t dump_fd;          /* -1 for none */
     uint64_t dump_min;
-    unsigned dump_heap;
-    bool portable;
-    unsigned stack; /* 0 if it was not given */
-    unsigned native;
+    uint64_t dump_heap;
+    uint64_t portable;
+    uint64_t stack; /* 0 if it was not given */
+    uint64_t native;
     uint64_t sample;
     uint64_t seed; /* 0 for one from the clock */
     char out[PATH_MAX];
     uint64_t every; /* milliseconds, or 0 */
-    unsigned keep;
+    uint64_t keep;
     char leaks[PATH_MAX]; /* the folder for a scan at exit */
-    unsigned peek;
+    uint64_t peek;
     char trace[PATH_MAX];
     uint64_t trace_limit;
-    unsigned trace_objects;
-    unsigned listen;        /* 0, 1, or MW_NOT_GIVEN */
+    uint64_t trace_objects;
+    uint64_t listen;        /* 0, 1, or MW_NOT_GIVEN */
     char sockets[PATH_MAX]; /* empty for the usual places */
 };
 

@@ -77,7 +77,7 @@ static VALUE parse_options(VALUE self, VALUE text)
     RB_GC_GUARD(text);
     mw_hash_set(hash, "problems", problems);
     mw_hash_set(hash, "out", text_or_nil(options.out[0] ? options.out : NULL));
-    mw_hash_set(hash, "dump_fd", options.dump_fd < 0 ? Qnil : INT2NUM(options.dump_fd));
+    mw_hash_set(hash, "dump_fd", options.dump_fd < 0 ? Qnil : LONG2NUM(options.dump_fd));
     return hash;
 }
 

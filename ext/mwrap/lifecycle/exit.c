@@ -100,7 +100,7 @@ static void dump_to_path(void)
 
 static void dump_to_descriptor(void)
 {
-    int fd = mw_settings.options.dump_fd;
+    int fd = (int)mw_settings.options.dump_fd;
 
     if (mw_descriptor_is_safe(fd, mw_settings.dump_file)) {
         int error = mw_dump_write(fd, &mw_settings.options);

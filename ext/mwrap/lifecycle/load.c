@@ -99,7 +99,7 @@ static void read_environment(void)
     mw_options_parse(&mw_settings.options, mw_environment_variable("MWRAP"), warn_of_entry, NULL);
     mw_settings.launched_pid = (pid_t)strtol(mw_environment_variable("MWRAP_LAUNCH"), &rest, 10);
 
-    int fd = mw_settings.options.dump_fd;
+    int fd = (int)mw_settings.options.dump_fd;
     if (fd > STDERR_FILENO && strtol(rest, &rest, 10) == fd) {
         mw_settings.dump_file.device = strtoull(rest, &rest, 10);
         mw_settings.dump_file.inode = strtoull(rest, &rest, 10);
