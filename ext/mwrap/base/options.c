@@ -49,6 +49,7 @@ static const struct key keys[] = {
     {"listen", FIELD(listen), COUNT, 0, 1, "needs 0 or 1"},
     {"sockets", FIELD(sockets), ABSOLUTE_PATH, 1, 0, "needs the whole path of a folder"},
     {"trace_objects", FIELD(trace_objects), COUNT, 0, 1, "needs 0 or 1"},
+    {"force", FIELD(force), COUNT, 0, 1, "needs 0 or 1"},
 };
 
 static const char *set_path(char *path, const struct key *key, struct mw_slice value)

@@ -31,6 +31,7 @@ struct mw_options {
     char trace[PATH_MAX];
     uint64_t trace_limit;
     uint64_t trace_objects;
+    uint64_t force;         /* copy the process even if its cgroup has no room */
     uint64_t listen;        /* 0, 1, or MW_NOT_GIVEN */
     char sockets[PATH_MAX]; /* empty for the usual places */
 };
