@@ -13,6 +13,7 @@
 #include "snapshot/ages.h"
 #include "snapshot/facts.h"
 #include "snapshot/location.h"
+#include "vm/gc.h"
 #include "vm/vm.h"
 
 /* The strings are the reserved sites' names, then all files, labels and tags. */
@@ -362,7 +363,7 @@ static void encode(struct encoder *encoder, const char *occasion)
     mw_ledger_verify();
     if (breakdown)
         mw_breakdown_take(breakdown, encoder->heap != NULL);
-    mw_sum_by_age(&groups, mw_vm_generation(), breakdown);
+    mw_sum_by_age(&groups, mw_gc_count(), breakdown);
     encoder->sites_end = mw_sites_end();
     encoder->sites =
         (void *)mw_buffer_reserve(&numbering, encoder->sites_end * sizeof(*encoder->sites));

@@ -3,6 +3,7 @@
 #include "base/guard.h"
 #include "ledger/names.h"
 #include "vm/ruby_api.h"
+#include "vm/vm.h"
 
 struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
 _Atomic unsigned mw_gc_stat_count;
@@ -46,6 +47,16 @@ void mw_collect_garbage(void)
     VALUE was_disabled = rb_gc_enable();
 
     rb_gc_start();
+    mw_vm_ask_generation(); /* so that native threads' next blocks are younger than this GC */
     if (RTEST(was_disabled))
         rb_gc_disable();
+}
+
+uint32_t mw_gc_count(void)
+{
+    if (mw_vm_hold()) {
+        mw_vm_ask_generation();
+        mw_vm_release();
+    }
+    return MW_LOAD(mw_vm.generation);
 }

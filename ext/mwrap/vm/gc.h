@@ -19,3 +19,9 @@ void mw_gc_stats_refresh(void);
 
 /* With the GVL: a full GC. It leaves many extensions' objects to be freed by a postponed job. */
 void mw_collect_garbage(void);
+
+/*
+ * The true GC count, for any thread. Outside Ruby's threads, mw_vm_generation misses each GC until
+ * a Ruby thread next allocates or frees a block.
+ */
+uint32_t mw_gc_count(void);

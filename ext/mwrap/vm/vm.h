@@ -18,7 +18,7 @@ enum mw_vm_phase {
 
 struct mw_vm {
     _Atomic enum mw_vm_phase phase;
-    _Atomic uint32_t generation; /* the newest GC count that a Ruby thread has seen */
+    _Atomic uint32_t generation; /* the newest GC count that any thread has read */
     struct mw_thread_slots slots;
     void (*job)(void *unused); /* mwrap's one postponed job; NULL until the constructor has run */
     _Atomic bool wants_job_after_gc;
@@ -114,8 +114,8 @@ void mw_vm_publish_generation(uint32_t generation);
 uint32_t mw_vm_generation_portably(void);
 
 /*
- * Reads the GC count from Ruby. Only for a live Ruby thread: any other could race with the VM's
- * teardown.
+ * Reads the GC count from Ruby. Only for a live Ruby thread, or under mw_vm_hold: any other could
+ * race with the VM's teardown.
  */
 MW_INLINE uint32_t mw_vm_ask_generation(void)
 {

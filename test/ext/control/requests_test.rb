@@ -22,6 +22,26 @@ class ControlRequestsTest < MwrapTest
     end
   end
 
+  # The second round is the test: by then, no garbage that holds a block is left.
+  def test_ages_count_a_gc_that_freed_no_block
+    ["", ",locate:portable"].product([["", "--gc"], ["GC.start"]]) do |locate, (collect, *flags)|
+      env = { "MWRAP" => "sockets:#{folder}#{locate}" }
+      listening(<<~RUBY, env: env) do |pid, pipe|
+        $kept = Array.new(2)
+        puts
+        2.times { |n| $stdin.getbyte; $kept[n] = "x" * 5_000_000; #{collect}; $stdout.putc(10) }
+        sleep
+      RUBY
+        megabytes = Array.new(2) do
+          pipe.puts || pipe.gets
+          report = succeed(*LAUNCHER, *%W[report #{pid} --min-age 1 --format json], *flags, env: env)
+          JSON.parse(report.out).dig("rows", 0, "live_bytes") / 1_000_000
+        end
+        assert_equal [5, 10], megabytes, [env, flags]
+      end
+    end
+  end
+
   def test_snapshots_work_while_the_gvl_is_stuck
     listening(<<~RUBY) do |pid|
       kept = Fiddle.malloc(30_000_000)
