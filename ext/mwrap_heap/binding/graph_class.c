@@ -82,7 +82,7 @@ static VALUE feed(VALUE self, VALUE bytes)
     struct wrapper *wrapper = unwrap(self, READING);
     const char *problem =
         mh_reader_feed(&wrapper->reader, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes));
-    VALUE line = ULL2NUM(wrapper->reader.line + 1);
+    VALUE line = ULL2NUM(mh_reader_bad_line(&wrapper->reader));
 
     return problem ? rb_assoc_new(line, problem_value(wrapper, problem)) : Qnil;
 }
@@ -106,10 +106,10 @@ static VALUE totals(VALUE self)
     const struct mh_reader *reader = &unwrap(self, READY)->reader;
     const struct mh_builder *builder = &reader->builder;
 
-    return rb_ary_new_from_args(7, ULL2NUM(builder->objects), ULL2NUM(builder->bytes),
-                                ULL2NUM(builder->roots), ULL2NUM(builder->repeated),
-                                ULL2NUM(builder->absent), ULL2NUM(reader->markers),
-                                INT2FIX(reader->ends_mid_line));
+    return rb_ary_new_from_args(
+        9, ULL2NUM(builder->objects), ULL2NUM(builder->bytes), ULL2NUM(builder->roots),
+        ULL2NUM(builder->repeated), ULL2NUM(builder->absent), ULL2NUM(reader->markers),
+        INT2FIX(reader->ends_mid_line), ULL2NUM(reader->skipped), ULL2NUM(reader->first_skipped));
 }
 
 static const struct mh_graph *with_paths(VALUE self)

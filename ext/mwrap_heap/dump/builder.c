@@ -111,9 +111,13 @@ static const char *add_edges(struct mh_builder *builder, uint32_t node, struct m
         if (address && !add_edge(builder, node_at(builder, address)))
             return mh_no_memory;
     }
+    if (found < 0) {
+        builder->graph.edge_count = first;
+        return mh_malformed;
+    }
     builder->graph.nodes[node].first_edge = (uint32_t)first;
     builder->graph.nodes[node].edge_count = (uint32_t)(builder->graph.edge_count - first);
-    return found < 0 ? mh_malformed : NULL;
+    return NULL;
 }
 
 /* If the node already has such a name, it keeps that one. */
@@ -133,10 +137,14 @@ static const char *add_root(struct mh_builder *builder, const struct mh_record *
 
     if (!node || !add_name(&builder->graph, node, MH_OWN_NAME, record->subtype))
         return mh_no_memory;
+
+    const char *problem = add_edges(builder, node, record->references);
+    if (problem)
+        return problem;
     builder->graph.nodes[node].role =
         mh_text_is(record->subtype, "machine_context") ? MH_STACK_ROOT : MH_ROOT;
     builder->roots++;
-    return add_edges(builder, node, record->references);
+    return NULL;
 }
 
 /* Interns "TYPE subtype", or just "TYPE" if the text is too long or there are too many kinds. */
@@ -197,6 +205,13 @@ static const char *add_object(struct mh_builder *builder, const struct mh_record
         builder->repeated++;
         return NULL;
     }
+
+    const char *problem = add_edges(builder, node, record->references);
+    if (problem)
+        return problem;
+
+    char buffer[MAX_LABEL_LENGTH];
+    struct mh_text name = mh_unescape_name(record->name, buffer, sizeof(buffer));
     graph->nodes[node].role = role_of(record);
     graph->nodes[node].kind = kind;
     graph->nodes[node].klass = klass;
@@ -206,10 +221,10 @@ static const char *add_object(struct mh_builder *builder, const struct mh_record
     if (graph->fingerprints)
         graph->fingerprints[node] = (uint32_t)mh_hash_text(record->value);
     if (((record->file.bytes || record->generation) && !add_origin(builder, node, record)) ||
-        !add_name(graph, node, MH_OWN_NAME, record->name) ||
+        !add_name(graph, node, MH_OWN_NAME, name) ||
         !add_name(graph, node, MH_INSTANCE_NAME, record->real_class_name))
         return mh_no_memory;
-    return add_edges(builder, node, record->references);
+    return NULL;
 }
 
 const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *record)

@@ -22,6 +22,7 @@ struct mh_builder {
 extern const char mh_no_memory[];
 extern const char mh_malformed[];
 
+/* A record that is refused as mh_malformed adds no object and no reference. */
 const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *record);
 const char *mh_builder_finish(struct mh_builder *builder);
 void mh_builder_free(struct mh_builder *builder);

@@ -39,20 +39,47 @@ static cursor read_string(cursor at, cursor end, struct mh_text *text)
     return NULL;
 }
 
+static inline bool is_key_letter(char letter)
+{
+    return (unsigned)((letter | 0x20) - 'a') < 26 || (unsigned)(letter - '0') < 10 || letter == '_';
+}
+
+/* Whether a comma, a key and its colon come next. */
+static bool starts_with_key(cursor at, cursor end)
+{
+    if (!starts_with(at, end, ","))
+        return false;
+    at = skip_spaces(at + 1, end);
+    if (!starts_with(at, end, "\""))
+        return false;
+
+    cursor key = ++at;
+    while (at < end && is_key_letter(*at))
+        at++;
+    return at > key && starts_with(at, end, "\"") &&
+           starts_with(skip_spaces(at + 1, end), end, ":");
+}
+
+static inline bool is_closing_brace(cursor at, cursor end)
+{
+    return starts_with(at, end, "}") && skip_spaces(at + 1, end) == end;
+}
+
 /*
- * Reads a string that may contain bare quotes. It ends at the first quote that is followed by the
- * record's closing brace, or by a comma and `next`.
+ * Reads a string whether or not it is escaped. It ends at the first quote that is followed by
+ * another key, or by the record's closing brace.
+ *
+ * For each byte over 127 in a method's name, Ruby 3.1 writes a NUL and five stale bytes of its
+ * buffer. Those can look like the end of a record, but a method is never a record's last value.
  */
-static cursor read_unescaped(cursor at, cursor end, const char *next, struct mh_text *text)
+static cursor read_text(cursor at, cursor end, struct mh_text *text)
 {
     if (at == end || *at != '"')
         return NULL;
     for (cursor quote = at; (quote = find(quote + 1, end, '"'));) {
         cursor after = skip_spaces(quote + 1, end);
-        bool is_last = starts_with(after, end, "}") && skip_spaces(after + 1, end) == end;
 
-        if (is_last ||
-            (starts_with(after, end, ",") && starts_with(skip_spaces(after + 1, end), end, next))) {
+        if (starts_with_key(after, end) || (is_closing_brace(after, end) && !find(at, quote, 0))) {
             *text = (struct mh_text){at + 1, (size_t)(quote - at - 1)};
             return quote + 1;
         }
@@ -61,20 +88,20 @@ static cursor read_unescaped(cursor at, cursor end, const char *next, struct mh_
 }
 
 /*
- * Ruby writes a path unescaped, and "line" as the next key. A tool such as jq may have sorted the
- * keys, but then it has also escaped the path. Both forms are accepted.
+ * Ruby's paths may hold anything, and "line" is always the next key. A tool such as jq may have
+ * moved that key, but then it has also changed the spacing, and escaped the path.
  */
-static cursor read_path(cursor at, cursor end, struct mh_text *text)
+static cursor read_path(struct mh_text key, cursor at, cursor end, struct mh_text *text)
 {
-    cursor after = read_unescaped(at, end, "\"line\":", text);
-    struct mh_text escaped;
-    cursor after_escaped = read_string(at, end, &escaped);
-
-    if (after &&
-        (after == after_escaped || !starts_with(after_escaped ? after_escaped : end, end, ",\"")))
-        return after;
-    *text = escaped;
-    return after_escaped;
+    if (!starts_with(key.bytes - 2, end, " \"file\":\""))
+        return read_text(at, end, text);
+    for (cursor quote = end - 1; quote > at; quote--) {
+        if (*quote == '"' && starts_with(quote, end, "\", \"line\":")) {
+            *text = (struct mh_text){at + 1, (size_t)(quote - at - 1)};
+            return quote + 1;
+        }
+    }
+    return NULL;
 }
 
 static inline cursor read_address(cursor at, cursor end, uint64_t *address)
@@ -163,22 +190,22 @@ static cursor read_value(struct mh_record *record, struct mh_text key, cursor at
     if (mh_text_is(key, "flags") && starts_with(at, end, "{"))
         return read_between(at, end, "{}", &unused);
     if (mh_text_is(key, "value") && starts_with(at, end, "\""))
-        return read_string(at, end, &record->value);
+        return read_text(at, end, &record->value);
     if (mh_text_is(key, "file"))
-        return read_path(at, end, &record->file);
+        return read_path(key, at, end, &record->file);
     if (mh_text_is(key, "line"))
         return read_number(at, end, &record->line);
     if (mh_text_is(key, "generation"))
         return read_generation(at, end, &record->generation);
     if (mh_text_is(key, "imemo_type") || mh_text_is(key, "struct") || mh_text_is(key, "root"))
-        return read_unescaped(at, end, "\"", &record->subtype);
+        return read_text(at, end, &record->subtype);
     if (mh_text_is(key, "name"))
-        return read_unescaped(at, end, "\"", &record->name);
+        return read_text(at, end, &record->name);
     if (mh_text_is(key, "real_class_name"))
-        return read_unescaped(at, end, "\"", &record->real_class_name);
+        return read_text(at, end, &record->real_class_name);
     if (mh_text_is(key, "object"))
         return read_address(at, end, &record->object);
-    return skip_value(at, end);
+    return starts_with(at, end, "\"") ? read_text(at, end, &unused) : skip_value(at, end);
 }
 
 bool mh_record_parse(struct mh_record *record, const char *line, const char *end)
@@ -202,7 +229,30 @@ bool mh_record_parse(struct mh_record *record, const char *line, const char *end
             return false;
         at = skip_spaces(at, end);
     }
-    return record->type.bytes && starts_with(at, end, "}") && skip_spaces(at + 1, end) == end;
+    return record->type.bytes && is_closing_brace(at, end);
+}
+
+bool mh_record_starts(const char *line, const char *end)
+{
+    cursor at = skip_spaces(line, end);
+
+    return starts_with(at, end, "{\"address\":\"") || starts_with(at, end, "{\"type\":\"");
+}
+
+struct mh_text mh_unescape_name(struct mh_text name, char *buffer, size_t size)
+{
+    size_t length = 0;
+
+    if (!name.length || name.length > size)
+        return name;
+    for (cursor at = name.bytes, end = at + name.length; at < end; at++) {
+        if (starts_with(at, end, "\\\"") || starts_with(at, end, "\\\\"))
+            at++;
+        else if (*at == '"')
+            return name;
+        buffer[length++] = *at;
+    }
+    return (struct mh_text){buffer, length};
 }
 
 int mh_next_reference(struct mh_text *references, uint64_t *address)

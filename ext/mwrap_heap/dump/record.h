@@ -1,4 +1,7 @@
-/* Parses a line of ObjectSpace.dump_all. It is almost JSON: paths and names are not escaped. */
+/*
+ * Parses a record of ObjectSpace.dump_all. It is almost a line of JSON: paths and some names are
+ * not escaped, so they may hold quotes and newlines.
+ */
 #pragma once
 
 #include "../base/tables.h"
@@ -22,6 +25,15 @@ struct mh_record {
 
 /* Returns false if the line is malformed. */
 bool mh_record_parse(struct mh_record *record, const char *line, const char *end);
+
+/* Whether the line begins as Ruby begins a record. */
+bool mh_record_starts(const char *line, const char *end);
+
+/*
+ * Newer Rubies escape a class's name. This undoes that for quotes and backslashes, using `buffer`.
+ * A name with a bare quote was not escaped, and is returned as it is.
+ */
+struct mh_text mh_unescape_name(struct mh_text name, char *buffer, size_t size);
 
 /* Consumes one address of `references`. Returns 1, or 0 at the end, or -1 if it is malformed. */
 int mh_next_reference(struct mh_text *references, uint64_t *address);

@@ -62,10 +62,15 @@ module Mwrap
                    "joined. The first of each counts."
         [("#{name} is cut short: #{absent}. Figures cover what is there." if cut_short?),
          ("#{name} seems cut short: #{absent}." if !cut_short? && @absent > objects * USUAL_ABSENT_SHARE),
-         (repeated if @repeated.positive?)].compact
+         (repeated if @repeated.positive?), (skipped_note if @skipped.positive?)].compact
       end
 
       private
+
+      def skipped_note
+        lines = @skipped == 1 ? "1 line was" : "#{Units.count(@skipped)} lines were"
+        "In #{name}, #{lines} malformed and skipped, starting at line #{@first_skipped}. Figures cover the rest."
+      end
 
       def cut_short? = @unfinished_gzip || @ends_in_a_line.positive? || @marks.odd?
 
@@ -75,7 +80,7 @@ module Mwrap
         problem = graph.finish
         raise Invalid, "#{name} #{problem}. #{HOW}" if problem
 
-        @objects, @bytes, @roots, @repeated, @absent, @marks, @ends_in_a_line = graph.totals
+        @objects, @bytes, @roots, @repeated, @absent, @marks, @ends_in_a_line, @skipped, @first_skipped = graph.totals
       rescue SystemCallError => e
         raise Invalid, "#{name} cannot be read: #{Terminal.reason(e)}."
       rescue Zlib::Error => e

@@ -42,9 +42,9 @@ class HeapInputTest < MwrapTest
 
   def test_anything_else_gets_a_clear_error
     gzipped = Zlib.gzip(real_dump).tap { |bytes| bytes[5000, 50] = "x" * 50 }
-    { "" => /has no objects/, "hello\n" => /line 1 is not as/, "\0" * 5000 => /line 1 is not as/,
-      %({"a":1}\n) => /line 1 is not as/, "#{object_line(8)}\n{oops\n#{object_line(16)}\n" => /line 2 is not as/,
-      "#{object_line(8)}\n" => /no ROOT lines/, gzipped => /damaged gzip|is not as/ }.each do |bytes, message|
+    { "" => /has no objects/, "hello\n" => /bad is not as/, "\0" * 500_000 => /line 1 is not as/,
+      %({"a":1}\n) => /bad is not as/, %({"type":"log"}\n) * 5000 => /line 1 is not as/, '{"ad' => /bad is not as/,
+      "#{object_line(8)}\n" => /no ROOT lines/, gzipped => /damaged gzip/ }.each do |bytes, message|
       File.binwrite("#{folder}/bad", bytes)
       result = mwrap("heap", "top", "bad")
 
@@ -53,6 +53,58 @@ class HeapInputTest < MwrapTest
     end
     assert_one_line(/missing cannot be read: No such file/, mwrap("heap", "histo", "missing").err)
     assert_one_line(/cannot be read: Is a directory/, mwrap("heap", "histo", ".").err)
+  end
+
+  def test_paths_and_methods_may_hold_any_bytes
+    paths = ["C:\\app\\new\\", 'say "hi"', "two\n\nlines", "größe_✓", "\xFF".b, %(a", "line":5, }\n{"b), %(a","b":"c)]
+    run_dumping(<<~RUBY)
+      ObjectSpace.trace_object_allocations_start
+      $kept = #{paths.map(&:b)}.map(&:b).map do |path|
+        Object.define_method(path, &eval("proc { Array.new(300) { [] } }", nil, path, 7))
+        send(path)
+      end
+      def größe_✓ = Array.new(3000) { [] }
+      $more = größe_✓
+      dump("heap.json")
+    RUBY
+    result = heap("histo", "heap.json", "--by", "line")
+    counts = result["rows"].select { |row| row["class"] == "Array" }.to_h { |row| row.values_at("location", "count") }
+
+    assert_empty result["notes"]
+    paths.each { |path| assert_equal 301, counts.fetch("#{path == "\xFF".b ? '\xFF' : path}:7") }
+    assert_equal 3001, counts.fetch("app.rb:6")
+  end
+
+  def test_names_read_the_same_whether_or_not_ruby_escaped_them
+    write_dump("heap.json", *<<~'LINES'.lines(chomp: true), <<~STALE)
+      {"address":"0x10", "type":"CLASS", "name":"form<"a", "b">", "memsize":1}
+      {"address":"0x11", "type":"CLASS", "name":"form<\"a\", \"b\">", "memsize":1}
+      {"address":"0x12", "type":"CLASS", "real_class_name":"two
+      lines\", "singleton":true, "memsize":1}
+      {"address":"0x20", "type":"OBJECT", "class":"0x10", "memsize":40}
+      {"address":"0x21","class":"0x11","file":"a\"","imemo_type":"x","line":1,"memsize":40,"type":"OBJECT"}
+    LINES
+      {"address":"0x22", "type":"OBJECT", "class":"0x12", "file":"a", "line":1, "method":"\\u00ff\0"}
+      {"", "generation":1, "memsize":50}
+    STALE
+    result = heap("histo", "heap.json")
+
+    assert_empty result["notes"]
+    assert_equal([80, 50], ['form<"a", "b">', "two\nlines\\"].map { |name| row_for(result, name)["bytes"] })
+  end
+
+  def test_other_bad_lines_are_skipped_and_counted
+    lines = real_dump.lines
+    bad = ["{oops\n", %({"address":"0x8", "type":"STRING", "file":"cut\n), "\0\xFF\n".b, %({"type":"OBJECT"}\n),
+           %({"address":"0x8", "type":"ARRAY", "references":["0x10", "0xZ"], "memsize":999}\n)]
+    bad.each_with_index { |line, index| lines.insert(500 * (index + 1), line) }
+    File.binwrite("#{folder}/bad", ["\nBooting\n", *lines, "Done"].join)
+    result = heap("histo", "bad")
+
+    assert_equal heap("histo", "heap.json").except("notes"), result.except("notes")
+    assert_equal ["In bad, 7 lines were malformed and skipped, starting at line 2. Figures cover the rest."],
+                 result["notes"]
+    assert_includes succeed(*LAUNCHER, "heap", "top", "bad").out, "7 lines were malformed"
   end
 
   def test_names_stay_text_and_shapes_are_no_roots
