@@ -20,17 +20,13 @@ MW_SHARED MW_THREAD_LOCAL uint8_t mw_thread_state;
 enum { MW_STACK_NEEDED = 2048 };
 
 /*
- * Touches the stack `depth` bytes down. Ruby turns a stack overflow into an exception by jumping
- * out of its signal handler, so an overflow must happen here, before any lock is held.
+ * Touches the stack MW_STACK_NEEDED bytes down. Ruby turns a stack overflow into an exception by
+ * jumping out of its signal handler, so an overflow must happen here, before any lock is held.
  */
-MW_INLINE void mw_probe_stack_at(size_t depth)
-{
-    char here;
-    uintptr_t address = (uintptr_t)&here;
+void mw_probe_stack(void);
 
-    __asm__("" : "+r"(address));
-    (void)*(volatile const char *)(address - depth);
-}
+/* The same for a greater depth. */
+void mw_probe_stack_to(size_t depth);
 
 /*
  * Marks the thread as busy, so that its own allocations are not tracked. Required before using the
@@ -40,7 +36,7 @@ MW_INLINE uint8_t mw_suspend_hooks(void)
 {
     uint8_t state = mw_thread_state;
 
-    mw_probe_stack_at(MW_STACK_NEEDED);
+    mw_probe_stack();
     mw_thread_state = MW_THREAD_BUSY;
     MW_IN_ORDER();
     return state;

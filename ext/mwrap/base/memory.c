@@ -66,20 +66,6 @@ void mw_memory_unmap(void *start, size_t size)
     errno = saved_errno;
 }
 
-void *mw_memory_map_aligned(size_t size_and_alignment)
-{
-    size_t size = size_and_alignment;
-    char *start = mw_memory_map(2 * size);
-    if (!start)
-        return NULL;
-
-    /* Keeping the upper part lets the kernel merge the next mapping with this one. */
-    size_t head = size - ((uintptr_t)start & (size - 1));
-    mw_memory_unmap(start, head);
-    mw_memory_unmap(start + head + size, size - head);
-    return start + head;
-}
-
 static bool make_room(size_t size)
 {
     if (open_chunk && open_chunk->size - open_chunk->used >= size)

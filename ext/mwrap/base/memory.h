@@ -12,7 +12,6 @@
  * mw_memory_count.
  */
 void *mw_memory_map(size_t size);
-void *mw_memory_map_aligned(size_t size_and_alignment);
 void *mw_memory_remap(void *start, size_t old_size, size_t size);
 void mw_memory_unmap(void *start, size_t size);
 

@@ -84,6 +84,7 @@ struct mw_next mw_next = {
     .mremap = kernel_mremap,
 };
 struct mw_first mw_first;
+_Atomic(const char *) mw_bypasses[MW_MAX_BYPASSES];
 
 void mw_next_resolve_with(mw_finder *behind, mw_finder *first)
 {
@@ -161,4 +162,11 @@ bool mw_is_allocator_address(const void *address)
 bool mw_allocator_is_glibc(void)
 {
     return mw_is_allocator_address(gnu_get_libc_version());
+}
+
+void mw_note_bypass(const char *name)
+{
+    static _Atomic unsigned count;
+
+    mw_bypasses[count++ % MW_MAX_BYPASSES] = name;
 }

@@ -68,3 +68,10 @@ struct mw_range mw_allocator_range(void);
 bool mw_is_own_address(const void *address);
 bool mw_is_allocator_address(const void *address);
 bool mw_allocator_is_glibc(void);
+
+/* The allocator's private entry points that the program has called, which are not tracked. */
+enum { MW_MAX_BYPASSES = 32 };
+MW_SHARED _Atomic(const char *) mw_bypasses[MW_MAX_BYPASSES];
+
+/* Call it once for each name, which must be static. It may be called inside malloc. */
+void mw_note_bypass(const char *name);

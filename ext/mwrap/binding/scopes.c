@@ -6,6 +6,7 @@
 #include "binding/binding.h"
 #include "ledger/names.h"
 #include "locate/locate.h"
+#include "vm/object_tracing.h"
 #include "vm/scope.h"
 
 enum { MAX_TAG_LENGTH = 256 };
@@ -67,9 +68,25 @@ static VALUE with_whole_stacks(VALUE self)
     return rb_ensure(yield_nothing, Qnil, end_check, Qnil);
 }
 
+static VALUE end_tracing(VALUE unused)
+{
+    (void)unused;
+    mw_object_tracing_set(MW_TRACE_FOR_CHECK, false);
+    return Qnil;
+}
+
+static VALUE with_object_tracing(VALUE self)
+{
+    (void)self;
+    rb_need_block();
+    mw_object_tracing_set(MW_TRACE_FOR_CHECK, true);
+    return rb_ensure(yield_nothing, Qnil, end_tracing, Qnil);
+}
+
 void mw_define_scopes(VALUE mwrap, VALUE native)
 {
     rb_define_singleton_method(mwrap, "quiet", quiet, 0);
     rb_define_singleton_method(mwrap, "tag", tag, 1);
     rb_define_singleton_method(native, "with_whole_stacks", with_whole_stacks, 0);
+    rb_define_singleton_method(native, "with_object_tracing", with_object_tracing, 0);
 }

@@ -55,7 +55,7 @@ void mw_client_open(struct mw_client *client, int fd)
     struct ucred peer;
     socklen_t size = sizeof(peer);
 
-    *client = (struct mw_client){.fd = fd};
+    *client = (struct mw_client){.fd = fd, .identity = mw_file_identity(fd)};
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
         (peer.uid == 0 || peer.uid == geteuid()))
         enter(client, MW_CLIENT_RECEIVING, TIME_TO_RECEIVE);
@@ -121,10 +121,13 @@ static const char *fill_body(enum mw_request_kind kind, struct mw_buffer *body)
                                  : NULL;
     if (!mw_is_recording())
         return "tracking has been stopped.";
-    if (kind == MW_ASKS_OBJECTS_TRACED || kind == MW_ASKS_OBJECTS_UNTRACED)
-        return mw_object_tracing_is_on() == (kind == MW_ASKS_OBJECTS_TRACED)
-                   ? NULL
-                   : "Ruby reached no safe point in time, or could not load its objspace library.";
+    if (kind == MW_ASKS_OBJECTS_TRACED || kind == MW_ASKS_OBJECTS_UNTRACED) {
+        const char *problem = kind == MW_ASKS_OBJECTS_TRACED ? mw_tracing_problem : NULL;
+
+        if (mw_object_tracing_is_on() == (kind == MW_ASKS_OBJECTS_TRACED))
+            return NULL;
+        return problem ? problem : "Ruby reached no safe point in time.";
+    }
     if (kind == MW_ASKS_RESET)
         mw_tally_reset();
     else if (kind == MW_ASKS_STATUS)
@@ -280,6 +283,14 @@ void mw_client_close(struct mw_client *client)
     mw_buffer_release(&client->body);
     close(client->fd);
     client->stage = MW_CLIENT_NONE;
+}
+
+void mw_client_check_descriptor(struct mw_client *client)
+{
+    if (client->stage && !mw_descriptor_is_safe(client->fd, client->identity)) {
+        client->fd = -1;
+        mw_client_close(client);
+    }
 }
 
 void mw_clients_forget(void)

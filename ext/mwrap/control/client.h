@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/descriptor.h"
 #include "control/request.h"
 #include "scan/scan.h"
 
@@ -16,6 +17,7 @@ struct mw_client {
         MW_CLIENT_SENDING,
     } stage;
     int fd;
+    struct mw_file_identity identity;
     uint64_t deadline; /* of this stage, in mw_milliseconds */
     char line[MW_MAX_REQUEST];
     size_t line_length;
@@ -34,6 +36,9 @@ void mw_client_open(struct mw_client *client, int fd);
 /* Does all that can be done without waiting. It may close the client. */
 void mw_client_advance(struct mw_client *client);
 void mw_client_close(struct mw_client *client);
+
+/* Drops the client if the program has closed its descriptor, which may be another file by now. */
+void mw_client_check_descriptor(struct mw_client *client);
 
 /*
  * Resets the shared state before a restart, or in a child, which has none of its parent's clients.

@@ -1,6 +1,7 @@
 #include "control/server.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -25,6 +26,10 @@ static struct {
     mw_process process; /* where the thread runs; a child starts its own */
     pthread_t thread;
     bool has_thread;
+    bool shares_descriptors; /* with the program, where the kernel or a sandbox allows nothing else
+                              */
+    int listener;
+    struct mw_file_identity listener_identity;
     _Atomic bool is_stopping;
     struct sockaddr_un address;
     sem_t has_tried;
@@ -43,6 +48,34 @@ static bool take_own_descriptors(void)
         return false;
     mw_close_all_but(-1);
     return true;
+}
+
+/* In a shared table, a high number keeps the program's own descriptors numbered as they would be.
+ */
+static int move_aside(int fd)
+{
+    enum { HIGH_DESCRIPTOR = 900 };
+    int moved =
+        server.shares_descriptors && fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) : -1;
+
+    if (moved < 0)
+        return fd;
+    close(fd);
+    return moved;
+}
+
+static int open_listener(void)
+{
+    server.listener = move_aside(mw_socket_file_open(&server.address));
+    server.listener_identity = mw_file_identity(server.listener);
+    return server.listener;
+}
+
+/* A program that closes every descriptor may have reused the number, so it must not be touched. */
+static bool still_has_listener(void)
+{
+    return !server.shares_descriptors ||
+           mw_descriptor_is_safe(server.listener, server.listener_identity);
 }
 
 /*
@@ -68,7 +101,7 @@ static struct mw_client *free_client(void)
 
 static void admit_client(int listener)
 {
-    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = move_aside(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
     struct mw_client *client = fd < 0 ? NULL : free_client();
 
     if (client)
@@ -112,10 +145,12 @@ static bool serve_once(int listener)
     wait_for_events(listener, events);
     mw_suspend_hooks();
     for (size_t i = 0; i < MAX_CLIENTS; i++) {
-        if (events[i].revents & (POLLHUP | POLLERR) && clients[i].stage != MW_CLIENT_RECEIVING)
+        if (server.shares_descriptors)
+            mw_client_check_descriptor(&clients[i]);
+        if (events[i].revents & (POLLHUP | POLLERR) && clients[i].stage > MW_CLIENT_RECEIVING)
             mw_client_close(&clients[i]);
     }
-    if (events[MAX_CLIENTS].revents)
+    if (events[MAX_CLIENTS].revents && still_has_listener())
         admit_client(listener);
     for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
         mw_client_advance(client);
@@ -130,16 +165,21 @@ static bool serve_once(int listener)
 
 static void serve(void)
 {
-    int listener = take_own_descriptors() ? mw_socket_file_open(&server.address) : -1;
-
-    server.error = listener < 0 ? errno : 0;
+    server.shares_descriptors = !take_own_descriptors();
+    server.error = open_listener() < 0 ? errno : 0;
     sem_post(&server.has_tried);
-    if (listener < 0)
+    if (server.error)
         return;
     mw_socket_file_clear_stale(&server.address);
-    while (!server.is_stopping)
-        serve_once(listener);
-    close(listener);
+    while (!server.is_stopping && server.listener >= 0) {
+        serve_once(server.listener);
+        if (!still_has_listener()) {
+            unlink(server.address.sun_path);
+            open_listener();
+        }
+    }
+    if (still_has_listener())
+        close(server.listener);
     for (uint64_t end = mw_milliseconds() + LAST_MILLISECONDS;
          serve_once(-1) && mw_milliseconds() < end;)
         continue;
@@ -180,6 +220,17 @@ static bool old_thread_has_ended(void)
     return false;
 }
 
+static const char *remedy(void)
+{
+    if (!server.has_thread)
+        return "Raise the limit on threads (`ulimit -u`, or the container's pids)";
+    if (server.error == EMFILE || server.error == ENFILE)
+        return "Raise `ulimit -n`";
+    if (server.error == EAFNOSUPPORT || server.error == ENOSYS)
+        return "Allow Unix sockets in the sandbox";
+    return "Set MWRAP=sockets:FOLDER to a writable folder with a short path";
+}
+
 void mw_control_start(void)
 {
     bool is_ours = server.process == mw_this_process();
@@ -199,9 +250,9 @@ void mw_control_start(void)
     mw_vm_requests_close();
     /* Only the first process reports this, or every child would repeat it. */
     if (mw_is_launched_process() || !mw_settings.launched_pid)
-        mw_say("no control socket, so this process cannot be asked by its pid: %s. Set "
-               "MWRAP=sockets:FOLDER to a writable folder with a short path, or use --no-listen.",
-               strerror(server.error));
+        mw_say("no control socket, so this process cannot be asked by its pid: %s. %s, or use "
+               "--no-listen.",
+               strerror(server.error), remedy());
 }
 
 void mw_control_stop(void)
@@ -218,4 +269,17 @@ void mw_control_remove_file(void)
 {
     if (server.process == mw_this_process() && !server.error)
         unlink(server.address.sun_path);
+}
+
+void mw_control_close_inherited(void)
+{
+    if (!server.shares_descriptors)
+        return;
+    if (still_has_listener())
+        close(server.listener);
+    for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
+        if (client->stage && mw_descriptor_is_safe(client->fd, client->identity))
+            close(client->fd);
+    }
+    server.shares_descriptors = false;
 }

@@ -1,6 +1,7 @@
 /*
  * The control socket. Its thread has its own descriptor table, so the program cannot see, close or
- * pass on its descriptors.
+ * pass on its descriptors. Where that is refused, it shares the program's, and checks each before
+ * use.
  */
 #pragma once
 
@@ -12,3 +13,6 @@ void mw_control_stop(void);
 
 /* Call as the process ends. */
 void mw_control_remove_file(void);
+
+/* Call in a forked child. */
+void mw_control_close_inherited(void);

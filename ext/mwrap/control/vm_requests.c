@@ -15,6 +15,8 @@
 
 enum { FIRST_SLEEP_MICROSECONDS = 2000, LONGEST_SLEEP_MICROSECONDS = 100000 };
 
+_Atomic(const char *) mw_tracing_problem;
+
 static _Atomic unsigned asked;
 static _Atomic unsigned running;
 static _Atomic bool is_open;
@@ -115,9 +117,9 @@ static VALUE run_each(VALUE requests)
         mw_heap_usage_measure_for_next_snapshot();
     mw_gc_stats_refresh();
     if (requests & MW_VM_REQUEST_TRACE_OBJECTS)
-        mw_object_tracing_set(true);
+        mw_tracing_problem = mw_object_tracing_set(MW_TRACE_FOR_DUMPS, true);
     if (requests & (MW_VM_REQUEST_UNTRACE_OBJECTS | MW_VM_REQUEST_STOP))
-        mw_object_tracing_set(false);
+        mw_object_tracing_set(MW_TRACE_FOR_DUMPS, false);
     if (requests & MW_VM_REQUEST_DUMP_HEAP)
         mw_heap_stream_start();
     if (requests & MW_VM_REQUEST_STOP)

@@ -28,3 +28,6 @@ bool mw_vm_requests_are_done(unsigned requests);
 
 /* From the postponed job. `stop` does the work of MW_VM_REQUEST_STOP. */
 void mw_vm_requests_run(void (*stop)(void));
+
+/* Why the last MW_VM_REQUEST_TRACE_OBJECTS failed, or NULL. */
+MW_SHARED _Atomic(const char *) mw_tracing_problem;

@@ -92,6 +92,14 @@ static int swap_bindings(struct dl_phdr_info *object, size_t size, void *argumen
     return 0;
 }
 
+bool mw_detours_set_definitions(const struct mw_detour *detours, size_t count)
+{
+    struct pass pass = {detours, count, true};
+
+    dl_iterate_phdr(swap_definitions, &pass);
+    return !pass.failed;
+}
+
 static bool swap_all(struct pass pass)
 {
     Dl_info unused;

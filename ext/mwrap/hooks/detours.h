@@ -19,6 +19,7 @@ struct mw_detour {
  */
 uintptr_t mw_find_definition(const char *name, bool own);
 
-/* Both return false if a word could not be changed. */
+/* These return false if a word could not be changed. The first leaves bound GOT entries alone. */
+bool mw_detours_set_definitions(const struct mw_detour *detours, size_t count);
 bool mw_detours_set(const struct mw_detour *detours, size_t count);
 bool mw_detours_remove(const struct mw_detour *detours, size_t count);

@@ -73,30 +73,7 @@ static MW_NOINLINE void *reallocate(void *block, size_t size, const void *caller
 {
     if (MW_UNLIKELY(mw_is_early_block(block)))
         return move_early_block(block, size);
-    if (!mw_may_track_free())
-        return mw_next.realloc(block, size);
-
-    uint8_t state = mw_suspend_hooks();
-    /*
-     * Find the site before the realloc, because the block may be one of the tables that Ruby needs
-     * to name the frames.
-     */
-    struct mw_origin origin = mw_origin_of(size, caller);
-    uint32_t generation = origin.site != MW_SITE_NONE ? origin.generation : mw_vm_generation();
-    struct mw_pending_realloc old;
-
-    mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
-
-    void *moved = mw_next.realloc(block, size);
-    /*
-     * NULL for a size of zero means that the block was freed. For any other size, the realloc
-     * failed and the block is still live.
-     */
-    mw_ledger_end_realloc(&old, (uintptr_t)block, moved || size == 0, generation);
-    if (moved)
-        mw_record_block(moved, size, origin);
-    mw_resume_hooks(state);
-    return moved;
+    return mw_track_realloc(mw_next.realloc, block, size, caller);
 }
 
 MW_EXPORT void *realloc(void *block, size_t size)

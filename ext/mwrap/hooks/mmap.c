@@ -11,7 +11,7 @@
 static bool is_followed(void)
 {
     mw_thread_is_ready();
-    mw_probe_stack_at(MW_STACK_NEEDED);
+    mw_probe_stack();
     return mw_is_tracking() || mw_is_starting();
 }
 

@@ -27,7 +27,7 @@ struct mw_origin mw_locate_sample(size_t size, const void *caller)
         mw_vm_look_for_ractor();
     }
     mw_thread_confirm_if_ruby_calls(caller);
-    return taken ? mw_locate_slowly(caller) : (struct mw_origin){MW_SITE_NONE, 0};
+    return taken ? mw_locate_slowly(caller) : (struct mw_origin){MW_NOT_SAMPLED, 0};
 }
 
 void *mw_track(void *block, size_t size, const void *caller)

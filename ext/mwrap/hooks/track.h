@@ -5,7 +5,9 @@
 #include "ledger/sampling.h"
 #include "locate/locate.h"
 
-/* The origin of a block that is sampled. The site is MW_SITE_NONE if it is not. */
+/* In place of a site, for a block that sampling leaves out. */
+#define MW_NOT_SAMPLED UINT32_MAX
+
 struct mw_origin mw_locate_sample(size_t size, const void *caller);
 
 MW_INLINE struct mw_origin mw_origin_of(size_t size, const void *caller)
@@ -15,14 +17,12 @@ MW_INLINE struct mw_origin mw_origin_of(size_t size, const void *caller)
 
 MW_INLINE void mw_record_block(void *block, size_t size, struct mw_origin origin)
 {
-    if (MW_UNLIKELY(origin.site == MW_SITE_NONE)) {
-        if (!mw_sample_interval)
-            mw_ledger_add_untracked((uintptr_t)block, size);
-    } else if (MW_UNLIKELY(mw_sample_interval)) {
-        mw_ledger_add_now((uintptr_t)block, size, origin);
-    } else {
+    if (MW_UNLIKELY(origin.site == MW_SITE_NONE))
+        mw_ledger_add_untracked((uintptr_t)block, size);
+    else if (MW_LIKELY(!mw_sample_interval))
         mw_ledger_add((uintptr_t)block, size, origin);
-    }
+    else if (origin.site != MW_NOT_SAMPLED)
+        mw_ledger_add_now((uintptr_t)block, size, origin);
 }
 
 /* Call after mw_enter and the real allocation. Records the block, leaves, and returns the block. */
@@ -66,3 +66,34 @@ MW_INLINE void mw_track_free_inline(void *block)
 }
 
 void mw_track_free(void *block);
+
+/* Does the whole of a realloc hook, around this real function. */
+MW_INLINE void *mw_track_realloc(void *(*real)(void *, size_t), void *block, size_t size,
+                                 const void *caller)
+{
+    if (!mw_may_track_free())
+        return real(block, size);
+
+    uint8_t state = mw_suspend_hooks();
+    /*
+     * Find the site before the realloc, because the block may be one of the tables that Ruby needs
+     * to name the frames.
+     */
+    struct mw_origin origin = mw_origin_of(size, caller);
+    uint32_t generation =
+        origin.site != MW_SITE_NONE && !mw_sample_interval ? origin.generation : mw_vm_generation();
+    struct mw_pending_realloc old;
+
+    mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
+
+    void *moved = real(block, size);
+    /*
+     * NULL for a size of zero means that the block was freed. For any other size, the realloc
+     * failed and the block is still live.
+     */
+    mw_ledger_end_realloc(&old, (uintptr_t)block, moved || size == 0, generation);
+    if (moved)
+        mw_record_block(moved, size, origin);
+    mw_resume_hooks(state);
+    return moved;
+}

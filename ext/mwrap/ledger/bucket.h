@@ -22,6 +22,13 @@ typedef uint64_t mw_record;
 enum { MW_SIZE_BIG = 0xffff, MW_SITE_BITS = 20, MW_GENERATION_MASK = (1 << 27) - 1 };
 #define MW_RECORD_WATCHED ((mw_record)1 << 36)
 
+/*
+ * A record with no site needs no generation. This one marks a placeholder: a record that exists
+ * only so that its free can be watched, for a block that was not sampled or is older than the
+ * ledger.
+ */
+enum { MW_PLACEHOLDER_GENERATION = 1 };
+
 MW_INLINE mw_record mw_record_pack(size_t size, uint32_t site, uint32_t generation)
 {
     MW_ASSERT(site < 1 << MW_SITE_BITS);

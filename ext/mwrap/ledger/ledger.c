@@ -122,9 +122,10 @@ bool mw_ledger_watch(uintptr_t address, size_t size)
 
     struct mw_shard *shard = lock_and_apply_queue(region, address, false);
     struct mw_slot slot = mw_region_find(region, mw_key(address));
-    struct mw_block untracked = {mw_record_pack(size, MW_SITE_NONE, 0), size};
+    struct mw_block placeholder = {mw_record_pack(size, MW_SITE_NONE, MW_PLACEHOLDER_GENERATION),
+                                   size};
 
-    if (!slot.bucket && mw_put_record(shard, address, untracked, 0))
+    if (!slot.bucket && mw_put_record(shard, address, placeholder, 0))
         slot = mw_region_find(region, mw_key(address));
 
     bool watched =

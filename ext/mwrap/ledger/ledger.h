@@ -30,10 +30,7 @@ bool mw_ledger_init(void);
  */
 bool mw_ledger_watch(uintptr_t address, size_t size);
 
-/*
- * Records a block without counting it, so that a scan can follow the pointers in it. Not for use
- * while sampling.
- */
+/* Records a block at no site, for scans and for the breakdown of RSS. */
 void mw_ledger_add_untracked(uintptr_t address, size_t size);
 
 /*

@@ -15,8 +15,9 @@ enum { SMALL_SLAB = 32 * 1024, LARGE_SLAB = 256 * 1024, MOST_SMALL_LINES = 80 };
 struct slab {
     struct cds_list_head link; /* in its size class's list while it has room */
     void *free_pieces;         /* each starts with a pointer to the next */
-    uint32_t carved;           /* bytes cut into pieces so far, this header included */
-    uint32_t touched;          /* the most that was ever carved: the resident part */
+    void *mapping;
+    uint32_t carved;  /* bytes cut into pieces so far, this header included */
+    uint32_t touched; /* the most that was ever carved: the resident part */
     uint32_t pieces_out;
     uint32_t lines;
     uint32_t lists_version;
@@ -81,17 +82,33 @@ static void count_resident(ptrdiff_t bytes)
     mw_memory_count(bytes);
 }
 
+/*
+ * A slab is aligned to its size, within a mapping of twice that. The rest is never touched, and it
+ * cannot be unmapped, because a page may be larger than a slab.
+ */
+static struct slab *map_slab(size_t size)
+{
+    char *mapping = mw_memory_map(2 * size);
+    struct slab *slab = (struct slab *)mw_round_up((uintptr_t)mapping, size);
+
+    if (slab)
+        slab->mapping = mapping;
+    return slab;
+}
+
 static struct slab *open_slab(unsigned lines)
 {
     struct slab **spare = &spares[slab_size(lines) == LARGE_SLAB];
-    struct slab *slab = *spare ? *spare : mw_memory_map_aligned(slab_size(lines));
+    struct slab *slab = *spare ? *spare : map_slab(slab_size(lines));
     if (!slab)
         return NULL;
 
-    uint32_t touched = slab->touched;
     *spare = NULL;
-    *slab = (struct slab){
-        .carved = MW_LINE_SIZE, .touched = touched, .lines = lines, .lists_version = lists_version};
+    *slab = (struct slab){.mapping = slab->mapping,
+                          .carved = MW_LINE_SIZE,
+                          .touched = slab->touched,
+                          .lines = lines,
+                          .lists_version = lists_version};
     cds_list_add(&slab->link, class_of(lines));
     return slab;
 }
@@ -103,7 +120,7 @@ static void close_slab(struct slab *slab)
     cds_list_del(&slab->link);
     if (*spare) {
         count_resident(-(ptrdiff_t)slab->touched);
-        mw_memory_unmap(slab, slab_size(slab->lines));
+        mw_memory_unmap(slab->mapping, 2 * slab_size(slab->lines));
     } else {
         *spare = slab;
     }

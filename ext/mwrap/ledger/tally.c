@@ -167,15 +167,16 @@ static void visit_records(const struct visit *visit, struct mw_table table, uint
     for (const struct mw_bucket *bucket = table.buckets; table.size-- > 0; bucket++) {
         for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
             mw_record record = bucket->records[slot];
-            size_t size = mw_record_size(record);
+            struct mw_live_block block = {
+                .size = mw_record_size(record) == MW_SIZE_BIG ? big_size : mw_record_size(record),
+                .generation = visit->later - mw_record_age(record, visit->later),
+                .is_placeholder = mw_record_site(record) == MW_SITE_NONE &&
+                                  mw_record_generation(record) == MW_PLACEHOLDER_GENERATION,
+                .address = start + bucket->keys[slot] - 1,
+            };
 
             if (bucket->keys[slot])
-                visit->visit(
-                    mw_record_site(record),
-                    (struct mw_live_block){size == MW_SIZE_BIG ? big_size : size,
-                                           visit->later - mw_record_age(record, visit->later),
-                                           start + bucket->keys[slot] - 1},
-                    visit->argument);
+                visit->visit(mw_record_site(record), block, visit->argument);
         }
     }
 }

@@ -28,6 +28,7 @@ struct mw_totals {
 struct mw_live_block {
     size_t size;
     uint32_t generation;
+    bool is_placeholder; /* see MW_PLACEHOLDER_GENERATION */
     uintptr_t address;
 };
 

@@ -164,6 +164,7 @@ void mw_boot_prepare(void)
 static void in_forked_child(void)
 {
     mw_fork_notice_by_pid();
+    mw_control_close_inherited();
     mw_settings.started = mw_unix_milliseconds();
     if (MW_DEBUG && mw_is_tracking() && mw_thread_state != MW_THREAD_BUSY) {
         uint8_t state = mw_suspend_hooks();

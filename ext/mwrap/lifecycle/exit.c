@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/guard.h"
+#include "base/next.h"
 #include "base/say.h"
 #include "base/settings.h"
 #include "control/server.h"
@@ -161,6 +162,10 @@ static void write_output(void)
     if (mw_dump_was_asked_for() && mw_settings.options.sample && mw_is_launched_process())
         mw_say("the dump's figures are estimates, from sampling");
     say_what_was_dropped();
+    if (mw_bypasses[0] && (wants_summary() || mw_dump_was_asked_for()))
+        mw_say("the program called %s, which mwrap does not track, so the figures may miss blocks "
+               "or frees",
+               mw_bypasses[0]);
 }
 
 static void say_how_to_replay(void)

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "control/server.h"
 #include "hooks/detours.h"
+#include "hooks/direct.h"
 #include "hooks/enter.h"
 #include "hooks/gvl.h"
 #include "hooks/operators.h"
@@ -77,6 +78,7 @@ static void list_detours(void)
 
 static void remove_detours(void)
 {
+    mw_direct_hooks_remove();
     mw_detours_remove(allocations.all, allocations.count);
     mw_detours_remove(releases.all, releases.count);
 }
@@ -147,7 +149,9 @@ const char *mw_late_start(const char *options)
     mw_ledger_forget_blocks();
     mw_tally_reset();
     is_set = is_set && mw_detours_set(allocations.all, allocations.count);
-    if (!is_set)
+    if (is_set)
+        mw_direct_hooks_set();
+    else
         remove_detours();
     mw_resume_hooks(state);
     if (!is_set)

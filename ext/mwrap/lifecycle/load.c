@@ -11,6 +11,7 @@
 #include "base/next.h"
 #include "base/say.h"
 #include "base/settings.h"
+#include "hooks/direct.h"
 #include "hooks/enter.h"
 #include "hooks/gvl.h"
 #include "hooks/operators.h"
@@ -145,6 +146,10 @@ __attribute__((constructor)) static void on_load(void)
     uint8_t state = mw_suspend_hooks();
     mw_operators_resolve();
     mw_gvl_hooks_resolve();
+    if (mw_is_tracking()) {
+        mw_direct_hooks_for_next();
+        mw_direct_hooks_set();
+    }
     if (mw_settings.preloaded) {
         read_environment();
         if (mw_settings.options.trace[0] && mw_is_tracking())

@@ -69,8 +69,7 @@ void mw_locate_end_check(void)
 static void probe_stack_down_to(size_t needed)
 {
     mw_resume_hooks(MW_THREAD_READY);
-    for (size_t depth = MW_STACK_NEEDED; depth <= needed; depth += MW_STACK_NEEDED)
-        mw_probe_stack_at(depth);
+    mw_probe_stack_to(needed);
     mw_suspend_hooks();
 }
 

@@ -56,7 +56,8 @@ static void count_block(uint32_t site, struct mw_live_block block, void *argumen
 {
     struct sums *sums = argument;
 
-    if (sums->breakdown)
+    /* A placeholder is no sample, and weighing it as one would multiply it by thousands. */
+    if (sums->breakdown && !block.is_placeholder)
         mw_breakdown_add_block(sums->breakdown, block.address, block.size, site != MW_SITE_NONE);
     if (site == MW_SITE_NONE)
         return;

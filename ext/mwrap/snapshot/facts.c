@@ -9,8 +9,10 @@
 #include "base/clock.h"
 #include "base/guard.h"
 #include "base/memory.h"
+#include "base/next.h"
 #include "base/procfs.h"
 #include "base/settings.h"
+#include "base/text.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
 #include "ledger/tally.h"
@@ -79,6 +81,17 @@ static void add_process(struct mw_buffer *buffer, pid_t pid)
     mw_add_text(buffer, "folder", mw_settings.folder);
 }
 
+static void add_bypasses(struct mw_buffer *buffer)
+{
+    char names[512] = "";
+    struct mw_text text = {names, sizeof(names)};
+
+    for (size_t i = 0; i < MW_MAX_BYPASSES && mw_bypasses[i]; i++)
+        mw_text_format(&text, "%s%s", i ? ", " : "", mw_bypasses[i]);
+    if (text.length)
+        mw_add_text(buffer, "bypassed", names);
+}
+
 static void add_ledger(struct mw_buffer *buffer)
 {
     struct mw_dropped dropped = mw_tally_dropped();
@@ -120,5 +133,6 @@ void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid)
     mw_add_text(buffer, "occasion", occasion);
     add_process(buffer, pid);
     add_ledger(buffer);
+    add_bypasses(buffer);
     add_ruby(buffer);
 }

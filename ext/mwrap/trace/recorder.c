@@ -173,7 +173,7 @@ static bool enter(void)
      * ever.
      */
     if (mw_thread_state != MW_THREAD_BUSY)
-        mw_probe_stack_at(MW_STACK_NEEDED);
+        mw_probe_stack();
     thread.state = RECORDING;
     MW_IN_ORDER();
     thread.hooks_state = mw_thread_state;

@@ -6,11 +6,16 @@
 /* With the GVL. Loads Ruby's objspace.so, even in a postponed job. It may raise. */
 void mw_objspace_load(void);
 
-/* With the GVL. Tracing that the program itself began is left alone. False if Ruby raised. */
-bool mw_object_tracing_set(bool is_wanted);
+enum mw_tracing_user { MW_TRACE_FOR_DUMPS = 1, MW_TRACE_FOR_CHECK = 2 };
+
+/*
+ * With the GVL. Tracing is on while any user wants it, and tracing that the program itself began is
+ * left alone. On a Ruby that would crash, it ends before a Ractor starts. Returns NULL, or why not.
+ */
+const char *mw_object_tracing_set(enum mw_tracing_user user, bool is_wanted);
 
 /* At boot, Ruby may have no load path yet. Tracing then starts when the first file is compiled. */
 void mw_object_tracing_start_at_boot(void);
 
-/* From any thread. */
+/* From any thread: whether it is on for dumps. */
 bool mw_object_tracing_is_on(void);

@@ -68,6 +68,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_float_new
 #pragma weak rb_frame_this_func
 #pragma weak rb_funcallv
+#pragma weak rb_funcallv_kw
 #pragma weak rb_gc_count
 #pragma weak rb_gc_disable
 #pragma weak rb_gc_enable
@@ -94,6 +95,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_obj_class
 #pragma weak rb_obj_freeze
 #pragma weak rb_obj_memsize_of
+#pragma weak rb_obj_method
 #pragma weak rb_objspace_each_objects
 #pragma weak rb_out_of_int
 #pragma weak rb_path2class
@@ -134,6 +136,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_thread_local_aref
 #pragma weak rb_thread_local_aset
 #pragma weak rb_thread_wait_for
+#pragma weak rb_tracepoint_new
 #pragma weak rb_uint2big
 #pragma weak rb_undef_alloc_func
 #pragma weak rb_unexpected_type

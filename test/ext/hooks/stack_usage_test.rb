@@ -11,8 +11,9 @@ class StackUsageTest < MwrapTest
   # The frames of other libraries are not in the graph, so each call to one gets an allowance.
   OUTSIDE = Hash.new(192).merge("_cds_lfht_new" => 512, "cds_lfht_resize" => 512, "cds_lfht_lookup" => 256).freeze
   # The first two have a bound of their own, and the next two run once, as a thread or the process starts.
-  # The last calls the unwinders, whose use of the stack is not ours to bound.
-  APART = %w[mw_stack_walk mw_portable_stack mw_prepare_thread mw_optional_lookup mw_native_stack].freeze
+  # The fifth calls the unwinders, whose use of the stack is not ours to bound.
+  APART = %w[mw_stack_walk mw_portable_stack mw_prepare_thread mw_optional_lookup mw_native_stack
+             mw_probe_stack mw_probe_stack_to].freeze
   # The calls through pointers that lead back into mwrap, by the file that makes them.
   INDIRECT = { "hooks/malloc.c" => %r{/(trace_hooks|zeroing)\.c:}, "ledger/apply.c" => /:forget_code\z/,
                "ledger/tally.c" => /:(collect|count_block)\z/ }.freeze

@@ -24,15 +24,12 @@ module Mwrap
         return if @gains.empty?
 
         Mwrap.quiet { require "objspace" }
-        @ours = !ObjectSpace.allocation_sourcefile(Object.new)
-        ObjectSpace.trace_object_allocations do
+        Native.with_object_tracing do
           [-1, 1].each do |sign|
             yield
             Mwrap.quiet { count_survivors(sign) }
           end
         end
-      ensure
-        ObjectSpace.trace_object_allocations_clear if @ours
       end
 
       # The lines that gained survivors, with the largest gain first.

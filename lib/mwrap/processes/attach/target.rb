@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "etc"
 require_relative "../../support/failure"
 require_relative "../../support/procfs"
 require_relative "../../support/terminal"
@@ -109,7 +110,7 @@ module Mwrap
       def bytes(address, size) = File.open(@memory, "rb") { |memory| memory.pread(size, address) }
       def word(address) = read(address, "L", 4).fetch(0)
       def loads = segments.select { |type, _, _| type == LOAD }
-      def bias = @start - (loads.dig(0, 1).to_i & -4096)
+      def bias = @start - (loads.dig(0, 1).to_i & -Etc.sysconf(Etc::SC_PAGESIZE).to_i)
 
       def segments
         @segments ||= begin
