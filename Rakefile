@@ -32,9 +32,9 @@ end
 
 # The other tests run on one Ruby: they are of C alone, or of views and servers that read what these write.
 INTERPRETER_TESTS = [
-  "test/ext/{binding,control,locate,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
+  "test/ext/{binding,control,copy,locate,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
   "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
-  "test/safety/{bounds,children,ruby_stress}_test.rb", "test/readme_test.rb",
+  "test/safety/{bounds,children,platforms,ruby_stress}_test.rb", "test/readme_test.rb",
   "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,launcher}_test.rb",
   "test/lib/analysis/check/{api,holders,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
   "test/lib/analysis/memory/{compiled_code,parts}_test.rb"
@@ -82,7 +82,7 @@ end
 desc "The very large cases, and a Puma cluster under load for MINUTES (default 10)"
 task soak: :compile do
   sh({ "SCALE" => "soak" }, RbConfig.ruby, "-Itest", "test/safety/bounds_test.rb")
-  Globs.expand("test/soak/*.rb").each { |script| ruby "-Itest", script }
+  Globs.expand("test/soak/*.rb").each { |script| sh({ "SCALE" => "soak" }, RbConfig.ruby, "-Itest", script) }
 end
 
 namespace :lint do

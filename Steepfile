@@ -3,7 +3,7 @@
 target :lib do
   signature "sig"
   check "lib"
-  library "digest", "etc", "fileutils", "json", "open3", "optparse", "zlib", "io-console", "monitor", "objspace", "tmpdir",
-          "socket", "tempfile"
+  library "digest", "etc", "fileutils", "json", "open3", "optparse", "zlib", "io-console", "monitor", "objspace",
+          "tmpdir", "socket", "tempfile"
   configure_code_diagnostics(Steep::Diagnostic::Ruby.strict)
 end

@@ -48,25 +48,32 @@ module Mwrap
   end
 
   # Everything that is live now, by stack and age. It never changes afterwards.
-  def self.snapshot = quiet { Snapshot }.take
+  def self.snapshot = quiet { printable(Snapshot) }.take
 
   # Finds the blocks that no pointer reaches. It collects first, because garbage still points to its blocks.
-  def self.leaks(by: nil, peek: false, gc: true)
+  def self.leaks(by: nil, peek: false, gc: true, force: false)
     raise NotTrackingError unless tracking?
 
     GC.start if gc
-    quiet { Native.scan(peek).then { |scan| Leaks.new([scan || raise(NotTrackingError)], by: by) } }
+    quiet { printable(Leaks).new([Native.scan(peek, false, force) || raise(NotTrackingError)], by: by) }
   end
 
   # Breaks the process's RSS down by use.
-  def self.memory(gc: true) = quiet { Memory }.now(gc: gc)
+  def self.memory(gc: true) = quiet { printable(Memory) }.now(gc: gc)
 
   # Runs the block over and over, and says what keeps growing. docs/check.md has the options.
   def self.check(**options, &block)
     raise ArgumentError, "Mwrap.check needs a block to run" unless block
 
-    quiet { Check.new(**options) }.run(&block)
+    quiet { printable(Check).new(**options) }.run(&block)
   end
+
+  # Loads the views now, so that a result can later be printed in a trap, where Ruby forbids `require`.
+  def self.printable(model)
+    require_relative "mwrap/views/text/results"
+    model
+  end
+  private_class_method :printable
 
   # Gives the public results a #to_s, from text views that are loaded on first use.
   module Printable

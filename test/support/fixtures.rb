@@ -30,6 +30,9 @@ module Fixtures
 
   def ruby_headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").map { |path| "-isystem#{path}" }
 
+  # Builds a Ruby extension into the children's working folder.
+  def extension(name) = FileUtils.cp(fixture_library("#{name}.c", *ruby_headers), "#{folder}/#{name}.so")
+
   def compile(name, *command)
     Fixtures.once(command) do
       output = File.join(BUILT, "#{name}-#{Digest::SHA1.hexdigest(command.join(" "))[0, 8]}")

@@ -8,10 +8,10 @@ module Listening
   private
 
   # Yields the pid, and a pipe to the program's input and output, once the program has printed a line.
-  def listening(source, *options, env: {})
+  def listening(source, *options, env: {}, wrapper: [])
     write("app.rb", "$stdout.sync = true\n#{source}")
     env = Children::ENVIRONMENT.merge("MWRAP" => "sockets:#{folder}", **env)
-    command = [*Children::LAUNCHER, *options, Children::RUBY, "-rfiddle", "app.rb"]
+    command = [*wrapper, *Children::LAUNCHER, *options, Children::RUBY, "-rfiddle", "app.rb"]
     IO.popen(env, command, "r+", chdir: folder, unsetenv_others: true, pgroup: true, err: "#{folder}/err") do |pipe|
       Timeout.timeout(Children::SECONDS_BEFORE_HUNG) { yield pipe.pid, pipe, pipe.gets }
     ensure

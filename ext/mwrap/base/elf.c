@@ -142,6 +142,20 @@ void mw_elf_each_definition(const struct dl_phdr_info *object, const char *name,
     }
 }
 
+static void take_value(uintptr_t *value, const char *name, void *found)
+{
+    (void)name;
+    *(uintptr_t *)found = *value;
+}
+
+uintptr_t mw_elf_definition(const struct dl_phdr_info *object, const char *name)
+{
+    uintptr_t value = 0;
+
+    mw_elf_each_definition(object, name, take_value, &value);
+    return value ? object->dlpi_addr + value : 0;
+}
+
 void mw_elf_each_binding(const struct dl_phdr_info *object, mw_word_visitor *visit, void *argument)
 {
     static const ElfW(Sxword) tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};

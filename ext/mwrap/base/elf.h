@@ -33,6 +33,9 @@ typedef void mw_word_visitor(uintptr_t *word, const char *name, void *argument);
 void mw_elf_each_definition(const struct dl_phdr_info *object, const char *name,
                             mw_word_visitor *visit, void *argument);
 
+/* The address of the function, if this object defines it, or else 0. */
+uintptr_t mw_elf_definition(const struct dl_phdr_info *object, const char *name);
+
 /* Visits each word that the loader fills with the address of a symbol, such as a GOT entry. */
 void mw_elf_each_binding(const struct dl_phdr_info *object, mw_word_visitor *visit, void *argument);
 

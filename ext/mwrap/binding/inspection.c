@@ -26,7 +26,7 @@ static VALUE run_scan(VALUE argument)
     succeeded = succeeded && mw_scan_collect(&job->scan, &job->findings);
     mw_resume_hooks(state);
     if (!succeeded)
-        rb_raise(rb_path2class("Mwrap::ScanError"), "%s", job->scan.problem);
+        rb_raise(rb_path2class("Mwrap::ScanError"), "%s", job->scan.copy.problem);
     return rb_str_new(job->findings.bytes, (long)job->findings.length);
 }
 
@@ -44,10 +44,12 @@ static VALUE close_scan(VALUE argument)
 static VALUE scan(int argc, VALUE *argv, VALUE self)
 {
     (void)self;
-    rb_check_arity(argc, 1, 2);
+    rb_check_arity(argc, 1, 3);
 
-    struct job job = {
-        .scan = {.peeks = RTEST(argv[0]), .may_miss = argc > 1 && RTEST(argv[1]), .result = -1}};
+    struct job job = {.scan = {.peeks = RTEST(argv[0]),
+                               .may_miss = argc > 1 && RTEST(argv[1]),
+                               .result = -1,
+                               .copy.is_forced = argc > 2 && RTEST(argv[2])}};
     return mw_is_recording() ? rb_ensure(run_scan, (VALUE)&job, close_scan, (VALUE)&job) : Qnil;
 }
 
@@ -121,13 +123,15 @@ static int given_output(const struct mw_ruby_copy *copy)
 
 static VALUE run_copy(VALUE argument)
 {
-    struct mw_ruby_copy *copy = (struct mw_ruby_copy *)argument;
+    struct mw_ruby_copy *dump = (struct mw_ruby_copy *)argument;
 
-    /* Runs pending finalizers here, so that the copy does not run them too. */
-    rb_thread_check_ints();
-    mw_ruby_copy_start(copy);
-    while (!mw_ruby_copy_has_ended(copy))
-        rb_thread_wait_for((struct timeval){.tv_usec = 5000});
+    do {
+        rb_thread_check_ints(); /* runs pending finalizers, so that the copy does not run them too
+                                 */
+        mw_ruby_copy_start(dump);
+        while (!mw_copy_has_ended(&dump->copy))
+            rb_thread_wait_for((struct timeval){.tv_usec = 5000});
+    } while (mw_ruby_copy_should_retry(dump));
     return Qnil;
 }
 
@@ -138,13 +142,13 @@ static VALUE close_copy(VALUE copy)
 }
 
 /* Returns nil, or what went wrong. */
-static VALUE dump_heap(VALUE self, VALUE fd)
+static VALUE dump_heap(VALUE self, VALUE fd, VALUE force)
 {
-    struct mw_ruby_copy copy = {given_output, NUM2INT(fd)};
+    struct mw_ruby_copy dump = {given_output, NUM2INT(fd), .copy.is_forced = RTEST(force)};
 
     (void)self;
-    rb_ensure(run_copy, (VALUE)&copy, close_copy, (VALUE)&copy);
-    return copy.problem[0] ? rb_filesystem_str_new_cstr(copy.problem) : Qnil;
+    rb_ensure(run_copy, (VALUE)&dump, close_copy, (VALUE)&dump);
+    return dump.copy.problem[0] ? rb_filesystem_str_new_cstr(dump.copy.problem) : Qnil;
 }
 
 void mw_define_inspection(VALUE native)
@@ -152,5 +156,5 @@ void mw_define_inspection(VALUE native)
     rb_define_singleton_method(native, "scan", scan, -1);
     rb_define_singleton_method(native, "snapshot", plain_snapshot, 0);
     rb_define_singleton_method(native, "measured_snapshot", measured_snapshot, 0);
-    rb_define_singleton_method(native, "dump_heap", dump_heap, 1);
+    rb_define_singleton_method(native, "dump_heap", dump_heap, 2);
 }

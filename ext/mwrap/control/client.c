@@ -18,8 +18,10 @@
 #include "vm/object_tracing.h"
 
 /* How long each stage may take, in milliseconds. */
-enum { TIME_TO_RECEIVE = 2000, TIME_FOR_RUBY = 5000, TIME_TO_SCAN = 300000, TIME_TO_SEND = 20000 };
-enum { TIME_TO_DUMP = 3600000 };
+enum { TIME_TO_RECEIVE = 2000, TIME_FOR_RUBY = 5000, TIME_FOR_TURN = 300000, TIME_TO_SEND = 20000 };
+
+/* A stage that waits for a copy needs no deadline, because the copy has its own. */
+enum { NO_DEADLINE = 0 };
 
 /*
  * The client whose scan or heap dump is running. There is only one at a time, since each may double
@@ -72,7 +74,7 @@ static void take_request(struct mw_client *client, size_t length)
     } else if (client->request->kind == MW_ASKS_STOP && mw_settings.preloaded) {
         answer(client, "it was started under mwrap, and a preload cannot be taken out.");
     } else if (client->request->kind == MW_ASKS_HEAP) {
-        enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
+        enter(client, MW_CLIENT_AWAITS_TURN, TIME_FOR_TURN);
     } else {
         if (client->vm_requests)
             mw_vm_requests_ask(client->vm_requests);
@@ -151,9 +153,9 @@ static void await_ruby(struct mw_client *client)
     if (client->vm_requests & MW_VM_REQUEST_COLLECT && !client->ruby_was_busy)
         mw_vm_requests_ask(client->vm_requests = MW_VM_REQUEST_GC_STATS);
     else if (kind == MW_ASKS_HEAP)
-        enter(client, MW_CLIENT_AWAITS_DUMP, TIME_TO_DUMP);
+        enter(client, MW_CLIENT_AWAITS_DUMP, NO_DEADLINE);
     else if (kind == MW_ASKS_SCAN || kind == MW_ASKS_SCAN_WITH_PEEKS)
-        enter(client, MW_CLIENT_AWAITS_TURN, TIME_TO_SCAN);
+        enter(client, MW_CLIENT_AWAITS_TURN, TIME_FOR_TURN);
     else
         answer(client, fill_body(kind, &client->body));
 }
@@ -177,11 +179,16 @@ static void end_scan(struct mw_client *client)
     }
 }
 
+static void ask_for_copy(struct mw_client *client)
+{
+    mw_vm_requests_ask(client->vm_requests);
+    enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
+}
+
 static void start_dump(struct mw_client *client)
 {
-    if (mw_heap_stream_open()) {
-        mw_vm_requests_ask(client->vm_requests);
-        enter(client, MW_CLIENT_AWAITS_RUBY, TIME_FOR_RUBY);
+    if (mw_heap_stream_open(client->request->is_forced)) {
+        ask_for_copy(client);
     } else {
         answer(client, "it could not open a socket for the dump.");
         end_dump(client);
@@ -194,13 +201,16 @@ static void start_dump(struct mw_client *client)
  */
 static void await_dump(struct mw_client *client)
 {
-    bool goes_on = mw_heap_stream_advance(client->fd);
-    if (goes_on && !is_overdue(client))
+    if (mw_heap_stream_advance(client->fd))
         return;
+    if (mw_heap_stream_should_retry()) {
+        ask_for_copy(client);
+        return;
+    }
 
     const char *problem = end_dump(client);
     if (problem)
-        answer(client, goes_on ? "the heap dump took over an hour." : problem);
+        answer(client, problem);
     else
         mw_client_close(client);
 }
@@ -218,22 +228,21 @@ static void await_turn(struct mw_client *client)
         return;
     }
     client->scan.peeks = client->request->kind == MW_ASKS_SCAN_WITH_PEEKS;
+    client->scan.copy.is_forced = client->request->is_forced;
     if (mw_scan_start(&client->scan)) {
-        enter(client, MW_CLIENT_AWAITS_SCAN, TIME_TO_SCAN);
+        enter(client, MW_CLIENT_AWAITS_SCAN, NO_DEADLINE);
     } else {
-        answer(client, client->scan.problem);
+        answer(client, client->scan.copy.problem);
         end_scan(client);
     }
 }
 
 static void await_scan(struct mw_client *client)
 {
-    if (mw_scan_has_ended(&client->scan))
-        answer(client, mw_scan_collect(&client->scan, &client->body) ? NULL : client->scan.problem);
-    else if (is_overdue(client))
-        answer(client, "the leak scan took over five minutes.");
-    else
+    if (!mw_scan_has_ended(&client->scan))
         return;
+    answer(client,
+           mw_scan_collect(&client->scan, &client->body) ? NULL : client->scan.copy.problem);
     end_scan(client);
 }
 

@@ -14,7 +14,7 @@
 enum stage { CLOSED, WANTED, STARTING, STARTED };
 
 static _Atomic enum stage stage;
-static struct mw_ruby_copy copy;
+static struct mw_ruby_copy dump;
 static int listener;
 static struct sockaddr_un address; /* abstract; the kernel picks the name */
 static socklen_t address_size;
@@ -56,15 +56,15 @@ static int fetch_client_socket(const struct mw_ruby_copy *self)
     if (connection < 0 || connect(connection, (struct sockaddr *)&address, address_size) != 0)
         return -1;
 
-    int client = has_peer(connection, self->host) ? pass_descriptor(connection, -1) : -1;
+    int client = has_peer(connection, self->copy.host) ? pass_descriptor(connection, -1) : -1;
     bool is_ready = client >= 0 && fcntl(client, F_SETFL, 0) == 0 &&
-                    send(client, head, sizeof(head) - 1, MSG_NOSIGNAL) > 0;
+                    (self->tries > 1 || send(client, head, sizeof(head) - 1, MSG_NOSIGNAL) > 0);
     return is_ready ? client : -1;
 }
 
-bool mw_heap_stream_open(void)
+bool mw_heap_stream_open(bool is_forced)
 {
-    copy = (struct mw_ruby_copy){fetch_client_socket, .in_job = true};
+    dump = (struct mw_ruby_copy){fetch_client_socket, .in_job = true, .copy.is_forced = is_forced};
     address = (struct sockaddr_un){AF_UNIX};
     address_size = sizeof(address);
     listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -82,10 +82,10 @@ void mw_heap_stream_start(void)
         return;
     mw_vm_look_for_ractor();
     if (mw_vm_has_other_ractors())
-        snprintf(copy.problem, sizeof(copy.problem),
+        snprintf(dump.copy.problem, sizeof(dump.copy.problem),
                  "it has started Ractors, which may be changing the heap as it is copied.");
     else
-        mw_ruby_copy_start(&copy);
+        mw_ruby_copy_start(&dump);
     stage = STARTED;
 }
 
@@ -96,11 +96,20 @@ bool mw_heap_stream_advance(int client)
 
     int connection = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (connection >= 0) {
-        if (has_peer(connection, copy.pid))
+        if (has_peer(connection, dump.copy.pid))
             pass_descriptor(connection, client);
         close(connection);
     }
-    return !mw_ruby_copy_has_ended(&copy);
+    return !mw_copy_has_ended(&dump.copy);
+}
+
+bool mw_heap_stream_should_retry(void)
+{
+    bool retries = stage == STARTED && mw_ruby_copy_should_retry(&dump);
+
+    if (retries)
+        stage = WANTED;
+    return retries;
 }
 
 const char *mw_heap_stream_close(void)
@@ -109,8 +118,9 @@ const char *mw_heap_stream_close(void)
     while (stage == STARTING)
         usleep(1000);
     close(listener);
-    if (atomic_exchange(&stage, CLOSED) == STARTED)
-        return mw_ruby_copy_close(&copy);
+    stage = CLOSED;
+    if (dump.tries > 0 || dump.copy.problem[0])
+        return mw_ruby_copy_close(&dump);
     return "Ruby reached no safe point in time, as when a C call holds the GVL.";
 }
 

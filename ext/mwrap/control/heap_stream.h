@@ -11,7 +11,7 @@
  * Call from the control thread, before MW_VM_REQUEST_DUMP_HEAP. Returns false and sets errno on
  * failure. Close the stream in any case.
  */
-bool mw_heap_stream_open(void);
+bool mw_heap_stream_open(bool is_forced);
 
 /* With the GVL: forks the copy. */
 void mw_heap_stream_start(void);
@@ -21,6 +21,9 @@ void mw_heap_stream_start(void);
  * that connects. Returns false when the copy has ended.
  */
 bool mw_heap_stream_advance(int client);
+
+/* Once the copy has ended: if this returns true, make the VM request again. */
+bool mw_heap_stream_should_retry(void);
 
 /* Returns NULL if the dump was complete, or else the reason why it was not. */
 const char *mw_heap_stream_close(void);

@@ -21,6 +21,7 @@ struct mw_request {
     const char *line;
     enum mw_request_kind kind;
     unsigned vm_requests; /* what Ruby must do before the answer */
+    bool is_forced;       /* copy the process even if the container seems to lack the room */
 };
 
 /* NULL unless the bytes are exactly one request, with or without a CR, and without the LF. */

@@ -1,21 +1,20 @@
 #include "copy/frozen_copy.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/lock.h"
 #include "base/memory.h"
 #include "base/procfs.h"
+#include "copy/copy.h"
 #include "copy/freeze.h"
 
 enum { STACK_SIZE = 256 * 1024 };
 
 struct job {
+    const struct mw_copy *handle;
     mw_frozen_copy_work *work;
     void *argument;
     struct mw_freeze freeze;
@@ -29,7 +28,7 @@ static int run_copy(void *argument)
 {
     const struct job *job = argument;
 
-    mw_fork_notice_by_pid();
+    mw_copy_enter(job->handle, NULL);
     return job->work(&job->freeze, job->argument);
 }
 
@@ -92,40 +91,39 @@ static void copy_while_frozen(struct job *job)
     prctl(PR_SET_PTRACER, 0);
 }
 
-static void make_best_copy(struct job *job)
+static pid_t make_best_copy(void *argument)
 {
-    if (mw_freeze_list_threads(&job->freeze, true) && job->freeze.has_all_threads &&
-        MW_CAN_STOP_THREADS && may_call_ptrace(job))
-        copy_while_frozen(job);
-    if (job->copy)
-        return;
-    job->freeze.threads.length = 0;
-    mw_freeze_list_threads(&job->freeze, true);
-    make_copy(job, 0);
-}
+    struct job *job = argument;
 
-pid_t mw_frozen_copy_start(mw_frozen_copy_work *work, void *argument)
-{
-    /* With two helpers at once, each would try to stop the thread that is waiting for the other. */
-    static struct mw_lock lock;
-    struct job job = {work, argument, .stacks = mw_memory_map(2L * STACK_SIZE)};
-    sigset_t all;
-    sigset_t old_mask;
-
-    if (!job.stacks) {
+    if (!job->stacks) {
         errno = ENOMEM;
         return -1;
     }
-    job.freeze = (struct mw_freeze){mw_proc_open("/proc/self/task"), gettid()};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old_mask);
-    mw_lock(&lock);
-    make_best_copy(&job);
-    mw_unlock(&lock);
-    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    if (mw_freeze_list_threads(&job->freeze, true) && job->freeze.has_all_threads &&
+        MW_CAN_STOP_THREADS && may_call_ptrace(job))
+        copy_while_frozen(job);
+    if (!job->copy) {
+        job->freeze.threads.length = 0;
+        mw_freeze_list_threads(&job->freeze, true);
+        make_copy(job, 0);
+    }
+    errno = job->error;
+    return job->copy;
+}
+
+bool mw_frozen_copy_start(struct mw_copy *copy, uint64_t needed, mw_frozen_copy_work *work,
+                          void *argument)
+{
+    struct job job = {copy,
+                      work,
+                      argument,
+                      {mw_proc_open("/proc/self/task"), gettid()},
+                      mw_memory_map(2L * STACK_SIZE)};
+    pid_t pid = mw_copy_start(copy, needed, make_best_copy, &job);
+
     mw_proc_close(job.freeze.tasks);
     mw_buffer_release(&job.freeze.threads);
-    mw_memory_unmap(job.stacks, 2L * STACK_SIZE);
-    errno = job.error;
-    return job.copy;
+    if (job.stacks)
+        mw_memory_unmap(job.stacks, 2L * STACK_SIZE);
+    return pid > 0;
 }

@@ -4,30 +4,22 @@
 #include <gnu/libc-version.h>
 #include <string.h>
 
+#include "base/detours.h"
 #include "base/elf.h"
 #include "base/next.h"
-#include "hooks/detours.h"
 #include "hooks/track.h"
 #include "space/size_classes.h"
 
 void mw_direct_hooks_for_next(void)
 {
-    static const char *const names[] = {
-        "free",          "realloc",         "munmap",        "mremap",         "malloc",
-        "calloc",        "posix_memalign",  "aligned_alloc", "memalign",       "valloc",
-        "mmap",          "mmap64",          "__libc_free",   "__libc_realloc", "__libc_malloc",
-        "__libc_calloc", "__libc_memalign",
-    };
+    static const char *const names[] = {"free",     "realloc", "munmap",         "mremap",
+                                        "malloc",   "calloc",  "posix_memalign", "aligned_alloc",
+                                        "memalign", "valloc",  "mmap",           "mmap64"};
     struct mw_detour detours[MW_COUNT(names)];
 
-    /* An alias is redirected only where it is the same function as the next one of the plain name.
-     */
-    for (size_t i = 0; i < MW_COUNT(names); i++) {
-        const char *plain = names[i] + (names[i][0] == '_' ? strlen("__libc_") : 0);
-
-        detours[i] = (struct mw_detour){names[i], mw_find_definition(plain, true),
-                                        (uintptr_t)dlsym(RTLD_NEXT, plain)};
-    }
+    for (size_t i = 0; i < MW_COUNT(names); i++)
+        detours[i] = (struct mw_detour){names[i], mw_find_definition(names[i], true),
+                                        (uintptr_t)dlsym(RTLD_NEXT, names[i])};
     mw_detours_set_definitions(detours, MW_COUNT(detours));
 }
 
@@ -82,10 +74,11 @@ static int glibc_posix_memalign(void **block, size_t alignment, size_t size)
 
 /* The entry points that are not tracked. None takes more than four integers or pointers. */
 #define EACH_PRIVATE_FUNCTION(X)                                                                   \
-    X(mallocx)                                                                                     \
-    X(rallocx) X(dallocx) X(sdallocx) X(tc_malloc) X(tc_calloc) X(tc_realloc) X(tc_memalign)       \
-        X(tc_free) X(tc_free_sized) X(mi_malloc) X(mi_calloc) X(mi_zalloc) X(mi_realloc)           \
-            X(mi_malloc_aligned) X(mi_heap_malloc) X(mi_free)
+    X(__libc_malloc)                                                                               \
+    X(__libc_calloc) X(__libc_realloc) X(__libc_free) X(mallocx) X(rallocx) X(dallocx) X(sdallocx) \
+        X(tc_malloc) X(tc_calloc) X(tc_realloc) X(tc_memalign) X(tc_free) X(tc_free_sized)         \
+            X(mi_malloc) X(mi_calloc) X(mi_zalloc) X(mi_realloc) X(mi_malloc_aligned)              \
+                X(mi_heap_malloc) X(mi_free)
 
 typedef void *any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
@@ -100,73 +93,55 @@ typedef void *any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
     }
 EACH_PRIVATE_FUNCTION(DEFINE_WATCH)
 
-enum { MAX_DETOURS = 24 };
+enum { MAX_DETOURS = 32 };
 
 static struct mw_detour detours[MAX_DETOURS];
 static size_t detour_count;
 
-struct lookup {
-    const struct dl_phdr_info *library;
-    const char *name;
-    uintptr_t address;
-};
-
-static void take_definition(uintptr_t *value, const char *name, void *argument)
+/* Returns the library's own function, or NULL if it has none. */
+static void *add(const struct dl_phdr_info *library, const char *name, void *hook)
 {
-    struct lookup *lookup = argument;
+    uintptr_t function = mw_elf_definition(library, name);
 
-    (void)name;
-    lookup->address = *value + lookup->library->dlpi_addr;
-}
-
-static void drop_if_bound(uintptr_t *word, const char *name, void *argument)
-{
-    struct lookup *lookup = argument;
-
-    (void)word;
-    if (strcmp(name, lookup->name) == 0)
-        lookup->address = 0;
-}
-
-/*
- * Returns the library's own function, or NULL if it has none. A private function that the library
- * calls through its own GOT is left alone, since such a call may be part of a tracked one.
- */
-static void *add(const struct dl_phdr_info *library, const char *name, void *hook, bool is_private)
-{
-    struct lookup lookup = {library, name};
-
-    mw_elf_each_definition(library, name, take_definition, &lookup);
-    if (is_private && lookup.address)
-        mw_elf_each_binding(library, drop_if_bound, &lookup);
     MW_ASSERT(detour_count < MAX_DETOURS);
-    if (lookup.address)
-        detours[detour_count++] = (struct mw_detour){name, (uintptr_t)hook, lookup.address};
-    return (void *)lookup.address;
+    if (function)
+        detours[detour_count++] = (struct mw_detour){name, (uintptr_t)hook, function};
+    return (void *)function;
 }
 
-#define ADD_GLIBC_HOOK(name) glibc.name = add(&libc, #name, glibc_##name, false);
-#define ADD_WATCH(name) real_##name = add(&allocator, #name, watch_##name, true);
+#define ADD_GLIBC_HOOK(name) glibc.name = add(&libc, #name, glibc_##name);
+#define ADD_WATCH(name) real_##name = add(&allocator, #name, watch_##name);
+
+/* The allocator's calls to itself are part of a tracked call, so they must not be watched. */
+static void bind_to_itself(uintptr_t *word, const char *name, void *allocator)
+{
+    for (const struct mw_detour *detour = detours; detour < detours + detour_count; detour++) {
+        bool is_unbound_or_watched =
+            *word == detour->hook || mw_is_allocator_address((const void *)*word);
+
+        if (is_unbound_or_watched && mw_is_allocator_address((const void *)detour->target) &&
+            strcmp(name, detour->name) == 0)
+            mw_elf_overwrite(allocator, word, *word, detour->target);
+    }
+}
 
 /* An unknown allocator may be a wrapper around glibc's, whose blocks would then be tracked twice.
  */
-static void list_detours(void)
+void mw_direct_hooks_set(void)
 {
     struct dl_phdr_info allocator = mw_elf_find((const void *)mw_allocator_range().start);
     struct dl_phdr_info libc = mw_elf_find((const void *)gnu_get_libc_version());
 
-    if (!allocator.dlpi_name || mw_allocator_in(allocator.dlpi_name) <= MW_GLIBC)
+    if (!allocator.dlpi_name || mw_allocator_in(allocator.dlpi_name) == MW_OTHER_ALLOCATOR)
         return;
-    EACH_GLIBC_FUNCTION(ADD_GLIBC_HOOK)
-    EACH_PRIVATE_FUNCTION(ADD_WATCH)
-}
-
-void mw_direct_hooks_set(void)
-{
-    if (detour_count == 0)
-        list_detours();
-    if (detour_count > 0)
-        mw_detours_set(detours, detour_count);
+    if (detour_count == 0) {
+        if (!mw_allocator_is_glibc()) {
+            EACH_GLIBC_FUNCTION(ADD_GLIBC_HOOK)
+        }
+        EACH_PRIVATE_FUNCTION(ADD_WATCH)
+    }
+    mw_detours_set(detours, detour_count);
+    mw_elf_each_binding(&allocator, bind_to_itself, &allocator);
 }
 
 void mw_direct_hooks_remove(void)

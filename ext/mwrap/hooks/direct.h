@@ -9,7 +9,7 @@
 void mw_direct_hooks_for_next(void);
 
 /*
- * Hooks glibc's malloc where another allocator is in use, and watches that allocator's private
+ * Hooks glibc's malloc where another allocator is in use, and watches the allocator's private
  * entry points. Each call still reaches the allocator that it would have reached without mwrap.
  */
 void mw_direct_hooks_set(void);

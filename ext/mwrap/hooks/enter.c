@@ -88,7 +88,9 @@ bool mw_is_starting(void)
 bool mw_start_late(void)
 {
     phase = STARTED;
-    if (!mw_ledger_init())
+    /* Under a preload, the first table is made as the process starts, when there is stack to spare.
+     */
+    if (!mw_ledger_init() || !mw_intern_init(&mw_files.set))
         return false;
     mw_vm_init();
     mw_tracking.began_late = mw_tracking.is_paused = mw_tracking.has_ledger = true;

@@ -41,7 +41,7 @@ static bool open_page(uint32_t number)
 
 bool mw_sites_init(void)
 {
-    return open_page(0) && mw_intern_init(&places);
+    return open_page(0);
 }
 
 struct mw_site *mw_site(uint32_t number)

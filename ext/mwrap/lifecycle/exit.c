@@ -42,7 +42,9 @@ static bool wants_scan(void)
 static void write_scan(bool from_exit)
 {
     static char path[PATH_MAX + 64];
-    struct mw_scan scan = {.peeks = mw_settings.options.peek, .from_exit = from_exit};
+    struct mw_scan scan = {.peeks = mw_settings.options.peek,
+                           .from_exit = from_exit,
+                           .copy.is_forced = mw_settings.options.force};
     struct mw_buffer findings = {0};
     bool found = mw_scan_run(&scan, &findings);
 
@@ -50,7 +52,7 @@ static void write_scan(bool from_exit)
              (unsigned long)mw_settings.started, found ? "found" : "failed");
 
     int error = found ? mw_write_new_file(path, 0600, findings.bytes, findings.length)
-                      : mw_write_new_file(path, 0600, scan.problem, strlen(scan.problem));
+                      : mw_write_new_file(path, 0600, scan.copy.problem, strlen(scan.copy.problem));
     if (error)
         mw_say("could not write the leak scan to %.600s: %s", path, strerror(error));
     mw_buffer_release(&findings);
@@ -183,6 +185,8 @@ __attribute__((destructor)) void mw_exit_write(void)
 {
     static atomic_flag finished = ATOMIC_FLAG_INIT;
 
+    if (mw_copies_end())
+        mw_copies_allow();
     /*
      * If the thread is busy, it is exiting from a signal handler, and may hold a lock of the
      * ledger.

@@ -4,10 +4,10 @@
 #include <sys/auxv.h>
 
 #include "base/clock.h"
+#include "base/detours.h"
 #include "base/next.h"
 #include "base/settings.h"
 #include "control/server.h"
-#include "hooks/detours.h"
 #include "hooks/direct.h"
 #include "hooks/enter.h"
 #include "hooks/gvl.h"

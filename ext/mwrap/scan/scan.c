@@ -1,7 +1,6 @@
 #include "scan/scan.h"
 
 #include <dlfcn.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +14,7 @@
 #include "base/procfs.h"
 #include "copy/frozen_copy.h"
 #include "ledger/sampling.h"
+#include "ledger/shard.h"
 #include "ledger/tally.h"
 #include "scan/search.h"
 
@@ -23,7 +23,7 @@ MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(scan->problem, sizeof(scan->problem), format, arguments);
+    vsnprintf(scan->copy.problem, sizeof(scan->copy.problem), format, arguments);
     va_end(arguments);
     return false;
 }
@@ -66,64 +66,51 @@ static uintptr_t floor_above_exit(uintptr_t floor)
     return floor;
 }
 
-static MW_NOINLINE pid_t start_copy(const struct mw_scan *scan)
+static MW_NOINLINE bool start_copy(struct mw_scan *scan)
 {
+    enum { BYTES_PER_BLOCK = 24 };
     uintptr_t floor = (uintptr_t)__builtin_frame_address(0);
     struct mw_search search = {scan->from_exit ? floor_above_exit(floor) : floor, scan->result,
                                scan->peeks};
 
-    return mw_frozen_copy_start(mw_search, &search);
+    return mw_frozen_copy_start(&scan->copy, BYTES_PER_BLOCK * mw_shards_record_count(), mw_search,
+                                &search);
 }
 
 bool mw_scan_start(struct mw_scan *scan)
 {
+    static const struct mw_copy_kind kind = {"mwrap scan", "the leak scan", "five minutes", 300000};
     const char *reason = refusal(scan);
 
     __builtin_unwind_init(); /* puts this thread's registers on its stack */
-    scan->copy = 0;
+    scan->copy = (struct mw_copy){&kind, scan->copy.is_forced};
     scan->result = -1;
     if (reason)
         return fail(scan, "cannot scan for leaks: %s.", reason);
     scan->result = memfd_create("mwrap scan", MFD_CLOEXEC);
+    if (scan->result < 0)
+        return fail(scan, "cannot scan for leaks: no file for the result: %s.", strerror(errno));
 
-    pid_t copy = scan->result < 0 ? -1 : start_copy(scan);
-    if (copy < 0)
-        return fail(scan, "cannot scan for leaks: could not make a copy of the process: %s.",
-                    strerror(errno));
-    scan->copy = copy;
-    return true;
+    /* Not a tail call, which would pop the registers. */
+    volatile bool has_started = start_copy(scan);
+    return has_started;
 }
 
-bool mw_scan_has_ended(const struct mw_scan *scan)
+bool mw_scan_has_ended(struct mw_scan *scan)
 {
-    siginfo_t ended = {0};
-
-    return syscall(SYS_waitid, P_PID, scan->copy, &ended, __WALL | WEXITED | WNOHANG | WNOWAIT,
-                   NULL) != 0 ||
-           ended.si_pid != 0;
-}
-
-static int reap(struct mw_scan *scan)
-{
-    int status = 0;
-
-    while (syscall(SYS_wait4, scan->copy, &status, __WALL, NULL) < 0 && errno == EINTR)
-        continue;
-    scan->copy = 0;
-    return status;
+    return mw_copy_has_ended(&scan->copy);
 }
 
 bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings)
 {
-    int status = reap(scan);
     struct stat result;
 
-    if (WIFSIGNALED(status))
-        return fail(scan, "the leak scan was killed by signal %d. It may have run out of memory.",
-                    WTERMSIG(status));
-    if (WEXITSTATUS(status))
+    mw_copy_close(&scan->copy);
+    if (scan->copy.problem[0])
+        return false;
+    if (scan->copy.status)
         return fail(scan, "the leak scan failed: %s. It needs /proc, and some memory.",
-                    strerror(WEXITSTATUS(status)));
+                    strerror(WEXITSTATUS(scan->copy.status)));
 
     size_t size = fstat(scan->result, &result) == 0 ? (size_t)result.st_size : 0;
     char *room = size ? mw_buffer_reserve(findings, size) : NULL;
@@ -135,20 +122,18 @@ bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings)
 
 void mw_scan_close(struct mw_scan *scan)
 {
-    if (scan->copy) {
-        /* In a forked child, the copy is not our child, so it counts as ended and is not killed. */
-        if (!mw_scan_has_ended(scan))
-            kill(scan->copy, SIGKILL);
-        reap(scan);
-    }
+    mw_copy_close(&scan->copy);
     mw_proc_close(scan->result);
     scan->result = -1;
 }
 
 bool mw_scan_run(struct mw_scan *scan, struct mw_buffer *findings)
 {
-    bool succeeded = mw_scan_start(scan) && mw_scan_collect(scan, findings);
+    bool succeeded = mw_scan_start(scan);
 
+    while (succeeded && !mw_scan_has_ended(scan))
+        usleep(1000);
+    succeeded = succeeded && mw_scan_collect(scan, findings);
     mw_scan_close(scan);
     return succeeded;
 }

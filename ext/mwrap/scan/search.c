@@ -7,7 +7,6 @@
 
 #include "base/descriptor.h"
 #include "base/memory.h"
-#include "copy/safeguards.h"
 #include "ledger/sites.h"
 #include "scan/roots.h"
 #include "snapshot/snapshot.h"
@@ -112,7 +111,6 @@ int mw_search(const struct mw_freeze *freeze, void *argument)
 
     /* Otherwise a connection that the program closes would stay open until the scan ends. */
     mw_close_all_but(search->result);
-    mw_copy_apply_safeguards("mwrap scan");
     survive_faults();
     if (!mw_marker_init(&marker))
         return ENOMEM;

@@ -85,6 +85,14 @@ struct mw_constant {
     uintptr_t value; /* Qundef until an autoload has run */
 };
 
+/* rb_internal_thread_event_hook_t, from Ruby 3.2. */
+struct mw_gvl_hook {
+    void *callback;
+    uint32_t events;
+    void *data;
+    struct mw_gvl_hook *next;
+};
+
 /* Where Ruby keeps the current thread and context, as offsets from the thread pointer. */
 struct mw_thread_slots {
     ptrdiff_t thread;

@@ -1,5 +1,6 @@
 #include "vm/vm.h"
 
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/descriptor.h"
@@ -187,4 +188,30 @@ uint32_t mw_vm_generation_portably(void)
         mw_vm_end_access(NULL);
     }
     return MW_LOAD(mw_vm.generation);
+}
+
+#if MW_RUBY_VERSION >= 302
+#pragma weak rb_internal_thread_add_event_hook
+
+/* Ruby removes a hook only by its handle. A new hook, for no event, goes first, so the list can be
+ * cut after it. */
+static void remove_gvl_hooks(void)
+{
+    struct mw_gvl_hook *first = (void *)rb_internal_thread_add_event_hook((void *)abort, 0, &mw_vm);
+
+    if (first && first->callback == (void *)abort && first->data == &mw_vm)
+        first->next = NULL;
+}
+#else
+static void remove_gvl_hooks(void)
+{
+}
+#endif
+
+void mw_vm_remove_all_hooks(void)
+{
+    /* NULL matches every function. */
+    rb_remove_event_hook(NULL);
+    rb_thread_remove_event_hook(rb_thread_current(), NULL);
+    remove_gvl_hooks();
 }

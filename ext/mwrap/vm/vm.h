@@ -68,6 +68,9 @@ void mw_vm_end(void);
 bool mw_vm_hold(void);
 void mw_vm_release(void);
 
+/* For a copy of the process, with the GVL: no TracePoint or profiler's hook will run any more. */
+void mw_vm_remove_all_hooks(void);
+
 void mw_vm_look_for_ractor(void);
 bool mw_vm_has_other_ractors(void);
 bool mw_vm_owns_code(const void *address);

@@ -24,6 +24,7 @@ struct dump {
     int output;
     long pid;
     void (*load_objspace)(void);
+    _Atomic uint64_t *writes; /* incremented before and after each write to `output` */
     char *problem;
     size_t problem_size;
     int pipe[2];
@@ -233,7 +234,9 @@ static void *copy_pipe_to_output(void *argument)
 
     for (ssize_t got; (got = read(dump->pipe[0], buffer, sizeof(buffer))) > 0;) {
         for (ssize_t done = 0, put; done < got; done += put) {
+            ++*dump->writes;
             put = write(dump->output, buffer + done, (size_t)(got - done));
+            ++*dump->writes;
             if (put < 0) {
                 strncpy(dump->problem, strerror(errno), dump->problem_size - 1);
                 syscall(SYS_exit_group, 1);
@@ -308,10 +311,12 @@ static VALUE message_of(VALUE error)
  * mwrap.so finds this with dlsym. It calls it in a copy of the process that has not run
  * rb_thread_atfork, and that exits afterwards. Returns false after filling in `problem`.
  */
-__attribute__((visibility("default"))) bool
-mwrap_heap_write(int fd, long pid, void (*load_objspace)(void), char *problem, size_t problem_size)
+__attribute__((visibility("default"))) bool mwrap_heap_write(int fd, long pid,
+                                                             void (*load_objspace)(void),
+                                                             _Atomic uint64_t *writes,
+                                                             char *problem, size_t problem_size)
 {
-    struct dump dump = {fd, pid, load_objspace, problem, problem_size};
+    struct dump dump = {fd, pid, load_objspace, writes, problem, problem_size};
     int raised = 0;
 
     rb_protect(write_all, (VALUE)&dump, &raised);

@@ -16,6 +16,10 @@ module Mwrap
         parser.on("--alone", "A pid is that process alone, without those below it") { @alone = true }
       end
 
+      def define_force_flag(parser)
+        parser.on("--force", "Go on even if the container seems to lack the memory") { @force = true }
+      end
+
       def time(parser, flag, description)
         parser.on(flag, description) do |text|
           seconds = Quantity.seconds(text) || 0.0

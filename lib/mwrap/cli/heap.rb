@@ -56,6 +56,7 @@ module Mwrap
 
       def define_flags(parser)
         parser.on("-o", "--output FILE", "The file, or - for standard output") { |path| @output = path }
+        define_force_flag(parser)
       end
 
       def run(words)
@@ -65,7 +66,7 @@ module Mwrap
         path = @output.to_s
         raise Failure, "say where to save it: `#{name} #{pid} -o FILE`." if path.empty?
 
-        save(Heap::Live::Download.new(pid), path)
+        save(Heap::Live::Download.new(pid, force: @force) { |warning| say(warning) }, path)
         0
       rescue Errno::EPIPE
         0 # The reader, such as `head`, has all it wants.

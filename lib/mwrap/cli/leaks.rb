@@ -44,6 +44,7 @@ module Mwrap
         number(parser, "-n", "--limit N", "Rows of text (default 20; 0 for all)") { |limit| @limit = limit }
         define_printing_flags(parser)
         define_alone_flag(parser)
+        define_force_flag(parser)
       end
 
       def run(words)
@@ -61,7 +62,9 @@ module Mwrap
           raise Failure, "--stack and --native cannot change a running process. Give them to `mwrap` when it starts."
         end
 
-        selection(pids.map { |pid| pid_from(pid) }).ask { |remote| remote.scan(peek: @peek) { |warning| say(warning) } }
+        selection(pids.map { |pid| pid_from(pid) }).ask do |remote|
+          remote.scan(peek: @peek, force: @force) { |warning| say(warning) }
+        end
       end
 
       def scan_at_exit(command)
@@ -69,6 +72,7 @@ module Mwrap
 
         Dir.mktmpdir("mwrap-leaks") do |folder|
           options = tracking_options.merge("leaks" => checked("leaks", "TMPDIR", folder), "peek" => @peek ? "1" : "0")
+          options["force"] = "1" if @force
           # Standard output must hold nothing but the JSON.
           status = Launcher.new(options).run(command, output: @format == "json" && !@output ? $stderr : $stdout)
           @command_failed = !status.success?

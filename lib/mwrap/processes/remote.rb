@@ -60,8 +60,9 @@ module Mwrap
     end
 
     # The bytes that Leaks.new takes.
-    def scan(peek: false, &block)
-      ask(peek ? "leaks peek" : "leaks", "there was no GC, and garbage may hide lost blocks", &block)
+    def scan(peek: false, force: false, &block)
+      request = ["leaks", ("peek" if peek), ("force" if force)].compact.join(" ")
+      ask(request, "there was no GC, and garbage may hide lost blocks", &block)
     end
 
     def reset = ask("reset").then { nil }

@@ -3,7 +3,7 @@
 require_relative "snapshot"
 
 module Mwrap
-  # Adds up the sites of one or more snapshots by key. Every table of sites is made with this.
+  # Adds up the sites of one or more snapshots by key. Every table of live or total figures is made with this.
   class Tally
     # The sum of the sites that share a key.
     class Sum

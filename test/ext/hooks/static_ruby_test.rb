@@ -5,7 +5,7 @@ require "test_helper"
 # A Ruby without --enable-shared defines the GVL functions itself, ahead of any preload.
 class StaticRubyTest < MwrapTest
   def test_an_extension_that_releases_the_gvl_keeps_its_line
-    FileUtils.cp(fixture_library("released.c", *ruby_headers), "#{folder}/released.so")
+    extension "released"
     write("app.rb", <<~RUBY)
       require "mwrap"
       require "./released"

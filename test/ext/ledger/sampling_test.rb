@@ -56,6 +56,19 @@ class SamplingTest < MwrapTest
     assert_predicate assert_unchanged(fixture("contract.c"), env: { "MWRAP" => "sample:4k" }).status, :success?
   end
 
+  def test_only_quiet_blocks_count_as_quiet
+    never, once = observe(<<~RUBY, env: { "MWRAP" => "sample:64k,seed:1" })
+      def quiet_bytes = Mwrap.snapshot.sections.fetch("PART")[/quiet\\0(\\d+)/, 1].to_i
+      2000.times { |n| eval("def made_\#{n} = 'x' * 999; made_\#{n}") }
+      never = quiet_bytes
+      kept = Mwrap.quiet { Array.new(20_000) { "q" * 1000 } }
+      report never, quiet_bytes - never
+    RUBY
+
+    assert_operator never, :<, 3_000_000
+    assert_in_delta 20_000_000, once, 4_000_000
+  end
+
   private
 
   # Each estimate within four standard errors of the truth, and so is their mean.

@@ -12,8 +12,9 @@ module Mwrap
         # Large, because each read has to wait for the GVL.
         PIECE = 4 << 20
 
-        def initialize(path)
+        def initialize(path, force)
           @path = path
+          @force = force
           @file = PrivateFile.new(path)
         end
 
@@ -28,7 +29,7 @@ module Mwrap
         private
 
         def dump_to(file)
-          problem = Native.dump_heap(file.fileno)
+          problem = Native.dump_heap(file.fileno, @force)
           raise DumpError, problem if problem
         end
 

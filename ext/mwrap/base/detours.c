@@ -1,4 +1,4 @@
-#include "hooks/detours.h"
+#include "base/detours.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -17,20 +17,13 @@ struct search {
     uintptr_t found;
 };
 
-static void take_value(uintptr_t *value, const char *name, void *found)
-{
-    (void)name;
-    *(uintptr_t *)found = *value;
-}
-
 static int search_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
     struct search *search = argument;
 
     (void)size;
     if (is_own(object) == search->own)
-        mw_elf_each_definition(object, search->name, take_value, &search->found);
-    search->found += search->found ? object->dlpi_addr : 0;
+        search->found = mw_elf_definition(object, search->name);
     return search->found != 0;
 }
 

@@ -1,0 +1,94 @@
+/* What runs inside a copy to keep it harmless. A timer's signal arrives even in a deadlock. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fork.h"
+#include "base/procfs.h"
+#include "copy/copy.h"
+
+/* Between two ticks, a copy can take about 10 MB. */
+enum { TICK_MICROSECONDS = 5000 };
+
+enum { STUCK_AFTER_OUTPUT_MILLISECONDS = 5000 };
+
+static const struct mw_copy *this_copy;
+static const struct mw_copy_progress *output;
+
+/* The other threads are not in the copy, so nothing will ever wake it from a wait for a lock. */
+static bool is_stuck(void)
+{
+    enum { WORKING_MICROSECONDS = 1000 };
+    static struct sign {
+        uint64_t writes;
+        uint64_t cpu_time;
+        long sleeps;
+        long page_reads;
+    } last;
+    static uint64_t idle_ticks;
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_THREAD, &usage);
+
+    struct sign now = {output->writes, mw_clock_microseconds(CLOCK_THREAD_CPUTIME_ID),
+                       usage.ru_nvcsw, usage.ru_majflt};
+    if (now.writes != last.writes || now.writes % 2 || now.page_reads != last.page_reads ||
+        now.cpu_time - last.cpu_time > WORKING_MICROSECONDS)
+        idle_ticks = 0;
+    else if (now.sleeps != last.sleeps) /* else it only waited for a CPU */
+        idle_ticks++;
+    last = now;
+    return idle_ticks * TICK_MICROSECONDS / 1000 >=
+           (now.writes ? STUCK_AFTER_OUTPUT_MILLISECONDS : output->stuck_milliseconds);
+}
+
+static void on_tick(int signal)
+{
+    int saved_errno = errno;
+
+    (void)signal;
+    if (getppid() != this_copy->host)
+        syscall(SYS_exit_group, MW_COPY_ORPHANED);
+    if (gettid() == getpid()) {
+        if (mw_cgroup_room(&this_copy->cgroup, this_copy->reserve) < this_copy->reserve)
+            syscall(SYS_exit_group, MW_COPY_OUT_OF_ROOM);
+        if (output && is_stuck())
+            syscall(SYS_exit_group, MW_COPY_STUCK);
+    }
+    errno = saved_errno;
+}
+
+static void go_first_if_memory_runs_out(void)
+{
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/oom_score_adj", O_WRONLY);
+
+    syscall(SYS_write, fd, "1000", 4);
+    mw_proc_close(fd);
+}
+
+void mw_copy_enter(const struct mw_copy *copy, const struct mw_copy_progress *progress)
+{
+    const struct timeval tick = {.tv_usec = TICK_MICROSECONDS};
+    sigset_t allowed;
+
+    this_copy = copy;
+    output = progress;
+    mw_fork_notice_by_pid();
+    go_first_if_memory_runs_out();
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    prctl(PR_SET_NAME, copy->kind->name);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){tick, tick}, NULL);
+    sigemptyset(&allowed);
+    sigaddset(&allowed, SIGTERM);
+    sigaddset(&allowed, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &allowed, NULL);
+    on_tick(SIGALRM);
+}
