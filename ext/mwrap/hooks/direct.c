@@ -73,12 +73,14 @@ static int glibc_posix_memalign(void **block, size_t alignment, size_t size)
     X(free) X(realloc) X(malloc) X(calloc) X(memalign) X(aligned_alloc) X(posix_memalign)
 
 /* The entry points that are not tracked. None takes more than four integers or pointers. */
+/* clang-format off */
 #define EACH_PRIVATE_FUNCTION(X)                                                                   \
-    X(__libc_malloc)                                                                               \
-    X(__libc_calloc) X(__libc_realloc) X(__libc_free) X(mallocx) X(rallocx) X(dallocx) X(sdallocx) \
-        X(tc_malloc) X(tc_calloc) X(tc_realloc) X(tc_memalign) X(tc_free) X(tc_free_sized)         \
-            X(mi_malloc) X(mi_calloc) X(mi_zalloc) X(mi_realloc) X(mi_malloc_aligned)              \
-                X(mi_heap_malloc) X(mi_free)
+    X(__libc_malloc) X(__libc_calloc) X(__libc_realloc) X(__libc_free)                             \
+    X(mallocx) X(rallocx) X(dallocx) X(sdallocx)                                                   \
+    X(tc_malloc) X(tc_calloc) X(tc_realloc) X(tc_memalign) X(tc_free) X(tc_free_sized)             \
+    X(mi_malloc) X(mi_calloc) X(mi_zalloc) X(mi_realloc) X(mi_malloc_aligned) X(mi_heap_malloc)    \
+    X(mi_free)
+/* clang-format on */
 
 typedef void *any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
