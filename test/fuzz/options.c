@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     mw_options_parse(&options, text, check_complaint, &(struct input){text, strlen(text)});
     require(options.dump_fd >= -1 && options.dump_heap <= 7);
-    require(strstr(text, options.dump_path));
+    require(strchr(text, '%') || strstr(text, options.dump_path));
     if (mw_expand_path(path, sizeof(path), options.dump_path, 4194304))
         require(strchr(options.dump_path, '%') || strcmp(path, options.dump_path) == 0);
     free(text);

@@ -41,6 +41,15 @@ class SnapshotBuilder
       "TEXT" => @strings.keys.join, **@tables.transform_values { |numbers| numbers.pack("w*") } }
   end
 
+  # A real snapshot's bytes with other facts. The checksums are left as they were.
+  def self.relabel(bytes, **facts)
+    start = bytes.index("PROC") + 12
+    length = bytes.unpack1("Q>", offset: start - 8)
+    words = bytes[start, length].split("\0", -1)[0..-2].each_slice(2).to_h.merge(facts.transform_keys(&:name))
+    payload = words.flatten.map { |word| "#{word}\0".b }.join
+    [bytes[0, start - 8], payload.bytesize, payload, bytes[(start + length)..]].pack("a*Q>a*a*")
+  end
+
   def bytes(replaced = {})
     all = sections.merge(replaced, { "END." => "" }).compact
     "mwrap snapshot 1\n".b + all.map { |name, payload| [name, payload.bytesize, payload].pack("a4Q>a*") }.join

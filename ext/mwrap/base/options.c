@@ -41,6 +41,8 @@ static const struct key keys[] = {
     {"every", FIELD(every), TIME, 10, 1ULL << 40,
      "needs a time of at least 10ms, such as 90s or 5m"},
     {"keep", FIELD(keep), COUNT, 1, MW_MAX_KEEP, "needs a number of snapshots from 1 to 10000"},
+    {"out_limit", FIELD(out_limit), SIZE, 1024, UINT64_MAX,
+     "needs a size of at least 1k, such as 500m"},
     {"leaks", FIELD(leaks), PATH},
     {"peek", FIELD(peek), COUNT, 0, 1, "needs 0 or 1"},
     {"trace", FIELD(trace), PATH, 1, 0, "needs the name of a folder"},
@@ -52,14 +54,44 @@ static const struct key keys[] = {
     {"force", FIELD(force), COUNT, 0, 1, "needs 0 or 1"},
 };
 
-static const char *set_path(char *path, const struct key *key, struct mw_slice value)
+/* The byte that a `%XX` at this offset stands for, or 0 if there is none. */
+static char escaped_byte(struct mw_slice value, size_t at)
+{
+    uint64_t byte = 0;
+
+    if (value.bytes[at] == '%' && at + 2 < value.length) {
+        char number[] = {'0', 'x', value.bytes[at + 1], value.bytes[at + 2]};
+        mw_parse_count((struct mw_slice){number, sizeof(number)}, &byte);
+    }
+    return (char)byte;
+}
+
+/* Returns the length of the result. With no `path`, it only measures. */
+static size_t copy_path(char *path, struct mw_slice value, bool is_escaped)
+{
+    size_t length = 0;
+
+    for (size_t at = 0; at < value.length; at++, length++) {
+        char byte = value.bytes[at];
+
+        if (is_escaped && escaped_byte(value, at)) {
+            byte = escaped_byte(value, at);
+            at += 2;
+        }
+        if (path)
+            path[length] = byte;
+    }
+    return length;
+}
+
+static const char *set_path(char *path, const struct key *key, struct mw_slice value,
+                            bool is_escaped)
 {
     if (value.length < key->least || (key->kind == ABSOLUTE_PATH && value.bytes[0] != '/'))
         return key->problem;
-    if (value.length >= PATH_MAX)
+    if (copy_path(NULL, value, is_escaped) >= PATH_MAX)
         return "is longer than a path can be";
-    memcpy(path, value.bytes, value.length);
-    path[value.length] = '\0';
+    path[copy_path(path, value, is_escaped)] = '\0';
     return NULL;
 }
 
@@ -77,13 +109,14 @@ static bool parse_number(const struct key *key, struct mw_slice value, uint64_t 
 }
 
 /* Returns NULL, or a message that says what the value should have been. */
-static const char *set(struct mw_options *options, const struct key *key, struct mw_slice value)
+static const char *set(struct mw_options *options, const struct key *key, struct mw_slice value,
+                       bool is_escaped)
 {
     char *field = (char *)options + key->field;
     uint64_t number;
 
     if (key->kind == PATH || key->kind == ABSOLUTE_PATH)
-        return set_path(field, key, value);
+        return set_path(field, key, value, is_escaped);
     if (!parse_number(key, value, &number) || number < key->least || number > key->most)
         return key->problem;
     memcpy(field, &number, sizeof(number));
@@ -99,10 +132,12 @@ static const char *apply(struct mw_options *options, struct mw_slice entry)
     size_t key_length = (size_t)(colon - entry.bytes);
     struct mw_slice key = mw_slice_trim((struct mw_slice){entry.bytes, key_length});
     struct mw_slice value = {colon + 1, entry.length - key_length - 1};
+    bool is_escaped = key.length && key.bytes[key.length - 1] == '%';
 
+    key.length -= is_escaped;
     for (size_t i = 0; i < MW_COUNT(keys); i++) {
         if (mw_slice_is(key, keys[i].name))
-            return set(options, &keys[i], mw_slice_trim(value));
+            return set(options, &keys[i], mw_slice_trim(value), is_escaped);
     }
     return "has an unknown key (`mwrap --help` lists the keys)";
 }

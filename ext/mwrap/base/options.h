@@ -1,4 +1,7 @@
-/* The MWRAP variable: `key:value` entries between commas. Parsing allocates nothing. */
+/*
+ * The MWRAP variable: `key:value` entries between commas. In `key%:path`, `%2C` is the byte 0x2C,
+ * and so on. Parsing allocates nothing.
+ */
 #pragma once
 
 #include <limits.h>
@@ -26,6 +29,7 @@ struct mw_options {
     char out[PATH_MAX];
     uint64_t every; /* milliseconds, or 0 */
     uint64_t keep;
+    uint64_t out_limit;   /* bytes, or 0 for none */
     char leaks[PATH_MAX]; /* the folder for a scan at exit */
     uint64_t peek;
     char trace[PATH_MAX];

@@ -36,10 +36,15 @@ void mw_settings_note_folder(void)
 
 bool mw_settings_path(char *path, size_t room, const char *pattern)
 {
+    return mw_settings_path_of(path, room, pattern, getpid());
+}
+
+bool mw_settings_path_of(char *path, size_t room, const char *pattern, long pid)
+{
     bool is_relative = pattern[0] != '/' && mw_settings.folder[0];
     size_t length = is_relative ? (size_t)snprintf(path, room, "%s/", mw_settings.folder) : 0;
 
-    return length < room && mw_expand_path(path + length, room - length, pattern, getpid());
+    return length < room && mw_expand_path(path + length, room - length, pattern, pid);
 }
 
 bool mw_settings_listens(void)

@@ -33,6 +33,7 @@ void mw_settings_note_folder(void);
  * Makes a path from the options absolute, and fills in its `%p`. Returns false if it does not fit.
  */
 bool mw_settings_path(char *path, size_t room, const char *pattern);
+bool mw_settings_path_of(char *path, size_t room, const char *pattern, long pid);
 
 bool mw_settings_listens(void);
 bool mw_is_launched_process(void);

@@ -11,6 +11,7 @@
 #include "lifecycle/boot.h"
 #include "lifecycle/late_start.h"
 #include "lifecycle/load.h"
+#include "snapshot/checksum.h"
 #include "vm/vm.h"
 
 static VALUE text_or_nil(const char *text)
@@ -81,6 +82,14 @@ static VALUE parse_options(VALUE self, VALUE text)
     return hash;
 }
 
+/* For the snapshot reader, which must not load the zlib gem into the host's bundle. */
+static VALUE crc32_of(VALUE self, VALUE bytes)
+{
+    (void)self;
+    StringValue(bytes);
+    return ULONG2NUM(mw_crc32(0, RSTRING_PTR(bytes), (size_t)RSTRING_LEN(bytes)));
+}
+
 static VALUE parse_with(bool (*parse)(struct mw_slice, uint64_t *), VALUE text)
 {
     uint64_t value;
@@ -128,6 +137,7 @@ VALUE mw_define_native(VALUE mwrap)
     rb_define_singleton_method(native, "stats", stats, 0);
     rb_define_singleton_method(native, "parse_options", parse_options, 1);
     rb_define_singleton_method(native, "parse_size", parse_size, 1);
+    rb_define_singleton_method(native, "crc32", crc32_of, 1);
     rb_define_singleton_method(native, "parse_time", parse_time, 1);
     rb_define_singleton_method(native, "start", start, 1);
     rb_define_singleton_method(native, "stop", stop, 0);

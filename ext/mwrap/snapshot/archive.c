@@ -12,6 +12,7 @@
 #include "base/own_thread.h"
 #include "base/say.h"
 #include "base/settings.h"
+#include "snapshot/folder_limit.h"
 #include "snapshot/snapshot.h"
 #include "vm/vm.h"
 
@@ -24,6 +25,7 @@ static struct {
     uint32_t written;
     uint32_t kept_count;
     int said_error;
+    bool said_over_limit;
     bool closed;
 } archive;
 
@@ -34,19 +36,24 @@ bool mw_archive_is_on(void)
     return mw_settings.options.out[0] && mw_vm.phase > MW_VM_BOOT_QUEUED && mw_is_recording();
 }
 
-/*
- * Serial number 0 names the file that is being written, which is hidden and does not end in .mwrap.
- */
+void mw_archive_name(char *name, long pid, uint64_t started, uint32_t serial)
+{
+    snprintf(name, MW_ARCHIVE_NAME_ROOM - 1, "%s%ld-%" PRIu64 "-%06" PRIu32 ".%s",
+             serial ? "" : ".", pid, started, serial, serial ? "mwrap" : "partial");
+}
+
 static void name_file(char *path, size_t room, uint32_t serial)
 {
-    snprintf(path, room, "%s/%s%ld-%" PRIu64 "-%06" PRIu32 ".%s", archive.folder, serial ? "" : ".",
-             (long)getpid(), archive.started, serial, serial ? "mwrap" : "partial");
+    char name[MW_ARCHIVE_NAME_ROOM];
+
+    mw_archive_name(name, getpid(), archive.started, serial);
+    snprintf(path, room, "%s/%s", archive.folder, name);
 }
 
 static int store(const struct mw_buffer *snapshot, uint32_t serial)
 {
-    static char partial[PATH_MAX + 80];
-    static char whole[PATH_MAX + 80];
+    static char partial[PATH_MAX + MW_ARCHIVE_NAME_ROOM];
+    static char whole[PATH_MAX + MW_ARCHIVE_NAME_ROOM];
 
     mw_make_folders(archive.folder);
     name_file(partial, sizeof(partial), 0);
@@ -66,7 +73,7 @@ static int store(const struct mw_buffer *snapshot, uint32_t serial)
  */
 static void thin(void)
 {
-    static char path[PATH_MAX + 80];
+    static char path[PATH_MAX + MW_ARCHIVE_NAME_ROOM];
     uint32_t victim = archive.kept_count > 2 ? 1 : 0;
 
     for (uint32_t i = 2; i + 1 < archive.kept_count; i++) {
@@ -96,6 +103,16 @@ static int write_next(bool at_exit)
     return 0;
 }
 
+static void enforce_limit(void)
+{
+    if (mw_folder_limit_enforce() || archive.said_over_limit)
+        return;
+    mw_say("%.600s stays over its limit of %" PRIu64 " bytes, because the newest snapshot of each "
+           "live process is kept. Raise --out-limit.",
+           mw_settings.options.out, mw_settings.options.out_limit);
+    archive.said_over_limit = true;
+}
+
 void mw_archive_write(bool at_exit)
 {
     mw_lock(&lock);
@@ -108,6 +125,7 @@ void mw_archive_write(bool at_exit)
             mw_say("could not write a snapshot to %.600s: %s", mw_settings.options.out,
                    strerror(error));
         archive.said_error = error;
+        enforce_limit();
         archive.closed = at_exit;
     }
     mw_unlock(&lock);

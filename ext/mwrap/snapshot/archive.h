@@ -3,6 +3,11 @@
 
 #include "base/base.h"
 
+enum { MW_ARCHIVE_NAME_ROOM = 80 };
+
+/* Serial number 0 names the file that is being written: it is hidden, and is no *.mwrap. */
+void mw_archive_name(char *name, long pid, uint64_t started, uint32_t serial);
+
 /* Whether this process writes snapshots: it is a Ruby, and --out is set. */
 bool mw_archive_is_on(void);
 

@@ -68,6 +68,8 @@ static void add_process(struct mw_buffer *buffer, pid_t pid)
     mw_add_number(buffer, "pid", (uint64_t)pid);
     mw_add_number(buffer, "started", mw_settings.started);
     mw_add_number(buffer, "time", mw_unix_milliseconds());
+    mw_add_number(buffer, "every", mw_settings.options.every);
+    mw_add_number(buffer, "launched", (uint64_t)mw_settings.launched_pid);
     mw_add_text(buffer, "title", read_title(text, sizeof(text)));
 
     uint64_t rss = mw_proc_rss();

@@ -11,6 +11,7 @@
 #include "ledger/tally.h"
 #include "ledger/verify.h"
 #include "snapshot/ages.h"
+#include "snapshot/checksum.h"
 #include "snapshot/facts.h"
 #include "snapshot/location.h"
 #include "vm/gc.h"
@@ -330,17 +331,21 @@ static void add_rss_sections(const struct encoder *encoder)
 static void add_sections(struct encoder *encoder, const struct mw_buffer *groups,
                          const char *occasion)
 {
-    static const char magic[] = "mwrap snapshot 1\n";
-
     encoder->nodes = mw_node_count();
     encoder->frames = mw_frame_count();
     for (unsigned table = 0; table < NAME_TABLES; table++)
         encoder->names[table] = MW_ACQUIRE(name_tables[table]->count);
-    mw_buffer_add(encoder->out, magic, sizeof(magic) - 1);
+    mw_buffer_add(encoder->out, MW_SNAPSHOT_MAGIC, strlen(MW_SNAPSHOT_MAGIC));
 
-    size_t start = begin_section(encoder->out, "PROC");
+    size_t facts = begin_section(encoder->out, "PROC");
     mw_facts_add(encoder->out, occasion, encoder->losses ? getppid() : getpid());
-    end_section(encoder->out, start);
+    mw_add_text(encoder->out, "checksum", "crc32");
+    end_section(encoder->out, facts);
+
+    size_t facts_length = encoder->out->length - facts;
+    size_t sums = begin_section(encoder->out, "SUMS");
+    mw_buffer_add(encoder->out, (char[MW_SUMS_SIZE]){0}, MW_SUMS_SIZE);
+    end_section(encoder->out, sums);
     add_strings(encoder, false);
     add_strings(encoder, true);
     add_sites(encoder);
@@ -352,6 +357,10 @@ static void add_sections(struct encoder *encoder, const struct mw_buffer *groups
     else
         add_rss_sections(encoder);
     end_section(encoder->out, begin_section(encoder->out, "END."));
+    if (!encoder->out->failed) {
+        char *bytes = encoder->out->bytes;
+        mw_sums_fill(bytes + sums, bytes + encoder->out->length, bytes + facts, facts_length);
+    }
 }
 
 static void encode(struct encoder *encoder, const char *occasion)

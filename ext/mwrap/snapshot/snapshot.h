@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "vm/heap_usage.h"
 
+#define MW_SNAPSHOT_MAGIC "mwrap snapshot 1\n"
+
 /* What a scan found of one site's blocks. */
 struct mw_loss {
     uint64_t direct_bytes;

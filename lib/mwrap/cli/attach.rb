@@ -28,7 +28,7 @@ module Mwrap
       def timeout = @timeout || TIMEOUT.to_f
 
       def define_flags(parser)
-        define_tracking_flags(parser, %w[stack bt sample out every keep])
+        define_tracking_flags(parser, %w[stack bt sample out every keep out_limit])
         parser.on("--no-workers", "Leave the workers that exist now alone") { @alone = true }
         parser.on("--timeout SECONDS", "Wait this long for each process (default #{TIMEOUT})") do |text|
           @timeout = Quantity.seconds(text) || raise(OptionParser::InvalidArgument, text)
@@ -52,8 +52,8 @@ module Mwrap
       end
 
       def check_flags
-        dependent = (tracking_options.keys & %w[every keep]).first
-        raise Failure, "--#{dependent} needs --out DIR as well." if dependent && !tracking_options.key?("out")
+        dependent = (tracking_options.keys & Options::NEEDING_OUT).first
+        raise Failure, "#{Options.flag(dependent)} needs --out DIR as well." if dependent && !tracking_options["out"]
         raise Failure, "--timeout needs at least 1 second." if timeout < 1
       end
 

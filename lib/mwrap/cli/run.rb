@@ -37,7 +37,7 @@ module Mwrap
       VARIABLE = <<~TEXT
 
         MWRAP=key:value,... in the environment takes stack, bt (for --native), sample, out,
-        every, keep, listen:0 and trace_objects:1, and also:
+        every, keep, out_limit, listen:0 and trace_objects:1, and also:
           sockets:DIR            Put the control sockets under DIR instead of /tmp
           dump_path:FILE         At exit, append every location's totals (%p is the pid)
           dump_fd:N              Write them to descriptor N instead

@@ -12,6 +12,7 @@ module Mwrap
         "sample" => ["--sample SIZE", "Record about one block in each SIZE bytes, with whole stacks"],
         "out" => ["--out DIR", "Each Ruby process writes snapshots there (%p is the pid)"],
         "every" => ["--every TIME", "Write one this often, and not only at exit"],
+        "out_limit" => ["--out-limit SIZE", "Remove old snapshots, of any process, to keep DIR this small"],
         "trace" => ["--trace DIR", "Each process records its malloc calls there, for `mwrap replay`"],
         "trace_limit" => ["--trace-limit SIZE", "End a trace at this size (default 1g)"],
         "keep" => ["--keep N", "Keep at most N for each process, spread over the run (default 24)"]
@@ -29,8 +30,8 @@ module Mwrap
 
       # Validates a flag's value. A folder is made absolute, because a child may start in another one.
       def checked(key, flag, value)
-        value = File.absolute_path(value, Dir.pwd.b.gsub("%", "%%")) if flag.end_with?("DIR") && !value.empty?
-        problem = value.include?(",") ? "cannot have a comma in it" : Launcher.problem_with("#{key}:#{value}")
+        value = File.absolute_path(value.b, Dir.pwd.b.gsub("%", "%%")) if flag.end_with?("DIR") && !value.empty?
+        problem = Options.problem_with(Options.entry(key, value))
         raise Failure, "#{flag.split.first} #{problem}, but got \"#{value}\"." if problem
 
         value

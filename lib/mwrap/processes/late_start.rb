@@ -1,10 +1,12 @@
 # frozen_string_literal: true
 
+require_relative "options"
+
 module Mwrap
   # Starts tracking in a process that has no preload, with the options of Mwrap.start.
   module LateStart
     KEYS = { stack: "stack", native: "bt", sample: "sample", out: "out", every: "every", keep: "keep",
-             listen: "listen", sockets: "sockets" }.freeze
+             out_limit: "out_limit", listen: "listen", sockets: "sockets" }.freeze
 
     # Runs the block with tracking on, and then leaves tracking as it was.
     def self.during(options)
@@ -30,7 +32,7 @@ module Mwrap
     end
 
     def self.check_folder(options)
-      dependent = (options.keys & %i[every keep]).first
+      dependent = (Options::NEEDING_OUT & KEYS.values_at(*options.keys)).first
       raise ArgumentError, "#{dependent}: needs out: as well" if dependent && !options.key?(:out)
       return unless options.key?(:out)
 
@@ -44,11 +46,11 @@ module Mwrap
     def self.entry(name, value)
       key = KEYS.fetch(name) { raise ArgumentError, "unknown option #{name.inspect}; use #{KEYS.keys.join(", ")}" }
       text = { true => "1", false => "0" }.fetch(value) { value.to_s }
-      problem = Native.parse_options("#{key}:#{text}")[:problems].values.first
-      problem = "cannot have a comma in it" if text.include?(",")
+      entry = Options.entry(key, text)
+      problem = Options.problem_with(entry)
       raise ArgumentError, "#{name}: #{problem}, but got #{value.inspect}" if problem
 
-      "#{key}:#{text}"
+      entry
     end
     private_class_method :check_folder, :entry
   end

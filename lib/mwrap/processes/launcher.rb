@@ -2,6 +2,7 @@
 
 require_relative "../support/failure"
 require_relative "../support/terminal"
+require_relative "options"
 
 module Mwrap
   # Starts a command with mwrap.so preloaded.
@@ -22,14 +23,10 @@ module Mwrap
       ENV.fetch("LD_PRELOAD", "").b.split(/[ :]+/).reject(&:empty?)
     end
 
-    def self.problem_with(entry)
-      Native.parse_options(entry)[:problems].values.first
-    end
-
     # `options` override MWRAP, because they are appended to it and a later entry replaces an earlier one.
     def initialize(options = {})
       @options = options
-      @entries = ENV.fetch("MWRAP", "").b.split(",") + options.map { |key, value| "#{key}:#{value}".b }
+      @entries = ENV.fetch("MWRAP", "").b.split(",") + options.map { |key, value| Options.entry(key, value) }
     end
 
     # Replaces this process with the command, which keeps its pid, signals, descriptors and exit status.
@@ -76,7 +73,7 @@ module Mwrap
     # Warns once here, so that each process that the command starts does not warn again.
     def drop_bad_entries
       @entries.reject! do |entry|
-        problem = self.class.problem_with(entry)
+        problem = Options.problem_with(entry)
         Terminal.say("ignoring \"#{entry.strip}\" in MWRAP: it #{problem}") if problem
         problem
       end
@@ -84,14 +81,14 @@ module Mwrap
 
     def prepare_folder
       pattern = Native.parse_options(@entries.join(","))[:out]
-      dependent = (@options.keys & %w[every keep]).first
-      raise Failure, "--#{dependent} needs --out DIR as well." if dependent && !pattern
+      dependent = (@options.keys & Options::NEEDING_OUT).first
+      raise Failure, "#{Options.flag(dependent)} needs --out DIR as well." if dependent && !pattern
 
       make_writable(pattern, "snapshots") if pattern && @options.key?("out")
     end
 
     def prepare_trace_folder
-      is_tracing = @entries.any? { |entry| entry.match?(/\A\s*trace\s*:/) }
+      is_tracing = @entries.any? { |entry| entry.match?(/\A\s*trace%?\s*:/) }
       raise Failure, "--trace-limit needs --trace DIR as well." if @options.key?("trace_limit") && !is_tracing
 
       make_writable(@options.fetch("trace"), "traces") if @options.key?("trace")

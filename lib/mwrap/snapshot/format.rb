@@ -11,6 +11,8 @@ module Mwrap
       MAX_BYTES = 512 << 20
       MAX_SECTIONS = 1000
       HEADER_BYTES = 12
+      HEAD_BYTES = 16 << 10
+      SUMS_BYTES = 12
       CUT_SHORT = "the snapshot is cut short. Copy it again, or take a new one."
 
       # Stops at once if the file does not start like a snapshot, since it may be endless.
@@ -29,17 +31,42 @@ module Mwrap
         raise Invalid, "cannot be read: #{Terminal.reason(e)}."
       end
 
+      # The facts of a file. If it starts with them, as mwrap's own files do, the rest is neither read nor checked.
+      def self.read_facts(path)
+        head = File.binread(path, HEAD_BYTES).to_s
+        begin
+          new(head, last: "SUMS").facts
+        rescue Invalid
+          read_facts_without_sums(head) || new(read(path)).facts
+        end
+      rescue SystemCallError => e
+        raise Invalid, "cannot be read: #{Terminal.reason(e)}."
+      end
+
+      def self.read_facts_without_sums(head)
+        new(head, last: "PROC").facts
+      rescue Invalid
+        nil
+      end
+      private_class_method :read_facts_without_sums
+
       def self.damaged(detail)
         raise Invalid, "the snapshot is damaged: #{detail}. Copy it again, or take a new one."
       end
 
-      def initialize(bytes)
+      # With another `last` than END., the bytes may be only the start of a snapshot.
+      def initialize(bytes, last: "END.")
         @bytes = bytes.encoding == Encoding::BINARY ? bytes : bytes.b
         @extents = {}
         offset = first_line_length
-        offset = add_section(offset) until @extents.key?("END.")
+        offset = add_section(offset) until @extents.key?(last)
+        return unless last == "END."
+
         Sections.damaged("there is more after its end") if offset < @bytes.bytesize
+        check_rest if key?("SUMS")
       end
+
+      def facts = Facts.new(fetch("PROC"), (sums if key?("SUMS")))
 
       def key?(name) = @extents.key?(name)
 
@@ -66,6 +93,18 @@ module Mwrap
       end
 
       private
+
+      # The sums of the facts, of the rest of the file, and of the labels.
+      def sums
+        payload = fetch("SUMS")
+        Sections.damaged("SUMS has the wrong length") if payload.bytesize != SUMS_BYTES
+        Array.new(3) { |index| payload.unpack1("N", offset: 4 * index).to_i }
+      end
+
+      def check_rest
+        rest = @bytes.byteslice((@extents.fetch("SUMS").first + 8)..).to_s
+        Sections.damaged("its checksum does not match") if sums.fetch(1) != Native.crc32(rest)
+      end
 
       def check_count(name, count, width, limit)
         raise Invalid, "the snapshot is over the limit of #{limit} #{name} records." if count > limit * width
@@ -112,17 +151,23 @@ module Mwrap
     # What a snapshot says about its process: the PROC section.
     class Facts
       NUMBERS = %w[pid started time rss peak bookkeeping sample dropped_blocks dropped_bytes stacks_left_out].freeze
+      # These have a sum of their own, so that a snapshot can be relabelled.
+      LABELS = %w[pid started time occasion].freeze
       NUMBER = /\A\d{1,20}\z/
       MAX_BYTES = 16 << 20
 
-      def initialize(payload)
+      def initialize(payload, sums = nil)
         Sections.damaged("PROC is too long") if payload.bytesize > MAX_BYTES
         words = payload.split("\0", -1)
         Sections.damaged("PROC ends inside a record") unless words.pop == "" && words.size.even?
         @values = words.each_slice(2).to_h { |pair| [Terminal.utf8(pair.fetch(0)), pair.fetch(1).freeze] }.freeze
-        NUMBERS.each { |key| Sections.damaged("its #{key} is no number") unless NUMBER.match?(@values.fetch(key, "0")) }
+        @relabelled = sums ? checked_labels_sum(words, sums.fetch(0)) != sums.fetch(2) : false
+        validate(sums)
         freeze
       end
+
+      # Whether the pid, the times or the occasion have changed since the snapshot was written.
+      def relabelled? = @relabelled
 
       def bytes(key) = @values.fetch(key, "")
       def text(key) = Terminal.utf8(bytes(key))
@@ -133,6 +178,25 @@ module Mwrap
       def gc
         keys = @values.keys.select { |key| key.start_with?("gc.") && NUMBER.match?(bytes(key)) }
         keys.to_h { |key| [key.delete_prefix("gc.").to_sym, number(key)] }.freeze
+      end
+
+      private
+
+      # Raises if a fact has changed, and returns the sum of the labels.
+      def checked_labels_sum(words, facts_sum)
+        others = "".b
+        labels = "".b
+        words.each_slice(2) do |pair|
+          others << pair.fetch(0) << "\0"
+          (LABELS.include?(pair.fetch(0)) ? labels : others) << pair.fetch(1) << "\0"
+        end
+        Sections.damaged("its checksum does not match") if Native.crc32(others) != facts_sum
+        Native.crc32(labels)
+      end
+
+      def validate(sums)
+        Sections.damaged("it has no SUMS section") if !sums && @values.key?("checksum")
+        NUMBERS.each { |key| Sections.damaged("its #{key} is no number") unless NUMBER.match?(@values.fetch(key, "0")) }
       end
     end
 

@@ -39,6 +39,8 @@ module Mwrap
     def gc = Mwrap.quiet { facts.gc }
     def sampled? = facts.number("sample").positive?
     def late? = facts.number("late").positive?
+    def bypassed = facts.text("bypassed").split(",").map(&:strip)
+    def relabelled? = facts.relabelled?
     def live_bytes = Mwrap.quiet { contents.live(0).first.sum }
     def live_blocks = Mwrap.quiet { contents.live(0).last.sum }
 
@@ -58,7 +60,7 @@ module Mwrap
     # The methods below are internal.
 
     def sections = Mwrap.quiet { @parsed[:sections] ||= Sections.new(@bytes) }
-    def facts = Mwrap.quiet { @parsed[:facts] ||= Facts.new(sections.fetch("PROC")) }
+    def facts = Mwrap.quiet { @parsed[:facts] ||= sections.facts }
     def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(sections, facts) }
   end
 end

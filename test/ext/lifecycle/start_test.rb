@@ -79,13 +79,16 @@ class LateStartTest < MwrapTest
 
   def test_refuses_bad_options_and_stays_off
     messages, tracking = late(<<~RUBY)
-      bad = [{ stak: 1 }, { stack: 0 }, { sample: "much" }, { out: "a,b" }, { every: "1s" }, { out: "app.rb/x" }]
+      bad = [{ stak: 1 }, { stack: 0 }, { sample: "much" }, { out_limit: "1m" }, { every: "1s" }, { out: "app.rb/x" }]
       report bad.map { |options| begin Mwrap.start(**options); rescue ArgumentError => e then e.message end },
              Mwrap.tracking?
     RUBY
 
-    [/unknown option :stak/, /stack: needs/, /sample: needs/, /comma/, /every: needs out/, /can write to/]
-      .zip(messages) { |pattern, message| assert_match pattern, message }
+    [/unknown option :stak/, /stack: needs/, /sample: needs/, /out_limit: needs out/, /every: needs out/,
+     /can write to/]
+      .zip(messages) do |pattern, message|
+      assert_match pattern, message
+    end
     refute tracking
   end
 

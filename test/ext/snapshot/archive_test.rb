@@ -90,7 +90,7 @@ class ArchiveTest < MwrapTest
     write("file", "")
     { %w[--stack 0] => /--stack needs/, %w[--native many] => /--native needs/, %w[--sample -1] => /--sample needs/,
       %w[--every 5m] => /--every needs --out/, %w[--out out --every soon] => /--every needs a time/,
-      %w[--out out --keep 0] => /--keep needs/, %w[--out a,b] => /comma/,
+      %w[--out out --keep 0] => /--keep needs/, %w[--out-limit 1m] => /--out-limit needs --out/,
       %w[--out file/out] => /cannot write snapshots/ }.each do |flags, message|
       result = mwrap(*flags, "touch", "ran")
 
