@@ -8,8 +8,8 @@ module Mwrap
       USAGE = <<~TEXT
         Usage: mwrap diff [OPTIONS] OLD NEW
 
-        Shows what grew and shrank. OLD and NEW are each a snapshot, a folder of them, of which the
-        newest of each process is counted, or the pid of a running process and those below it.
+        Shows what grew and shrank. OLD and NEW are each a snapshot, a folder of them, which stands for
+        its last processes that were alive together, or the pid of a running process and those below it.
 
           mwrap snapshot 4242 --gc -o before/
           mwrap diff before 4242 --gc
@@ -23,10 +23,12 @@ module Mwrap
         raise Failure, "diff takes OLD and NEW, but got #{sources.size}. See `#{name} --help`." if sources.size != 2
 
         check(sources)
-        old = sources.fetch(0)
-        new = sources.fetch(1)
-        before = histories([old], alone: @alone || only_in?(new, old)).map(&:newest)
-        show(histories([new], alone: @alone || only_in?(old, new)), before)
+        show(with_progress { compare(sources.fetch(0), sources.fetch(1)) })
+      end
+
+      def compare(old, new)
+        before = load([old], alone: @alone || only_in?(new, old))
+        report_of(load([new], alone: @alone || only_in?(old, new)), before)
       end
 
       # Whether the file is of this pid. Its workers are then left out, or all their memory would count as growth.

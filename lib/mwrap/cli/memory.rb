@@ -1,24 +1,26 @@
 # frozen_string_literal: true
 
 require_relative "../analysis/memory/memory"
-require_relative "../analysis/report/sources"
 require_relative "../views/text/memory"
 require_relative "asking"
 require_relative "command"
 require_relative "printing"
+require_relative "reading"
 
 module Mwrap
   module CLI
     class MemoryCommand < Command
       include Asking
       include Printing
+      include Reading
 
       USAGE = <<~TEXT
         Usage: mwrap memory [OPTIONS] SOURCE...
 
         Shows where the RSS is, and says when fragmentation is the story. A SOURCE is a snapshot, a
         folder of them as `mwrap --out DIR` writes, or the pid of a running process, which stands for
-        those below it too. The newest snapshot of each process is shown.
+        those below it too. The newest snapshot of each process is shown. Of a folder's
+        processes, the last that were alive together are shown.
       TEXT
 
       def initialize
@@ -32,24 +34,25 @@ module Mwrap
       def define_flags(parser)
         define_printing_flags(parser)
         number(parser, "-n", "--limit N", "Rows of each list (default #{@limit}; 0 for all)") { |limit| @limit = limit }
+        define_all_flag(parser)
         define_alone_flag(parser)
       end
 
       def run(sources)
         raise Failure, "no snapshot given. Try `#{name} DIR`, or see `#{name} --help`." if sources.empty?
 
-        snapshots = newest(sources)
-        memories = snapshots.filter_map { |snapshot| snapshots.one? ? Memory.new(snapshot) : memory_of(snapshot) }
-        raise Failure, "none of the #{snapshots.size} processes has a breakdown of RSS." if memories.empty?
-
-        group = Memory::Group.new(memories)
+        found = with_progress { read(sources) { |pid| measure(pid) } }
+        warn_of_labels([found])
+        group = Memory::Group.new(memories(found.histories.map(&:newest)), ended: found.ended)
         print_result(group) { Text::MemoryGroupView.new(group, width: width, limit: @limit) }
         0
       end
 
-      def newest(sources)
-        running = ->(pid) { measure(pid) } #: ^(Integer) -> Array[Snapshot]
-        Report::Sources.new(sources, running: running) { |message| say(message) }.histories.map(&:newest)
+      def memories(snapshots)
+        memories = snapshots.filter_map { |snapshot| snapshots.one? ? Memory.new(snapshot) : memory_of(snapshot) }
+        raise Failure, "none of the #{snapshots.size} processes has a breakdown of RSS." if memories.empty?
+
+        memories
       end
 
       def measure(pid) = selection([pid]).ask { |remote| remote.memory { |warning| say(warning) } }

@@ -1,23 +1,25 @@
 # frozen_string_literal: true
 
-require_relative "../analysis/report/sources"
 require_relative "../views/text/report"
 require_relative "asking"
 require_relative "command"
 require_relative "printing"
+require_relative "reading"
 
 module Mwrap
   module CLI
     class ReportCommand < Command
       include Asking
       include Printing
+      include Reading
 
       USAGE = <<~TEXT
         Usage: mwrap report [OPTIONS] SOURCE...
 
         Shows what holds memory. A SOURCE is a snapshot, a folder of them as `mwrap --out DIR` writes,
         or the pid of a running process, which stands for those below it too. The newest snapshot of
-        each process is counted, and older ones give trends.
+        each process is counted, and older ones give trends. Of a folder's processes, the last that
+        were alive together are counted.
 
           mwrap report snapshots --by app
           mwrap report 4242 --watch 10s
@@ -42,6 +44,7 @@ module Mwrap
         define_printing_flags(parser, FORMATS)
         number(parser, "--min-age N", "Count as live only blocks that have outlived N GCs") { |age| @min_age = age }
         number(parser, "-n", "--limit N", "Rows of text (default #{@limit}; 0 for all)") { |limit| @limit = limit }
+        define_all_flag(parser)
         define_alone_flag(parser)
         parser.on("--[no-]gc", "Have running processes collect their garbage first") { |gc| @gc = gc }
         define_watch_flag(parser)
@@ -58,7 +61,7 @@ module Mwrap
 
         check(sources)
         seconds = @watch
-        show(seconds ? watch(sources, seconds) : histories(sources), nil)
+        seconds ? show(build(watch(sources, seconds), nil)) : show(with_progress { report_of(load(sources), nil) })
       end
 
       def pid?(source) = Report::Sources.pid?(source)
@@ -70,9 +73,16 @@ module Mwrap
         raise Failure, "--gc needs the pid of a running process. For snapshots, `--min-age 3` leaves out most garbage."
       end
 
-      def histories(sources, alone: @alone)
-        running = ->(pid) { take(selection([pid], alone: alone)) } #: ^(Integer) -> Array[Snapshot]
-        Report::Sources.new(sources, running: running) { |message| Terminal.say(message) }.histories
+      def load(sources, alone: @alone) = read(sources) { |pid| take(selection([pid], alone: alone)) }
+
+      # The rows are built here, because that is what reads the older snapshots.
+      def report_of(sources, before)
+        report = build(sources.histories, before&.histories&.map(&:newest))
+        report.ended = sources.ended
+        report.ended_before = before.ended if before
+        report.rows
+        warn_of_labels([before, sources].compact)
+        report
       end
 
       def take(selection) = selection.ask { |remote| remote.snapshot(gc: @gc) { |warning| say(warning) } }
@@ -88,8 +98,7 @@ module Mwrap
         Report::Watch.new(seconds) { take(processes) }.histories { |message| say(message) }
       end
 
-      def show(histories, before)
-        report = build(histories, before)
+      def show(report)
         report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
         output = formatter(report)
         writing { |io| output.write(io) }

@@ -38,7 +38,8 @@ module Mwrap
       unsettled = "#{threads} of the threads could not be stopped, so a few blocks that only their registers " \
                   "point to may be listed."
       merged = "#{@scans.size} processes are added up. What a fork inherited counts in each process that has it."
-      [(unsettled if threads.positive?), (merged if @scans.size > 1), *rows.then { @symbolizer.problems }].compact
+      [(unsettled if threads.positive?), bypassed, (merged if @scans.size > 1),
+       *rows.then { @symbolizer.problems }].compact
     end
 
     def to_h
@@ -47,6 +48,14 @@ module Mwrap
     end
 
     private
+
+    def bypassed
+      names = snapshots.flat_map(&:bypassed).uniq
+      return if names.empty?
+
+      "Calls to #{names.join(", ")} bypass mwrap: blocks that they made cannot be found lost, and blocks that " \
+        "they freed, or that only their blocks point to, may be listed."
+    end
 
     def parts
       @parts ||= Mwrap.quiet do

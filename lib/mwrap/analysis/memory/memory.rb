@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../snapshot/ended"
 require_relative "../../snapshot/snapshot"
 require_relative "../../support/mixins"
 require_relative "../../support/units"
@@ -43,8 +44,8 @@ module Mwrap
     def initialize(snapshot)
       @snapshot = snapshot
       @record = Record.new(snapshot)
-      @parts = Parts.new(@record, snapshot.gc).to_h.freeze
-      @verdict = Verdict.new(@record, @parts, snapshot.facts)
+      @parts = Parts.new(@record, snapshot).to_h.freeze
+      @verdict = Verdict.new(@record, @parts, snapshot)
     end
 
     def pid = snapshot.pid
@@ -62,6 +63,7 @@ module Mwrap
     # The parts whose figures are estimates.
     def estimated
       malloc = snapshot.sampled? ? %i[live overhead kept] : %i[overhead kept]
+      malloc << :unknown if snapshot.late?
       @record.key?("used_slots") ? malloc : malloc + %i[heap_used heap_empty]
     end
 
@@ -90,6 +92,7 @@ module Mwrap
         live: "live malloc",
         overhead: "malloc's headers and rounding",
         kept: "freed, but kept by the allocator",
+        unknown: "unknown: blocks older than tracking, or free space",
         heap_used: "Ruby's heap pages: used slots",
         heap_empty: "Ruby's heap pages: empty slots",
         jit: "JIT code",
@@ -102,9 +105,13 @@ module Mwrap
 
       def self.explained_share(parts) = 1 - parts.fetch(:unexplained).fdiv([parts.values.sum, 1].max)
 
-      def initialize(record, gc_stat)
+      # Beside `unknown`, a `kept` of 0 was not measured, and showing it would say that nothing is kept.
+      def self.shown(parts) = parts.key?(:unknown) && parts.fetch(:kept).zero? ? parts.except(:kept) : parts
+
+      def initialize(record, snapshot)
         @record = record
-        @gc = gc_stat
+        @gc = snapshot.gc
+        @late = snapshot.late?
       end
 
       def to_h
@@ -119,7 +126,8 @@ module Mwrap
       def malloc
         live = [@record["live"], @record["malloc"]].min
         overhead = [@record["rounding"], @record["malloc"] - live].min
-        { live: live, overhead: overhead, kept: @record["malloc"] - live - overhead }
+        rest = @record["malloc"] - live - overhead
+        { live: live, overhead: overhead }.merge(@late ? { kept: 0, unknown: rest } : { kept: rest })
       end
 
       def heap
@@ -162,16 +170,17 @@ module Mwrap
       FOR_HEAP = ["Call GC.compact after big jobs, or set GC.auto_compact = true.",
                   "Lower RUBY_GC_HEAP_FREE_SLOTS_MAX_RATIO, so that Ruby releases empty pages sooner.", FOR_ANY].freeze
 
-      def initialize(record, parts, facts)
+      def initialize(record, parts, snapshot)
         @record = record
         @parts = parts
-        @facts = facts
+        @facts = snapshot.facts
+        @bypassed = snapshot.bypassed.any?
       end
 
-      # There is no verdict if tracking began late, because older live blocks would look like freed memory.
+      # Live blocks that the ledger never saw look like freed memory: older ones, and those that bypassed the hooks.
       def name
         return if @facts.number("late").positive?
-        return :fragmentation if dominant?(@parts.fetch(:kept) - uncertainty)
+        return :fragmentation if !@bypassed && dominant?(@parts.fetch(:kept) - uncertainty)
 
         :sparse_heap if dominant?(@parts.fetch(:heap_empty))
       end
@@ -227,14 +236,23 @@ module Mwrap
         @snapshot = snapshot
       end
 
-      def to_a = [late, sampling, dropped, unexplained, untouched, slots, *remarks].compact
+      def to_a = [late, bypassed, sampling, dropped, unexplained, untouched, slots, *remarks].compact
 
       private
 
       def late
         return unless @snapshot.late?
 
-        "Tracking began late, so older blocks count as freed, older mappings as unexplained, and there is no verdict."
+        "Tracking began late, so older live blocks cannot be told from free space, and both are unknown. " \
+          "Older mappings are unexplained, and there is no verdict."
+      end
+
+      def bypassed
+        names = @snapshot.bypassed
+        return if names.empty?
+
+        "Calls to #{names.join(", ")} bypass mwrap: their live blocks look freed, so \"kept by the allocator\" " \
+          "may be too high, and there is no verdict on fragmentation."
       end
 
       def sampling
@@ -272,7 +290,8 @@ module Mwrap
         { "quiet" => "of live malloc was made under Mwrap.quiet, and is in no report.",
           "lazily_freed" => "has been given back lazily, and stays in the RSS until the kernel needs it.",
           "swapped" => "more is in swap." }.filter_map do |key, remark|
-          "#{size(@record[key])} #{remark}" if notable?(@record[key])
+          bytes = key == "quiet" ? [@record[key], @parts.fetch(:live)].min : @record[key]
+          "#{size(bytes)} #{remark}" if notable?(bytes)
         end
       end
 
@@ -282,21 +301,28 @@ module Mwrap
 
     # The breakdowns of one or more processes, and their sums.
     class Group
-      attr_reader :memories
+      attr_reader :memories, :ended
 
-      def initialize(memories)
+      def initialize(memories, ended: Ended.new)
         @memories = memories
+        @ended = ended
       end
 
       def to_h
         { rss: rss, pss: pss, parts: parts, explained_share: Parts.explained_share(parts), estimated: estimated,
-          verdicts: @memories.filter_map(&:verdict).uniq, processes: @memories.map(&:to_h) }
+          verdicts: @memories.filter_map(&:verdict).uniq, notes: notes, ended: ended.left_out,
+          processes: @memories.map { |memory| memory.to_h.merge(ended: ended.include?(memory.snapshot)) } }
       end
 
       def rss = @memories.sum(&:rss)
       def pss = (@memories.filter_map(&:pss).sum if @memories.all?(&:pss))
-      def parts = Parts::LABELS.keys.to_h { |name| [name, @memories.sum { |memory| memory.parts.fetch(name) }] }
       def estimated = @memories.flat_map(&:estimated).uniq
+      def notes = [ended.note].compact
+
+      def parts
+        names = Parts::LABELS.keys & @memories.flat_map { |memory| memory.parts.keys }
+        names.to_h { |name| [name, @memories.sum { |memory| memory.parts.fetch(name, 0) }] }
+      end
     end
   end
 end

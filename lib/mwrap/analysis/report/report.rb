@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../snapshot/ended"
 require_relative "../../snapshot/grouping"
 require_relative "../../snapshot/tally"
 require_relative "../../support/mixins"
@@ -18,6 +19,9 @@ module Mwrap
 
     attr_reader :snapshots, :before, :by, :sort, :min_age, :tree, :symbolizer
 
+    # The Ended processes of the folders that were read: for the snapshots, and in a diff for those before.
+    attr_accessor :ended, :ended_before
+
     def self.of(snapshot, **options) = new([Growth::History.new(snapshot)], **options)
 
     def initialize(histories, before: nil, by: :line, sort: :live, min_age: 0)
@@ -31,6 +35,7 @@ module Mwrap
       @min_age = min_age
       @tree = CallTree.new
       @symbolizer = Symbolizer.new
+      @ended = @ended_before = Ended.new
     end
 
     def counted = @snapshots + @before.to_a
@@ -253,7 +258,10 @@ module Mwrap
         @facts = report.counted.map(&:facts)
       end
 
-      def to_a = [sampled, late, dropped, left_out, age, merged, unmatched, *@report.symbolizer.problems].compact
+      def to_a
+        [sampled, late, bypassed, dropped, left_out, age, merged, *ended, unmatched,
+         *@report.symbolizer.problems].compact
+      end
 
       private
 
@@ -266,6 +274,20 @@ module Mwrap
 
       def late
         "Tracking began late: blocks that are older than that are unknown, and in no figure." if sum("late").positive?
+      end
+
+      def bypassed
+        names = @report.counted.flat_map(&:bypassed).uniq
+        return if names.empty?
+
+        "Calls to #{names.join(", ")} bypass mwrap: blocks that they made are in no figure, and blocks that they " \
+          "freed may still count as live."
+      end
+
+      def ended
+        return [@report.ended.note] unless @report.diff?
+
+        { "OLD" => @report.ended_before.note, "NEW" => @report.ended.note }.compact.map { |pair| pair.join(": ") }
       end
 
       def dropped

@@ -3,6 +3,8 @@
 require_relative "../../processes/remote"
 require_relative "../../support/clock"
 require_relative "../../support/failure"
+require_relative "../../support/progress"
+require_relative "cohort"
 require_relative "report"
 
 module Mwrap
@@ -12,77 +14,134 @@ module Mwrap
       # A number is a pid unless a file has that name.
       def self.pid?(source) = source.match?(/\A\d+\z/) && !File.exist?(source)
 
-      # `running` takes a pid and returns snapshots of its cluster. The block gets a message for each bad file.
-      def initialize(sources, running: nil, &on_skip)
+      # One snapshot. `folder` is nil unless it was found by listing one.
+      Found = Struct.new(:path, :facts, :folder)
+
+      # How far below a folder the snapshots of `--out DIR/%p` are looked for.
+      SUBFOLDERS = "*[0-9]*/{,*/,*/*/}*.mwrap"
+
+      # `running` takes a pid and returns snapshots of its cluster. With `all`, every process in a folder is counted,
+      # and not only the last that were alive together. The block gets a message for each bad file.
+      def initialize(sources, running: nil, all: false, progress: Progress.new(nil), &on_skip)
         @sources = sources
         @running = running
+        @all = all
+        @progress = progress
         @on_skip = on_skip
         @named = {}
+        @history_of = {}
+        @loaded = 0
+        @processes = files_by_process
+        @histories = choose.sort_by { |history| history.newest.pid }
       end
 
-      def histories
-        histories = paths_by_process.filter_map { |paths| history(paths) }
-        raise Failure, "no snapshot in #{text(@sources.map(&:b).join(", "))} can be read." if histories.empty?
+      attr_reader :histories
 
-        histories.sort_by { |history| history.newest.pid }
-      end
+      def ended = Ended.new(replaced.map { |files| files.fetch(-1).facts }, counted: @all)
+      def relabelled = @processes.flatten.select { |file| file.facts.relabelled? }.map(&:path)
 
       private
 
-      # Each process's paths, oldest first. A snapshot that was given twice counts once.
-      def paths_by_process
+      def files_by_process
         found = @sources.flat_map { |source| expand(source) }
-        found.group_by { |_, facts| facts.identity }.values.map do |files|
-          files.to_h { |path, facts| [moment(facts), path] }.sort.map(&:last)
+        found.group_by { |file| file.facts.identity }.values.map { |files| oldest_first(files) }
+      end
+
+      # A snapshot that was given twice counts once, and as named if it once was.
+      def oldest_first(files)
+        files.partition(&:folder).flatten.to_h { |file| [moment(file.facts), file] }.sort_by(&:first).map(&:last)
+      end
+
+      # A process with no readable snapshot must not displace another, so the choice is then made again.
+      def choose
+        until @processes.empty?
+          chosen = @processes - left_out
+          @to_load = chosen.sum(&:size)
+          histories = chosen.filter_map { |files| history(files) }
+          return histories if histories.size == chosen.size
+
+          @processes -= chosen.reject { |files| history(files) }
         end
+        raise Failure, "no snapshot in #{text(@sources.map(&:b).join(", "))} can be read."
+      end
+
+      def left_out = @all ? [] : replaced
+
+      # Each folder is judged alone.
+      def replaced
+        folders = @processes.group_by { |files| files.filter_map(&:folder).first }
+        folders.flat_map { |folder, processes| folder ? replaced_among(processes) : [] }
+      end
+
+      # A process that was also named, by a file or a pid, always counts.
+      def replaced_among(processes)
+        lifetimes = processes.to_h { |files| [Lifetime.of_process(files.map(&:facts)), files] }
+        lifetimes.except(*Cohort.last_of(lifetimes.keys)).values.select { |files| files.all?(&:folder) }
       end
 
       def text(path) = Terminal.utf8(path)
       def moment(facts) = [facts.number("time"), facts.text("occasion") == "exit" ? 1 : 0, facts.number("rss")]
 
       def expand(source)
-        return in_folder(source) if File.directory?(source)
+        return in_folder(source.b) if File.directory?(source)
 
         running = @running
         return running.call(source.to_i).map { |snapshot| unsaved(snapshot) } if running && Sources.pid?(source)
 
-        [[source, (@named[source] ||= Snapshot.load(source)).facts]]
+        [Found.new(source, (@named[source] ||= Snapshot.load(source)).facts, nil)]
       end
 
       # Gives a live snapshot a name that no file can have. The name is by process, so that each counts once.
       def unsaved(snapshot)
         name = "\0#{snapshot.facts.identity}"
-        [name, (@named[name] ||= snapshot).facts]
+        Found.new(name, (@named[name] ||= snapshot).facts, nil)
       end
 
       def in_folder(folder)
-        files = Dir.children(folder, encoding: Encoding::BINARY).select { |file| file.end_with?(".mwrap") }.sort
-        raise Failure, "#{text(folder)} has no *.mwrap files. Make some with `mwrap --out DIR ...`." if files.empty?
-
-        files.filter_map do |file|
-          path = File.join(folder.b, file)
-          facts = skipping(path) { read(path).facts }
-          [path, facts] if facts
+        names = names_in(folder)
+        home = File.realpath(folder).b
+        # The shell makes many sources of `DIR/*`, but the folders of `--out DIR/%p` belong together.
+        home = File.dirname(home) if names.all? { |name| named_for_pid?(File.basename(home), name) }
+        names.each_with_index.filter_map do |name, index|
+          @progress.show { "Listing #{text(folder)}: #{index} of #{names.size} snapshots" }
+          path = File.join(folder, name)
+          skipping(path) { Found.new(path, Snapshot::Sections.read_facts(regular(path)), home) }
         end
       rescue SystemCallError => e
         raise Failure, "#{text(folder)}: cannot be read: #{Terminal.reason(e)}."
       end
 
+      def names_in(folder)
+        own = Dir.children(folder, encoding: Encoding::BINARY).select { |name| name.end_with?(".mwrap") }
+        below = Dir.glob(SUBFOLDERS.b, base: folder).map(&:b).select { named_for_pid?(File.dirname(_1), _1) }
+        return (own + below).sort if own.any? || below.any?
+
+        raise Failure, "#{text(folder)} has no *.mwrap files. Make some with `mwrap --out DIR ...`."
+      end
+
+      def named_for_pid?(folder, path) = folder.scan(/\d+/).include?(File.basename(path)[/\A\d+(?=-)/].to_s)
+
+      def history(files) = @history_of.fetch(files) { @history_of[files] = read_history(files.map(&:path)) }
+
       # If the newest snapshot is damaged, the one before it is used.
-      def history(paths)
+      def read_history(paths)
         while (path = paths.pop)
           newest = load(path)
           return Growth::History.new(newest, paths) { |older| load(older) } if newest
         end
       end
 
-      def load(path) = @named[path] || skipping(path) { read(path).tap(&:contents) }
+      def load(path)
+        @progress.show { "Reading snapshot #{(@loaded % @to_load) + 1} of #{@to_load}" }
+        @loaded += 1
+        @named[path] || skipping(path) { Snapshot.new(Snapshot::Sections.read(regular(path))).tap(&:contents) }
+      end
 
       # Only regular files are read, because opening a pipe could block for ever.
-      def read(path)
+      def regular(path)
         raise Snapshot::Invalid, "not a regular file." if File.exist?(path) && !File.file?(path)
 
-        Snapshot.new(Snapshot::Sections.read(path))
+        path
       end
 
       def skipping(path)

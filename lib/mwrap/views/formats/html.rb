@@ -23,7 +23,7 @@ module Mwrap
         flame = Flame.new(@report)
         { title: @report.snapshots.fetch(0).title, notes: notes(flame), diff: @report.diff?,
           estimated: @report.estimated?, by: @report.by.to_s, processes: processes, timeline: timeline,
-          rows: rows.map { |row| shortened(row.to_h) }, flame: graph(flame.to_h) }
+          ended: @report.ended.left_out, rows: rows.map { |row| shortened(row.to_h) }, flame: graph(flame.to_h) }
       end
 
       private
@@ -42,7 +42,7 @@ module Mwrap
       def processes
         @report.snapshots.map do |snapshot|
           { pid: snapshot.pid, title: snapshot.title, time: snapshot.facts.number("time"), rss: snapshot.rss,
-            live_bytes: snapshot.live_bytes }
+            live_bytes: snapshot.live_bytes, ended: @report.ended.include?(snapshot) }
         end
       end
 

@@ -2,7 +2,7 @@
 function showHeader(data) {
   document.title = find("#title").textContent = Format.name(data.title) || "mwrap report";
   showFigures(data);
-  showProcesses(data.processes);
+  showProcesses(data.processes, data.ended ?? []);
 
   const notes = data.notes.map(Format.name);
   if (data.estimated && !notes.some((note) => /\bestimates\b/i.test(note))) {
@@ -40,17 +40,21 @@ function showFigures({ rows, flame, processes, diff, estimated }) {
   if (fastest) add("Growing fastest", [sizeLabel(fastest.bytes_per_hour, true), "/h"], Format.name(fastest.location));
 }
 
-function showProcesses(processes) {
+// The ended processes are listed, but are in no figure.
+function showProcesses(processes, ended) {
   const details = find("#processes");
   details.hidden = processes.length === 0;
-  details.open = processes.length <= 4;
-  find("#processes summary").textContent = Format.plural(processes.length, "process", "processes");
+  details.open = processes.length + ended.length <= 4;
+  find("#processes summary").textContent = Format.plural(processes.length, "process", "processes") +
+    (ended.length ? `, and ${ended.length} ended and not counted` : "");
 
   const headings = ["Pid", "Command", "Snapshot", "Resident", "Live"];
   const table = find("#processes table");
   table.append(element("tr", "", ...headings.map((text) => element("th", text === "Command" ? "text" : "", text))));
-  for (const { pid, title, time, rss, live_bytes } of processes) {
-    table.append(element("tr", "", element("td", "", pid), element("td", "code", Format.name(title)),
-      ...[Format.time(time), sizeLabel(rss), sizeLabel(live_bytes)].map((value) => element("td", "", value))));
+  for (const process of [...processes, ...ended]) {
+    const { pid, title, time, rss, live_bytes } = process;
+    const figures = [Format.time(time), sizeLabel(rss), live_bytes === undefined ? "not counted" : sizeLabel(live_bytes)];
+    table.append(element("tr", process.ended ? "quiet" : "", element("td", "", process.ended ? `${pid} (ended)` : pid),
+      element("td", "code", Format.name(title)), ...figures.map((value) => element("td", "", value))));
   }
 }

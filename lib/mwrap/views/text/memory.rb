@@ -12,6 +12,7 @@ module Mwrap
 
       # A table of each part's size and share, with a tilde on the estimates.
       def self.parts_table(parts, estimated, width)
+        parts = Memory::Parts.shown(parts)
         rss = [parts.values.sum, 1].max
         rows = parts.map do |name, bytes|
           ["#{"~" if estimated.include?(name)}#{Units.bytes(bytes)}", format("%.1f%%", 100.0 * bytes / rss)]
@@ -21,8 +22,9 @@ module Mwrap
         end
       end
 
-      def initialize(memory, width: WIDTH, limit: LIMIT)
+      def initialize(memory, width: WIDTH, limit: LIMIT, ended: false)
         @memory = memory
+        @ended = ended
         @width = width
         @limit = limit
         @labels = Labels.new([memory.snapshot])
@@ -40,7 +42,7 @@ module Mwrap
       def heading
         share = format("%.1f%%", (@memory.explained_share * 100).floor(1))
         allocator = @memory.allocator == "other" ? "not one that mwrap knows" : @memory.allocator
-        [Labels.cut("Process #{@memory.pid}: #{@memory.snapshot.title}", @width),
+        [Labels.cut("Process #{@memory.pid}#{" (ended)" if @ended}: #{@memory.snapshot.title}", @width),
          *wrap("RSS is #{Units.bytes(@memory.rss)}, and #{share} of it is explained. The allocator is #{allocator}.")]
       end
 
@@ -87,8 +89,11 @@ module Mwrap
       end
 
       def to_s
-        texts = @group.memories.map { |memory| MemoryView.new(memory, width: @width, limit: @limit).to_s }
-        (texts.one? ? texts : [*texts, summary]).join("\n#{"-" * [@width, 72].min}\n\n")
+        texts = @group.memories.map do |memory|
+          MemoryView.new(memory, width: @width, limit: @limit, ended: @group.ended.include?(memory.snapshot)).to_s
+        end
+        tables = (texts.one? ? texts : [*texts, summary]).join("\n#{"-" * [@width, 72].min}\n\n")
+        [tables, *@group.notes.map { |note| Terminal.paragraphs([Terminal.wrap(note, @width)]) }].join("\n")
       end
 
       private

@@ -62,7 +62,7 @@ module Mwrap
 
         def memory(snapshot)
           memory = Memory.new(snapshot)
-          rows = memory.parts.map do |part, size|
+          rows = Memory::Parts.shown(memory.parts).map do |part, size|
             [meter(size, memory.rss, "#{"~" if memory.estimated.include?(part)}#{bytes(size)}"),
              Memory::Parts::LABELS.fetch(part)]
           end

@@ -1,0 +1,108 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Report
+    # What the snapshots in a folder show of one process's life, or of one host's. Times are in milliseconds.
+    class Lifetime
+      # A periodic snapshot is due `every` after the previous one was written, which may take this long.
+      WRITING = 1000
+
+      # `newest` is the newest snapshot's Facts. `interval` is nil unless periodic snapshots were written.
+      attr_reader :newest, :started, :interval
+
+      # `facts` are those of one process's snapshots, oldest first.
+      def self.of_process(facts)
+        newest = facts.fetch(-1)
+        started = newest.number("started")
+        periodic = facts.select { |one| one.text("occasion") == "periodic" }.map { |one| one.number("time") }
+        gap = periodic.each_index.map { |at| periodic.fetch(at) - (at.zero? ? started : periodic.fetch(at - 1)) }.min
+        every = newest.number("every")
+        new(newest, started, gap && every.positive? ? [gap, every + WRITING].min : gap)
+      end
+
+      def self.of_host(lifetimes)
+        last = lifetimes.max_by(&:last_seen) || lifetimes.fetch(0)
+        new(last.newest, lifetimes.map(&:started).min.to_i, lifetimes.filter_map(&:interval).max)
+      end
+
+      def initialize(newest, started, interval)
+        @newest = newest
+        @started = started
+        @interval = interval
+      end
+
+      def pid = newest.number("pid")
+      def host = newest.bytes("host")
+      def title = newest.bytes("title")
+      def launched = newest.number("launched")
+      def last_seen = [newest.number("time"), started].max
+      def exited? = newest.text("occasion") == "exit"
+    end
+
+    # Picks the last processes that were alive together. docs/reports.md gives the rules.
+    class Cohort
+      # How long before the rest a process may exit and still have ended with them: its own age, within these bounds.
+      SHUTDOWN = (3000..60_000)
+
+      # Each host is judged alone, so that its clock need not agree with the others. Then whole hosts are compared.
+      def self.last_of(lifetimes)
+        hosts = lifetimes.group_by(&:host).values.to_h do |all|
+          together = new(all).members
+          [Lifetime.of_host(together), together]
+        end
+        new(hosts.keys).members.flat_map { |host| hosts.fetch(host) }
+      end
+
+      def initialize(lifetimes)
+        @lifetimes = lifetimes
+        @last_start = lifetimes.map(&:started).max.to_i
+        @last_seen = lifetimes.map(&:last_seen).max.to_i
+        @running = lifetimes.reject(&:exited?).map(&:last_seen).max.to_i
+        @by_pid = lifetimes.group_by { |life| [life.host, life.pid] }
+      end
+
+      # Never empty: if all have ended in turn, it has the one that was seen last.
+      def members
+        together = @lifetimes.select { |life| life.exited? ? ended_with_the_rest?(life) : still_running?(life) }
+        together.empty? ? @lifetimes.max_by(1, &:last_seen) : together
+      end
+
+      private
+
+      def ended_with_the_rest?(life)
+        return false if life.last_seen <= @last_start && life.started < @last_start
+        return false if @running == @last_seen && @running > life.last_seen
+
+        @last_seen - life.last_seen <= (life.last_seen - life.started).clamp(SHUTDOWN)
+      end
+
+      # With no snapshot at exit, a process is running, or was killed, or called exec.
+      def still_running?(life)
+        return false if pid_taken_over?(life)
+
+        interval = life.interval
+        silence = @last_seen - life.last_seen
+        return interval.nil? || silence <= (interval * 1.5) + SHUTDOWN.begin if life.last_seen >= @last_start
+
+        # A newer process may be its replacement, so it gets little benefit of the doubt.
+        !interval.nil? && silence <= interval * 1.1 && !run_over?(life)
+      end
+
+      def pid_taken_over?(life)
+        @by_pid.fetch([life.host, life.pid]).any? { |other| !other.equal?(life) && other.started >= life.last_seen }
+      end
+
+      # Whether the command that it belongs to has exited, or was run again, since it was last seen.
+      def run_over?(life)
+        same_run, others = @lifetimes.select { _1.host == life.host }.partition { _1.launched == life.launched }
+        exited_since?(same_run, life) || run_again?(others, same_run.map(&:title), life)
+      end
+
+      def exited_since?(same_run, life)
+        same_run.any? { |other| other.pid == life.launched && other.exited? && other.last_seen >= life.last_seen }
+      end
+
+      def run_again?(others, titles, life) = others.any? { _1.started >= life.last_seen && titles.include?(_1.title) }
+    end
+  end
+end
