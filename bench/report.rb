@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
-# How long `mwrap report` takes, from start to exit, on large snapshots.
+# How long `mwrap report` takes, from start to exit, on large snapshots and on a folder of many workers.
 #
-#   ruby bench/report.rb [STACKS]...
+#   ruby bench/report.rb [STACKS | folder]...
 require "tmpdir"
 require_relative "support"
 require_relative "../test/support/snapshot_builder"
@@ -53,6 +53,48 @@ module ReportBench
   end
 end
 
-sizes = ARGV.empty? ? [100_000, 1_000_000] : ARGV.map { |word| Integer(word) }
+# A sampled snapshot of the request workload, relabelled as workers that each lived an hour, two at a time.
+module FolderBench
+  WORKERS = 300
+  SNAPSHOTS = 12
+  HOUR = 3_600_000
+  COMMANDS = [%w[report], %w[report --format html], %w[memory]].freeze
+  PEAK = 'at_exit { warn File.read("/proc/self/status")[/VmHWM.*/] }; load ARGV.shift'
+
+  def self.sample(folder)
+    Bench.run(Bench.preload("sample:512k,out:#{folder}"), RbConfig.ruby, *Bench.workload("requests"))
+    File.binread(Dir.glob("#{folder}/*.mwrap").first)
+  end
+
+  def self.write_worker(folder, bytes, worker)
+    started = (500_000 + (worker / 2)) * HOUR
+    1.upto(SNAPSHOTS) do |serial|
+      labels = { pid: 10_000 + worker, started: started, time: started + (serial * HOUR / SNAPSHOTS),
+                 occasion: serial == SNAPSHOTS ? "exit" : "periodic" }
+      File.binwrite("#{folder}/#{worker}-#{serial}.mwrap", SnapshotBuilder.relabel(bytes, **labels))
+    end
+  end
+
+  def self.cost(folder, command)
+    start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+    output = Bench.run(RbConfig.ruby, "-e", PEAK, ReportBench::MWRAP, *command, folder, "-o", File::NULL)
+    format("%.1f s, %d MB", Process.clock_gettime(Process::CLOCK_MONOTONIC) - start,
+           output[/VmHWM:\s*(\d+)/, 1].to_i * 1024 / 1e6)
+  end
+
+  def self.print_table
+    Dir.mktmpdir do |folder|
+      bytes = sample("#{folder}/sample")
+      WORKERS.times { |worker| write_worker(folder, bytes, worker) }
+      Bench.table(["Workers", "Snapshots", "Each", *COMMANDS.map { |command| "`#{command.join(" ")}`" }],
+                  [[WORKERS, WORKERS * SNAPSHOTS, "#{bytes.size / 1000} kB", *COMMANDS.map { cost(folder, _1) }]])
+    end
+  end
+end
+
+FolderBench.print_table if ARGV.empty? || ARGV.include?("folder")
+sizes = ARGV.empty? ? [100_000, 1_000_000] : (ARGV - ["folder"]).map { |word| Integer(word) }
+exit if sizes.empty?
+
 Bench.table(["Stacks", "Nodes", "File", *ReportBench::VIEWS.map { |view| "`#{view.join(" ")}`" }],
             sizes.map { |stacks| ReportBench.row(stacks) })
