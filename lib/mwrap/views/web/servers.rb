@@ -12,11 +12,14 @@ module Mwrap
       class Puma
         def initialize
           require "puma"
+          require "puma/configuration"
+          require "puma/events"
           require "puma/server"
         end
 
         def run(app, host, port)
-          server = ::Puma::Server.new(app, nil, { min_threads: 0, max_threads: 4, environment: "production" })
+          events = (::Puma::Events.stdio if ::Puma::Events.respond_to?(:stdio)) # Puma 5 needs them for its log.
+          server = ::Puma::Server.new(app, events, { min_threads: 0, max_threads: 4, environment: "production" })
           server.add_tcp_listener(host, port)
           yield server.connected_ports.first
           server.run.join

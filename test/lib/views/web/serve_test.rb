@@ -1,9 +1,11 @@
 # frozen_string_literal: true
 
 require_relative "web_helper"
+require "support/listening"
 
 # mwrap serve.
 class WebServeTest < MwrapTest
+  include Listening
   include WebHelper
 
   def test_on_puma
@@ -19,6 +21,33 @@ class WebServeTest < MwrapTest
         assert_match(/cum%\n *87\d\d\.\d+kB.*idle\.rb:1$/, top.out)
         assert_refused(/cannot listen on 127.0.0.1 port \d+: Address already in use/, "--port", address[/\d+\z/],
                        env: with_gem("puma", "6.6.1"))
+      end
+    end
+  end
+
+  def test_on_the_oldest_and_the_newest_puma
+    with_sleeper do |pid|
+      %w[5.6.9 8.0.2].each do |version|
+        with_serve(pid, env: with_gem("puma", version)) do |address|
+          assert_serves pid, address
+          TCPSocket.open("127.0.0.1", URI(address).port) do |socket|
+            assert_match(/ 400 /, (socket << "no request\r\n\r\n").gets)
+          end
+          assert_equal "200", fetch("#{address}/metrics").code
+        end
+      end
+    end
+  end
+
+  def test_growth_shows_a_leak_in_a_program_that_makes_no_garbage
+    listening(<<~RUBY, env: { "MWRAP" => nil }) do |pid, pipe|
+      $k = Array.new(3); puts; 3.times { |n| $stdin.getbyte; $k[n] = "x" * 1_000_000; $stdout.putc(10) }; sleep
+    RUBY
+      with_serve(pid) do |address|
+        grow = ->(path) { pipe.puts || (pipe.gets && fetch(address + path).body) }
+        grow["/growth"]
+        assert_in_delta 1_000_000, JSON.parse(grow["/growth?format=json"]).dig("rows", 0, "growth_bytes"), 5000
+        assert_in_delta 3_000_000, grow["/metrics?gc=1"][/^mwrap_site_live_bytes.*app.rb:2.* (\d+)$/, 1].to_i, 20_000
       end
     end
   end
