@@ -50,11 +50,20 @@ module Mwrap
         case request.path
         when "/metrics" then Metrics.new(request, survey, @store).answer
         when "/debug/pprof/heap" then Exports.new(request, survey).pprof
-        when "/report" then Exports.new(request, survey).report
+        when "/report" then browsing(request, survey) { Exports.new(request, survey).report }
         else
           page = page_for(request.path)
-          (survey.empty? ? Pages::Absent : page).new(request, survey, @store).answer
+          browsing(request, survey) { (survey.empty? ? Pages::Absent : page).new(request, survey, @store).answer }
         end
+      end
+
+      # A link can outlive its process or its location. The reader then gets a page with a way back.
+      def browsing(request, survey)
+        yield
+      rescue Refusal => e
+        raise if e.status == 400 || request["format"] == "json"
+
+        Pages::Refused.new(request, survey, @store, e).answer
       end
 
       def page_for(path)

@@ -103,7 +103,6 @@ module Mwrap
         private
 
         def title = "Growth"
-        def by = @request.choice("by", GROUPINGS)
 
         def growth
           @growth ||= GrowthTable.new(@survey, @store, by: by, since: @request.number("since"))
@@ -140,7 +139,7 @@ module Mwrap
           site = row.site
           [meter(row.bytes, growth.rows.fetch(0).bytes, bytes(row.bytes, signed: true)), duration(row.seconds),
            bytes(row.bytes_per_hour, signed: true), bytes(site.live_bytes), curve(row.history),
-           location(site.location, site.pid), site.tag, link(site.pid, "/growth", pid: site.pid)]
+           location(site), site.tag, link(site.pid, "/growth", pid: site.pid, by: @request["by"])]
         end
 
         def duration(seconds)

@@ -60,6 +60,7 @@ module Mwrap
       def status = 200
       def element(name, *children, **attributes) = Markup.element(name, *children, **attributes)
       def link(text, path, **parameters) = element(:a, text, href: @request.link(path, **parameters))
+      def by = @request.choice("by", GROUPINGS)
       def bytes(number, signed: false) = Units.bytes(number, signed: signed)
       def count(number) = Units.count(number)
       def remark(*text) = element(:p, text, class: "quiet remark")
@@ -75,11 +76,13 @@ module Mwrap
       def navigation
         current = @request.path.split("/")[1]
         links = NAVIGATION.map do |text, path|
-          element(:a, text, href: @request.link(path), "aria-current": ("page" if path.split("/")[1] == current))
+          element(:a, text, href: @request.link(path, pid: only_pid),
+                            "aria-current": ("page" if path.split("/")[1] == current))
         end
-        pid = @request.number("pid")
-        element(:nav, links, (element(:span, "Only pid #{pid}. ", link("Show all", "/", pid: nil)) if pid))
+        element(:nav, links, (element(:span, "Only pid #{only_pid}. ", link("Show all", "/", pid: nil)) if only_pid))
       end
+
+      def only_pid = @request.number("pid")
 
       def section(id, heading, *children) = element(:section, element(:h2, heading), children, id: id)
 
@@ -97,11 +100,12 @@ module Mwrap
         element(:div, bar, text, class: "live")
       end
 
-      # Links only Ruby lines, because native locations have different names in a snapshot and in Mwrap[].
-      def location(name, pid)
-        return name unless name.match?(/:-?\d+\z/)
-
-        element(:a, PATHS.shorten(name), href: @request.link("/at/#{Request.escape(name)}", pid: pid), title: name)
+      # The link names all that sets the row apart, so that its page holds the same blocks.
+      def location(site)
+        name = site.location
+        href = @request.link("/at/#{Request.escape(name)}", pid: site.pid, by: @request["by"],
+                                                            tag: (site.tag if site.shares_location))
+        element(:a, PATHS.shorten(name), href: href, title: name)
       end
 
       # Returns the first rows of a long list, and a remark if some were left out.

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../analysis/memory/memory"
+require_relative "native_locations"
 require_relative "page"
 require_relative "site_list"
 
@@ -16,8 +17,8 @@ module Mwrap
         def title = "Overview"
 
         def content
-          by = @request.choice("by", GROUPINGS)
-          found = @survey.map(gc: @request.gc?) { |snapshot| summarize(snapshot, by) }
+          grouping = by
+          found = @survey.map(gc: @request.gc?) { |snapshot| summarize(snapshot, grouping) }
           [figures(found),
            section("workers", "Processes", table(%w[Pid Command RSS Live Blocks GCs See],
                                                  found.map { |one| one[:row] })),
@@ -45,16 +46,18 @@ module Mwrap
 
         def process(snapshot)
           pid = snapshot.pid
-          [link(pid, "/", pid: pid), snapshot.title[0, 200], bytes(snapshot.rss), bytes(snapshot.live_bytes),
+          [narrowed(pid, "/", pid), snapshot.title[0, 200], bytes(snapshot.rss), bytes(snapshot.live_bytes),
            count(snapshot.live_blocks), snapshot.gc[:count],
-           [link("growth", "/growth", pid: pid), " · ", link("report", "/report", pid: pid)]]
+           [narrowed("growth", "/growth", pid), " · ", narrowed("report", "/report", pid)]]
         end
+
+        def narrowed(text, path, pid) = link(text, path, pid: pid, by: @request["by"])
 
         def largest(sites)
           sites = sites.max_by(SITES, &:live_bytes)
           rows = sites.map do |site|
             [meter(site.live_bytes, sites.fetch(0).live_bytes, bytes(site.live_bytes)), count(site.live_blocks),
-             location(site.location, site.pid), site.tag, link(site.pid, "/", pid: site.pid)]
+             location(site), site.tag, narrowed(site.pid, "/", site.pid)]
           end
           section("sites", "Largest sites", table(%w[Live Blocks Location Tag Pid], rows),
                   remark("Large is not the same as leaking: see ", link("what is growing", "/growth"), "."))
@@ -85,11 +88,14 @@ module Mwrap
 
         def content
           rows, more = shortened(in_order(@survey.local? ? own_rows : other_rows))
-          headings = COLUMNS.map do |name|
-            [name, name == COLUMNS[sort] ? element(:b, name) : link(name, "/each/#{min}", sort: name)]
-          end
+          headings = COLUMNS.map { |name| [name, name == COLUMNS[sort] ? element(:b, name) : sorting(name)] }
           section("locations", heading, table(headings, rows.map { |row| cells(row) }), more)
         end
+
+        def sorting(name) = link(name, "/each/#{min}", pid: pid, sort: name, limit: @request.number("limit"))
+
+        # Links name this worker, since the next request may go to another.
+        def pid = @pid ||= only_pid || (Process.pid if @survey.local? && @survey.processes.size > 1)
 
         def heading
           return "Pid #{Process.pid}. Current generation: #{GC.count}" if @survey.local?
@@ -99,6 +105,7 @@ module Mwrap
 
         def in_order(rows)
           column = sort
+          column = 0 if rows.none? { |row| row[column] } # Another process's lifespans are unknown.
           rows.sort_by { |row| COLUMNS[column] == "location" ? row[column] : -(row[column] || 0) }
         end
 
@@ -128,12 +135,11 @@ module Mwrap
           end
         end
 
-        # The link names this worker, since the next request may go to another.
         def cells(row)
           name = row[5]
-          pid = @request.number("pid") || (Process.pid if @survey.local? && @survey.processes.size > 1)
+          offset = (@native ||= NativeLocations.new).offset(name) if pid
           [*row.first(3), row[3] && format("%.3f", row[3]).sub("Inf", "Infinity"), row[4],
-           link(name, "/at/#{Request.escape(name)}", pid: pid), *row.last(2)]
+           link(name, "/at/#{Request.escape(name)}", pid: pid, offset: offset), *row.last(2)]
         end
       end
 
@@ -144,8 +150,8 @@ module Mwrap
         private
 
         def title = @title || names.fetch(0)
-        def content = @survey.local? ? own_blocks : other_blocks
-        def missing = raise(Refusal.new(404, "Not found"))
+        def content = own_location&.then { |found| own_blocks(found) } || blocks_by_age
+        def missing = raise(Refusal.new(404, "There is no such location: #{Terminal.utf8(names.fetch(0))}"))
 
         # In a URL's path "+" is literal, but links from 2.x use it for a space, so both readings are tried.
         def names
@@ -153,8 +159,12 @@ module Mwrap
           [escaped, escaped.tr("+", " ")].map { |text| Request.unescape(text) }
         end
 
-        def own_blocks
-          found = names.filter_map { |name| Mwrap[name] }.first || missing
+        # The ledger lists blocks only by line, whatever their tag. Every other row is looked up in a snapshot.
+        def own_location
+          names.filter_map { |name| Mwrap[name] }.first if by == :line && !@request["tag"] && @survey.local?
+        end
+
+        def own_blocks(found)
           @title = found.name
           @survey.note_own_limits
           rows, more = shortened(found.each)
@@ -163,22 +173,35 @@ module Mwrap
                   remark("Current generation: #{GC.count}"), table(%w[size generation], rows), more)
         end
 
-        def other_blocks
+        def blocks_by_age
+          @survey.narrow_to_local
           rows = @survey.map { |snapshot| ages(snapshot) }.flatten(1)
           @survey.require_an_answer
           missing unless @title
-          rows, more = shortened(rows)
-          section("blocks", "Live blocks, by age", table(["Bytes", "Blocks", "Age in GCs", "Tag", "Pid"], rows), more,
-                  remark("Only a process itself can list its blocks one by one."))
+          shown, more = shortened(rows)
+          heading = "Live blocks, by age: #{count(rows.sum { |row| row[1] })}, #{bytes(rows.sum { |row| row[0] })}"
+          section("blocks", heading, table(["Bytes", "Blocks", "Age in GCs", "Tag", "Pid"], shown), more,
+                  remark("Only a process itself can list its blocks one by one, and only those of a whole line."))
         end
 
         # The tag of each site at the location, by the site's number.
         def tags(snapshot)
-          wanted = names.map { |name| Terminal.utf8(name) }
-          list = SiteList.new(snapshot)
-          sites = (1..snapshot.contents.site_count).select { |site| wanted.include?(list.key(site).first) }
-          @title ||= sites.first&.then { |site| list.key(site).first }
-          sites.to_h { |site| [site, list.key(site).last] }
+          list = SiteList.new(snapshot, by)
+          tags = sites(snapshot.contents, list).to_h { |site| [site, list.key(site).last] }
+          @request["tag"]&.then { |wanted| tags.select { |_, tag| tag == wanted } } || tags
+        end
+
+        def sites(contents, list)
+          all = (1..contents.site_count)
+          offset = @request.number("offset")
+          names.each do |name|
+            text = Terminal.utf8(name)
+            found = all.select do |site|
+              offset ? NativeLocations.match?(name, offset, contents, site) : list.key(site).first == text
+            end
+            return found.tap { @title = text } if found.any?
+          end
+          []
         end
 
         def ages(snapshot)
@@ -212,6 +235,24 @@ module Mwrap
         def other_pages
           @survey.note("Only a process itself can list its pages and their lifespans.")
           @survey.map { |snapshot| section(nil, "Pid #{snapshot.pid}", table(%w[stat value], gc_rows(snapshot.gc))) }
+        end
+      end
+
+      # Replaces a page whose process or location is not there. Its links are for all processes.
+      class Refused < Page
+        def initialize(request, survey, store, refusal)
+          super(request, survey, store)
+          @refusal = refusal
+        end
+
+        private
+
+        def title = status == 404 ? "Not found" : "No answer"
+        def status = @refusal.status
+        def only_pid = nil
+
+        def content
+          section("refused", @refusal.message, remark(link("See the processes that are running now", "/", pid: nil)))
         end
       end
 

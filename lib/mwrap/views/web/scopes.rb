@@ -63,6 +63,9 @@ module Mwrap
       # Whether the 2.x routes, which show one process, should show this one.
       def local? = !@scope.local.nil? && [nil, Process.pid].include?(@pid)
 
+      # Leaves out the other processes if a 2.x route is about this one.
+      def narrow_to_local = (@processes = [@scope.local].compact if local?)
+
       # Yields one snapshot at a time, so that a worker never holds all its siblings' snapshots at once.
       def map(gc: false)
         processes.filter_map do |process|

@@ -11,10 +11,11 @@ module Mwrap
       # A block that has outlived only one GC may be garbage that has not been swept yet.
       SURVIVOR_AGE = 2
 
-      # `location` and `tag` are valid UTF-8. The tag is empty if there is none.
+      # `location` and `tag` are valid UTF-8. The tag is empty if there is none. `shares_location` says that
+      # another Site has this location, with another tag.
       class Site < Tally::Sum
         attr_reader :pid, :location, :tag
-        attr_accessor :survivor_bytes
+        attr_accessor :survivor_bytes, :shares_location
 
         def initialize(pid, location, tag)
           super()
@@ -54,7 +55,11 @@ module Mwrap
         end
       end
 
-      def live = all.select { |site| site.live_bytes.positive? }
+      def live
+        sites = all.select { |site| site.live_bytes.positive? }
+        counts = sites.map(&:location).tally
+        sites.each { |site| site.shares_location = counts.fetch(site.location) > 1 }
+      end
 
       # The location and the tag of one of the snapshot's sites.
       def key(site) = @keys[site] ||= [@grouping.key(site).to_s, @contents.text(@contents.tag(site))]

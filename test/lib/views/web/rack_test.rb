@@ -70,12 +70,18 @@ class WebRackTest < MwrapTest
 
   def test_bad_requests_get_one_line
     answers = observe_web(<<~'RUBY')
-      report(["/?pid=%FF%0A", "/report?by=x", "/metrics?sites=201", "/debug/pprof/heap?seconds=5", "/?pid=#{Process.ppid}",
-              "/at/%00%FF%", "/each/#{"9" * 30}", "/\xFF"].map { ask(_1.b) } <<
+      report(["/?pid=%FF%0A", "/report?by=x", "/metrics?sites=201", "/debug/pprof/heap?seconds=5", "/metrics?pid=#{Process.ppid}",
+              "/growth?format=json&pid=#{Process.ppid}", "/each/#{"9" * 30}", "/\xFF"].map { ask(_1.b) } <<
              ask("/growth", "HTTP_SEC_FETCH_SITE" => "cross-site", "HTTP_SEC_FETCH_DEST" => "image"))
     RUBY
     assert_equal [400, 400, 400, 400, 404, 404, 404, 404, 403], answers.map(&:first)
     answers.each { |answer| assert_match(/\A.+\n\z/, answer[1]) }
+  end
+
+  def test_a_location_that_is_not_there_gets_a_page
+    status, page = observe_web('report(ask("/at/%00%FF%<b>"))')
+    assert_equal 404, status
+    assert_includes page, 'There is no such location: \x00\xFF%&lt;b&gt;'
   end
 
   def test_looking_does_not_show
