@@ -9,18 +9,47 @@ module Mwrap
   module CLI
     SUBCOMMANDS = %w[attach check detach diff doctor heap leaks memory ps replay report serve snapshot top].freeze
 
+    # Returns the exit status. Status 1 is kept for a command that found a problem, so no exception may escape but
+    # a signal's: Ruby would exit with 1.
     def self.run(arguments)
       name = arguments.first.to_s
-      SUBCOMMANDS.include?(name) ? command(name).call(arguments.drop(1)) : command("run").call(arguments)
-    rescue Error => e
-      Terminal.say(e.message)
+      status = SUBCOMMANDS.include?(name) ? command(name).call(arguments.drop(1)) : command("run").call(arguments)
+      flush
+      status
+    rescue Errno::EPIPE
+      raise SignalException, "PIPE"
+    rescue StandardError, ScriptError, NoMemoryError, SystemStackError => e
+      signal = e.cause # A clean-up failed on the way out.
+      raise signal if signal.is_a?(SignalException)
+
+      Terminal.say(explain(e))
       e.is_a?(Failure) ? e.status : 2
+    end
+
+    # Ruby would flush at exit, but ignores errors then.
+    def self.flush
+      $stdout.flush
+    rescue Errno::EPIPE
+      nil # The reader, such as `head`, has all it wants.
+    rescue SystemCallError => e
+      raise Failure, "cannot write to standard output: #{Terminal.reason(e)}."
+    end
+
+    def self.explain(error)
+      case error
+      when Error then error.message
+      when SystemCallError then error.message.b.sub(/ @ \w+ - /, ": ")
+      when NoMemoryError then "there is not enough memory for this command."
+      else
+        first = Terminal.utf8(error.message).lines(chomp: true).first
+        "unexpected #{error.class}: #{first} (at #{Terminal.utf8(error.backtrace&.first.to_s)}). Please report it."
+      end
     end
 
     def self.command(name)
       require_relative "cli/#{name}"
       const_get("#{name.capitalize}Command", false).new
     end
-    private_class_method :command
+    private_class_method :flush, :explain, :command
   end
 end

@@ -1,5 +1,8 @@
 /* Mwrap::Native: what the Ruby half of the gem needs from this half. It is not public. */
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/elf.h"
 #include "base/guard.h"
 #include "base/memory.h"
@@ -113,6 +116,15 @@ static VALUE parse_time(VALUE self, VALUE text)
     return parse_with(mw_parse_time, text);
 }
 
+/* Unlike File.link, it follows a symbolic link, and so can name a file made with O_TMPFILE. */
+static VALUE link_file(VALUE self, VALUE from, VALUE to)
+{
+    (void)self;
+    if (linkat(AT_FDCWD, StringValueCStr(from), AT_FDCWD, StringValueCStr(to), AT_SYMLINK_FOLLOW))
+        rb_sys_fail(NULL);
+    return Qnil;
+}
+
 static VALUE start(VALUE self, VALUE options)
 {
     (void)self;
@@ -139,6 +151,7 @@ VALUE mw_define_native(VALUE mwrap)
     rb_define_singleton_method(native, "parse_size", parse_size, 1);
     rb_define_singleton_method(native, "crc32", crc32_of, 1);
     rb_define_singleton_method(native, "parse_time", parse_time, 1);
+    rb_define_singleton_method(native, "link", link_file, 2);
     rb_define_singleton_method(native, "start", start, 1);
     rb_define_singleton_method(native, "stop", stop, 0);
     return native;

@@ -131,6 +131,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_string_value_cstr
 #pragma weak rb_sym2id
 #pragma weak rb_sym2str
+#pragma weak rb_sys_fail
 #pragma weak rb_thread_check_ints
 #pragma weak rb_thread_current
 #pragma weak rb_thread_local_aref

@@ -40,7 +40,8 @@ module Mwrap
         check_flags
         conclude(pid, [attach(pid), *attach_workers(pid)])
       rescue Interrupt
-        raise Failure.new("interrupted. The process runs on; `mwrap ps` shows whether it is tracked.", status: 130)
+        Terminal.say("interrupted. The process runs on; `mwrap ps` shows whether it is tracked.")
+        raise
       end
 
       def conclude(pid, outcomes)

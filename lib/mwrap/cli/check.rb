@@ -2,7 +2,7 @@
 
 require "rbconfig"
 require "tmpdir"
-require_relative "../analysis/check/check"
+require_relative "../analysis/check/child"
 require_relative "../support/quantity"
 require_relative "../views/text/check"
 require_relative "command"
@@ -24,6 +24,7 @@ module Mwrap
           mwrap check -r json -e 'JSON.generate([1, 2])'
           bundle exec mwrap check -I lib -r ./test/workload.rb -e work
       TEXT
+      SECONDS_TO_END = 2
       CHILD = File.expand_path("../analysis/check/child.rb", File.dirname(__FILE__))
 
       def initialize
@@ -92,8 +93,7 @@ module Mwrap
       end
 
       def complain(lines)
-        Terminal.say(lines.fetch(0))
-        lines.drop(1).each { |line| $stderr.write("#{Terminal.escape(line)}\n") }
+        Terminal.say(lines.fetch(0), lines.drop(1))
         2
       end
 
@@ -105,22 +105,43 @@ module Mwrap
       end
 
       def ask_child
-        Dir.mktmpdir("mwrap-check") do |folder|
+        Dir.mktmpdir("mwrap-check", temporary_folder) do |folder|
           File.binwrite("#{folder}/job", Marshal.dump(job))
-          status = start_child(folder)
-          unless File.size?("#{folder}/answer")
+          File.binwrite("#{folder}/answer", Marshal.dump(nil).ljust(Check::Child::RESERVED_BYTES))
+          status = run_child(folder)
+          Marshal.load(File.binread("#{folder}/answer")) or # rubocop:disable Security/MarshalLoad -- from our child
             raise Failure, "Ruby ended with #{status.to_s.sub(/\Apid \d+ /, "")} before the check was done."
-          end
-
-          Marshal.load(File.binread("#{folder}/answer")) # rubocop:disable Security/MarshalLoad -- from our child
         end
+      rescue Errno::ENOSPC, Errno::EDQUOT, Errno::EROFS, Errno::EACCES, Errno::EPERM => e
+        raise Failure, Check::Child.cannot_write(temporary_folder, e)
+      end
+
+      def temporary_folder = @temporary_folder ||= AtomicFile.scratch_folder
+
+      def run_child(folder)
+        Thread.handle_interrupt(SignalException => :never) { @waiter = Process.detach(start_child(folder)) }
+        @waiter&.value
+      ensure
+        @waiter&.then { |waiter| end_child(waiter, loading: File.exist?("#{folder}/job")) if waiter.alive? }
+      end
+
+      # A child that is still loading has nothing to clean up, and TERM would have it print the summary at exit.
+      def end_child(waiter, loading:)
+        return if !loading && Process.kill(:TERM, waiter.pid) && waiter.join(SECONDS_TO_END)
+
+        Process.kill(:KILL, waiter.pid)
+        waiter.join(SECONDS_TO_END)
+      rescue Errno::ESRCH
+        nil
       end
 
       # With --format json the child's output goes to standard error, so that it does not mix with the JSON.
+      # The child starts out ignoring Ctrl-C, at which a Ruby that is still loading would print a backtrace.
       def start_child(folder)
         script = "require ARGV.shift; require ARGV.shift; Mwrap::Check::Child.new(ARGV.shift).run"
         command = [RbConfig.ruby, "-I", File.dirname(Launcher.library, 2), "-e", script, Launcher.entry, CHILD, folder]
-        Launcher.new(tracking_options).run(command, output: @format == "json" ? $stderr : $stdout)
+        output = @format == "json" ? $stderr : $stdout
+        Launcher.new(tracking_options).start(command, output: output) { Signal.trap("INT", "IGNORE") }
       end
     end
   end

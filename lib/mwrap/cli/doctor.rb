@@ -24,6 +24,7 @@ module Mwrap
       def run(arguments)
         raise Failure, "doctor takes no arguments, but got #{arguments.first}. See `#{name} --help`." if arguments.any?
 
+        Thread.report_on_exception = false # A signal closes the pipes under Open3's threads.
         self_test = SelfTest.new(@ruby)
         @format == "json" ? print_json(self_test) : print_text(self_test)
         self_test.works? ? 0 : 2

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../support/atomic_file"
+
 module Mwrap
   module CLI
     # Output for commands: --format, -o, the terminal's width, and write errors.
@@ -24,9 +26,11 @@ module Mwrap
         "#{Formats::Json.generate(result.to_h)}\n"
       end
 
-      def writing(&)
-        path = @output
-        return File.open(path, "wb", &) if path && path != "-"
+      def output_path = (@output unless @output == "-")
+
+      def writing
+        path = output_path
+        return AtomicFile.write(path) { |file| yield(file.tap { file.sync = false }) } if path
 
         yield $stdout.binmode
         $stdout.flush

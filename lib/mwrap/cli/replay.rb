@@ -50,8 +50,6 @@ module Mwrap
         result = Replay.new(paths.fetch(0), repeats: @repeats, max_memory: @max_memory).compare(@allocators)
         @format == "html" ? print_page(result) : print_result(result) { Text::ReplayView.new(result, width: width) }
         0
-      rescue Interrupt
-        raise Failure.new("the replay was interrupted.", status: 130)
       end
 
       def print_page(comparison)

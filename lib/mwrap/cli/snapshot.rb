@@ -33,7 +33,7 @@ module Mwrap
 
         pid = pid_from(words.fetch(0))
         path = destination(pid)
-        path.end_with?("/") || File.directory?(path) ? to_folder(pid, path) : to_file(pid, path)
+        path.end_with?("/") || File.directory?(path) ? to_folder(pid, path) : to_file(pid)
         0
       rescue SystemCallError => e
         raise Failure, "cannot write to #{@output}: #{Terminal.reason(e)}."
@@ -57,21 +57,16 @@ module Mwrap
         end
       end
 
-      def to_file(pid, path)
+      def to_file(pid)
         remotes = selection([pid]).remotes
         others = remotes.size - 1
         if remotes.fetch(0).pid != pid && others.positive?
           raise Failure, "process #{pid} is not listening, but #{remotes.size} below it are. Give `-o FOLDER/`."
         end
 
-        take(remotes.fetch(0)) do |bytes|
-          stream?(path) ? writing { |io| io << bytes } : Snapshot.new(bytes).save(path)
-        end
+        take(remotes.fetch(0)) { |bytes| writing { |io| io << bytes } }
         say("saved process #{pid} alone. `-o FOLDER/` takes the #{others} below it too.") if others.positive?
       end
-
-      # Saving renames a new file over the path, which would destroy a device, a pipe or a link.
-      def stream?(path) = path == "-" || File.symlink?(path) || (File.exist?(path) && !File.file?(path))
 
       def take(remote)
         yield remote.snapshot_bytes(gc: @gc) { |warning| say(warning) }

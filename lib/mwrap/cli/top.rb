@@ -44,10 +44,14 @@ module Mwrap
         selection([pid]).remotes if pid
         monitor = Top::Monitor.new(pid, alone: @alone, gc: !@no_gc)
         monitor.measure_growth if state.sort == :growth
-        full_screen? ? Top.new(monitor, state, every).run : print_frames(monitor)
+        full_screen? ? show(monitor) : print_frames(monitor)
         0
+      end
+
+      def show(monitor)
+        Top.new(monitor, state, every).run
       rescue Interrupt
-        0
+        nil # On the full screen, Ctrl-C is one of the keys that quit.
       end
 
       def full_screen?
@@ -55,14 +59,36 @@ module Mwrap
       end
 
       def print_frames(monitor)
-        writing do |io|
-          (1..).each do |number|
-            poll(monitor)
-            (io << frame(monitor, number == 1)).flush
-            break if number == (@frames || 1)
+        path = output_path
+        return log_frames(monitor, path) if path && !AtomicFile.stream?(path)
 
-            sleep(every)
-          end
+        writing { |io| each_frame(monitor) { |text| (io << text).flush } }
+      end
+
+      # The first frame replaces the file. The others are added as they come, each whole or not at all.
+      def log_frames(monitor, path)
+        each_frame(monitor) { |text, first| first ? writing { |io| io << text } : append(path, text) }
+      rescue SystemCallError => e
+        raise Failure, "cannot write to #{path}: #{Terminal.reason(e)}."
+      end
+
+      def append(path, text)
+        size = File.size?(path).to_i
+        begin
+          File.binwrite(path, text, mode: "ab")
+        rescue SystemCallError
+          File.truncate(path, size)
+          raise
+        end
+      end
+
+      def each_frame(monitor)
+        (1..).each do |number|
+          poll(monitor)
+          yield frame(monitor, number == 1), number == 1
+          break if number == (@frames || 1)
+
+          sleep(every)
         end
       end
 

@@ -45,15 +45,18 @@ module Mwrap
     end
 
     # Runs the command as a child, and returns its status. TERM and HUP are forwarded to it.
-    def run(command, output: $stdout)
-      pid = fork do
+    def run(command, output: $stdout) = waiting_for(start(command, output: output))
+
+    # Starts the command as a child, and returns its pid. The block runs in the child first.
+    def start(command, output:)
+      fork do
+        yield if block_given?
         $stdout.reopen(output)
         exec(command)
       rescue Failure => e
         Terminal.say(e.message)
         exit!(e.status)
       end
-      waiting_for(pid)
     end
 
     # The variables to set for the command.

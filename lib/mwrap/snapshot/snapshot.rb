@@ -48,12 +48,7 @@ module Mwrap
 
     # Replaces the file atomically.
     def save(path)
-      Mwrap.quiet do
-        AtomicFile.write(File.path(path)) do |file|
-          file.write(@bytes)
-          file.fsync
-        end
-      end
+      Mwrap.quiet { AtomicFile.write(File.path(path)) { |file| file.write(@bytes) } }
       self
     end
 

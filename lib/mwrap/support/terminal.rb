@@ -9,8 +9,11 @@ module Mwrap
     # The same, and control characters become \xNN too.
     def self.escape(text) = utf8(text).gsub(/\p{Cc}/) { |control| hex(control) }
 
-    def self.say(message)
-      $stderr.write("mwrap: #{escape(message)}\n")
+    # `details` are further lines. A full or closed standard error must not change how the command ends.
+    def self.say(message, details = [])
+      $stderr.write(["mwrap: #{escape(message)}", *details.map { |line| escape(line) }, ""].join("\n"))
+    rescue IOError, SystemCallError
+      nil
     end
 
     def self.wrap(text, width) = escape(text).scan(/\S.{0,#{width - 1}}(?= |\z)|\S{1,#{width}}/).flatten

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../support/terminal"
 require_relative "check"
 
 module Mwrap
@@ -9,19 +10,33 @@ module Mwrap
       BACKTRACE_LINES = 10
       FOLDER = File.dirname(__FILE__).b
       LOADER = /\A<internal:|kernel_require\.rb:|bundled_gems\.rb:/n
+      # The answer's file starts out this long, so that there is room in it to say that the disk is full.
+      RESERVED_BYTES = 4096
+
+      def self.cannot_write(folder, error)
+        "cannot write in #{Terminal.utf8(folder)}: #{Terminal.reason(error)}. Set TMPDIR to a folder that has room."
+      end
 
       def initialize(folder)
         @folder = folder
         @job = Marshal.load(File.binread("#{folder}/job")) # rubocop:disable Security/MarshalLoad -- from our parent
+        File.unlink("#{folder}/job") # This tells the parent that loading is over.
       end
 
       def run
         pid = Process.pid
+        Signal.trap("INT") { raise SignalException, "INT" } # Unlike an Interrupt, it prints no backtrace.
         answer = attempt
-        File.binwrite("#{@folder}/answer", Marshal.dump(answer)) if Process.pid == pid
+        save(answer) if Process.pid == pid
       end
 
       private
+
+      def save(answer)
+        File.binwrite("#{@folder}/answer", Marshal.dump(answer), 0)
+      rescue SystemCallError => e
+        File.binwrite("#{@folder}/answer", Marshal.dump([Child.cannot_write(File.dirname(@folder), e)]), 0)
+      end
 
       # Returns a Result, or the lines of an error message.
       def attempt

@@ -52,19 +52,12 @@ module Mwrap
         def gzip? = @path.b.end_with?(".gz")
 
         # Yields an object with #write, which compresses if the name ends in .gz.
-        def write(&block)
-          # A device or a pipe is written in place, because renaming over it would destroy it.
-          return File.open(@path, "wb") { |file| fill(file, block) } if File.exist?(@path) && !File.file?(@path)
+        def write(&block) = AtomicFile.write(@path, permissions: 0o600) { |file| fill(file, block) }
 
-          AtomicFile.write(target, permissions: 0o600) { |file| fill(file, block) }
-        end
-
-        # Yields a scratch file in the same folder.
-        def temporary(&) = AtomicFile.temporary(target, permissions: 0o600, &)
+        # Yields a scratch file on the same disk.
+        def temporary(&) = AtomicFile.temporary(@path, permissions: 0o600, &)
 
         private
-
-        def target = File.symlink?(@path) ? File.realdirpath(@path) : @path
 
         def fill(file, block)
           return block.call(file) unless gzip?

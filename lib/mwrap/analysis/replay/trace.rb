@@ -109,6 +109,9 @@ module Mwrap
 
               yield word, rest
             end
+          rescue SignalException
+            Process.kill(:KILL, output.pid) # Closing the pipe would wait for it.
+            raise
           end
           status = Process.last_status
           raise Failure, "the replay ended early (#{status})." unless status&.success?

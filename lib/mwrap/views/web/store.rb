@@ -71,7 +71,7 @@ module Mwrap
         make_folder
         path = "#{private_folder}/#{name}"
         prune(name[NAME, "host"]) unless File.exist?(path)
-        AtomicFile.write(path, permissions: 0o600) { |file| file.write(text) }
+        AtomicFile.write(path, permissions: 0o600, fsync: false) { |file| file.write(text) }
         @failure = nil
       end
 
