@@ -3,10 +3,13 @@
 require_relative "../views/web/app"
 require_relative "../views/web/servers"
 require_relative "command"
+require_relative "printing"
 
 module Mwrap
   module CLI
     class ServeCommand < Command
+      include Printing
+
       PORT = 6927
       USAGE = <<~TEXT
         Usage: mwrap serve [OPTIONS] [PID...]
@@ -63,8 +66,8 @@ module Mwrap
         unless @bind.match?(/\A(?:127\.[\d.]+|::1|localhost)\z/)
           Terminal.say("there is no authentication: all who can reach #{@bind} see paths and command lines.")
         end
-        $stdout.puts("Serving http://#{@bind.include?(":") ? "[#{@bind}]" : @bind}:#{port}/ until Ctrl-C.")
-        $stdout.flush
+        host = @bind.include?(":") ? "[#{@bind}]" : @bind
+        writing { |io| io.puts("Serving http://#{host}:#{port}/ until Ctrl-C.") }
       end
     end
   end

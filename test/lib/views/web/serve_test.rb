@@ -70,6 +70,7 @@ class WebServeTest < MwrapTest
   def test_refusals
     assert_refused(/--port takes/, "--port", "65536")
     assert_refused(/takes pids/, "app")
+    assert_refused(/cannot write to standard output/, "--port", "0", out: "/dev/full", env: with_gem("puma", "6.6.1"))
     assert_refused(/server nothing cannot be loaded/, "--server", "nothing")
     %w[puma webrick rack rackup/handler].each { |name| write("none/#{name}.rb", "raise LoadError") }
     assert_refused(/gem install puma/, env: { "RUBYLIB" => "#{folder}/none" })
