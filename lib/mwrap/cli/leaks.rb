@@ -70,7 +70,7 @@ module Mwrap
       def scan_at_exit(command)
         raise Failure, "--alone goes with a pid, not with a command." if @alone
 
-        Dir.mktmpdir("mwrap-leaks") do |folder|
+        Dir.mktmpdir("mwrap-leaks", AtomicFile.scratch_folder) do |folder|
           options = tracking_options.merge("leaks" => checked("leaks", "TMPDIR", folder), "peek" => @peek ? "1" : "0")
           options["force"] = "1" if @force
           # Standard output must hold nothing but the JSON.

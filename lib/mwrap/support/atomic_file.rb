@@ -27,11 +27,14 @@ module Mwrap
 
       def stream?(path) = File.exist?(path) && (!File.file?(path) || target(path).start_with?("/proc/"))
 
+      # Chooses as Dir.tmpdir does, but without printing a warning for each folder that it passes over.
       def scratch_folder
-        require "tmpdir"
-        Dir.tmpdir
-      rescue ArgumentError
-        raise Error, "there is no temporary folder that can be written. Set TMPDIR to one."
+        found = [*ENV.values_at("TMPDIR", "TMP", "TEMP").compact, "/tmp", "."].find do |folder|
+          File.directory?(folder) && File.writable?(folder) && (File.sticky?(folder) || !File.world_writable?(folder))
+        end
+        raise Error, "there is no temporary folder that can be written. Set TMPDIR to one." unless found
+
+        File.absolute_path(found)
       end
 
       private
