@@ -53,6 +53,28 @@ class PlatformsTest < MwrapTest
     end
   end
 
+  def test_a_dump_with_shared_descriptors_uses_no_low_number_and_closes_none_of_the_programs
+    listening(<<~RUBY, wrapper: [fixture("old_docker.c")]) do |pid, pipe|
+      puts
+      gets
+      sockets = Dir.children("/proc/self/fd").map(&:to_i).select { _1 > 2 && File.socket?("/proc/self/fd/\#{_1}") }
+      files = sockets.map { IO.for_fd(_1, autoclose: false).reopen(File.open("precious", "a")) }
+      p sockets.sort
+      gets
+      p files.map { _1.syswrite("mine") }
+    RUBY
+      client = connect(pid).tap { |socket| socket.puts("heap dump") }
+      2.times { client.gets }
+      pipe.puts
+
+      assert_equal "[900, 901, 902]\n", pipe.gets
+      client.read
+      pipe.puts
+
+      assert_equal "[4, 4, 4]\n", pipe.gets
+    end
+  end
+
   # From 3.3, Ruby has a second thread of its own, and the call fails without mwrap too.
   def test_no_listen_lets_a_program_enter_a_user_namespace
     script = "print Fiddle::Function.new(Fiddle::Handle::DEFAULT['unshare'], [:int], :int).call(0x10000000)"

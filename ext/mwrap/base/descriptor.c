@@ -36,6 +36,33 @@ bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start)
            (fd <= STDERR_FILENO && mw_host_keeps_standard_descriptors);
 }
 
+struct mw_descriptor mw_descriptor_keep(int fd)
+{
+    enum { HIGH_NUMBER = 900 };
+    int moved = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, HIGH_NUMBER);
+
+    if (moved >= 0) {
+        syscall(SYS_close, fd);
+        fd = moved;
+    }
+    return (struct mw_descriptor){fd, mw_file_identity(fd)};
+}
+
+int mw_descriptor_number(const struct mw_descriptor *descriptor)
+{
+    return descriptor->identity.open &&
+                   mw_descriptor_is_safe(descriptor->number, descriptor->identity)
+               ? descriptor->number
+               : -1;
+}
+
+void mw_descriptor_close(struct mw_descriptor *descriptor)
+{
+    if (mw_descriptor_number(descriptor) >= 0)
+        syscall(SYS_close, descriptor->number);
+    *descriptor = (struct mw_descriptor){0};
+}
+
 static int write_with_timeout(int fd, const char *bytes, size_t length)
 {
     if (fd < 0)

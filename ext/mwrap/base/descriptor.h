@@ -23,6 +23,19 @@ MW_SHARED bool mw_host_keeps_standard_descriptors;
  */
 bool mw_descriptor_is_safe(int fd, struct mw_file_identity at_start);
 
+/* A descriptor that mwrap keeps open, maybe in the program's table. All zero is none. */
+struct mw_descriptor {
+    int number;
+    struct mw_file_identity identity;
+};
+
+/* Takes `fd`, which may be -1, and moves it to a high number, out of the program's way. */
+struct mw_descriptor mw_descriptor_keep(int fd);
+
+/* Its number, or -1 if the program has closed it, and may have opened another file in its place. */
+int mw_descriptor_number(const struct mw_descriptor *descriptor);
+void mw_descriptor_close(struct mw_descriptor *descriptor);
+
 /*
  * Returns 0 or an errno. It raises neither SIGPIPE nor SIGXFSZ, and gives up if the reader accepts
  * nothing for ten seconds.

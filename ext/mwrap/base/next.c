@@ -111,7 +111,11 @@ void mw_next_resolve_with(mw_finder *behind, mw_finder *first)
         .memalign = first("memalign"),
     };
 
-    struct dl_phdr_info object = mw_elf_find(next.malloc);
+    /* If possible not through dl_iterate_phdr, which a sanitizer intercepts and is not yet ready
+     * for. */
+    struct dl_phdr_info object = mw_elf_find_in_malloc(next.malloc);
+    if (!object.dlpi_phnum)
+        object = mw_elf_find(next.malloc);
     allocator = mw_elf_extent(&object);
     mw_next = next;
 }

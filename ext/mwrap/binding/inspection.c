@@ -1,6 +1,7 @@
 /* The bytes behind Mwrap.leaks, .snapshot and .memory, and the copy behind Mwrap::Heap.dump. */
 #include "base/guard.h"
 #include "binding/binding.h"
+#include "copy/exec.h"
 #include "copy/ruby_copy.h"
 #include "scan/scan.h"
 #include "snapshot/snapshot.h"
@@ -16,6 +17,9 @@ struct job {
 static VALUE run_scan(VALUE argument)
 {
     struct job *job = (struct job *)argument;
+
+    mw_end_copies_at_exec();
+
     uint8_t state = mw_suspend_hooks();
     bool succeeded = mw_scan_start(&job->scan);
 
@@ -48,7 +52,6 @@ static VALUE scan(int argc, VALUE *argv, VALUE self)
 
     struct job job = {.scan = {.peeks = RTEST(argv[0]),
                                .may_miss = argc > 1 && RTEST(argv[1]),
-                               .result = -1,
                                .copy.is_forced = argc > 2 && RTEST(argv[2])}};
     return mw_is_recording() ? rb_ensure(run_scan, (VALUE)&job, close_scan, (VALUE)&job) : Qnil;
 }
@@ -116,9 +119,10 @@ static VALUE measured_snapshot(VALUE self)
     return mw_is_recording() ? take_snapshot(Qtrue) : Qnil;
 }
 
-static int given_output(const struct mw_ruby_copy *copy)
+static int given_output(const struct mw_ruby_copy *dump, bool is_first)
 {
-    return copy->output;
+    (void)is_first;
+    return dump->output;
 }
 
 static VALUE run_copy(VALUE argument)

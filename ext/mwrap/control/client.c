@@ -57,8 +57,8 @@ void mw_client_open(struct mw_client *client, int fd)
     struct ucred peer;
     socklen_t size = sizeof(peer);
 
-    *client = (struct mw_client){.fd = fd, .identity = mw_file_identity(fd)};
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+    *client = (struct mw_client){.socket = mw_descriptor_keep(fd)};
+    if (getsockopt(client->socket.number, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
         (peer.uid == 0 || peer.uid == geteuid()))
         enter(client, MW_CLIENT_RECEIVING, TIME_TO_RECEIVE);
     else
@@ -84,7 +84,7 @@ static void take_request(struct mw_client *client, size_t length)
 
 static void read_request(struct mw_client *client)
 {
-    ssize_t got = recv(client->fd, client->line + client->line_length,
+    ssize_t got = recv(client->socket.number, client->line + client->line_length,
                        sizeof(client->line) - client->line_length, 0);
     bool is_lost = got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
 
@@ -164,7 +164,8 @@ static const char *end_dump(const struct mw_client *client)
 {
     const char *problem = mw_heap_stream_close();
 
-    fcntl(client->fd, F_SETFL, O_NONBLOCK); /* the copy switched it to blocking mode */
+    fcntl(mw_descriptor_number(&client->socket), F_SETFL,
+          O_NONBLOCK); /* the copy switched it to blocking mode */
     copying_client = NULL;
     return problem;
 }
@@ -201,7 +202,7 @@ static void start_dump(struct mw_client *client)
  */
 static void await_dump(struct mw_client *client)
 {
-    if (mw_heap_stream_advance(client->fd))
+    if (mw_heap_stream_advance(client->socket.number))
         return;
     if (mw_heap_stream_should_retry()) {
         ask_for_copy(client);
@@ -257,7 +258,8 @@ static void send_answer(struct mw_client *client)
         const char *next =
             in_head ? client->head + client->sent : client->body.bytes + (client->sent - head);
 
-        put = send(client->fd, next, (in_head ? head : whole) - client->sent, MSG_NOSIGNAL);
+        put = send(client->socket.number, next, (in_head ? head : whole) - client->sent,
+                   MSG_NOSIGNAL);
         client->sent += (size_t)MW_MAX(put, 0);
     }
     if (put >= 0 || errno != EAGAIN || is_overdue(client))
@@ -287,19 +289,19 @@ void mw_client_close(struct mw_client *client)
     /*
      * Closing with unread input would reset the connection, and the client would lose the answer.
      */
-    recv(client->fd, unread, sizeof(unread), 0);
+    recv(mw_descriptor_number(&client->socket), unread, sizeof(unread), MSG_DONTWAIT);
     end_scan(client);
     mw_buffer_release(&client->body);
-    close(client->fd);
+    mw_descriptor_close(&client->socket);
     client->stage = MW_CLIENT_NONE;
 }
 
-void mw_client_check_descriptor(struct mw_client *client)
+void mw_client_close_inherited(struct mw_client *client)
 {
-    if (client->stage && !mw_descriptor_is_safe(client->fd, client->identity)) {
-        client->fd = -1;
-        mw_client_close(client);
-    }
+    mw_descriptor_close(&client->socket);
+    mw_descriptor_close(&client->scan.result);
+    if (client == copying_client)
+        mw_heap_stream_close_listener();
 }
 
 void mw_clients_forget(void)

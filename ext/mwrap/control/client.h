@@ -16,8 +16,7 @@ struct mw_client {
         MW_CLIENT_AWAITS_DUMP,
         MW_CLIENT_SENDING,
     } stage;
-    int fd;
-    struct mw_file_identity identity;
+    struct mw_descriptor socket;
     uint64_t deadline; /* of this stage, in mw_milliseconds */
     char line[MW_MAX_REQUEST];
     size_t line_length;
@@ -37,8 +36,8 @@ void mw_client_open(struct mw_client *client, int fd);
 void mw_client_advance(struct mw_client *client);
 void mw_client_close(struct mw_client *client);
 
-/* Drops the client if the program has closed its descriptor, which may be another file by now. */
-void mw_client_check_descriptor(struct mw_client *client);
+/* In a forked child that shares its descriptors: closes them, and leaves the work to the parent. */
+void mw_client_close_inherited(struct mw_client *client);
 
 /*
  * Resets the shared state before a restart, or in a child, which has none of its parent's clients.

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "copy/ruby_copy.h"
 #include "vm/vm.h"
 
@@ -15,7 +16,7 @@ enum stage { CLOSED, WANTED, STARTING, STARTED };
 
 static _Atomic enum stage stage;
 static struct mw_ruby_copy dump;
-static int listener;
+static struct mw_descriptor listener;
 static struct sockaddr_un address; /* abstract; the kernel picks the name */
 static socklen_t address_size;
 
@@ -48,7 +49,7 @@ static int pass_descriptor(int connection, int fd)
     return sendmsg(connection, &message, MSG_NOSIGNAL) == 1 ? fd : -1;
 }
 
-static int fetch_client_socket(const struct mw_ruby_copy *self)
+static int fetch_client_socket(const struct mw_ruby_copy *self, bool is_first)
 {
     static const char head[] = "ok stream\n";
     int connection = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -58,7 +59,7 @@ static int fetch_client_socket(const struct mw_ruby_copy *self)
 
     int client = has_peer(connection, self->copy.host) ? pass_descriptor(connection, -1) : -1;
     bool is_ready = client >= 0 && fcntl(client, F_SETFL, 0) == 0 &&
-                    (self->tries > 1 || send(client, head, sizeof(head) - 1, MSG_NOSIGNAL) > 0);
+                    (!is_first || send(client, head, sizeof(head) - 1, MSG_NOSIGNAL) > 0);
     return is_ready ? client : -1;
 }
 
@@ -67,10 +68,10 @@ bool mw_heap_stream_open(bool is_forced)
     dump = (struct mw_ruby_copy){fetch_client_socket, .in_job = true, .copy.is_forced = is_forced};
     address = (struct sockaddr_un){AF_UNIX};
     address_size = sizeof(address);
-    listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(sa_family_t)) != 0 ||
-        listen(listener, 8) != 0 ||
-        getsockname(listener, (struct sockaddr *)&address, &address_size) != 0)
+    listener = mw_descriptor_keep(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (bind(listener.number, (struct sockaddr *)&address, sizeof(sa_family_t)) != 0 ||
+        listen(listener.number, 8) != 0 ||
+        getsockname(listener.number, (struct sockaddr *)&address, &address_size) != 0)
         return false;
     stage = WANTED;
     return true;
@@ -94,7 +95,8 @@ bool mw_heap_stream_advance(int client)
     if (stage != STARTED)
         return false;
 
-    int connection = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int connection =
+        accept4(mw_descriptor_number(&listener), NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (connection >= 0) {
         if (has_peer(connection, dump.copy.pid))
             pass_descriptor(connection, client);
@@ -112,12 +114,17 @@ bool mw_heap_stream_should_retry(void)
     return retries;
 }
 
+void mw_heap_stream_close_listener(void)
+{
+    mw_descriptor_close(&listener);
+}
+
 const char *mw_heap_stream_close(void)
 {
     atomic_compare_exchange_strong(&stage, &(enum stage){WANTED}, CLOSED);
     while (stage == STARTING)
         usleep(1000);
-    close(listener);
+    mw_heap_stream_close_listener();
     stage = CLOSED;
     if (dump.tries > 0 || dump.copy.problem[0])
         return mw_ruby_copy_close(&dump);

@@ -25,6 +25,8 @@ bool mw_heap_stream_advance(int client);
 /* Once the copy has ended: if this returns true, make the VM request again. */
 bool mw_heap_stream_should_retry(void);
 
+void mw_heap_stream_close_listener(void);
+
 /* Returns NULL if the dump was complete, or else the reason why it was not. */
 const char *mw_heap_stream_close(void);
 

@@ -4,17 +4,19 @@
 
 #include "control/vm_requests.h"
 
+enum { BEFORE_SCAN = MW_VM_REQUEST_COLLECT | MW_VM_REQUEST_PREPARE_SCAN };
+
 static const struct mw_request requests[] = {
     {"status", MW_ASKS_STATUS},
     {"gc_stat", MW_ASKS_STATUS, MW_VM_REQUEST_GC_STATS},
     {"snapshot", MW_ASKS_SNAPSHOT},
     {"snapshot gc", MW_ASKS_SNAPSHOT, MW_VM_REQUEST_COLLECT},
     {"memory", MW_ASKS_SNAPSHOT, MW_VM_REQUEST_MEASURE},
-    {"leaks", MW_ASKS_SCAN, MW_VM_REQUEST_COLLECT},
-    {"leaks peek", MW_ASKS_SCAN_WITH_PEEKS, MW_VM_REQUEST_COLLECT},
+    {"leaks", MW_ASKS_SCAN, BEFORE_SCAN},
+    {"leaks peek", MW_ASKS_SCAN_WITH_PEEKS, BEFORE_SCAN},
     {"heap dump", MW_ASKS_HEAP, MW_VM_REQUEST_DUMP_HEAP},
-    {"leaks force", MW_ASKS_SCAN, MW_VM_REQUEST_COLLECT, true},
-    {"leaks peek force", MW_ASKS_SCAN_WITH_PEEKS, MW_VM_REQUEST_COLLECT, true},
+    {"leaks force", MW_ASKS_SCAN, BEFORE_SCAN, true},
+    {"leaks peek force", MW_ASKS_SCAN_WITH_PEEKS, BEFORE_SCAN, true},
     {"heap dump force", MW_ASKS_HEAP, MW_VM_REQUEST_DUMP_HEAP, true},
     {"heap trace on", MW_ASKS_OBJECTS_TRACED, MW_VM_REQUEST_TRACE_OBJECTS},
     {"heap trace off", MW_ASKS_OBJECTS_UNTRACED, MW_VM_REQUEST_UNTRACE_OBJECTS},

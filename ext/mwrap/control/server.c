@@ -1,7 +1,6 @@
 #include "control/server.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -28,8 +27,7 @@ static struct {
     bool has_thread;
     bool shares_descriptors; /* with the program, where the kernel or a sandbox allows nothing else
                               */
-    int listener;
-    struct mw_file_identity listener_identity;
+    struct mw_descriptor listener;
     _Atomic bool is_stopping;
     struct sockaddr_un address;
     sem_t has_tried;
@@ -50,32 +48,10 @@ static bool take_own_descriptors(void)
     return true;
 }
 
-/* In a shared table, a high number keeps the program's own descriptors numbered as they would be.
- */
-static int move_aside(int fd)
+static bool open_listener(void)
 {
-    enum { HIGH_DESCRIPTOR = 900 };
-    int moved =
-        server.shares_descriptors && fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) : -1;
-
-    if (moved < 0)
-        return fd;
-    close(fd);
-    return moved;
-}
-
-static int open_listener(void)
-{
-    server.listener = move_aside(mw_socket_file_open(&server.address));
-    server.listener_identity = mw_file_identity(server.listener);
-    return server.listener;
-}
-
-/* A program that closes every descriptor may have reused the number, so it must not be touched. */
-static bool still_has_listener(void)
-{
-    return !server.shares_descriptors ||
-           mw_descriptor_is_safe(server.listener, server.listener_identity);
+    server.listener = mw_descriptor_keep(mw_socket_file_open(&server.address));
+    return server.listener.identity.open;
 }
 
 /*
@@ -101,7 +77,7 @@ static struct mw_client *free_client(void)
 
 static void admit_client(int listener)
 {
-    int fd = move_aside(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     struct mw_client *client = fd < 0 ? NULL : free_client();
 
     if (client)
@@ -125,7 +101,7 @@ static void wait_for_events(int listener, struct pollfd *events)
                                                           : 0;
         int wait = wanted ? (int)(MW_MAX(client->deadline, now) - now) : TICK_MILLISECONDS;
 
-        events[i] = (struct pollfd){client->stage ? client->fd : -1, (short)wanted};
+        events[i] = (struct pollfd){mw_descriptor_number(&client->socket), (short)wanted};
         if (client->stage && (timeout < 0 || wait < timeout))
             timeout = wait;
     }
@@ -145,12 +121,13 @@ static bool serve_once(int listener)
     wait_for_events(listener, events);
     mw_suspend_hooks();
     for (size_t i = 0; i < MAX_CLIENTS; i++) {
-        if (server.shares_descriptors)
-            mw_client_check_descriptor(&clients[i]);
-        if (events[i].revents & (POLLHUP | POLLERR) && clients[i].stage > MW_CLIENT_RECEIVING)
+        bool has_hung_up =
+            events[i].revents & (POLLHUP | POLLERR) && clients[i].stage != MW_CLIENT_RECEIVING;
+
+        if (clients[i].stage && (has_hung_up || mw_descriptor_number(&clients[i].socket) < 0))
             mw_client_close(&clients[i]);
     }
-    if (events[MAX_CLIENTS].revents && still_has_listener())
+    if (events[MAX_CLIENTS].revents && mw_descriptor_number(&server.listener) >= 0)
         admit_client(listener);
     for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
         mw_client_advance(client);
@@ -166,20 +143,20 @@ static bool serve_once(int listener)
 static void serve(void)
 {
     server.shares_descriptors = !take_own_descriptors();
-    server.error = open_listener() < 0 ? errno : 0;
+    server.error = open_listener() ? 0 : errno;
     sem_post(&server.has_tried);
     if (server.error)
         return;
     mw_socket_file_clear_stale(&server.address);
-    while (!server.is_stopping && server.listener >= 0) {
-        serve_once(server.listener);
-        if (!still_has_listener()) {
-            unlink(server.address.sun_path);
-            open_listener();
-        }
+    while (!server.is_stopping) {
+        serve_once(server.listener.number);
+        if (mw_descriptor_number(&server.listener) >= 0)
+            continue;
+        unlink(server.address.sun_path);
+        if (!open_listener())
+            break;
     }
-    if (still_has_listener())
-        close(server.listener);
+    mw_descriptor_close(&server.listener);
     for (uint64_t end = mw_milliseconds() + LAST_MILLISECONDS;
          serve_once(-1) && mw_milliseconds() < end;)
         continue;
@@ -275,11 +252,8 @@ void mw_control_close_inherited(void)
 {
     if (!server.shares_descriptors)
         return;
-    if (still_has_listener())
-        close(server.listener);
-    for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
-        if (client->stage && mw_descriptor_is_safe(client->fd, client->identity))
-            close(client->fd);
-    }
+    mw_descriptor_close(&server.listener);
+    for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++)
+        mw_client_close_inherited(client);
     server.shares_descriptors = false;
 }

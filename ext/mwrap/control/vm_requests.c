@@ -7,6 +7,7 @@
 #include "base/fork.h"
 #include "base/own_thread.h"
 #include "control/heap_stream.h"
+#include "copy/exec.h"
 #include "vm/gc.h"
 #include "vm/heap_usage.h"
 #include "vm/object_tracing.h"
@@ -122,6 +123,8 @@ static VALUE run_each(VALUE requests)
         mw_object_tracing_set(MW_TRACE_FOR_DUMPS, false);
     if (requests & MW_VM_REQUEST_DUMP_HEAP)
         mw_heap_stream_start();
+    if (requests & MW_VM_REQUEST_PREPARE_SCAN)
+        mw_end_copies_at_exec();
     if (requests & MW_VM_REQUEST_STOP)
         stop_tracking();
     return Qnil;

@@ -14,7 +14,8 @@ enum {
     MW_VM_REQUEST_TRACE_OBJECTS = 1 << 3,
     MW_VM_REQUEST_UNTRACE_OBJECTS = 1 << 4,
     MW_VM_REQUEST_DUMP_HEAP = 1 << 5,
-    MW_VM_REQUEST_STOP = 1 << 6,
+    MW_VM_REQUEST_PREPARE_SCAN = 1 << 6,
+    MW_VM_REQUEST_STOP = 1 << 7,
 };
 
 /* With the GVL. Starts the thread that wakes Ruby. Returns 0 or an errno. */

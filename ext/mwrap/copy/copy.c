@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,14 +14,14 @@
 #include "base/guard.h"
 #include "base/lock.h"
 #include "base/procfs.h"
-#include "copy/exec.h"
 
 enum { MAX_COPIES = 32, MEGABYTE = 1000000, LEAST_RESERVE = 16 << 20, KILL_MILLISECONDS = 3000 };
 
 /* The copies are listed here, so that an exec on any thread can find them. */
 struct mw_copy_slot {
     bool is_taken;
-    pid_t pid; /* 0 once it is reaped */
+    bool was_cut_short; /* by an exec or by exit */
+    pid_t pid;          /* 0 once it is reaped */
     int status;
 };
 
@@ -28,6 +29,7 @@ struct mw_copy_slot {
 static struct mw_lock lock;
 static struct mw_copy_slot slots[MAX_COPIES];
 static _Atomic mw_process slots_owner;
+static _Atomic pid_t ending_thread; /* one exec function may call another */
 
 static bool is_reaped(struct mw_copy_slot *slot)
 {
@@ -65,6 +67,21 @@ static struct mw_copy_slot *take_slot(void)
     return NULL;
 }
 
+/* After unshare(CLONE_NEWPID), the copy would be that namespace's init, and its end would close it.
+ */
+static bool children_are_in_another_pid_namespace(void)
+{
+    char own[64] = "";
+    char childrens[64] = "";
+    struct stat link;
+
+    return lstat("/proc/thread-self/ns/pid_for_children", &link) == 0 &&
+           readlink("/proc/thread-self/ns/pid", own, sizeof(own) - 1) > 0 &&
+           (readlink("/proc/thread-self/ns/pid_for_children", childrens, sizeof(childrens) - 1) <
+                0 ||
+            strcmp(own, childrens) != 0);
+}
+
 static bool has_room(struct mw_copy *copy, uint64_t needed)
 {
     enum { BYTES_PER_PAGE_TABLE_BYTE = 256 };
@@ -96,9 +113,14 @@ pid_t mw_copy_start(struct mw_copy *copy, uint64_t needed, pid_t (*make)(void *)
     copy->host = getpid();
     if (!copy->deadline)
         copy->deadline = mw_milliseconds() + copy->kind->timeout_milliseconds;
+    if (children_are_in_another_pid_namespace()) {
+        snprintf(copy->problem, sizeof(copy->problem),
+                 "%s cannot copy a process that puts its children in a new pid namespace.",
+                 copy->kind->work);
+        return -1;
+    }
     if (!has_room(copy, needed))
         return -1;
-    mw_end_copies_at_exec();
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old_mask);
     mw_lock(&lock);
@@ -155,6 +177,8 @@ static void explain(struct mw_copy *copy)
                  "%s was ended, because the container had less than %" PRIu64
                  " MB left of its %" PRIu64 " MB. Raise its limit.",
                  work, copy->reserve / MEGABYTE + 1, copy->cgroup.limit / MEGABYTE);
+    else if (exit_status == MW_COPY_SILENT)
+        snprintf(copy->problem, sizeof(copy->problem), "%s wrote nothing for five minutes.", work);
     else if (exit_status == MW_COPY_STUCK)
         snprintf(copy->problem, sizeof(copy->problem),
                  "%s made no progress: it waits for a lock that another thread held as the process "
@@ -170,6 +194,9 @@ void mw_copy_close(struct mw_copy *copy)
     if (lock_slot(copy)) {
         kill_and_reap(copy->slot);
         copy->status = copy->slot->status;
+        if (copy->slot->was_cut_short)
+            snprintf(copy->problem, sizeof(copy->problem),
+                     "%s was ended, because the program called exec or exit.", copy->kind->work);
         copy->slot->is_taken = false;
         mw_unlock(&lock);
     }
@@ -182,19 +209,23 @@ void mw_copy_close(struct mw_copy *copy)
  * holder. */
 bool mw_copies_end(void)
 {
-    if (slots_owner != mw_this_process())
+    if (slots_owner != mw_this_process() || ending_thread == gettid())
         return false;
     for (uint64_t deadline = mw_milliseconds() + KILL_MILLISECONDS; !mw_try_lock(&lock);
          sleep_briefly()) {
         if (mw_milliseconds() > deadline)
             return false;
     }
-    for (size_t i = 0; i < MAX_COPIES; i++)
+    for (size_t i = 0; i < MAX_COPIES; i++) {
+        slots[i].was_cut_short |= !is_reaped(&slots[i]);
         kill_and_reap(&slots[i]);
+    }
+    ending_thread = gettid();
     return true;
 }
 
 void mw_copies_allow(void)
 {
+    ending_thread = 0;
     mw_unlock(&lock);
 }

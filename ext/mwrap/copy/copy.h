@@ -12,7 +12,7 @@
 #include "space/cgroup.h"
 
 /* Exit statuses, above any errno. */
-enum { MW_COPY_ORPHANED = 250, MW_COPY_OUT_OF_ROOM, MW_COPY_STUCK };
+enum { MW_COPY_ORPHANED = 250, MW_COPY_OUT_OF_ROOM, MW_COPY_STUCK, MW_COPY_SILENT };
 
 struct mw_copy_kind {
     const char *name;    /* for ps */
@@ -37,7 +37,7 @@ struct mw_copy {
 /* For a copy that can block on its output. It lies in memory that the copy shares with the host. */
 struct mw_copy_progress {
     _Atomic uint64_t writes; /* incremented before and after each write, so it is odd during one */
-    uint64_t stuck_milliseconds; /* how long it may sleep before its first write */
+    uint64_t stuck_milliseconds; /* how long it may sleep before its first write; 0 for any time */
 };
 
 /*

@@ -4,5 +4,8 @@
  */
 #pragma once
 
-/* Only the first call does anything. Not inside malloc. */
+/*
+ * Call before making a copy; only the first call does anything. It needs the GVL, so that no Ruby
+ * thread forks while it holds the loader's lock, which the child could never take again.
+ */
 void mw_end_copies_at_exec(void);

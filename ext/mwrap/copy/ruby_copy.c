@@ -14,6 +14,7 @@
 #include "base/elf.h"
 #include "base/guard.h"
 #include "base/next.h"
+#include "copy/exec.h"
 #include "vm/object_tracing.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -29,6 +30,7 @@ enum { MOST_TRIES = 40, STUCK_MILLISECONDS = 50, LAST_STUCK_MILLISECONDS = 2000 
 /* In memory that the copy shares with the host. */
 struct mw_dump_state {
     struct mw_copy_progress progress;
+    bool has_opened_output; /* in this try or an earlier one */
     char problem[PROBLEM_SIZE];
     int reserved[MOST_RESERVED]; /* the descriptors that Ruby keeps for itself */
     size_t reserved_count;
@@ -119,9 +121,12 @@ static void become_copy(struct mw_ruby_copy *dump)
     mw_copy_enter(&dump->copy, &dump->shared->progress);
     mw_tracking.is_paused = true;
     mw_vm.phase = MW_VM_ENDED;
-    dump->output = dump->open_output(dump);
+    dump->output = dump->open_output(dump, !dump->shared->has_opened_output);
     if (dump->output < 0)
         give_up("there is nowhere to write to", strerror(errno));
+    dump->shared->has_opened_output = true;
+    dump->shared->progress.stuck_milliseconds =
+        dump->tries < MOST_TRIES ? STUCK_MILLISECONDS : LAST_STUCK_MILLISECONDS;
     close_descriptors(dump->shared, dump->output);
     allow_faults();
     mw_vm_remove_all_hooks();
@@ -142,7 +147,7 @@ static pid_t clone_process(void *unused)
 void mw_ruby_copy_start(struct mw_ruby_copy *dump)
 {
     static const struct mw_copy_kind kind = {"mwrap dump", "the heap dump", "an hour", 3600000};
-    /* The copy's GC writes to nearly every page of Ruby's heap. */
+    /* The copy's GC may write to any page of Ruby's heap, and so may the program meanwhile. */
     uint64_t needed = rb_gc_stat(rb_id2sym(rb_intern("heap_allocated_pages"))) * MW_HEAP_PAGE_SIZE;
 
     dump->copy.kind = &kind;
@@ -157,8 +162,8 @@ void mw_ruby_copy_start(struct mw_ruby_copy *dump)
                  "the heap dump has no memory to start.");
         return;
     }
-    dump->shared->progress.stuck_milliseconds =
-        dump->tries < MOST_TRIES ? STUCK_MILLISECONDS : LAST_STUCK_MILLISECONDS;
+    dump->shared->progress.stuck_milliseconds = 0;
+    mw_end_copies_at_exec();
     find_reserved_descriptors(dump->shared);
     if (mw_copy_start(&dump->copy, needed, clone_process, NULL) == 0)
         become_copy(dump);

@@ -9,7 +9,7 @@
 
 struct mw_ruby_copy {
     /* Called in the copy. Returns the descriptor to write to, or -1 and sets errno. */
-    int (*open_output)(const struct mw_ruby_copy *copy);
+    int (*open_output)(const struct mw_ruby_copy *dump, bool is_first);
     int output;          /* for open_output's own use */
     bool in_job;         /* the caller is a postponed job */
     struct mw_copy copy; /* set its `is_forced` */

@@ -16,36 +16,49 @@
 /* Between two ticks, a copy can take about 10 MB. */
 enum { TICK_MICROSECONDS = 5000 };
 
-enum { STUCK_AFTER_OUTPUT_MILLISECONDS = 5000 };
+enum { STUCK_AFTER_OUTPUT_MILLISECONDS = 5000, SILENT_MILLISECONDS = 300000 };
 
 static const struct mw_copy *this_copy;
 static const struct mw_copy_progress *output;
 
-/* The other threads are not in the copy, so nothing will ever wake it from a wait for a lock. */
-static bool is_stuck(void)
+/* The state of the copy's main thread at the end of the last tick. */
+static struct activity {
+    uint64_t writes;
+    uint64_t cpu_time;
+    long sleeps;
+    long page_reads;
+} last;
+
+static struct activity read_activity(void)
 {
-    enum { WORKING_MICROSECONDS = 1000 };
-    static struct sign {
-        uint64_t writes;
-        uint64_t cpu_time;
-        long sleeps;
-        long page_reads;
-    } last;
-    static uint64_t idle_ticks;
     struct rusage usage = {0};
 
     getrusage(RUSAGE_THREAD, &usage);
+    return (struct activity){output->writes, mw_clock_microseconds(CLOCK_THREAD_CPUTIME_ID),
+                             usage.ru_nvcsw, usage.ru_majflt};
+}
 
-    struct sign now = {output->writes, mw_clock_microseconds(CLOCK_THREAD_CPUTIME_ID),
-                       usage.ru_nvcsw, usage.ru_majflt};
-    if (now.writes != last.writes || now.writes % 2 || now.page_reads != last.page_reads ||
+/* The other threads are not in the copy, so nothing will ever wake it from a wait for a lock. */
+static void end_if_stuck(void)
+{
+    enum { WORKING_MICROSECONDS = 1000 };
+    static uint64_t idle_ticks;
+    static uint64_t last_write;
+    struct activity now = read_activity();
+    bool is_writing = now.writes != last.writes || now.writes % 2;
+    uint64_t limit = now.writes ? STUCK_AFTER_OUTPUT_MILLISECONDS : output->stuck_milliseconds;
+
+    if (is_writing || !last_write)
+        last_write = mw_milliseconds();
+    if (is_writing || !limit || now.page_reads != last.page_reads ||
         now.cpu_time - last.cpu_time > WORKING_MICROSECONDS)
         idle_ticks = 0;
     else if (now.sleeps != last.sleeps) /* else it only waited for a CPU */
         idle_ticks++;
-    last = now;
-    return idle_ticks * TICK_MICROSECONDS / 1000 >=
-           (now.writes ? STUCK_AFTER_OUTPUT_MILLISECONDS : output->stuck_milliseconds);
+    if (idle_ticks * TICK_MICROSECONDS / 1000 > limit)
+        syscall(SYS_exit_group, MW_COPY_STUCK);
+    if (mw_milliseconds() - last_write > SILENT_MILLISECONDS)
+        syscall(SYS_exit_group, MW_COPY_SILENT);
 }
 
 static void on_tick(int signal)
@@ -55,12 +68,14 @@ static void on_tick(int signal)
     (void)signal;
     if (getppid() != this_copy->host)
         syscall(SYS_exit_group, MW_COPY_ORPHANED);
-    if (gettid() == getpid()) {
-        if (mw_cgroup_room(&this_copy->cgroup, this_copy->reserve) < this_copy->reserve)
-            syscall(SYS_exit_group, MW_COPY_OUT_OF_ROOM);
-        if (output && is_stuck())
-            syscall(SYS_exit_group, MW_COPY_STUCK);
-    }
+    if (gettid() != getpid())
+        return;
+    if (output)
+        end_if_stuck();
+    if (mw_cgroup_room(&this_copy->cgroup, this_copy->reserve) < this_copy->reserve)
+        syscall(SYS_exit_group, MW_COPY_OUT_OF_ROOM);
+    if (output)
+        last = read_activity();
     errno = saved_errno;
 }
 

@@ -17,9 +17,12 @@ void mw_direct_hooks_for_next(void)
                                         "memalign", "valloc",  "mmap",           "mmap64"};
     struct mw_detour detours[MW_COUNT(names)];
 
+    /* The hook on mmap64 calls the next mmap, so it may replace only an mmap64 that is that
+     * function. */
     for (size_t i = 0; i < MW_COUNT(names); i++)
-        detours[i] = (struct mw_detour){names[i], mw_find_definition(names[i], true),
-                                        (uintptr_t)dlsym(RTLD_NEXT, names[i])};
+        detours[i] = (struct mw_detour){
+            names[i], mw_find_definition(names[i], true),
+            (uintptr_t)dlsym(RTLD_NEXT, strcmp(names[i], "mmap64") ? names[i] : "mmap")};
     mw_detours_set_definitions(detours, MW_COUNT(detours));
 }
 

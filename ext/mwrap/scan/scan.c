@@ -70,8 +70,8 @@ static MW_NOINLINE bool start_copy(struct mw_scan *scan)
 {
     enum { BYTES_PER_BLOCK = 24 };
     uintptr_t floor = (uintptr_t)__builtin_frame_address(0);
-    struct mw_search search = {scan->from_exit ? floor_above_exit(floor) : floor, scan->result,
-                               scan->peeks};
+    struct mw_search search = {scan->from_exit ? floor_above_exit(floor) : floor,
+                               scan->result.number, scan->peeks};
 
     return mw_frozen_copy_start(&scan->copy, BYTES_PER_BLOCK * mw_shards_record_count(), mw_search,
                                 &search);
@@ -84,11 +84,10 @@ bool mw_scan_start(struct mw_scan *scan)
 
     __builtin_unwind_init(); /* puts this thread's registers on its stack */
     scan->copy = (struct mw_copy){&kind, scan->copy.is_forced};
-    scan->result = -1;
     if (reason)
         return fail(scan, "cannot scan for leaks: %s.", reason);
-    scan->result = memfd_create("mwrap scan", MFD_CLOEXEC);
-    if (scan->result < 0)
+    scan->result = mw_descriptor_keep(memfd_create("mwrap scan", MFD_CLOEXEC));
+    if (scan->result.number < 0)
         return fail(scan, "cannot scan for leaks: no file for the result: %s.", strerror(errno));
 
     /* Not a tail call, which would pop the registers. */
@@ -112,9 +111,10 @@ bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings)
         return fail(scan, "the leak scan failed: %s. It needs /proc, and some memory.",
                     strerror(WEXITSTATUS(scan->copy.status)));
 
-    size_t size = fstat(scan->result, &result) == 0 ? (size_t)result.st_size : 0;
+    int fd = mw_descriptor_number(&scan->result);
+    size_t size = fstat(fd, &result) == 0 ? (size_t)result.st_size : 0;
     char *room = size ? mw_buffer_reserve(findings, size) : NULL;
-    if (!room || !mw_proc_read_at(scan->result, room, size, 0))
+    if (!room || !mw_proc_read_at(fd, room, size, 0))
         return fail(scan, "the leak scan's result could not be read. There may be no memory.");
     findings->length = size;
     return true;
@@ -123,8 +123,7 @@ bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings)
 void mw_scan_close(struct mw_scan *scan)
 {
     mw_copy_close(&scan->copy);
-    mw_proc_close(scan->result);
-    scan->result = -1;
+    mw_descriptor_close(&scan->result);
 }
 
 bool mw_scan_run(struct mw_scan *scan, struct mw_buffer *findings)

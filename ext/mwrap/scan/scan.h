@@ -5,14 +5,15 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/descriptor.h"
 #include "copy/copy.h"
 
 struct mw_scan {
     bool peeks;
-    bool may_miss;       /* allows a scan after a late start, with all unknown memory as a root */
-    bool from_exit;      /* the frames of exit(3) and its handlers are not roots */
-    int result;          /* the descriptor that the copy writes to */
-    struct mw_copy copy; /* set its `is_forced`, and read its `problem` */
+    bool may_miss;  /* allows a scan after a late start, with all unknown memory as a root */
+    bool from_exit; /* the frames of exit(3) and its handlers are not roots */
+    struct mw_descriptor result; /* the descriptor that the copy writes to */
+    struct mw_copy copy;         /* set its `is_forced`, and read its `problem` */
 };
 
 /* These three return false after filling in `problem`. Call mw_scan_close in any case. */

@@ -99,6 +99,10 @@ static VALUE atfork_keeping_threads(struct dump *dump)
 /* A full GC that runs no finalizers. From 3.4, rb_gc runs them, but GC.stress does not. */
 static void collect_garbage(void)
 {
+    /* Objects that moved would lose their lines on Ruby 3.1, and moving them only doubles pages. */
+    if (rb_respond_to(rb_mGC, rb_intern("auto_compact=")) &&
+        RTEST(rb_funcall(rb_mGC, rb_intern("auto_compact"), 0)))
+        rb_funcall(rb_mGC, rb_intern("auto_compact="), 1, Qfalse);
 #if RUBY_API_VERSION_CODE >= 30400
     VALUE options = rb_hash_new();
 

@@ -56,6 +56,18 @@ class CopyLifetimeTest < MwrapTest
     end
   end
 
+  def test_no_copy_becomes_the_init_of_a_new_pid_namespace
+    write("app.rb", <<~RUBY)
+      require "mwrap"
+      Fiddle::Function.new(Fiddle::Handle::DEFAULT["unshare"], [:int], :int).call(new_pid_namespace = 0x20000000)
+      Mwrap::Heap.dump("a.json") rescue puts $!.message
+      p system("true")
+    RUBY
+
+    assert_match(/\Athe heap dump cannot copy .* new pid namespace.\ntrue\n\z/,
+                 succeed("unshare", "-r", *LAUNCHER, "--no-listen", RUBY, "-rfiddle", "app.rb").out)
+  end
+
   def test_a_copy_ends_with_its_host_its_client_or_a_term
     [->(pid, _, _) { Process.kill(:KILL, pid) }, ->(_, client, _) { client.close },
      ->(_, _, copy) { Process.kill(:TERM, copy) }].each do |ending|
