@@ -28,6 +28,14 @@ class PlatformsTest < MwrapTest
     end
   end
 
+  def test_a_program_with_address_sanitizer_that_allows_a_preload
+    File.write(source = "#{folder}/sanitized.c", "#include <stdio.h>\nint main(void) { puts(\"done\"); }")
+    program = compile("sanitized", "gcc", "-fsanitize=address", source)
+    env = { "ASAN_OPTIONS" => "verify_asan_link_order=0:detect_leaks=0" }
+
+    assert_equal "done\n", assert_unchanged(program, env: env).out
+  end
+
   def test_a_control_socket_where_no_thread_may_have_its_own_descriptors
     listening(<<~RUBY, wrapper: [fixture("old_docker.c")]) do |pid, pipe|
       def sockets = Dir.children("/proc/self/fd").count { File.socket?("/proc/self/fd/\#{_1}") && _1.to_i > 2 }

@@ -111,8 +111,7 @@ void mw_next_resolve_with(mw_finder *behind, mw_finder *first)
         .memalign = first("memalign"),
     };
 
-    /* If possible not through dl_iterate_phdr, which a sanitizer intercepts and is not yet ready
-     * for. */
+    /* AddressSanitizer intercepts dl_iterate_phdr, and crashes if that is called this early. */
     struct dl_phdr_info object = mw_elf_find_in_malloc(next.malloc);
     if (!object.dlpi_phnum)
         object = mw_elf_find(next.malloc);
