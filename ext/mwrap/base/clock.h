@@ -1,7 +1,9 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 static inline uint64_t mw_clock_microseconds(clockid_t clock)
 {
@@ -22,7 +24,11 @@ static inline uint64_t mw_milliseconds(void)
     return mw_microseconds() / 1000;
 }
 
+/* The first malloc calls this, and AddressSanitizer's clock_gettime would crash that early. */
 static inline uint64_t mw_unix_milliseconds(void)
 {
-    return mw_clock_microseconds(CLOCK_REALTIME) / 1000;
+    struct timespec now = {0};
+
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }

@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/next.h"
 #include "base/settings.h"
 #include "hooks/zeroing.h"
@@ -29,21 +28,12 @@ void mw_configure_ledger(void)
                                            : mw_hash_word(mw_settings.started, (uint64_t)getpid()));
 }
 
-/* AddressSanitizer intercepts clock_gettime, and crashes if that is called this early. */
-static uint64_t start_time(void)
-{
-    struct timespec now = {0};
-
-    syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static void configure_from_environment(void)
 {
     const struct mw_options *options = &mw_settings.options;
 
     mw_options_parse(&mw_settings.options, mw_environment_variable("MWRAP"), NULL, NULL);
-    mw_settings.started = start_time();
+    mw_settings.started = mw_unix_milliseconds();
     mw_configure_ledger();
     if (options->leaks[0])
         mw_zero_new_blocks();

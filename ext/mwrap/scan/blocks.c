@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "ledger/tally.h"
 
 static void add_block(uint32_t site, struct mw_live_block block, void *table)
@@ -10,21 +11,12 @@ static void add_block(uint32_t site, struct mw_live_block block, void *table)
                   sizeof(struct mw_scanned_block));
 }
 
-/* Shell's sort, since qsort may call malloc. A region has a few thousand blocks at most. */
-static void sort(struct mw_scanned_block *blocks, size_t count)
+static bool starts_before(const void *first, const void *second)
 {
-    static const size_t gaps[] = {1750, 701, 301, 132, 57, 23, 10, 4, 1};
+    const struct mw_scanned_block *a = first;
+    const struct mw_scanned_block *b = second;
 
-    for (const size_t *gap = gaps; gap < gaps + MW_COUNT(gaps); gap++) {
-        for (size_t i = *gap; i < count; i++) {
-            struct mw_scanned_block moving = blocks[i];
-            size_t place = i;
-
-            for (; place >= *gap && blocks[place - *gap].start > moving.start; place -= *gap)
-                blocks[place] = blocks[place - *gap];
-            blocks[place] = moving;
-        }
-    }
+    return a->start < b->start;
 }
 
 /* The ledger's walk gives each region's blocks together, so sorting within regions is enough. */
@@ -34,7 +26,8 @@ static void sort_each_region(const struct mw_blocks *blocks)
         while (end <= blocks->count &&
                (blocks->all[end].start ^ blocks->all[first].start) < MW_REGION_SIZE)
             end++;
-        sort(&blocks->all[first], end - first);
+        mw_sort(&blocks->all[first], end - first, sizeof(*blocks->all),
+                &(struct mw_scanned_block){0}, starts_before);
     }
 }
 

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "base/settings.h"
+#include "base/sort.h"
 #include "snapshot/archive.h"
 #include "snapshot/snapshot.h"
 
@@ -144,36 +145,24 @@ static void list_all(struct listing *listing)
     }
 }
 
-typedef bool file_order(const struct file *a, const struct file *b);
-
-static bool newest_first_by_process(const struct file *a, const struct file *b)
+static bool newest_first_by_process(const void *first, const void *second)
 {
+    const struct file *a = first;
+    const struct file *b = second;
+
     if (a->pid != b->pid)
         return a->pid < b->pid;
     return a->started != b->started ? a->started > b->started : a->serial > b->serial;
 }
 
-static bool first_to_remove(const struct file *a, const struct file *b)
+static bool first_to_remove(const void *first, const void *second)
 {
+    const struct file *a = first;
+    const struct file *b = second;
+
     if (a->rank != b->rank)
         return a->rank < b->rank;
     return a->modified != b->modified ? a->modified < b->modified : newest_first_by_process(b, a);
-}
-
-/* Shell sort, because qsort calls malloc, which would give this thread an arena in the host. */
-static void sort(struct file *files, size_t count, file_order *precedes)
-{
-    for (size_t gap = count; gap > 1;) {
-        gap = gap / 3 + 1;
-        for (size_t i = gap; i < count; i++) {
-            struct file file = files[i];
-            size_t place = i;
-
-            for (; place >= gap && precedes(&file, &files[place - gap]); place -= gap)
-                files[place] = files[place - gap];
-            files[place] = file;
-        }
-    }
 }
 
 /* The start of one snapshot. Two NULs follow it, so that a walk of its words always ends. */
@@ -231,7 +220,7 @@ static void rank(struct file *files, size_t count)
     long local_pid = 0;
     bool ended = false;
 
-    sort(files, count, newest_first_by_process);
+    mw_sort(files, count, sizeof(*files), &(struct file){0}, newest_first_by_process);
     for (size_t i = 0; i < count; i++) {
         bool is_newest =
             i == 0 || files[i].pid != files[i - 1].pid || files[i].started != files[i - 1].started;
@@ -243,7 +232,7 @@ static void rank(struct file *files, size_t count)
         else
             files[i].rank = is_newest ? NEWEST : OLDER;
     }
-    sort(files, count, first_to_remove);
+    mw_sort(files, count, sizeof(*files), &(struct file){0}, first_to_remove);
 }
 
 /* Whether the file is gone. Another process may have removed it first. */
