@@ -20,8 +20,11 @@
 /* A process on another host has ended if it is this late with a periodic snapshot. */
 enum { MISSED_SNAPSHOTS = 3, SILENT_MILLISECONDS = 10 * 60 * 1000 };
 
+/* A report counts a worker that ended this shortly before its master. See cohort.rb. */
+enum { SHUTDOWN_MILLISECONDS = 60 * 1000 };
+
 /* In the order of removal. */
-enum rank { OF_ENDED_PROCESS, OLDER, NEWEST };
+enum rank { OF_ENDED_PROCESS, OLDER, NEWEST_OF_JUST_ENDED, NEWEST };
 
 struct file {
     long pid;
@@ -217,6 +220,7 @@ static bool has_ended(const struct file *newest, long *local_pid)
 
 static void rank(struct file *files, size_t count)
 {
+    uint64_t recently = mw_unix_milliseconds() - SHUTDOWN_MILLISECONDS;
     long local_pid = 0;
     bool ended = false;
 
@@ -227,7 +231,9 @@ static void rank(struct file *files, size_t count)
 
         if (is_newest)
             ended = has_ended(&files[i], &local_pid);
-        if (ended)
+        if (ended && is_newest && files[i].modified / 1000000 >= recently)
+            files[i].rank = NEWEST_OF_JUST_ENDED;
+        else if (ended)
             files[i].rank = OF_ENDED_PROCESS;
         else
             files[i].rank = is_newest ? NEWEST : OLDER;

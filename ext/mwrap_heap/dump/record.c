@@ -179,8 +179,9 @@ static cursor read_value(struct mh_record *record, struct mh_text key, cursor at
         return at + 4;
     if (mh_text_is(key, "address"))
         return read_address(at, end, &record->address);
+    /* A second type means that a record was cut inside a text, and ran into the next. */
     if (mh_text_is(key, "type"))
-        return read_string(at, end, &record->type);
+        return record->type.bytes ? NULL : read_string(at, end, &record->type);
     if (mh_text_is(key, "class"))
         return read_address(at, end, &record->klass);
     if (mh_text_is(key, "references"))

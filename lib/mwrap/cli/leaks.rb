@@ -50,11 +50,17 @@ module Mwrap
       def run(words)
         raise Failure, "nothing to scan. Try `#{name} PID` or `#{name} -- ruby app.rb`." if words.empty?
 
-        leaks = Leaks.new(@running ? scan_now(words) : scan_at_exit(words), by: @by)
+        leaks = @running ? Leaks.new(scan_now(words), by: @by) : saved_leaks(scan_at_exit(words))
         print_result(leaks) { Text::LeaksView.new(leaks, width: width, limit: @limit || Text::LIMIT) }
         return 1 if leaks.any?
 
         @command_failed ? 2 : 0
+      end
+
+      def saved_leaks(scans)
+        Leaks.new(scans, by: @by)
+      rescue Snapshot::Invalid
+        raise Failure, "the scan was cut short in #{AtomicFile.scratch_folder}. Set TMPDIR to a folder with room."
       end
 
       def scan_now(pids)

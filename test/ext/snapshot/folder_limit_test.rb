@@ -20,6 +20,14 @@ class FolderLimitTest < MwrapTest
     end
   end
 
+  def test_the_last_of_a_worker_that_just_ended_outlasts_its_masters_older_ones
+    master = Array.new(3) { |serial| old_file(Process.pid, serial + 1) }
+    worker = [old_file(GONE, 1), old_file(GONE, 2, occasion: "exit")].each { |path| File.utime(nil, nil, path) }
+    run_with("2.5m")
+
+    assert_equal [master.last, worker.last], existing(master + worker)
+  end
+
   def test_the_newest_of_a_live_process_and_foreign_files_stay
     kept = [old_file(Process.pid, 2), old_file(GONE, 1, host: "other"), write("out/#{GONE}-5-000001.mwrap", "notes"),
             *%W[#{GONE}-9-asked.mwrap #{GONE}-9-000003.mwrap.bak mine.mwrap].map { write("out/#{_1}", bytes(GONE)) }]
@@ -48,8 +56,7 @@ class FolderLimitTest < MwrapTest
 
   private
 
-  def run_with(limit,
-               out: "out")
+  def run_with(limit, out: "out")
     succeed(*LAUNCHER, "--out", out, "--out-limit", limit, RUBY, "--disable=gems", "-e0")
   end
 

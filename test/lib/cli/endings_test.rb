@@ -93,6 +93,13 @@ class CommandEndingsTest < MwrapTest
     SH
   end
 
+  def test_a_scan_with_no_room_for_its_findings
+    result = on_small_disk("#{FILL}; TMPDIR=$PWD/disk mwrap leaks -- true")
+
+    assert_equal 2, result.status.exitstatus
+    assert_match(%r{cut short in .*/disk. Set TMPDIR}, result.err.lines.last)
+  end
+
   def test_a_full_disk_leaves_the_old_file
     write_large_dump
     result = on_small_disk(<<~SH)

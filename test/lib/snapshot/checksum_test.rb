@@ -49,6 +49,14 @@ class ChecksumTest < ReportTest
     assert_empty report("out").err
   end
 
+  def test_a_changed_label_among_intact_files_displaces_no_process
+    write("out/late.mwrap", SnapshotBuilder.relabel(real, pid: 1, time: 1 << 42))
+    result = report("out", "--format=json")
+
+    assert_one_line(%r{skipped out/late.mwrap: .*checksum does not match}, result.err)
+    assert_equal([Mwrap::Snapshot.new(real).pid], JSON.parse(result.out)["processes"].map { _1["pid"] })
+  end
+
   private
 
   def real

@@ -105,6 +105,9 @@ module Mwrap
 
       def self.explained_share(parts) = 1 - parts.fetch(:unexplained).fdiv([parts.values.sum, 1].max)
 
+      # Of the live bytes under sampling, and so of what the allocator keeps.
+      def self.standard_error(parts, sample) = Integer.sqrt(sample * (parts.fetch(:live) + sample))
+
       # Beside `unknown`, a `kept` of 0 was not measured, and showing it would say that nothing is kept.
       def self.shown(parts) = parts.key?(:unknown) && parts.fetch(:kept).zero? ? parts.except(:kept) : parts
 
@@ -216,8 +219,7 @@ module Mwrap
 
       # Bytes that may be live but missing from the ledger, through sampling or drops, and so look freed.
       def uncertainty
-        sample = @facts.number("sample")
-        @facts.number("dropped_bytes") + (STANDARD_ERRORS * Integer.sqrt(sample * (@parts.fetch(:live) + sample)))
+        @facts.number("dropped_bytes") + (STANDARD_ERRORS * Parts.standard_error(@parts, @facts.number("sample")))
       end
 
       def amount(part)
@@ -258,8 +260,9 @@ module Mwrap
       def sampling
         return unless @snapshot.sampled?
 
-        "Blocks were sampled every #{size(@snapshot.facts.number("sample"))}, so the split of the allocator's " \
-          "#{size(@record["malloc"])} is an estimate."
+        sample = @snapshot.facts.number("sample")
+        "Blocks were sampled every #{size(sample)}, so the split of the allocator's #{size(@record["malloc"])} " \
+          "is an estimate, with a standard error of #{size(Parts.standard_error(@parts, sample))}."
       end
 
       def dropped

@@ -85,23 +85,36 @@ module Mwrap
         return interval.nil? || silence <= (interval * 1.5) + SHUTDOWN.begin if life.last_seen >= @last_start
 
         # A newer process may be its replacement, so it gets little benefit of the doubt.
-        !interval.nil? && silence <= interval * 1.1 && !run_over?(life)
+        on_time?(life) && !run_over?(life)
       end
 
       def pid_taken_over?(life)
         @by_pid.fetch([life.host, life.pid]).any? { |other| !other.equal?(life) && other.started >= life.last_seen }
       end
 
-      # Whether the command that it belongs to has exited, or was run again, since it was last seen.
+      # Whether its command was run again since it was last seen, or has exited without it.
       def run_over?(life)
         same_run, others = @lifetimes.select { _1.host == life.host }.partition { _1.launched == life.launched }
-        exited_since?(same_run, life) || run_again?(others, same_run.map(&:title), life)
+        return true if run_again?(others, same_run.map(&:title), life)
+
+        ending = exit_since(same_run, life)
+        !ending.nil? && (ending <= @last_start || replaced?(same_run, life))
       end
 
-      def exited_since?(same_run, life)
-        same_run.any? { |other| other.pid == life.launched && other.exited? && other.last_seen >= life.last_seen }
+      def exit_since(same_run, life)
+        same_run.select { _1.pid == life.launched && _1.exited? }.map(&:last_seen).find { _1 >= life.last_seen }
       end
 
+      # Each newer process that stayed replaces one worker, starting with the one that has been silent longest.
+      def replaced?(same_run, life)
+        successors = same_run.count { _1.started >= life.last_seen && stayed?(_1) }
+        silent = same_run.select { !_1.exited? && on_time?(_1) }.sort_by { [_1.last_seen, _1.pid] }
+        silent.first(successors).include?(life)
+      end
+
+      # A helper that came and went replaces nobody.
+      def stayed?(life) = !life.exited? || @last_seen - life.last_seen <= life.last_seen - life.started
+      def on_time?(life) = life.interval&.then { |interval| @last_seen - life.last_seen <= interval * 1.1 } || false
       def run_again?(others, titles, life) = others.any? { _1.started >= life.last_seen && titles.include?(_1.title) }
     end
   end

@@ -102,13 +102,26 @@ module Mwrap
         home = File.realpath(folder).b
         # The shell makes many sources of `DIR/*`, but the folders of `--out DIR/%p` belong together.
         home = File.dirname(home) if names.all? { |name| named_for_pid?(File.basename(home), name) }
+        without_damaged_labels(list(folder, names, home))
+      rescue SystemCallError => e
+        raise Failure, "#{text(folder)}: cannot be read: #{Terminal.reason(e)}."
+      end
+
+      def list(folder, names, home)
         names.each_with_index.filter_map do |name, index|
           @progress.show { "Listing #{text(folder)}: #{index} of #{names.size} snapshots" }
           path = File.join(folder, name)
           skipping(path) { Found.new(path, Snapshot::Sections.read_facts(regular(path)), home) }
         end
-      rescue SystemCallError => e
-        raise Failure, "#{text(folder)}: cannot be read: #{Terminal.reason(e)}."
+      end
+
+      # One wrong time would displace every other process. If most labels have changed, that was done on purpose.
+      def without_damaged_labels(files)
+        changed, intact = files.partition { |file| file.facts.relabelled? }
+        return files if changed.size > intact.size
+
+        changed.each { |file| skipping(file.path) { Snapshot::Sections.damaged("its checksum does not match") } }
+        intact
       end
 
       def names_in(folder)

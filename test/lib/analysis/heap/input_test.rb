@@ -96,15 +96,16 @@ class HeapInputTest < MwrapTest
   def test_other_bad_lines_are_skipped_and_counted
     lines = real_dump.lines
     bad = ["{oops\n", %({"address":"0x8", "type":"STRING", "file":"cut\n), "\0\xFF\n".b, %({"type":"OBJECT"}\n),
-           %({"address":"0x8", "type":"ARRAY", "references":["0x10", "0xZ"], "memsize":999}\n)]
+           %({"address":"0x8", "type":"ARRAY", "references":["0x10", "0xZ"], "memsize":999}\n),
+           %({"address":"0x8", "type":"STRING", "value":"cu{"address":"0x10", "type":"STRING", "memsize":40}\n)]
     bad.each_with_index { |line, index| lines.insert(500 * (index + 1), line) }
     File.binwrite("#{folder}/bad", ["\nBooting\n", *lines, "Done"].join)
     result = heap("histo", "bad")
 
     assert_equal heap("histo", "heap.json").except("notes"), result.except("notes")
-    assert_equal ["In bad, 7 lines were malformed and skipped, starting at line 2. Figures cover the rest."],
+    assert_equal ["In bad, 8 lines were malformed and skipped, starting at line 2. Figures cover the rest."],
                  result["notes"]
-    assert_includes succeed(*LAUNCHER, "heap", "top", "bad").out, "7 lines were malformed"
+    assert_includes succeed(*LAUNCHER, "heap", "top", "bad").out, "8 lines were malformed"
   end
 
   def test_names_stay_text_and_shapes_are_no_roots

@@ -31,6 +31,7 @@ class MemoryVerdictTest < MwrapTest
       assert_in_delta 63_000_000, memory[:parts][:live], 12_000_000
       assert_equal !options.empty?, memory[:estimated].include?(:live)
       assert_equal !options.empty?, text.match?(/~\S+ MB +\S+ +live malloc/)
+      assert_equal !options.empty?, text.match?(/standard\s+error\s+of\s+[12]\.\d\s+MB/), text
       refute_match(/fragment/, text)
     end
   end

@@ -16,6 +16,9 @@ class FoldersTest < ReportTest
     killed_worker_with_no_replacement: [[1], [1, 0, 60, 120, 180, 240], [2, 1, 61]],
     killed_with_its_master: [[1, 2], [1, 0, 60, 120, 150, :exit], [2, 1, 61, 121]],
     killed_shortly_before_the_end: [[1, 3], [1, 0, 60, 90, :exit], [2, 1, 61], [3, 70, 89, :exit]],
+    one_of_two_killed_workers_replaced: [[1, 3, 4], [1, 0, 60, 90, :exit], [2, 1, 61], [3, 2, 62], [4, 70, 89, :exit]],
+    killed_with_its_master_after_a_helper: [[1, 2], [1, 0, 60, 90, :exit], [2, 1, 61], [3, 70, 71, :exit]],
+    killed_with_its_master_before_another: [[3], [1, 0, 60, 70, :exit], [2, 1, 61], [3, 75, 76, :exit]],
     server_between_two_snapshots: [[1, 2, 3], [1, 0, 300], [2, 1, 301], [3, 400, 401, :exit]],
     children_in_turn: [[1, 4], [1, 0, 4, :exit], [2, 1, 2, :exit], [3, 2, 3, :exit], [4, 3, 4, :exit]],
     master_that_outlives_its_workers: [[1], [1, 0, 4000, :exit], [2, 1, 900, :exit], [3, 1, 900, :exit]]
