@@ -145,6 +145,8 @@ VALUE mw_define_native(VALUE mwrap)
     VALUE native = rb_define_module_under(mwrap, "Native");
 
     rb_define_const(native, "VERSION", rb_obj_freeze(text_or_nil(MW_VERSION)));
+    /* A Ruby that was built with old headers has no File::TMPFILE. */
+    rb_define_const(native, "TMPFILE", INT2FIX(O_TMPFILE));
     rb_define_singleton_method(native, "status", status, 0);
     rb_define_singleton_method(native, "stats", stats, 0);
     rb_define_singleton_method(native, "parse_options", parse_options, 1);

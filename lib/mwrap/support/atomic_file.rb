@@ -106,7 +106,7 @@ module Mwrap
 
     # Giving it a name later needs /proc.
     def unnamed
-      File.new(@folder, File::TMPFILE | File::RDWR, mode).binmode if Procfs.exist?(:self)
+      File.new(@folder, Native::TMPFILE | File::RDWR, mode).binmode if Procfs.exist?(:self)
     rescue Errno::EOPNOTSUPP, Errno::EISDIR, Errno::EINVAL
       nil
     end

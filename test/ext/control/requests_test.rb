@@ -35,7 +35,7 @@ class ControlRequestsTest < MwrapTest
         megabytes = Array.new(2) do
           pipe.puts || pipe.gets
           report = succeed(*LAUNCHER, *%W[report #{pid} --min-age 1 --format json], *flags, env: env)
-          JSON.parse(report.out).dig("rows", 0, "live_bytes") / 1_000_000
+          JSON.parse(report.out)["rows"].find { _1["location"].match?(/\A(-e|app\.rb):/) }["live_bytes"] / 1_000_000
         end
         assert_equal [5, 10], megabytes, [env, flags]
       end
