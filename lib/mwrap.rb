@@ -55,7 +55,9 @@ module Mwrap
     raise NotTrackingError unless tracking?
 
     GC.start if gc
-    quiet { printable(Leaks).new([Native.scan(peek, false, force) || raise(NotTrackingError)], by: by) }
+    # Code is loaded after the scan: new objects in freed slots would keep stale pointers alive.
+    findings = quiet { Native.scan(peek, false, force) } || raise(NotTrackingError)
+    quiet { printable(Leaks).new([findings], by: by) }
   end
 
   # Breaks the process's RSS down by use.

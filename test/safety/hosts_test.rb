@@ -14,7 +14,8 @@ class HostsTest < MwrapTest
   end
 
   def test_a_ruby_that_runs_in_an_earlier_constructor
-    library = fixture_library("early_ruby.c", *ruby_headers, *RbConfig::CONFIG["LIBRUBYARG_SHARED"].split)
+    libdir, name = RbConfig::CONFIG.values_at("libdir", "RUBY_SO_NAME")
+    library = fixture_library("early_ruby.c", *ruby_headers, "-L#{libdir}", "-Wl,-rpath,#{libdir}", "-l#{name}")
 
     assert_equal "9\n", assert_unchanged("true", env: { "LD_PRELOAD" => library }).out
   end

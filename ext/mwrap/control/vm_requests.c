@@ -142,6 +142,9 @@ void mw_vm_requests_run(void (*stop)(void))
 
     if (!requests || opened_in != mw_this_process())
         return;
+    /* Only the main Ractor can load objspace. The request stays, so the job is queued again. */
+    if (!mw_vm_is_main_ractor())
+        requests &= ~(unsigned)MW_VM_REQUEST_TRACE_OBJECTS;
     stop_tracking = stop;
     running |= requests;
     asked &= ~requests;

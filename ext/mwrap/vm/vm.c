@@ -94,6 +94,11 @@ const struct mw_interpreter *mw_vm_interpreter(void)
     return &interpreter;
 }
 
+bool mw_vm_is_main_ractor(void)
+{
+    return rb_ractor_local_storage_ptr(main_ractor_key) != NULL;
+}
+
 bool mw_vm_has_other_ractors(void)
 {
     return MW_LOAD(has_other_ractors);
@@ -143,7 +148,7 @@ enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
         return MW_VM_NO_ACCESS;
     if (!ruby_thread_has_gvl_p())
         return MW_VM_LIMITED_ACCESS;
-    if (!MW_LOAD(has_other_ractors) && !rb_ractor_local_storage_ptr(main_ractor_key))
+    if (!MW_LOAD(has_other_ractors) && !mw_vm_is_main_ractor())
         has_other_ractors = true;
     if (!rb_during_gc())
         return MW_VM_FULL_ACCESS;

@@ -73,6 +73,9 @@ void mw_vm_remove_all_hooks(void);
 
 void mw_vm_look_for_ractor(void);
 bool mw_vm_has_other_ractors(void);
+
+/* On a Ruby thread only. */
+bool mw_vm_is_main_ractor(void);
 bool mw_vm_owns_code(const void *address);
 void mw_vm_expect_threads(void);
 
