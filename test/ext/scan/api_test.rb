@@ -18,7 +18,7 @@ class LeaksApiTest < MwrapTest
       location, blocks, bytes = rows.first
 
       assert_equal [dropped, blocks * 1024], [location, bytes]
-      assert_includes 49_950..50_000, blocks
+      assert_includes 49_900..50_000, blocks # Stale words hide a few dozen.
       assert_empty rows.drop(1).select { |other, *| other.start_with?("app.rb") }, flags
     end
   end
