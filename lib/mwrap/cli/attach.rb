@@ -53,8 +53,7 @@ module Mwrap
       end
 
       def check_flags
-        dependent = (tracking_options.keys & Options::NEEDING_OUT).first
-        raise Failure, "#{Options.flag(dependent)} needs --out DIR as well." if dependent && !tracking_options["out"]
+        Options.check_without_out(tracking_options.keys) unless tracking_options["out"]
         raise Failure, "--timeout needs at least 1 second." if timeout < 1
       end
 

@@ -84,9 +84,7 @@ module Mwrap
 
     def prepare_folder
       pattern = Native.parse_options(@entries.join(","))[:out]
-      dependent = (@options.keys & Options::NEEDING_OUT).first
-      raise Failure, "#{Options.flag(dependent)} needs --out DIR as well." if dependent && !pattern
-
+      Options.check_without_out(@options.keys) unless pattern
       make_writable(pattern, "snapshots") if pattern && @options.key?("out")
     end
 

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../support/failure"
+
 module Mwrap
   # Writes and checks entries of the MWRAP variable.
   module Options
@@ -17,7 +19,11 @@ module Mwrap
     # What is wrong with the entry, or nil.
     def self.problem_with(entry) = Native.parse_options(entry)[:problems].values.first
 
-    def self.flag(key) = "--#{key.tr("_", "-")}"
+    # For the keys of flags, when no folder for snapshots is set.
+    def self.check_without_out(keys)
+      dependent = (keys & NEEDING_OUT).first
+      raise Failure, "--#{dependent.tr("_", "-")} needs --out DIR as well." if dependent
+    end
   end
   private_constant :Options
 end

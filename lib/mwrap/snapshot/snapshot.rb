@@ -40,7 +40,6 @@ module Mwrap
     def sampled? = facts.number("sample").positive?
     def late? = facts.number("late").positive?
     def bypassed = facts.text("bypassed").split(",").map(&:strip)
-    def relabelled? = facts.relabelled?
     def live_bytes = Mwrap.quiet { contents.live(0).first.sum }
     def live_blocks = Mwrap.quiet { contents.live(0).last.sum }
 

@@ -25,7 +25,7 @@ class ChecksumTest < ReportTest
     (every_bit + seeded).each do |at, bit|
       snapshot = Mwrap::Snapshot.new(flipped(at, bit)).tap(&:contents)
 
-      assert label_at?(at) && snapshot.relabelled?, "bit #{bit} of byte #{at} went unnoticed"
+      assert label_at?(at) && snapshot.facts.relabelled?, "bit #{bit} of byte #{at} went unnoticed"
     rescue Mwrap::Snapshot::Invalid
       next
     end
