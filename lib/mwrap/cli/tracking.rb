@@ -30,8 +30,7 @@ module Mwrap
 
       # Validates a flag's value. A folder is made absolute, because a child may start in another one.
       def checked(key, flag, value)
-        is_folder = flag.end_with?("DIR") && !value.empty?
-        value = is_folder ? File.absolute_path(value.b, Dir.pwd.b.gsub("%", "%%")) : value.scrub.strip
+        value = File.absolute_path(value.b, Dir.pwd.b.gsub("%", "%%")) if flag.end_with?("DIR") && !value.empty?
         problem = Options.problem_with(Options.entry(key, value))
         raise Failure, "#{flag.split.first} #{problem}, but got \"#{value}\"." if problem
 

@@ -7,10 +7,11 @@ module Mwrap
   module Options
     # The keys that mean nothing without `out`.
     NEEDING_OUT = %w[every keep out_limit].freeze
+    PATHS = %w[dump_path leaks out sockets trace].freeze
 
     # A comma would end the entry, and white space at either end would be trimmed, so these need the escaped form.
     def self.entry(key, value)
-      bytes = value.b
+      bytes = PATHS.include?(key) ? value.b : value.b.strip
       return "#{key}:#{bytes}".b unless bytes.match?(/[,\x01-\x1F]|\A | \z/n)
 
       "#{key}%:#{bytes.gsub(/[,%\x01-\x20]/n) { |byte| format("%%%02X", byte.ord) }}".b

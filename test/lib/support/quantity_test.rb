@@ -52,6 +52,12 @@ class QuantityTest < MwrapTest
     assert_equal (SIZE_FLAGS + TIME_FLAGS).sort, offered.sort
   end
 
+  def test_a_late_start_takes_a_number_with_spaces_around_it
+    script = "Mwrap.start(sample: ' 8m '); print Mwrap.stats[:sample_bytes]"
+
+    assert_equal (8 << 20).to_s, succeed(RUBY, "-I#{ROOT}/lib", "-rmwrap", "-e", script).out
+  end
+
   def test_the_preload_reads_a_flag_as_the_launcher_does
     script = "print Mwrap.stats[:sample_bytes]"
 
