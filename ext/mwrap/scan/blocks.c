@@ -7,7 +7,7 @@
 
 static void add_block(uint32_t site, struct mw_live_block block, void *table)
 {
-    mw_buffer_add(table, &(struct mw_scanned_block){block.address, block.size, site},
+    mw_buffer_add(table, &(struct mw_scanned_block){block.address, block.size, .site = site},
                   sizeof(struct mw_scanned_block));
 }
 

@@ -9,6 +9,8 @@
 #include "space/page_map.h"
 #include "vm/vm.h"
 
+typedef uintptr_t __attribute__((may_alias)) any_word;
+
 enum { LARGEST_STRUCT = 1024, LARGE_BLOCK = 256 * 1024 };
 
 bool mw_marker_init(struct mw_marker *marker)
@@ -31,18 +33,28 @@ MW_INLINE void reach(struct mw_marker *marker, uint32_t number)
         block->mark = marker->lost_root ? MW_LOST_INDIRECTLY : MW_REACHED;
 }
 
+MW_INLINE void follow_start(struct mw_marker *marker, uintptr_t word)
+{
+    uint32_t number = mw_blocks_find(&marker->blocks, word);
+
+    if (number && marker->blocks.all[number].start == word)
+        reach(marker, number);
+}
+
+/* Fiddle and FFI programs keep addresses as Integers, which Ruby stores as 2n + 1. */
+MW_INLINE void follow_integer(struct mw_marker *marker, uintptr_t word)
+{
+    if (word & 1 && marker->reads_integers)
+        follow_start(marker, word >> 1);
+}
+
 MW_INLINE void follow(struct mw_marker *marker, uintptr_t word)
 {
     uint32_t number = mw_blocks_find(&marker->blocks, word);
 
     if (number)
         reach(marker, number);
-    /* Fiddle and FFI programs keep addresses as Integers, which Ruby stores as 2n + 1. */
-    if (word & 1 && marker->reads_integers) {
-        number = mw_blocks_find(&marker->blocks, word >> 1);
-        if (number && marker->blocks.all[number].start == word >> 1)
-            reach(marker, number);
-    }
+    follow_integer(marker, word);
 }
 
 void mw_mark_word(struct mw_marker *marker, uintptr_t word)
@@ -52,8 +64,6 @@ void mw_mark_word(struct mw_marker *marker, uintptr_t word)
 
 void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end)
 {
-    typedef uintptr_t __attribute__((may_alias)) any_word;
-
     for (start = mw_round_up(start, sizeof(any_word)); start + sizeof(any_word) <= end;
          start += sizeof(any_word))
         follow(marker, *(const any_word *)start);
@@ -62,6 +72,29 @@ void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end)
 static void mark_range(struct mw_range range, void *marker)
 {
     mw_mark_words(marker, range.start, range.end);
+}
+
+static void mark_starts(struct mw_range range, void *marker)
+{
+    for (const any_word *word = (const any_word *)range.start; (uintptr_t)(word + 1) <= range.end;
+         word++) {
+        follow_start(marker, *word);
+        follow_integer(marker, *word);
+    }
+}
+
+void mw_mark_contents(struct mw_marker *marker, struct mw_range slot, struct mw_range buffer)
+{
+    enum { LONGEST_TERMINATOR = 4 };
+    struct mw_scanned_block *block =
+        &marker->blocks.all[mw_blocks_find(&marker->blocks, buffer.start)];
+
+    /* An extension can make a String over memory of its own, which may be a struct. */
+    if (block->start == buffer.start &&
+        block->start + block->size - buffer.end < LONGEST_TERMINATOR)
+        block->is_contents = true;
+    follow(marker, buffer.start);
+    mark_starts(slot, marker);
 }
 
 /*
@@ -74,10 +107,7 @@ static void mark_packed_pointers(struct mw_marker *marker, struct mw_range range
         uintptr_t word;
 
         memcpy(&word, (const void *)at, sizeof(word));
-
-        uint32_t number = mw_blocks_find(&marker->blocks, word);
-        if (number && marker->blocks.all[number].start == word)
-            reach(marker, number);
+        follow_start(marker, word);
     }
 }
 
@@ -87,11 +117,12 @@ static void drain(struct mw_marker *marker)
         struct mw_scanned_block block =
             marker->blocks.all[marker->pending[--marker->pending_count]];
         struct mw_range range = {block.start, block.start + block.size};
+        mw_range_visitor *mark = block.is_contents ? mark_starts : mark_range;
 
         if (block.size >= LARGE_BLOCK)
-            mw_each_written_range(marker->page_map, range, mark_range, marker);
+            mw_each_written_range(marker->page_map, range, mark, marker);
         else
-            mark_range(range, marker);
+            mark(range, marker);
         if (block.size <= LARGEST_STRUCT)
             mark_packed_pointers(marker, range);
     }

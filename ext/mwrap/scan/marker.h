@@ -22,5 +22,11 @@ bool mw_marker_init(struct mw_marker *marker);
 void mw_mark_word(struct mw_marker *marker, uintptr_t word);
 void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end);
 
+/*
+ * For a String's or an Array's slot, and the buffer that it owns, if any. Their unused parts are
+ * full of stale words, so in them only the address of a block's start counts as a pointer.
+ */
+void mw_mark_contents(struct mw_marker *marker, struct mw_range slot, struct mw_range buffer);
+
 /* Call after the roots are marked. Gives every block its final mark. */
 void mw_marker_finish(struct mw_marker *marker);

@@ -72,7 +72,11 @@ static void mark_heap_page(struct mw_marker *marker, uintptr_t page)
 
     mw_mark_words(marker, page, slots.start);
     for (uintptr_t slot = slots.start; slot < slots.end; slot += slots.size) {
-        if (!mw_heap_slot_is_free(slot))
+        struct mw_range buffer;
+
+        if (mw_heap_slot_has_contents(slot, &buffer))
+            mw_mark_contents(marker, (struct mw_range){slot, slot + slots.size}, buffer);
+        else if (!mw_heap_slot_is_free(slot))
             mw_mark_words(marker, slot, slot + slots.size);
     }
 }

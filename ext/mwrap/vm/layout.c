@@ -66,6 +66,24 @@ struct mw_heap_slots mw_heap_page_slots(uintptr_t page)
     return (struct mw_heap_slots){end, end, 0};
 }
 
+bool mw_heap_slot_has_contents(uintptr_t slot, struct mw_range *buffer)
+{
+    bool is_string = RB_BUILTIN_TYPE(slot) == RUBY_T_STRING;
+    bool is_array = RB_BUILTIN_TYPE(slot) == RUBY_T_ARRAY;
+    uintptr_t start = 0;
+    size_t size = 0;
+
+    if (is_string && RB_FL_ANY_RAW(slot, RSTRING_NOEMBED)) {
+        start = (uintptr_t)RSTRING(slot)->as.heap.ptr;
+        size = (size_t)RSTRING(slot)->as.heap.aux.capa + 1;
+    } else if (is_array && !RB_FL_ANY_RAW(slot, RARRAY_EMBED_FLAG)) {
+        start = (uintptr_t)RARRAY(slot)->as.heap.ptr;
+        size = (size_t)RARRAY(slot)->as.heap.aux.capa * sizeof(VALUE);
+    }
+    *buffer = (struct mw_range){start, start + size};
+    return is_string || is_array;
+}
+
 /*
  * Checks a pointer before it is followed, so that a wrong guess about the layout is reported and
  * does not crash.

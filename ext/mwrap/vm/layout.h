@@ -153,5 +153,11 @@ static inline bool mw_heap_slot_is_free(uintptr_t slot)
     return *(const uintptr_t *)slot == 0;
 }
 
+/*
+ * Whether the slot is a String's or an Array's. If so, `buffer` is where its capacity lies, with a
+ * String's terminator, or empty if it is embedded. That of a shared one has a meaningless end.
+ */
+bool mw_heap_slot_has_contents(uintptr_t slot, struct mw_range *buffer);
+
 /* Finds the slots and checks the layout. Returns NULL, or what did not fit. Needs the GVL. */
 const char *mw_layout_verify(struct mw_thread_slots *slots);

@@ -18,7 +18,7 @@ class LeaksApiTest < MwrapTest
       location, blocks, bytes = rows.first
 
       assert_equal [dropped, blocks * 1024], [location, bytes]
-      assert_includes 49_900..50_000, blocks # Stale words hide a few dozen.
+      assert_includes 49_950..50_000, blocks
       assert_empty rows.drop(1).select { |other, *| other.start_with?("app.rb") }, flags
     end
   end
@@ -35,6 +35,20 @@ class LeaksApiTest < MwrapTest
     RUBY
 
     assert_operator lost.first, :>=, 800 # A new object may leave the end of its slot as it was.
+  end
+
+  def test_a_string_holds_a_block_by_its_exact_address_alone
+    lost = observe(<<~RUBY)
+      $kept = [0, 5000].flat_map do |padding|
+        Array.new(200) { [Fiddle.malloc(700)].pack("Jx\#{padding}") } + # EXACT
+          Array.new(200) { [Fiddle.malloc(700) + 24].pack("Jx\#{padding}") } # INSIDE
+      end
+      rows = Mwrap.leaks.rows.to_h { |row| [row.location, row.lost_blocks] }
+      report rows.fetch(marked("EXACT"), 0), rows.fetch(marked("INSIDE"), 0)
+    RUBY
+
+    assert_equal 0, lost.first
+    assert_includes 360..400, lost.last
   end
 
   def test_an_untracked_block_holds_what_it_points_to
