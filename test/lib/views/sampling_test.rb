@@ -61,9 +61,7 @@ class SampledViewsTest < ReportTest
     refute_empty exact, view
     (exact.keys | sampled.keys).each do |key|
       truth = exact.fetch(key, 0)
-      # What the allocator keeps is what the live blocks leave, and so has their error.
-      basis = key == :kept ? exact.fetch(:live) : truth
-      error = Math.sqrt((basis + @interval) * @interval)
+      error = Math.sqrt((truth + @interval) * @interval)
 
       assert_in_delta truth, sampled.fetch(key, 0), (STANDARD_ERRORS * error) + NOISE, "#{view}: #{key}"
     end
@@ -124,12 +122,13 @@ class SampledViewsTest < ReportTest
   def varint(bytes) = bytes.shift.then { |byte| byte < 128 ? byte : byte - 128 + (varint(bytes) << 7) }
 
   def memory(memory)
-    quiet = Mwrap::Memory::Record.new(memory.snapshot)["quiet"]
+    record = Mwrap::Memory::Record.new(memory.snapshot)
 
     assert_equal [:fragmentation, memory.rss, []],
                  [memory.verdict, memory.parts.values.sum, memory.parts.values.select(&:negative?)], memory.to_s
-    assert_operator quiet, :<, memory.parts[:live]
-    { live: memory.parts[:live], kept: memory.parts[:kept], quiet: quiet }
+    assert_operator record["quiet"], :<, memory.parts[:live]
+    # The allocator's own size differs by megabytes between two runs, so `kept` is held against that of its run.
+    { live: memory.parts[:live], not_kept: record["malloc"] - memory.parts[:kept], quiet: record["quiet"] }
   end
 
   def metrics(text)
