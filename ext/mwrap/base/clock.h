@@ -32,3 +32,9 @@ static inline uint64_t mw_unix_milliseconds(void)
     syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
+
+/* A raw system call, because nanosleep(3) is a cancellation point. It may change errno. */
+static inline void mw_sleep_microseconds(long microseconds)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000 * microseconds}, NULL);
+}

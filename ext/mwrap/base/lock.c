@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { SPINS = 200, YIELDS = 20, SLEEP_NANOSECONDS = 50000 };
+#include "base/clock.h"
+
+enum { SPINS = 200, YIELDS = 20, SLEEP_MICROSECONDS = 50 };
 
 static bool take_over(struct mw_lock *lock, uint32_t holder_epoch)
 {
@@ -22,16 +21,11 @@ static void back_off(unsigned tries)
         return;
 
     int saved_errno = errno;
-    if (tries < SPINS + YIELDS) {
+    /* Sleeping lets a holder of lower priority run. */
+    if (tries < SPINS + YIELDS)
         sched_yield();
-    } else {
-        /*
-         * Sleeping lets a holder of lower priority run. A raw system call, because nanosleep(3) is
-         * a cancellation point.
-         */
-        struct timespec delay = {.tv_nsec = SLEEP_NANOSECONDS};
-        syscall(SYS_nanosleep, &delay, NULL);
-    }
+    else
+        mw_sleep_microseconds(SLEEP_MICROSECONDS);
     errno = saved_errno;
 }
 

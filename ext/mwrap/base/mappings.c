@@ -4,13 +4,10 @@
  */
 #include "base/mappings.h"
 
-#include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/lock.h"
 #include "base/memory.h"
-#include "base/next.h"
 
 /* One change needs at most two new nodes, and recording a new chunk of nodes needs two more. */
 enum { LEVELS = 8, CHUNK_SIZE = 64 * 1024, SPARE_NODES = 4, FIRST_NODES = 128 };
@@ -124,10 +121,7 @@ static void add_nodes(struct node *nodes, size_t count)
         give_back(&nodes[count]);
 }
 
-/*
- * Maps a new chunk of nodes if few are left. It cannot use mw_memory_map, which would call back
- * into this file.
- */
+/* Maps a new chunk of nodes if few are left. */
 static bool has_spare_nodes(void)
 {
     if (node_count == 0)
@@ -135,12 +129,9 @@ static bool has_spare_nodes(void)
     if (free_count >= SPARE_NODES || node_count >= MW_MAX_MAPPINGS)
         return free_count >= SPARE_NODES;
 
-    int saved_errno = errno;
-    void *chunk =
-        mw_next.mmap(NULL, CHUNK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *chunk = mw_memory_map_unlisted(CHUNK_SIZE);
 
-    errno = saved_errno;
-    if (chunk == MAP_FAILED)
+    if (!chunk)
         return false;
     mw_memory_count(CHUNK_SIZE);
     add_nodes(chunk, CHUNK_SIZE / sizeof(struct node));

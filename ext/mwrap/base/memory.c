@@ -28,14 +28,21 @@ void mw_memory_mark_sparse(void *start, size_t size)
     errno = saved_errno;
 }
 
-void *mw_memory_map(size_t size)
+void *mw_memory_map_unlisted(size_t size)
 {
     int saved_errno = errno;
     void *start =
         mw_next.mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     errno = saved_errno;
-    if (start == MAP_FAILED)
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void *mw_memory_map(size_t size)
+{
+    void *start = mw_memory_map_unlisted(size);
+
+    if (!start)
         return NULL;
     mw_memory_mark_sparse(start, size);
     mw_mapping_add((uintptr_t)start, size, MW_OWNER_LEDGER);

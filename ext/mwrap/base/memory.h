@@ -15,6 +15,9 @@ void *mw_memory_map(size_t size);
 void *mw_memory_remap(void *start, size_t old_size, size_t size);
 void mw_memory_unmap(void *start, size_t size);
 
+/* For the list of mappings itself, which mw_memory_map would call back into. */
+void *mw_memory_map_unlisted(size_t size);
+
 /* Keeps the kernel from making all of a mostly untouched range resident as one huge page. */
 void mw_memory_mark_sparse(void *start, size_t size);
 

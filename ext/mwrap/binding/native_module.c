@@ -81,6 +81,7 @@ static VALUE parse_options(VALUE self, VALUE text)
     RB_GC_GUARD(text);
     mw_hash_set(hash, "problems", problems);
     mw_hash_set(hash, "out", text_or_nil(options.out[0] ? options.out : NULL));
+    mw_hash_set(hash, "trace", text_or_nil(options.trace[0] ? options.trace : NULL));
     mw_hash_set(hash, "dump_fd", options.dump_fd < 0 ? Qnil : LONG2NUM(options.dump_fd));
     return hash;
 }

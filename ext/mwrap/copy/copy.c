@@ -16,6 +16,7 @@
 #include "base/procfs.h"
 
 enum { MAX_COPIES = 32, MEGABYTE = 1000000, LEAST_RESERVE = 16 << 20, KILL_MILLISECONDS = 3000 };
+enum { POLL_MICROSECONDS = 200 };
 
 /* The copies are listed here, so that an exec on any thread can find them. */
 struct mw_copy_slot {
@@ -38,11 +39,6 @@ static bool is_reaped(struct mw_copy_slot *slot)
     return !slot->pid;
 }
 
-static void sleep_briefly(void)
-{
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 200000}, NULL);
-}
-
 /* A copy that is stuck in the kernel stays listed, and is reaped by a later start. */
 static void kill_and_reap(struct mw_copy_slot *slot)
 {
@@ -51,7 +47,7 @@ static void kill_and_reap(struct mw_copy_slot *slot)
     if (!is_reaped(slot))
         kill(slot->pid, SIGKILL);
     while (!is_reaped(slot) && mw_milliseconds() < deadline)
-        sleep_briefly();
+        mw_sleep_microseconds(POLL_MICROSECONDS);
 }
 
 static struct mw_copy_slot *take_slot(void)
@@ -212,7 +208,7 @@ bool mw_copies_end(void)
     if (slots_owner != mw_this_process() || ending_thread == gettid())
         return false;
     for (uint64_t deadline = mw_milliseconds() + KILL_MILLISECONDS; !mw_try_lock(&lock);
-         sleep_briefly()) {
+         mw_sleep_microseconds(POLL_MICROSECONDS)) {
         if (mw_milliseconds() > deadline)
             return false;
     }

@@ -16,7 +16,7 @@
 #include "base/guard.h"
 #include "base/procfs.h"
 
-enum { STOP_MICROSECONDS = 50000, SLEEP_NANOSECONDS = 20000, ROUNDS_BEFORE_ALL_RUN = 8 };
+enum { STOP_MICROSECONDS = 50000, POLL_MICROSECONDS = 20, ROUNDS_BEFORE_ALL_RUN = 8 };
 enum { THAW_MICROSECONDS = 2000000, ROOM_FOR_NEW_THREADS = 64 };
 
 struct listing {
@@ -93,11 +93,6 @@ static bool is_in_a_transfer(const struct mw_freeze *freeze, pid_t id)
     }
 }
 
-static void pause_briefly(void)
-{
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
-}
-
 static void seize(struct mw_freeze *freeze, struct mw_frozen_thread *thread)
 {
     if (is_in_a_transfer(freeze, thread->id))
@@ -132,7 +127,7 @@ static void await_stop(struct mw_frozen_thread *thread, uint64_t deadline)
     while ((found = syscall(SYS_wait4, thread->id, &status, __WALL | WNOHANG, NULL)) == 0) {
         if (mw_microseconds() > deadline)
             return;
-        pause_briefly();
+        mw_sleep_microseconds(POLL_MICROSECONDS);
     }
     thread->state = found > 0 && WIFSTOPPED(status) ? MW_STOPPED : MW_GONE;
     thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
@@ -214,7 +209,7 @@ void mw_freeze(struct mw_freeze *freeze)
         if (mw_microseconds() > deadline ||
             !let_busy_threads_run(freeze, round % ROUNDS_BEFORE_ALL_RUN == 0))
             break;
-        pause_briefly();
+        mw_sleep_microseconds(POLL_MICROSECONDS);
     }
 
     size_t count;
@@ -252,7 +247,7 @@ void mw_thaw(const struct mw_freeze *freeze)
             }
         }
         if (any_left)
-            pause_briefly();
+            mw_sleep_microseconds(POLL_MICROSECONDS);
     }
 }
 

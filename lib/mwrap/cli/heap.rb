@@ -127,13 +127,6 @@ module Mwrap
         define_printing_flags(parser)
       end
 
-      def define_grouping_flags(parser)
-        choice(parser, "--by KEY", Heap::Histogram::GROUPINGS) { |by| @by = by }
-        choice(parser, "--sort FIGURE", Heap::Histogram::SORTS) { |sort| @sort = sort }
-      end
-
-      def grouping = { by: @by || "class", sort: @sort }
-
       def run(arguments)
         result, view = analyse(arguments)
         result.notes.each { |note| Terminal.say(note) } if @format == "json" || @output
@@ -152,7 +145,20 @@ module Mwrap
       end
     end
 
-    class HeapHistoCommand < HeapAnalysis
+    # The base of those that group a dump's objects.
+    class HeapGrouping < HeapAnalysis
+      private
+
+      def define_flags(parser)
+        choice(parser, "--by KEY", Heap::Histogram::GROUPINGS) { |by| @by = by }
+        choice(parser, "--sort FIGURE", Heap::Histogram::SORTS) { |sort| @sort = sort }
+        super
+      end
+
+      def grouping = { by: @by || "class", sort: @sort }
+    end
+
+    class HeapHistoCommand < HeapGrouping
       USAGE = <<~TEXT
         Usage: mwrap heap histo [OPTIONS] DUMP
 
@@ -161,11 +167,6 @@ module Mwrap
       TEXT
 
       private
-
-      def define_flags(parser)
-        define_grouping_flags(parser)
-        super
-      end
 
       def analyse(arguments)
         expect(arguments, 1..1, "one dump")
@@ -221,7 +222,7 @@ module Mwrap
       end
     end
 
-    class HeapDiffCommand < HeapAnalysis
+    class HeapDiffCommand < HeapGrouping
       USAGE = <<~TEXT
         Usage: mwrap heap diff [OPTIONS] OLD NEW [NEWER]
 
@@ -230,11 +231,6 @@ module Mwrap
       TEXT
 
       private
-
-      def define_flags(parser)
-        define_grouping_flags(parser)
-        super
-      end
 
       def analyse(arguments)
         expect(arguments, 2..3, "two or three dumps")

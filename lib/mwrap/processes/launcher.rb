@@ -67,6 +67,8 @@ module Mwrap
 
     private
 
+    def parsed = Native.parse_options(@entries.join(","))
+
     # INT is not forwarded, because the terminal sends it to the child too.
     def waiting_for(pid)
       %w[INT TERM HUP].each { |name| Signal.trap(name) { Process.kill(name, pid) unless name == "INT" } }
@@ -83,14 +85,13 @@ module Mwrap
     end
 
     def prepare_folder
-      pattern = Native.parse_options(@entries.join(","))[:out]
+      pattern = parsed[:out]
       Options.check_without_out(@options.keys) unless pattern
       make_writable(pattern, "snapshots") if pattern && @options.key?("out")
     end
 
     def prepare_trace_folder
-      is_tracing = @entries.any? { |entry| entry.match?(/\A\s*trace%?\s*:/) }
-      raise Failure, "--trace-limit needs --trace DIR as well." if @options.key?("trace_limit") && !is_tracing
+      raise Failure, "--trace-limit needs --trace DIR as well." if @options.key?("trace_limit") && !parsed[:trace]
 
       make_writable(@options.fetch("trace"), "traces") if @options.key?("trace")
     end
@@ -120,7 +121,7 @@ module Mwrap
 
     # The identity of the dump_fd file, so that children can tell it from another file with the same descriptor.
     def dump_file
-      descriptor = Native.parse_options(@entries.join(","))[:dump_fd]
+      descriptor = parsed[:dump_fd]
       descriptor ? [descriptor, *identity(descriptor)] : []
     end
 

@@ -12,6 +12,7 @@ module Mwrap
     # The process cannot be reached, or would not answer. The message starts with its pid.
     class Unreachable < Error; end
 
+    NONE = "No process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
     BUSY = "did not get to run Ruby code in time, as when a C call holds the GVL"
 
     attr_reader :pid

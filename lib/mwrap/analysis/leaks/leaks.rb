@@ -136,7 +136,7 @@ module Mwrap
       end
     end
 
-    # One process's scan, as ext/mwrap/scan/findings.h lays it out.
+    # One process's scan, as ext/mwrap/scan/search.h lays it out.
     class Scan
       LENGTH_BYTES = 8
       PEEK_BYTES = 88

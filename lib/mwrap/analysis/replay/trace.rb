@@ -118,7 +118,11 @@ module Mwrap
         end
 
         def profiler = Launcher.preloads.select { |library| File.basename(library) == "mwrap.so" }.first(1)
-        def options_without_trace = ENV.fetch("MWRAP", "").b.split(",").grep_v(/\A\s*trace%?\s*:/i).join(",")
+
+        def options_without_trace
+          ENV.fetch("MWRAP", "").b.split(",").reject { |entry| Native.parse_options(entry)[:trace] }.join(",")
+        end
+
         def path = File.join(File.dirname(Launcher.library), "mwrap_replay.so")
 
         # The replayer is installed like a library and may lack its exec bit. The loader can run it without one.

@@ -1,13 +1,12 @@
 # frozen_string_literal: true
 
+require_relative "../../processes/remote"
 require_relative "text"
 
 module Mwrap
   module Text
     # What `mwrap ps` prints: processes and their totals, each below its parent.
     class ListingView
-      NONE = "No process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
-
       def initialize(listing, width:)
         @processes = listing.processes
         @gc_stat = listing.gc_stat
@@ -15,7 +14,7 @@ module Mwrap
       end
 
       def to_s
-        return Terminal.paragraphs([Terminal.wrap(NONE, @width)]) if @processes.empty?
+        return Terminal.paragraphs([Terminal.wrap(Remote::NONE, @width)]) if @processes.empty?
 
         estimates = [("~ is an estimate, from samples." if @processes.any? { |process| process[:estimated] })].compact
         Terminal.paragraphs([table, @gc_stat ? gc_table : [], estimates])

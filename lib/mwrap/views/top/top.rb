@@ -7,7 +7,7 @@ require_relative "monitor"
 module Mwrap
   # The full-screen view. Each process is asked in its own thread, so keys still work while one is stuck.
   class Top
-    NONE = "no process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
+    NONE = Remote::NONE.sub("No", "no")
 
     def initialize(monitor, state, every)
       @monitor = monitor

@@ -39,7 +39,7 @@ module Mwrap
 
       def local = nil
       def may_be_empty? = true
-      def absence = "No process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
+      def absence = Remote::NONE
     end
 
     # Takes the snapshots for one request. A process that does not answer is left out, with a note.
