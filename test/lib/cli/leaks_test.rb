@@ -78,8 +78,9 @@ class LeaksCommandTest < MwrapTest
     JSON.parse(result.out)
   end
 
+  # At Valgrind's usual low addresses, a timing that the loader has saved can pass for a pointer into a large block.
   def valgrind_losses(*arguments)
-    summary = succeed("valgrind", fixture("lost.c"), *arguments).err
+    summary = succeed("valgrind", "--aspace-minaddr=0x200000000", fixture("lost.c"), *arguments).err
     %w[definitely indirectly].map { |kind| Integer(summary[/#{kind} lost: ([\d,]+) bytes/, 1].delete(",")) }
   end
 end
