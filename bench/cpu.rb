@@ -12,7 +12,8 @@ module Bench
   class CPU
     # The MWRAP options of each way to run this project's library.
     OPTIONS = { "exact" => nil, "sampled" => "sample:512k", "stacks" => "stack:all",
-                "native" => "stack:all,bt:32" }.freeze
+                "native" => "stack:all,bt:32", "exact-blocks" => "objects:off",
+                "sampled-blocks" => "sample:512k,objects:off", "every-object" => "objects:all" }.freeze
     MODES = ["again", *OPTIONS.keys, "heaptrack", "2.3.0"].freeze
     # Slots of 40, 80, 160, 320 and 640 bytes. ActiveRecord alone would fill them, so it gets more.
     HEAP_SLOTS = [60_000, 20_000, 20_000, 5_000, 5_000].freeze
@@ -37,6 +38,7 @@ module Bench
       puts Bench.run(*ruby, "-v"), "CPU time as a ratio: the median of #{@options[:rounds]} rounds ± its error", ""
       tables.print_costs
       tables.print_changes(@options[:modes] & OPTIONS.keys, @options[:against]) if @options[:against]
+      tables.print_cost_of_objects
       tables.print_memory
       tables.print_uneven_gc
     end

@@ -65,12 +65,10 @@ need_gems() {
   bundle check >/dev/null 2>&1 || { rm -f Gemfile.lock && bundle install --quiet; }
 }
 
-# Builds the system's Ruby version without --enable-shared, from Debian's source, as $cache/ruby-static.
-# Only the program is needed, so there is no library and nothing is optimised.
-need_static_ruby() (
-  [[ ! -x $cache/ruby-static ]] || return 0
+# Unpacks Debian's source of the system's Ruby version, as $cache/ruby-source.
+need_ruby_source() (
+  [[ ! -d $cache/ruby-source ]] || return 0
   need_packages xz=xz-utils
-  echo "Building a static Ruby" >&2
   work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
   cd "$work" && mkdir -p lists/partial parts
   apt-get update -qq || true
@@ -81,8 +79,19 @@ need_static_ruby() (
     -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
   "${apt[@]}" update
   "${apt[@]}" source --download-only "ruby$(ruby -e 'print RUBY_VERSION[/\d+\.\d+/]')"
-  tar -xf ./*.orig.tar.* --strip-components=1
+  mkdir source && tar -xf ./*.orig.tar.* --strip-components=1 -C source
+  mkdir -p "$cache" && mv source "$cache/ruby-source"
+)
+
+# Builds that source without --enable-shared, as $cache/ruby-static.
+# Only the program is needed, so there is no library and nothing is optimised.
+need_static_ruby() (
+  [[ ! -x $cache/ruby-static ]] || return 0
+  need_ruby_source
+  echo "Building a static Ruby" >&2
+  work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
+  cp -a "$cache/ruby-source/." "$work" && cd "$work"
   { ./configure --disable-shared --disable-jit-support --without-gmp optflags=-O0 debugflags= && make -j2 ruby; } >log 2>&1 ||
     { tail -30 log >&2 && exit 1; }
-  mkdir -p "$cache" && cp ruby "$cache/ruby-static"
+  cp ruby "$cache/ruby-static"
 )

@@ -3,7 +3,7 @@
 require_relative "mwrap/version"
 require "mwrap/mwrap.so"
 
-# Charges each malloc'ed block to the Ruby line that caused it. Most methods are defined in C;
+# Charges a process's memory to the Ruby lines that caused it. Most methods are defined in C;
 # docs/api.md describes them all.
 module Mwrap
   raise LoadError, "mwrap.so does not fit this Ruby; the line above says why" unless const_defined?(:Native, false)
@@ -91,16 +91,17 @@ module Mwrap
   module Analyzable
     # @type instance: Snapshot
 
-    def rows(by: :line, sort: :live, min_age: 0) = Mwrap.quiet { report(by: by, sort: sort, min_age: min_age).rows }
+    def self.included(snapshot)
+      snapshot.autoload(:Difference, File.expand_path("mwrap/analysis/report/report", File.dirname(__FILE__)))
+    end
+
+    def rows(by: :line, sort: :memory, min_age: 0) = Mwrap.quiet { report(by: by, sort: sort, min_age: min_age).rows }
     def memory = Mwrap.quiet { @parsed[:memory] ||= Memory.new(self) }
 
     def -(other)
       raise TypeError, "only a snapshot can be subtracted from a snapshot" unless other.is_a?(Snapshot)
 
-      Mwrap.quiet do
-        require_relative "mwrap/analysis/report/report"
-        Snapshot::Difference.new(other, self)
-      end
+      Mwrap.quiet { Snapshot::Difference.new(other, self) }
     end
 
     def report(**options)

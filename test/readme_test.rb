@@ -33,7 +33,7 @@ class ReadmeTest < MwrapTest
         result = run_command(command.sub("PID", pid.to_s))
 
         assert_equal [command.include?("leaks") ? 1 : 0, ""], [result.status.exitstatus, result.err], command
-        assert_includes result.out, "app.rb:3" if command.match?(/\Amwrap (report|top|leaks)/)
+        assert_includes result.out, "app.rb:3" if command.match?(/\Amwrap (report|top|leaks)(?!.*class)/)
       end
     end
   end

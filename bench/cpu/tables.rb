@@ -39,6 +39,13 @@ module Bench
       Bench.table(["This checkout against #{other}", *modes], labels.zip(*columns))
     end
 
+    # What sampling objects adds, for each mode that also ran with blocks alone.
+    def print_cost_of_objects
+      modes = @names.select { |name| @names.include?("#{name}-blocks") }
+      columns = modes.map { |mode| ratios(mode, "#{mode}-blocks") }
+      Bench.table(["With objects against without", *modes], labels.zip(*columns)) if modes.any?
+    end
+
     def print_memory
       names = @names - ["bare", "bare again"]
       rows = @results.map do |workload, rounds|

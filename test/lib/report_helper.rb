@@ -31,6 +31,16 @@ class ReportTest < MwrapTest
     assert_one_line pattern, result.err
   end
 
+  # One line has each kind of memory, and another has blocks that are mostly not resident.
+  def mixed(builder)
+    line = builder.line("app.rb", 3)
+    builder.site(line, MB, tag: "GET /")
+    builder.objects(line, "Order", { 3 => [2 * MB, 50_000, 9000] }, tag: "GET /")
+    builder.mapping(line, 9 * MB, 3 * MB)
+    builder.site(builder.line("app.rb", 7), 5 * MB)
+    builder.nonresident(4 * MB)
+  end
+
   # Two of the application's lines call one line of a gem.
   def typical(builder)
     main = builder.line("app.rb", 20, "<main>")

@@ -13,10 +13,10 @@ module Output
     end
   end
 
-  # { location => [live bytes, live blocks] }, in the summary's order
+  # { location => [bytes of all kinds, live blocks] }, in the summary's order
   def summary_rows(text)
     assert_match(/^mwrap: [\d,]+ bytes in [\d,]+ blocks were live at exit/, text)
-    text.scan(/^ +([\d,]+) +([\d,]+)  (.+)$/).to_h do |*figures, location|
+    text.scan(/^ +~?([\d,]+) +([\d,]+)  (.+)$/).to_h do |*figures, location|
       [location, figures.map { |figure| Integer(figure.delete(",")) }]
     end
   end

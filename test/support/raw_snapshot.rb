@@ -7,6 +7,12 @@ class RawSnapshot
     def live_blocks = ages.values.sum(&:last)
   end
 
+  Objects = Struct.new(:place, :ruby, :tag, :class_name, :peak, :ages) do
+    def bytes = ages.values.sum(&:first)
+    def count = ages.values.sum { |figures| figures[1] }
+  end
+  Mapping = Struct.new(:place, :ruby, :mapped, :resident, :native, :tag, :thread, :peak)
+
   attr_reader :facts, :sites
 
   def initialize(path)
@@ -22,6 +28,21 @@ class RawSnapshot
 
   def at(place) = sites.select { |site| site.place == place }
   def largest = sites.max_by(&:live_bytes)
+
+  def objects
+    all = records("OBJS", 5).map do |place, ruby, tag, name, peak|
+      Objects.new(frame(place), stack(ruby), @strings[tag], @strings[name], peak, {})
+    end
+    records("OAGE", 5).each { |site, age, *figures| all.fetch(site - 1).ages[age] = figures }
+    all
+  end
+
+  def mappings
+    records("MAPS", 4).zip(records("MMAP", 4)).map do |(place, ruby, *sizes), (native, tag, thread, peak)|
+      Mapping.new((frame(place) unless place.zero?), stack(ruby), *sizes, stack(native), @strings[tag],
+                  @strings[thread], peak)
+    end
+  end
 
   private
 

@@ -36,6 +36,17 @@ class SnapshotBuilder
     ages.each { |age, figures| @tables["AGES"].push(sites.size / 10, age, *figures) }
   end
 
+  # `ages` is { age => [bytes, objects, standard error] }.
+  def objects(place, class_name, ages, tag: nil)
+    sites = (@tables["OBJS"] ||= []).push(place, 0, string(tag), string(class_name), 0)
+    ages.each { |age, figures| (@tables["OAGE"] ||= []).push(sites.size / 5, age, *figures) }
+  end
+
+  def mapping(place, mapped, resident) = (@tables["MAPS"] ||= []).push(place, 0, mapped, resident)
+
+  # Of the last site of blocks.
+  def nonresident(bytes) = (@tables["COLD"] ||= []).push(@tables["SITE"].size / 10, bytes)
+
   def sections
     { "PROC" => @facts.flatten.map { |word| "#{word}\0".b }.join, "STRS" => @strings.keys.map(&:bytesize).pack("w*"),
       "TEXT" => @strings.keys.join, **@tables.transform_values { |numbers| numbers.pack("w*") } }

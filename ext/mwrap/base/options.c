@@ -14,7 +14,10 @@ struct key {
     uint64_t least; /* of a number, or of a path's length */
     uint64_t most;
     const char *problem;
-    const char *words[2]; /* that stand for `least` and `most` */
+    struct {
+        const char *text;
+        uint64_t value;
+    } words[2];
 };
 
 #define FIELD(name) offsetof(struct mw_options, name)
@@ -26,16 +29,29 @@ static const struct key keys[] = {
     {"dump_min", FIELD(dump_min), SIZE, 0, UINT64_MAX, "needs a size, such as 4096 or 512k"},
     {"dump_heap", FIELD(dump_heap), COUNT, 0, 7,
      "needs a sum of 1 (page statistics), 2 (every live page) and 4 (no locations)"},
-    {"locate", FIELD(portable), COUNT, 0, 1, "needs fast or portable", {"fast", "portable"}},
+    {"locate",
+     FIELD(portable),
+     COUNT,
+     0,
+     1,
+     "needs fast or portable",
+     {{"fast", 0}, {"portable", 1}}},
     {"stack",
      FIELD(stack),
      COUNT,
      1,
      MW_MAX_STACK,
      "needs a number of frames from 1 to 1024, or all",
-     {NULL, "all"}},
+     {{"all", MW_MAX_STACK}}},
     {"bt", FIELD(native), COUNT, 0, MW_MAX_NATIVE_STACK, "needs a number of frames from 0 to 256"},
     {"sample", FIELD(sample), SIZE, 0, 1 << 30, "needs a size of at most 1g, such as 512k"},
+    {"objects",
+     FIELD(objects),
+     SIZE,
+     0,
+     1 << 30,
+     "needs all, off, or a size of at most 1g, such as 256k",
+     {{"off", 0}, {"all", MW_ALL_OBJECTS}}},
     {"seed", FIELD(seed), COUNT, 0, UINT64_MAX, "needs a number"},
     {"out", FIELD(out), PATH, 1, 0, "needs the name of a folder"},
     {"every", FIELD(every), TIME, 10, 1ULL << 40,
@@ -98,13 +114,13 @@ static const char *set_path(char *path, const struct key *key, struct mw_slice v
 static bool parse_number(const struct key *key, struct mw_slice value, uint64_t *number)
 {
     for (size_t i = 0; i < MW_COUNT(key->words); i++) {
-        if (key->words[i] && mw_slice_is(value, key->words[i])) {
-            *number = i ? key->most : key->least;
+        if (key->words[i].text && mw_slice_is(value, key->words[i].text)) {
+            *number = key->words[i].value;
             return true;
         }
     }
     if (key->kind == COUNT)
-        return !key->words[0] && mw_parse_count(value, number);
+        return !key->words[1].text && mw_parse_count(value, number);
     return key->kind == SIZE ? mw_parse_size(value, number) : mw_parse_time(value, number);
 }
 
@@ -145,8 +161,11 @@ static const char *apply(struct mw_options *options, struct mw_slice entry)
 void mw_options_parse(struct mw_options *options, const char *text,
                       mw_option_error_handler *on_error, void *argument)
 {
-    *options = (struct mw_options){
-        .dump_fd = -1, .keep = MW_DEFAULT_KEEP, .trace_limit = 1 << 30, .listen = MW_NOT_GIVEN};
+    *options = (struct mw_options){.dump_fd = -1,
+                                   .objects = MW_DEFAULT_OBJECTS,
+                                   .keep = MW_DEFAULT_KEEP,
+                                   .trace_limit = 1 << 30,
+                                   .listen = MW_NOT_GIVEN};
     while (*text) {
         size_t length = strcspn(text, ",");
         struct mw_slice entry = mw_slice_trim((struct mw_slice){text, length});

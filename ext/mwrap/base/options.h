@@ -13,6 +13,7 @@ enum { MW_DUMP_PAGE_STATS = 1, MW_DUMP_LIVE_PAGES = 2, MW_DUMP_NO_SITES = 4 };
 /* In frames. A deeper stack keeps its innermost ones. */
 enum { MW_MAX_STACK = 1024, MW_MAX_NATIVE_STACK = 256 };
 
+enum { MW_ALL_OBJECTS = 1, MW_DEFAULT_OBJECTS = 1 << 20 };
 enum { MW_DEFAULT_KEEP = 24, MW_MAX_KEEP = 10000, MW_NOT_GIVEN = 2 };
 
 /* Every number has 64 bits, so that one table can set them all. */
@@ -25,7 +26,8 @@ struct mw_options {
     uint64_t stack; /* 0 if it was not given */
     uint64_t native;
     uint64_t sample;
-    uint64_t seed; /* 0 for one from the clock */
+    uint64_t objects; /* the most bytes of slots for each sample, or 0 for none */
+    uint64_t seed;    /* 0 for one from the clock */
     char out[PATH_MAX];
     uint64_t every; /* milliseconds, or 0 */
     uint64_t keep;

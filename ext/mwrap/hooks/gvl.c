@@ -7,10 +7,12 @@
 
 #include <dlfcn.h>
 
+#include "base/detours.h"
 #include "base/next.h"
 #include "hooks/enter.h"
 #include "hooks/optional.h"
 #include "locate/locate.h"
+#include "locate/released_calls.h"
 #include "vm/preexisting_threads.h"
 #include "vm/vm.h"
 
@@ -51,6 +53,16 @@ void mw_gvl_hooks_resolve(void)
         mw_optional_hooks_resolve(hooks, MW_COUNT(hooks));
 }
 
+void mw_gvl_hooks_catch_direct_calls(void)
+{
+    struct mw_detour detours[MW_COUNT(hooks)];
+
+    for (size_t i = 0; i < MW_COUNT(hooks); i++)
+        detours[i] = (struct mw_detour){hooks[i].name, (uintptr_t)hooks[i].hook,
+                                        (uintptr_t)MW_LOAD(hooks[i].next)};
+    mw_detours_set_definitions(detours, MW_COUNT(detours));
+}
+
 void mw_gvl_hooks_put_before_program(void)
 {
     for (size_t i = 0; i < MW_COUNT(hooks); i++) {
@@ -73,9 +85,15 @@ static void *run_released(void *argument)
 {
     const struct released_call *call = argument;
     struct mw_position outer = mw_noted_position;
+    bool is_extension = !mw_vm_owns_code(call->function);
 
     mw_noted_position = call->position;
+    if (is_extension)
+        mw_released_call_begin(call->function, call->position,
+                               mw_scope_recall(mw_vm_context()).tag);
     void *result = call->function(call->data);
+    if (is_extension)
+        mw_released_call_end();
     mw_noted_position = outer;
     return result;
 }

@@ -13,3 +13,6 @@ void mw_gvl_hooks_resolve(void);
  * bind to the hooks.
  */
 void mw_gvl_hooks_put_before_program(void);
+
+/* After resolving. A library that is opened with RTLD_DEEPBIND looks in libruby before mwrap.so. */
+void mw_gvl_hooks_catch_direct_calls(void);

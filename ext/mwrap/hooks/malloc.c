@@ -7,6 +7,7 @@
 
 #include "base/next.h"
 #include "hooks/track.h"
+#include "vm/heap_pages.h"
 
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
@@ -31,6 +32,8 @@ static MW_NOINLINE void *allocate_zeroed(size_t count, size_t size, const void *
         void *reserved = mw_intern_claim_memory(count * size);
         return reserved ? reserved : mw_leave_untracked(mw_next.calloc(count, size));
     }
+    if (MW_UNLIKELY(mw_heap_page_needs_record))
+        return mw_track_page_record(mw_next.calloc(count, size), count * size, caller);
     return mw_track(mw_next.calloc(count, size), count * size, caller);
 }
 
@@ -55,7 +58,8 @@ MW_EXPORT void free(void *block)
  */
 MW_EXPORT void *calloc(size_t count, size_t size)
 {
-    if (mw_thread_state == MW_THREAD_READY && mw_sample_skips(count * size))
+    if (mw_thread_state == MW_THREAD_READY && !mw_heap_page_needs_record &&
+        mw_sample_skips(count * size))
         return mw_next.calloc(count, size);
     return allocate_zeroed(count, size, MW_CALLER);
 }

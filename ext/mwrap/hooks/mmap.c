@@ -5,7 +5,10 @@
 #include "base/mappings.h"
 #include "base/next.h"
 #include "hooks/enter.h"
+#include "ledger/balance.h"
 #include "locate/locate.h"
+#include "objects/sampler.h"
+#include "space/page_map.h"
 #include "vm/heap_pages.h"
 
 static bool is_followed(void)
@@ -28,7 +31,7 @@ static uint32_t owner_for(const void *caller, int flags)
      * into it.
      */
     if (owner == MW_SITE_NONE && mw_is_own_address(mw_first.malloc))
-        owner = mw_locate_slowly(caller).site;
+        owner = mw_locate_mapping(caller);
     mw_leave();
     return owner;
 }
@@ -51,14 +54,37 @@ MW_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int 
 MW_EXPORT void *mmap64(void *address, size_t size, int protection, int flags, int fd,
                        off64_t offset) __attribute__((alias("mmap")));
 
+/* A large mapping is measured as it goes, or the peak would miss one that no snapshot saw. */
+static void count_unmap(uintptr_t address, size_t size)
+{
+    enum { LEAST_MEASURED = 1 << 20 };
+    struct mw_mapping mapping = mw_mapping_at(address);
+    size_t bytes = MW_MIN(size, mapping.end - address);
+
+    if (mapping.owner == MW_SITE_NONE || mapping.owner >= MW_OWNER_ALLOCATOR)
+        return;
+
+    bool is_measured = bytes >= LEAST_MEASURED && mw_count_resident(address, &bytes);
+
+    mw_balance_unmap(mapping.owner, bytes, is_measured);
+}
+
 MW_EXPORT int munmap(void *address, size_t size)
 {
+    const void *caller = MW_CALLER;
+    bool makes_page = false;
+
     if (is_followed()) {
         if (mw_enter()) {
-            mw_heap_saw_unmap((uintptr_t)address, size);
+            makes_page = mw_heap_saw_unmap((uintptr_t)address, size) && mw_vm_owns_code(caller);
+            count_unmap((uintptr_t)address, size);
             mw_leave();
         }
         mw_mapping_remove((uintptr_t)address, size);
+    }
+    if (makes_page) {
+        mw_sampler_saw_page();
+        mw_heap_page_needs_record = true;
     }
     return mw_next.munmap(address, size);
 }

@@ -1,5 +1,6 @@
 #include "hooks/track.h"
 
+#include "vm/heap_pages.h"
 #include "vm/preexisting_threads.h"
 
 /*
@@ -10,7 +11,7 @@ enum { CALLS_CHECKED_FOR_RACTOR = 64 };
 
 static MW_THREAD_LOCAL uint8_t first_calls;
 
-struct mw_origin mw_locate_sample(size_t size, const void *caller)
+MW_INLINE bool is_sample(size_t size, const void *caller)
 {
     bool taken = mw_sample_takes(size);
 
@@ -27,12 +28,30 @@ struct mw_origin mw_locate_sample(size_t size, const void *caller)
         mw_vm_look_for_ractor();
     }
     mw_thread_confirm_if_ruby_calls(caller);
-    return taken ? mw_locate_slowly(caller) : (struct mw_origin){MW_NOT_SAMPLED, 0};
+    /* The sample stands for the bytes that were passed over. */
+    if (taken)
+        mw_bytes_until_toss -= (uint32_t)MW_MIN(mw_sample_interval, mw_bytes_until_toss);
+    return taken;
+}
+
+struct mw_origin mw_locate_sample(size_t size, const void *caller)
+{
+    return is_sample(size, caller) ? mw_locate_slowly(caller)
+                                   : (struct mw_origin){MW_NOT_SAMPLED, 0};
 }
 
 void *mw_track(void *block, size_t size, const void *caller)
 {
     return mw_track_inline(block, size, caller);
+}
+
+void *mw_track_page_record(void *block, size_t size, const void *caller)
+{
+    mw_heap_page_needs_record = false;
+    if (block && (!mw_sample_interval || is_sample(size, caller)))
+        mw_record_block(block, size, mw_locate_in_ruby_itself(caller));
+    mw_leave();
+    return block;
 }
 
 void mw_track_free(void *block)

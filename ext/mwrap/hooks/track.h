@@ -4,6 +4,7 @@
 #include "hooks/enter.h"
 #include "ledger/sampling.h"
 #include "locate/locate.h"
+#include "objects/sampler.h"
 
 /* In place of a site, for a block that sampling leaves out. */
 #define MW_NOT_SAMPLED UINT32_MAX
@@ -23,6 +24,7 @@ MW_INLINE void mw_record_block(void *block, size_t size, struct mw_origin origin
         mw_ledger_add((uintptr_t)block, size, origin);
     else if (origin.site != MW_NOT_SAMPLED)
         mw_ledger_add_now((uintptr_t)block, size, origin);
+    mw_sampler_count_block(size);
 }
 
 /* Call after mw_enter and the real allocation. Records the block, leaves, and returns the block. */
@@ -35,6 +37,9 @@ MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
 }
 
 void *mw_track(void *block, size_t size, const void *caller);
+
+/* The same for Ruby's record of a new heap page, which is no line's fault. */
+void *mw_track_page_record(void *block, size_t size, const void *caller);
 
 /* Call after the real allocation when mw_enter returned false. Returns the block. */
 MW_INLINE void *mw_leave_untracked(void *block)

@@ -94,6 +94,17 @@ void mw_page_unmapped(uintptr_t address, uint32_t generation)
     mw_unlock(&pages_lock);
 }
 
+bool mw_page_is_live(uintptr_t address)
+{
+    mw_lock(&pages_lock);
+
+    const struct page *page = find_page(address);
+    bool is_live = page && page->live;
+
+    mw_unlock(&pages_lock);
+    return is_live;
+}
+
 struct mw_page_stats mw_page_stats(void)
 {
     mw_lock(&pages_lock);

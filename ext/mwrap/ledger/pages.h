@@ -30,6 +30,7 @@ void mw_page_mapped(uintptr_t address, uint32_t generation);
 /* Does nothing for an address that is not a live page's. */
 void mw_page_unmapped(uintptr_t address, uint32_t generation);
 
+bool mw_page_is_live(uintptr_t address);
 struct mw_page_stats mw_page_stats(void);
 double mw_spans_stddev(const struct mw_spans *spans);
 

@@ -14,7 +14,7 @@ MW_SHARED size_t mw_sample_interval;
 
 /*
  * The bytes left until the next sample. It is 0 until drawn, and always without sampling. It may be
- * set to 0 at any time: the distribution is memoryless, so a new draw adds no bias.
+ * set to 0 at any time: the gaps then start afresh, which adds no bias.
  */
 MW_SHARED MW_THREAD_LOCAL size_t mw_sample_gap;
 
@@ -34,6 +34,9 @@ MW_INLINE bool mw_sample_skips(size_t size)
 }
 
 bool mw_sample_takes(size_t size);
+
+/* In (0, 1], from the calling thread's own generator. */
+double mw_draw_uniform(void);
 
 MW_INLINE _Atomic uint8_t *mw_filter_count(uintptr_t address)
 {

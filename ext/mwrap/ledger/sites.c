@@ -116,7 +116,9 @@ uint32_t mw_site_for_line(const char *path, size_t length, int line)
 
 static struct mw_site *add_detail(struct mw_detail detail, uint64_t hash)
 {
-    struct mw_site *site = MW_LOAD(details.count) < MW_MAX_DETAILS ? next_site() : NULL;
+    bool may_be_spare = detail.kind != MW_BLOCKS && !detail.ruby && !detail.native;
+    size_t most = MW_MAX_DETAILS + (may_be_spare ? MW_SPARE_DETAILS : 0);
+    struct mw_site *site = MW_LOAD(details.count) < most ? next_site() : NULL;
     if (!site)
         return NULL;
 
@@ -125,7 +127,8 @@ static struct mw_site *add_detail(struct mw_detail detail, uint64_t hash)
     site->is_detail = true;
     MW_STORE(site->next_detail, MW_LOAD(place->next_detail));
     MW_PUBLISH(sites_end, site->number + 1);
-    MW_PUBLISH(place->next_detail, site->number);
+    if (detail.kind == MW_BLOCKS)
+        MW_PUBLISH(place->next_detail, site->number);
     return mw_intern_add(&detail_kind, &details, hash, &site->node) ? site : NULL;
 }
 
@@ -145,9 +148,10 @@ static MW_NOINLINE const struct mw_site *find_or_add_detail(struct mw_detail det
 
 uint32_t mw_site_for_detail(struct mw_detail detail)
 {
-    uint64_t hash = mw_hash_word(
-        (uint64_t)detail.ruby << 32 | detail.native,
-        mw_hash_word(detail.place, (uint64_t)detail.tag << 40 | (uint64_t)detail.thread << 20));
+    uint64_t hash = mw_hash_word((uint64_t)detail.ruby << 32 | detail.native,
+                                 mw_hash_word(detail.place, (uint64_t)detail.tag << 54 |
+                                                                (uint64_t)detail.kind << 37 |
+                                                                (uint64_t)detail.thread << 20));
     _Atomic(const struct mw_site *) *cached = &detail_cache[hash % DETAIL_CACHE_SIZE];
     const struct mw_site *site = MW_ACQUIRE(*cached);
 
@@ -161,4 +165,9 @@ uint32_t mw_site_for_detail(struct mw_detail detail)
 uint32_t mw_place_of(uint32_t site)
 {
     return mw_site(site)->is_detail ? mw_site(site)->detail.place : site;
+}
+
+uint32_t mw_kind_of(uint32_t site)
+{
+    return mw_site(site)->is_detail ? mw_site(site)->detail.kind : MW_BLOCKS;
 }

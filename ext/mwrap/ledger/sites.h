@@ -3,7 +3,8 @@
  * removed. May be used inside malloc.
  *
  * A site is a place or a detail. A place is a Ruby line or a code address. A detail is a place
- * together with a stack or a tag, and its figures count towards its place's.
+ * together with a stack, a tag or another kind of memory. A place's figures are those of its
+ * blocks, with its details'.
  */
 #pragma once
 
@@ -16,8 +17,12 @@ enum {
     MW_FIRST_SITE,
     MW_MAX_PLACES = 250000,
     MW_MAX_DETAILS = 750000,
-    MW_MAX_SITES = MW_MAX_PLACES + MW_MAX_DETAILS + MW_FIRST_SITE,
+    MW_SPARE_DETAILS = 40000, /* further ones, for objects and mappings with no stack */
+    MW_MAX_SITES = MW_MAX_PLACES + MW_MAX_DETAILS + MW_SPARE_DETAILS + MW_FIRST_SITE,
 };
+
+/* What a site holds. For objects, the label that has their class's name is added. */
+enum { MW_BLOCKS, MW_MAPPINGS, MW_OBJECTS };
 
 struct mw_site_key {
     const struct mw_name *file; /* a source file, or the library that holds `address` */
@@ -31,6 +36,7 @@ struct mw_detail {
     uint32_t native;
     uint32_t tag;
     uint32_t thread; /* the label that has the thread's name */
+    uint32_t kind;
 };
 
 struct mw_site {
@@ -40,7 +46,7 @@ struct mw_site {
         struct mw_detail detail;
     };
     uint32_t number;
-    _Atomic uint32_t next_detail; /* links a place to its details */
+    _Atomic uint32_t next_detail; /* links a place to the details of its blocks */
     bool is_detail;
     bool allocated_before_reset;
     /*
@@ -60,6 +66,7 @@ uint32_t mw_site_for_line(const char *path, size_t length, int line);
 /* MW_SITE_NONE past the limit or without memory. */
 uint32_t mw_site_for_detail(struct mw_detail detail);
 uint32_t mw_place_of(uint32_t site);
+uint32_t mw_kind_of(uint32_t site);
 
 /* MW_SITE_NONE when there is none. */
 uint32_t mw_site_find(struct mw_site_key key);

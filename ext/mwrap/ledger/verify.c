@@ -84,7 +84,7 @@ static bool total_agrees(const struct mw_shard *shard, uint32_t sites_end)
     for (uint32_t site = MW_SITE_DROPPED; site < sites_end; site++) {
         const struct mw_counters *counters = mw_shard_counters(shard, site);
 
-        allocated += counters ? counters->bytes_allocated : 0;
+        allocated += counters && mw_kind_of(site) == MW_BLOCKS ? counters->bytes_allocated : 0;
     }
     return allocated == shard->bytes_allocated || shard->takeovers > 0;
 }
@@ -103,7 +103,8 @@ static const char *compare_counters(const struct recount *recount, unsigned shar
         unexplained_sites -= mw_shards[i].pending_reallocs;
     }
     for (uint32_t site = MW_SITE_OVERFLOW; site < recount->sites_end; site++)
-        unexplained_sites += !site_agrees(site, recount->by_site[site], shard_count);
+        unexplained_sites += mw_kind_of(site) == MW_BLOCKS &&
+                             !site_agrees(site, recount->by_site[site], shard_count);
     if (unexplained_sites > cut_off)
         return "a site's live figures differ from its records";
     if (MW_MAX(uncounted, -uncounted) > cut_off || recount->miscounted_regions > cut_off)

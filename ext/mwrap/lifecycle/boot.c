@@ -17,6 +17,7 @@
 #include "lifecycle/load_path.h"
 #include "locate/locate.h"
 #include "locate/unwind.h"
+#include "objects/sampler.h"
 #include "snapshot/archive.h"
 #include "trace/recorder.h"
 #include "trace/trace_hooks.h"
@@ -95,6 +96,44 @@ static VALUE join_ruby(VALUE unused)
     return Qnil;
 }
 
+static VALUE start_sampler(VALUE unused)
+{
+    (void)unused;
+    mw_sampler_start(mw_is_recording() ? mw_settings.options.objects : 0);
+    return Qnil;
+}
+
+/* Returns NULL, or why objects cannot be traced. Either part may fail before Ruby has its core. */
+static const char *watch_objects(int *sampler_raised)
+{
+    rb_protect(start_sampler, Qnil, sampler_raised);
+    if (*sampler_raised)
+        rb_set_errinfo(Qnil);
+    return mw_settings.options.trace_objects ? mw_object_tracing_set(MW_TRACE_FOR_DUMPS, true)
+                                             : NULL;
+}
+
+static void on_first_file(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE owner)
+{
+    int raised = 0;
+
+    (void)event, (void)data, (void)self, (void)method, (void)owner;
+    rb_remove_event_hook(on_first_file);
+
+    const char *problem = watch_objects(&raised);
+
+    if (problem)
+        mw_say("objects are not traced: %s.", problem);
+}
+
+void mw_boot_watch_objects(void)
+{
+    int raised = 0;
+
+    if (watch_objects(&raised) || raised)
+        rb_add_event_hook(on_first_file, RUBY_EVENT_SCRIPT_COMPILED, Qnil);
+}
+
 void mw_boot(void)
 {
     static bool booted;
@@ -112,8 +151,8 @@ void mw_boot(void)
         mw_say("Ruby raised an error as mwrap started, so blocks are charged to C addresses "
                "instead of lines. Run `mwrap doctor`.");
     }
-    if (mw_settings.options.trace_objects)
-        mw_object_tracing_start_at_boot();
+    if (mw_settings.preloaded)
+        mw_boot_watch_objects();
     errno = saved_errno;
 }
 
@@ -143,9 +182,12 @@ void mw_run_job(void *unused)
 
     (void)unused;
     mw_ruby_copy_resume();
-    mw_boot();
-    mw_boot_start_threads();
-    mw_vm_requests_run(mw_late_stop);
+    if (atomic_exchange(&mw_vm.job_has_chores, false)) {
+        mw_boot();
+        mw_boot_start_threads();
+        mw_vm_requests_run(mw_late_stop);
+    }
+    mw_sampler_switch();
     errno = saved_errno;
 }
 

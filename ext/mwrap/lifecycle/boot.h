@@ -7,7 +7,8 @@
 /* Once the options are known: checks those that only a Ruby uses, and loads what they need. */
 void mw_boot_prepare(void);
 
-/* The postponed job: boots, starts mwrap's threads, and serves the control socket's VM requests. */
+/* The postponed job: boots, starts threads, serves VM requests, and switches the hook on objects.
+ */
 void mw_run_job(void *unused);
 
 /* With the GVL, outside malloc. Only the first call does anything. */
@@ -18,6 +19,9 @@ void mw_boot(void);
  * yet.
  */
 void mw_boot_start_threads(void);
+
+/* After mw_boot, at each start of tracking: samples and traces objects, as the options say. */
+void mw_boot_watch_objects(void);
 
 /* Registers the atfork handler. Call it once. */
 void mw_follow_forks(void);

@@ -13,10 +13,12 @@
 #include "hooks/gvl.h"
 #include "hooks/operators.h"
 #include "hooks/threads.h"
+#include "ledger/balance.h"
 #include "ledger/ledger.h"
 #include "ledger/tally.h"
 #include "lifecycle/boot.h"
 #include "locate/locate.h"
+#include "objects/sampler.h"
 #include "snapshot/archive.h"
 #include "vm/preexisting_threads.h"
 #include "vm/vm.h"
@@ -147,6 +149,7 @@ const char *mw_late_start(const char *options)
      * frees were not seen.
      */
     mw_ledger_forget_blocks();
+    mw_balance_forget_mappings();
     mw_tally_reset();
     is_set = is_set && mw_detours_set(allocations.all, allocations.count);
     if (is_set)
@@ -160,6 +163,7 @@ const char *mw_late_start(const char *options)
     mw_thread_is_ready();
     mw_thread_confirm_alive();
     mw_boot();
+    mw_boot_watch_objects();
     mw_boot_start_threads();
     return NULL;
 }
@@ -170,6 +174,7 @@ void mw_late_stop(void)
         return;
     mw_archive_write_last();
     mw_tracking.is_paused = true;
+    mw_sampler_stop();
 
     uint8_t state = mw_suspend_hooks();
     remove_detours();

@@ -148,6 +148,7 @@ __attribute__((constructor)) static void on_load(void)
     mw_gvl_hooks_resolve();
     if (mw_is_tracking()) {
         mw_direct_hooks_for_next();
+        mw_gvl_hooks_catch_direct_calls();
         mw_direct_hooks_set();
     }
     if (mw_settings.preloaded) {

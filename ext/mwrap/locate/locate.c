@@ -3,11 +3,13 @@
 #include <sys/prctl.h>
 
 #include "base/guard.h"
-#include "ledger/pages.h"
+#include "ledger/objects.h"
 #include "locate/native.h"
+#include "locate/released_calls.h"
 #include "locate/unwind.h"
 #include "vm/portable.h"
 #include "vm/preexisting_threads.h"
+#include "vm/slots.h"
 
 enum { STACK_FOR_RUBY_STACKS = 4096, STACK_FOR_UNWINDER = 16384 };
 
@@ -15,7 +17,7 @@ MW_THREAD_LOCAL struct mw_position mw_noted_position;
 struct mw_depths mw_depths;
 _Atomic uint64_t mw_stacks_left_out;
 
-static _Atomic unsigned open_checks;
+static unsigned open_checks;
 static unsigned depth_outside_checks;
 
 struct answer {
@@ -23,19 +25,6 @@ struct answer {
     struct mw_scope scope;
     bool is_ruby_thread;
 };
-
-/*
- * True once after each new heap page. The allocation that follows a new page is Ruby's record of
- * that page.
- */
-static bool heap_has_new_page(void)
-{
-    static _Atomic uint64_t pages_seen;
-    struct mw_page_stats stats = mw_page_stats();
-    uint64_t pages = stats.live + stats.lifespans.count;
-
-    return pages != MW_LOAD(pages_seen) && atomic_exchange(&pages_seen, pages) != pages;
-}
 
 void mw_locate_configure(const struct mw_options *options)
 {
@@ -73,10 +62,9 @@ static void probe_stack_down_to(size_t needed)
     mw_suspend_hooks();
 }
 
-static struct mw_position ask_with_full_access(const struct mw_context *context)
+static struct mw_position ask_with_full_access(const struct mw_context *context, unsigned lines)
 {
     struct mw_position position = {0};
-    unsigned lines = mw_depths.ruby;
 
     /*
      * An exception from a callback skips the code that clears the noted position, so clear it here.
@@ -102,7 +90,7 @@ static struct mw_position ask_with_limited_access(const struct mw_context *conte
     return site != MW_SITE_NONE ? (struct mw_position){site, 0} : mw_noted_position;
 }
 
-static struct answer ask_ruby(void)
+static struct answer ask_ruby(unsigned lines)
 {
     const struct mw_context *context = mw_vm_context();
     enum mw_vm_access access = mw_vm_begin_access(context);
@@ -112,7 +100,7 @@ static struct answer ask_ruby(void)
         return answer;
     answer.scope = access == MW_VM_FULL_ACCESS ? mw_scope_ask(context) : mw_scope_recall(context);
     if (!answer.scope.quiet && access == MW_VM_FULL_ACCESS)
-        answer.position = ask_with_full_access(context);
+        answer.position = ask_with_full_access(context, lines);
     else if (!answer.scope.quiet && access == MW_VM_LIMITED_ACCESS)
         answer.position = ask_with_limited_access(context);
     mw_vm_end_access(context);
@@ -121,7 +109,7 @@ static struct answer ask_ruby(void)
 
 struct mw_position mw_locate_before_release(void)
 {
-    return ask_ruby().position;
+    return ask_ruby(mw_depths.ruby).position;
 }
 
 /* Read on each call, because a thread often names itself after its first allocations. */
@@ -133,10 +121,33 @@ static uint32_t thread_name(void)
     return mw_name_number(&mw_labels, name, strlen(name));
 }
 
-static uint32_t add_detail(const struct answer *answer, bool has_line, const void *caller)
+static struct mw_detail detail_for(const struct answer *answer, const void *caller, uint32_t kind)
 {
-    struct mw_detail detail = {answer->position.site, answer->position.node, 0, answer->scope.tag};
-    bool is_whole = detail.ruby || !mw_depths.ruby || !has_line;
+    uint32_t line = answer->position.site;
+
+    return (struct mw_detail){line != MW_SITE_NONE ? line : mw_native_site(caller),
+                              answer->position.node, .tag = answer->scope.tag, .kind = kind};
+}
+
+/* With no room for the detail, a block falls back to its place, and other memory to its kind. */
+static uint32_t intern_detail(struct mw_detail detail, bool is_whole)
+{
+    bool is_place = !detail.ruby && !detail.native && !detail.tag && detail.kind == MW_BLOCKS;
+    uint32_t site = is_place ? detail.place : mw_site_for_detail(detail);
+
+    if (site == MW_SITE_NONE || !is_whole)
+        mw_stacks_left_out++;
+    if (site != MW_SITE_NONE)
+        return site;
+    return detail.kind == MW_BLOCKS
+               ? detail.place
+               : mw_site_for_detail((struct mw_detail){detail.place, .kind = detail.kind});
+}
+
+static uint32_t site_for(const struct answer *answer, const void *caller, uint32_t kind)
+{
+    struct mw_detail detail = detail_for(answer, caller, kind);
+    bool is_whole = detail.ruby || !mw_depths.ruby || answer->position.site == MW_SITE_NONE;
 
     if (mw_depths.native && mw_vm_is_running()) {
         if (answer->is_ruby_thread)
@@ -146,38 +157,56 @@ static uint32_t add_detail(const struct answer *answer, bool has_line, const voi
         detail.native = mw_native_stack(caller, mw_depths.native);
         is_whole &= detail.native != 0;
     }
-
-    uint32_t site =
-        detail.ruby || detail.native || detail.tag ? mw_site_for_detail(detail) : detail.place;
-    if (site == MW_SITE_NONE || !is_whole)
-        mw_stacks_left_out++;
-    return site != MW_SITE_NONE ? site : detail.place;
+    return intern_detail(detail, is_whole);
 }
 
-MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
+MW_INLINE struct answer ask_if_ruby(const void *caller)
 {
     mw_thread_confirm_if_ruby_calls(caller);
 
     enum mw_vm_phase phase = MW_LOAD(mw_vm.phase);
-    bool may_have_line = phase == MW_VM_PORTABLE || mw_vm_context();
-    struct answer answer = may_have_line ? ask_ruby() : (struct answer){0};
 
-    /*
-     * Ruby's record of a new heap page is not the fault of the line that happened to fill the last
-     * page.
-     */
-    if (MW_UNLIKELY(MW_LOAD(open_checks)) && answer.is_ruby_thread && heap_has_new_page())
-        answer.position = (struct mw_position){0};
-
-    bool has_line = answer.position.site != MW_SITE_NONE;
-    if (answer.scope.quiet)
-        return (struct mw_origin){MW_SITE_NONE, 0};
     if (MW_UNLIKELY(phase == MW_VM_STARTING))
         mw_vm_boot_when_ready();
-    if (!has_line)
-        answer.position.site = mw_native_site(caller);
+    return phase == MW_VM_PORTABLE || mw_vm_context() ? ask_ruby(mw_depths.ruby)
+                                                      : (struct answer){0};
+}
 
-    bool has_detail = mw_depths.ruby || answer.scope.tag;
-    uint32_t site = has_detail ? add_detail(&answer, has_line, caller) : answer.position.site;
+MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
+{
+    struct answer answer = ask_if_ruby(caller);
+
+    if (answer.scope.quiet)
+        return (struct mw_origin){MW_SITE_NONE, 0};
+    return (struct mw_origin){site_for(&answer, caller, MW_BLOCKS), mw_vm_generation()};
+}
+
+struct mw_origin mw_locate_in_ruby_itself(const void *caller)
+{
+    return (struct mw_origin){mw_native_site(caller), mw_vm_generation()};
+}
+
+uint32_t mw_locate_mapping(const void *caller)
+{
+    struct answer answer = ask_if_ruby(caller);
+
+    if (!answer.is_ruby_thread)
+        mw_released_call_find(caller, &answer.position, &answer.scope.tag);
+    return answer.scope.quiet ? MW_SITE_NONE : site_for(&answer, caller, MW_MAPPINGS);
+}
+
+struct mw_origin mw_locate_object(uintptr_t object, const void *caller)
+{
+    mw_thread_confirm_alive();
+
+    struct answer answer = ask_ruby(MW_MAX_STACK);
+
+    if (answer.scope.quiet)
+        return (struct mw_origin){MW_SITE_NONE, 0};
+
+    struct mw_detail detail = detail_for(&answer, caller, MW_OBJECTS + mw_slot_class(object));
+    uint32_t site = intern_detail(detail, detail.ruby || answer.position.site == MW_SITE_NONE);
+
+    mw_objects_lost += site == MW_SITE_NONE;
     return (struct mw_origin){site, mw_vm_generation()};
 }

@@ -27,15 +27,19 @@ MW_SHARED MW_THREAD_LOCAL struct mw_position mw_noted_position;
 /* At each start of tracking in a Ruby, before any block is recorded. */
 void mw_locate_configure(const struct mw_options *options);
 
-/*
- * Between these calls, whole Ruby stacks are kept, and Ruby's records of its heap pages are charged
- * to Ruby itself. They nest, and need the GVL.
- */
+/* Between these calls, whole Ruby stacks are kept. They nest, and need the GVL. */
 void mw_locate_begin_check(void);
 void mw_locate_end_check(void);
 
 struct mw_position mw_locate_before_release(void);
 struct mw_origin mw_locate_slowly(const void *caller);
+
+/* For a block that is no line's fault, whichever line is running. */
+struct mw_origin mw_locate_in_ruby_itself(const void *caller);
+
+/* These give MW_SITE_NONE inside Mwrap.quiet, or if there is no room. The second needs the GVL. */
+uint32_t mw_locate_mapping(const void *caller);
+struct mw_origin mw_locate_object(uintptr_t object, const void *caller);
 
 /* The site is MW_SITE_NONE inside Mwrap.quiet. */
 MW_INLINE struct mw_origin mw_locate(const void *caller)

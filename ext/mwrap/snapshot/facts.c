@@ -13,10 +13,12 @@
 #include "base/procfs.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "ledger/objects.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
 #include "ledger/tally.h"
 #include "locate/locate.h"
+#include "objects/sampler.h"
 #include "vm/gc.h"
 #include "vm/vm.h"
 
@@ -110,6 +112,16 @@ static void add_ledger(struct mw_buffer *buffer)
     mw_add_number(buffer, "stacks_left_out", mw_stacks_left_out);
 }
 
+static void add_objects(struct mw_buffer *buffer)
+{
+    const char *problem = mw_sampler_problem();
+
+    mw_add_number(buffer, "objects", mw_sampler_interval());
+    mw_add_number(buffer, "objects_lost", mw_objects_lost);
+    if (problem)
+        mw_add_text(buffer, "objects_problem", problem);
+}
+
 static void add_ruby(struct mw_buffer *buffer)
 {
     static const char *const libraries[] = {MW_RUBY_LIBRARIES};
@@ -135,6 +147,7 @@ void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid)
     mw_add_text(buffer, "occasion", occasion);
     add_process(buffer, pid);
     add_ledger(buffer);
+    add_objects(buffer);
     add_bypasses(buffer);
     add_ruby(buffer);
 }

@@ -1,50 +1,104 @@
 #include "snapshot/summary.h"
 
+#include "base/options.h"
 #include "base/say.h"
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "ledger/tally.h"
+#include "objects/sampler.h"
 #include "snapshot/location.h"
+#include "snapshot/survey.h"
 #include "vm/vm.h"
 
-enum { BYTES_WIDTH = 15, BLOCKS_WIDTH = 12 };
+enum { BYTES_WIDTH = 15, BLOCKS_WIDTH = 12, INDENT = BYTES_WIDTH + BLOCKS_WIDTH + 5 };
+
+/* Less than this, or than a tenth of the blocks, is not worth a word. */
+enum { LEAST_ABSENT_BYTES = 1000000 };
+
+static uint64_t memory_of(const struct mw_summary_row *row)
+{
+    return row->live_bytes + row->object_bytes + row->mapped_bytes;
+}
+
+static void add(struct mw_summary_row *sum, const struct mw_summary_row *row)
+{
+    sum->live_bytes += row->live_bytes;
+    sum->blocks += row->blocks;
+    sum->absent_bytes += row->absent_bytes;
+    sum->object_bytes += row->object_bytes;
+    sum->mapped_bytes += row->mapped_bytes;
+}
 
 static void rank(struct mw_summary *summary, struct mw_summary_row row)
 {
-    size_t place = MW_MIN(summary->sites, MW_SUMMARY_ROWS);
+    size_t count = MW_MIN(summary->ranked, MW_SUMMARY_ROWS);
 
-    for (; place > 0 && summary->rows[place - 1].bytes < row.bytes; place--) {
-        if (place < MW_SUMMARY_ROWS)
-            summary->rows[place] = summary->rows[place - 1];
+    for (size_t place = 0; place < count; place++) {
+        struct mw_summary_row smaller = summary->rows[place];
+
+        if (memory_of(&smaller) < memory_of(&row)) {
+            summary->rows[place] = row;
+            row = smaller;
+        }
     }
-    if (place < MW_SUMMARY_ROWS)
-        summary->rows[place] = row;
-    summary->sites++;
+    if (count < MW_SUMMARY_ROWS)
+        summary->rows[count] = row;
+    else
+        add(&summary->rest, &row);
+    summary->ranked++;
+}
+
+static void sum_by_place(const struct mw_survey *survey, struct mw_summary_row *places)
+{
+    for (uint32_t site = MW_SITE_DROPPED; site < survey->sites_end; site++) {
+        struct mw_holding held = survey->holdings[site];
+        struct mw_summary_row *place = &places[mw_place_of(site)];
+
+        if (mw_kind_of(site) == MW_BLOCKS)
+            place->absent_bytes += held.absent_bytes;
+        else if (mw_kind_of(site) == MW_MAPPINGS)
+            place->mapped_bytes += held.bytes;
+        else
+            place->object_bytes += held.bytes;
+    }
+}
+
+static void add_place(struct mw_summary *summary, uint32_t site, struct mw_summary_row row)
+{
+    struct mw_tally tally = mw_tally_site(site);
+
+    row.site = site;
+    row.live_bytes = tally.live_bytes;
+    row.blocks = tally.live_blocks;
+    add(&summary->total, &row);
+    if (mw_vm_owns_code((const void *)mw_site(site)->key.address))
+        add(&summary->interpreter, &row);
+    else if (row.blocks > 0 || memory_of(&row) > 0)
+        rank(summary, row);
 }
 
 void mw_summary_take(struct mw_summary *summary)
 {
-    *summary = (struct mw_summary){0};
-    for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++) {
-        struct mw_tally tally = mw_tally_site(site);
+    struct mw_survey survey = {0};
+    struct mw_buffer memory = {0};
 
-        summary->bytes += tally.live_bytes;
-        summary->blocks += tally.live_blocks;
-        if (mw_vm_owns_code((const void *)mw_site(site)->key.address)) {
-            summary->interpreter.bytes += tally.live_bytes;
-            summary->interpreter.blocks += tally.live_blocks;
-        } else if (tally.live_blocks > 0) {
-            rank(summary, (struct mw_summary_row){site, tally.live_bytes, tally.live_blocks});
-        }
+    mw_survey_take(&survey, MW_SURVEY_QUICKLY);
+    memory.failed = !survey.holdings;
+
+    struct mw_summary_row *places =
+        (void *)mw_buffer_reserve(&memory, survey.sites_end * sizeof(*places));
+
+    *summary = (struct mw_summary){.object_interval = mw_sampler_interval(),
+                                   .object_problem = mw_sampler_problem(),
+                                   .has_blocks_alone = !places};
+    if (places)
+        sum_by_place(&survey, places);
+    for (uint32_t site = MW_SITE_DROPPED; site < survey.sites_end; site++) {
+        if (!mw_site(site)->is_detail)
+            add_place(summary, site, places ? places[site] : (struct mw_summary_row){0});
     }
-}
-
-static void add_figures(struct mw_text *text, struct mw_summary_row row)
-{
-    mw_text_number(text, row.bytes, BYTES_WIDTH);
-    mw_text_format(text, " ");
-    mw_text_number(text, row.blocks, BLOCKS_WIDTH);
-    mw_text_format(text, "  ");
+    mw_buffer_release(&memory);
+    mw_survey_release(&survey);
 }
 
 static void say_line(struct mw_text *text)
@@ -54,41 +108,130 @@ static void say_line(struct mw_text *text)
     text->length = 0;
 }
 
+static void add_bytes(struct mw_text *text, uint64_t bytes, bool is_estimate, int width)
+{
+    char digits[32];
+    struct mw_text number = {digits, sizeof(digits)};
+
+    mw_text_format(&number, "%s", is_estimate ? "~" : "");
+    mw_text_number(&number, bytes, 0);
+    mw_text_format(text, "%*.*s", width, (int)number.length, digits);
+}
+
+static bool has_estimated_objects(const struct mw_summary *summary,
+                                  const struct mw_summary_row *row)
+{
+    return row->object_bytes > 0 && summary->object_interval > MW_ALL_OBJECTS;
+}
+
+static bool has_absent_blocks(const struct mw_summary_row *row)
+{
+    return row->absent_bytes >= MW_MAX(LEAST_ABSENT_BYTES, row->live_bytes / 10);
+}
+
+static bool has_parts(const struct mw_summary_row *row)
+{
+    return memory_of(row) > row->live_bytes || has_absent_blocks(row);
+}
+
+static void add_parts(struct mw_text *text, const struct mw_summary *summary,
+                      const struct mw_summary_row *row)
+{
+    const char *comma = "";
+
+    if (row->live_bytes) {
+        add_bytes(text, row->live_bytes, false, 0);
+        mw_text_format(text, " from malloc");
+        comma = ", ";
+    }
+    if (has_absent_blocks(row)) {
+        mw_text_format(text, " (");
+        add_bytes(text, row->absent_bytes, false, 0);
+        mw_text_format(text, " not resident)");
+    }
+    if (row->object_bytes) {
+        mw_text_format(text, "%s", comma);
+        add_bytes(text, row->object_bytes, has_estimated_objects(summary, row), 0);
+        mw_text_format(text, " in Ruby objects");
+        comma = ", ";
+    }
+    if (row->mapped_bytes) {
+        mw_text_format(text, "%s", comma);
+        add_bytes(text, row->mapped_bytes, false, 0);
+        mw_text_format(text, " mapped");
+    }
+}
+
+static void begin_row(struct mw_text *text, const struct mw_summary *summary,
+                      const struct mw_summary_row *row)
+{
+    add_bytes(text, memory_of(row), has_estimated_objects(summary, row), BYTES_WIDTH);
+    mw_text_format(text, " ");
+    mw_text_number(text, row->blocks, BLOCKS_WIDTH);
+    mw_text_format(text, "  ");
+}
+
+static void end_row(struct mw_text *text, const struct mw_summary *summary,
+                    const struct mw_summary_row *row)
+{
+    say_line(text);
+    if (has_parts(row)) {
+        mw_text_format(text, "%*s", INDENT, "");
+        add_parts(text, summary, row);
+        say_line(text);
+    }
+}
+
+static void say_heading(struct mw_text *text, const struct mw_summary *summary, bool after_gc)
+{
+    const struct mw_summary_row *total = &summary->total;
+
+    mw_text_format(text, "mwrap: ");
+    mw_text_number(text, total->live_bytes, 0);
+    mw_text_format(text, " bytes in ");
+    mw_text_number(text, total->blocks, 0);
+    mw_text_format(text, " blocks were live at exit%s", after_gc ? ", after a full GC" : "");
+    if (mw_sample_interval)
+        mw_text_format(text, " (all figures are estimates, from sampling)");
+    if (has_parts(total)) {
+        mw_text_format(text, "\nIn all, ");
+        add_bytes(text, memory_of(total), has_estimated_objects(summary, total), 0);
+        mw_text_format(text, " bytes: ");
+        add_parts(text, summary, total);
+        mw_text_format(text, "%s",
+                       has_estimated_objects(summary, total) ? " (~ marks an estimate)" : "");
+    }
+    if (summary->has_blocks_alone)
+        mw_text_format(text,
+                       "\nObjects and mappings are left out: there was no memory to count them");
+    else if (summary->object_problem)
+        mw_text_format(text, "\nRuby's objects are left out, because %s", summary->object_problem);
+    if (total->blocks > 0 || memory_of(total) > 0)
+        mw_text_format(text, "\n%*s %*s  location", BYTES_WIDTH, "live bytes", BLOCKS_WIDTH,
+                       "blocks");
+    say_line(text);
+}
+
 void mw_summary_print(const struct mw_summary *summary, bool after_gc)
 {
     static char buffer[MW_MAX_LINE];
     struct mw_text text = {buffer, sizeof(buffer), .escaping = true};
-    struct mw_summary_row rest = {.bytes = summary->bytes - summary->interpreter.bytes,
-                                  .blocks = summary->blocks - summary->interpreter.blocks};
 
-    mw_text_format(&text, "mwrap: ");
-    mw_text_number(&text, summary->bytes, 0);
-    mw_text_format(&text, " bytes in ");
-    mw_text_number(&text, summary->blocks, 0);
-    mw_text_format(&text, " blocks were live at exit%s", after_gc ? ", after a full GC" : "");
-    if (mw_sample_interval)
-        mw_text_format(&text, " (all figures are estimates, from sampling)");
-    if (summary->blocks > 0)
-        mw_text_format(&text, "\n%*s %*s  location", BYTES_WIDTH, "live bytes", BLOCKS_WIDTH,
-                       "blocks");
-    say_line(&text);
-
-    for (size_t i = 0; i < MW_MIN(summary->sites, MW_SUMMARY_ROWS); i++) {
-        add_figures(&text, summary->rows[i]);
+    say_heading(&text, summary, after_gc);
+    for (size_t i = 0; i < MW_MIN(summary->ranked, MW_SUMMARY_ROWS); i++) {
+        begin_row(&text, summary, &summary->rows[i]);
         mw_location_add(&text, summary->rows[i].site);
-        say_line(&text);
-        rest.bytes -= summary->rows[i].bytes;
-        rest.blocks -= summary->rows[i].blocks;
+        end_row(&text, summary, &summary->rows[i]);
     }
-    if (summary->sites > MW_SUMMARY_ROWS) {
-        add_figures(&text, rest);
+    if (summary->ranked > MW_SUMMARY_ROWS) {
+        begin_row(&text, summary, &summary->rest);
         mw_text_format(&text, "(");
-        mw_text_number(&text, summary->sites - MW_SUMMARY_ROWS, 0);
+        mw_text_number(&text, summary->ranked - MW_SUMMARY_ROWS, 0);
         mw_text_format(&text, " more locations)");
         say_line(&text);
     }
-    if (summary->interpreter.blocks > 0) {
-        add_figures(&text, summary->interpreter);
+    if (summary->interpreter.blocks > 0 || memory_of(&summary->interpreter) > 0) {
+        begin_row(&text, summary, &summary->interpreter);
         mw_text_format(&text, "(Ruby itself, outside any line: start-up, threads and GC)");
         say_line(&text);
     }

@@ -1,4 +1,4 @@
-/* The top lines by live bytes, for the end of a run. Use it with the hooks suspended. */
+/* The lines that hold most memory, for the end of a run. Use it with the hooks suspended. */
 #pragma once
 
 #include "base/base.h"
@@ -7,16 +7,22 @@ enum { MW_SUMMARY_ROWS = 10 };
 
 struct mw_summary_row {
     uint32_t site;
-    uint64_t bytes;
+    uint64_t live_bytes;
     uint64_t blocks;
+    uint64_t absent_bytes; /* the part of `live_bytes` that is not resident */
+    uint64_t object_bytes;
+    uint64_t mapped_bytes;
 };
 
 struct mw_summary {
     struct mw_summary_row rows[MW_SUMMARY_ROWS]; /* largest first */
-    size_t sites; /* how many sites are ranked, including those beyond the rows */
-    struct mw_summary_row interpreter; /* Ruby's own blocks, made outside any line */
-    uint64_t bytes;
-    uint64_t blocks;
+    size_t ranked;                               /* how many lines, with those beyond the rows */
+    struct mw_summary_row rest;                  /* those beyond the rows */
+    struct mw_summary_row interpreter;           /* Ruby's own, made outside any line */
+    struct mw_summary_row total;
+    size_t object_interval;
+    const char *object_problem;
+    bool has_blocks_alone; /* for lack of memory */
 };
 
 void mw_summary_take(struct mw_summary *summary);

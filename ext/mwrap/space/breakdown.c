@@ -194,8 +194,8 @@ static size_t overlap(const struct mw_run *run, uintptr_t start, uintptr_t end)
     return start < end ? end - start : 0;
 }
 
-void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
-                            bool is_tracked)
+uint64_t mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
+                                bool is_tracked)
 {
     const struct mw_run *runs = (const struct mw_run *)breakdown->runs.bytes;
     size_t count = breakdown->runs.length / sizeof(*runs);
@@ -223,4 +223,5 @@ void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, s
     breakdown->live += live;
     breakdown->quiet += is_tracked ? 0 : live;
     breakdown->rounding += rounding;
+    return live;
 }

@@ -51,8 +51,11 @@ struct mw_breakdown {
  */
 void mw_breakdown_take(struct mw_breakdown *breakdown, bool must_measure);
 
-/* Call for each live block, after mw_breakdown_take. It takes no lock and allocates nothing. */
-void mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
-                            bool is_tracked);
+/*
+ * Call for each live block, after mw_breakdown_take. It takes no lock and allocates nothing.
+ * Returns the resident bytes that the block stands for.
+ */
+uint64_t mw_breakdown_add_block(struct mw_breakdown *breakdown, uintptr_t address, size_t size,
+                                bool is_tracked);
 
 void mw_breakdown_release(struct mw_breakdown *breakdown);

@@ -1,7 +1,9 @@
 #include "space/page_map.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -116,4 +118,30 @@ void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_byte
     struct query query = {IN_RSS, page_map, shared_bytes / (size_t)getpagesize()};
 
     each_run(query, range, visit, argument);
+}
+
+bool mw_count_resident(uintptr_t start, size_t *size)
+{
+    enum { MOST_BITS = 33 };
+    size_t page_size = (size_t)getpagesize();
+    size_t resident = 0;
+    struct rusage usage;
+    int saved_errno = errno;
+    bool is_known = *size >> MOST_BITS == 0 && prctl(PR_GET_SECCOMP) <= 0;
+
+    for (size_t done = 0; is_known && done < *size; done += PAGES_AT_ONCE * page_size) {
+        unsigned char counts[PAGES_AT_ONCE] = {0};
+        size_t length = MW_MIN(*size - done, PAGES_AT_ONCE * page_size);
+
+        is_known = mincore((void *)(start + done), length, counts) == 0;
+        for (size_t i = 0; i < PAGES_AT_ONCE; i++)
+            resident += counts[i] & 1 ? page_size : 0;
+    }
+    /* mincore also counts pages that were only read, which take no memory. */
+    is_known = is_known && getrusage(RUSAGE_SELF, &usage) == 0 &&
+               resident <= (size_t)usage.ru_maxrss * 1024;
+    if (is_known)
+        *size = resident;
+    errno = saved_errno;
+    return is_known;
 }

@@ -25,3 +25,9 @@ void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor
  */
 void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,
                        mw_range_visitor *visit, void *argument);
+
+/*
+ * Replaces the size of a range with its resident bytes, or returns false. It needs little stack and
+ * keeps errno, so a hook may call it.
+ */
+bool mw_count_resident(uintptr_t start, size_t *size);

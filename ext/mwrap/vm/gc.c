@@ -7,6 +7,7 @@
 
 struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
 _Atomic unsigned mw_gc_stat_count;
+_Atomic uint32_t mw_last_major_gc;
 
 static int learn_key(VALUE key, VALUE value, VALUE unused)
 {
@@ -29,6 +30,28 @@ static int learn_key(VALUE key, VALUE value, VALUE unused)
     return ST_CONTINUE;
 }
 
+/* Several GCs may have run since the last call, so a major one is taken to be the first of them. */
+static void follow_major_gcs(void)
+{
+    static size_t majors_seen;
+    static uint32_t count_seen;
+    static uint32_t newest_major;
+    static uint32_t count_at_major;
+    size_t majors = rb_gc_stat(rb_id2sym(rb_intern("major_gc_count")));
+    uint32_t count = (uint32_t)rb_gc_count();
+
+    if (majors != majors_seen) {
+        mw_last_major_gc = newest_major;
+        newest_major = count_seen + 1;
+        count_at_major = count;
+    }
+    if (count != count_at_major ||
+        rb_gc_latest_gc_info(rb_id2sym(rb_intern("state"))) == rb_id2sym(rb_intern("none")))
+        mw_last_major_gc = newest_major;
+    majors_seen = majors;
+    count_seen = count;
+}
+
 void mw_gc_stats_refresh(void)
 {
     static atomic_flag has_keys = ATOMIC_FLAG_INIT;
@@ -40,6 +63,7 @@ void mw_gc_stats_refresh(void)
     }
     for (unsigned i = 0; i < MW_ACQUIRE(mw_gc_stat_count); i++)
         MW_STORE(mw_gc_stats[i].value, rb_gc_stat(mw_gc_stats[i].symbol));
+    follow_major_gcs();
 }
 
 void mw_collect_garbage(void)

@@ -14,6 +14,12 @@ struct mw_gc_stat {
 MW_SHARED struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
 MW_SHARED _Atomic unsigned mw_gc_stat_count;
 
+/*
+ * A block or object from before this generation has been through a major GC that is over, so it was
+ * no garbage then. 0 if there has been none. As of the last refresh.
+ */
+MW_SHARED _Atomic uint32_t mw_last_major_gc;
+
 /* With the GVL, outside malloc. Only the first call allocates. */
 void mw_gc_stats_refresh(void);
 

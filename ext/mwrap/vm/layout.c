@@ -16,6 +16,9 @@ int mw_frame_line(const struct mw_frame *frame)
 {
     size_t position = (size_t)(frame->pc - frame->iseq->body->code);
 
+    /* Up to 3.2, a hook on new objects sees the pc a word on, here past the last `leave`. */
+    if (MW_RUBY_VERSION <= 302 && position > 1 && position == frame->iseq->body->code_words)
+        position--;
     /* The pc has already moved past the start of the running instruction. */
     return (int)rb_iseq_line_no(frame->iseq, position ? position - 1 : 0);
 }

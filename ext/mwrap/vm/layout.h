@@ -93,6 +93,15 @@ struct mw_gvl_hook {
     struct mw_gvl_hook *next;
 };
 
+/* struct rb_gc_object_metadata_entry, from Ruby 4.0. A list of them ends with a name of 0. */
+struct mw_gc_metadata {
+    uintptr_t name;
+    uintptr_t value;
+};
+
+/* The sizes of a slot up to Ruby 3.1, and of an rb_event_hook_t. */
+enum { MW_FIXED_SLOT_SIZE = 40, MW_EVENT_HOOK_SIZE = 48 };
+
 /* Where Ruby keeps the current thread and context, as offsets from the thread pointer. */
 struct mw_thread_slots {
     ptrdiff_t thread;

@@ -14,8 +14,5 @@ enum mw_tracing_user { MW_TRACE_FOR_DUMPS = 1, MW_TRACE_FOR_CHECK = 2 };
  */
 const char *mw_object_tracing_set(enum mw_tracing_user user, bool is_wanted);
 
-/* At boot, Ruby may have no load path yet. Tracing then starts when the first file is compiled. */
-void mw_object_tracing_start_at_boot(void);
-
 /* From any thread: whether it is on for dumps. */
 bool mw_object_tracing_is_on(void);

@@ -22,7 +22,7 @@ void mw_portable_init(void)
 }
 
 /* A JIT can be switched on at any time. */
-static bool jit_may_be_on(void)
+bool mw_jit_may_be_on(void)
 {
     return cannot_tell || (&rb_yjit_enabled_p && rb_yjit_enabled_p) ||
            (&rb_zjit_entry && rb_zjit_entry);
@@ -48,7 +48,7 @@ void mw_portable_init(void)
     read_description(NULL);
 }
 
-static bool jit_may_be_on(void)
+bool mw_jit_may_be_on(void)
 {
     if (jit == JIT_UNKNOWN && rb_postponed_job_register_one(0, read_description, NULL))
         jit = JIT_ASKED;
@@ -68,7 +68,7 @@ static uint32_t profiled_line(void)
 
     for (int i = 0; i < count; i++) {
         VALUE path = rb_profile_frame_path(frames[i]);
-        bool is_compiled_top = i == 0 && count > 1 && jit_may_be_on();
+        bool is_compiled_top = i == 0 && count > 1 && mw_jit_may_be_on();
         if (!RB_TYPE_P(path, T_STRING) || (lines[i] == 0 && !is_compiled_top))
             continue;
 
@@ -82,7 +82,7 @@ static uint32_t profiled_line(void)
 uint32_t mw_portable_line(void)
 {
     /* rb_sourceline crashes on the pc that a JIT has not written yet. */
-    if (jit_may_be_on())
+    if (mw_jit_may_be_on())
         return profiled_line();
 
     const char *path = rb_sourcefile();

@@ -11,3 +11,6 @@ uint32_t mw_portable_line(void);
 
 /* Like mw_stack_walk, but with at most 128 frames, and no class names. */
 struct mw_position mw_portable_stack(unsigned lines);
+
+/* On a Ruby thread. From Ruby 3.3 on, it needs mw_portable_init. */
+bool mw_jit_may_be_on(void);

@@ -29,10 +29,18 @@ VALUE rb_iseq_base_label(const void *iseq);
 unsigned int rb_iseq_line_no(const void *iseq, size_t position);
 const char *rb_imemo_name(int type);
 size_t rb_obj_memsize_of(VALUE object);
+size_t rb_gc_obj_slot_size(VALUE object);   /* from 3.2 */
+VALUE rb_gc_disable_no_rest(void);          /* from 3.3 */
+bool rb_gc_pointer_to_heap_p(VALUE object); /* from 3.4, as is the next */
+const char *rb_gc_active_gc_name(void);
+int rb_objspace_marked_object_p(VALUE object);                    /* up to 3.3 */
+size_t rb_obj_gc_flags(VALUE object, ID *flags, size_t room);     /* up to 3.4 */
+const struct mw_gc_metadata *rb_gc_object_metadata(VALUE object); /* from 4.0 */
 void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride, void *argument),
                               void *argument);
 
 #pragma weak rb_add_event_hook
+#pragma weak rb_add_event_hook2
 #pragma weak rb_argv0
 #pragma weak rb_ary_entry
 #pragma weak rb_ary_push
@@ -40,8 +48,11 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_attr_get
 #pragma weak rb_block_given_p
 #pragma weak rb_cObject
+#pragma weak rb_cRactor
 #pragma weak rb_check_typeddata
+#pragma weak rb_class_get_superclass
 #pragma weak rb_class_path_cached
+#pragma weak rb_class_real
 #pragma weak rb_const_defined_at
 #pragma weak rb_const_get
 #pragma weak rb_convert_type
@@ -69,9 +80,16 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_frame_this_func
 #pragma weak rb_funcallv
 #pragma weak rb_funcallv_kw
+#pragma weak rb_gc_active_gc_name
 #pragma weak rb_gc_count
 #pragma weak rb_gc_disable
+#pragma weak rb_gc_disable_no_rest
 #pragma weak rb_gc_enable
+#pragma weak rb_gc_latest_gc_info
+#pragma weak rb_gc_location
+#pragma weak rb_gc_obj_slot_size
+#pragma weak rb_gc_object_metadata
+#pragma weak rb_gc_pointer_to_heap_p
 #pragma weak rb_gc_register_mark_object
 #pragma weak rb_gc_start
 #pragma weak rb_gc_stat
@@ -89,14 +107,17 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_iseq_label
 #pragma weak rb_iseq_line_no
 #pragma weak rb_iseq_path
+#pragma weak rb_ivar_set
 #pragma weak rb_need_block
 #pragma weak rb_num2int
 #pragma weak rb_num2long
 #pragma weak rb_obj_class
 #pragma weak rb_obj_freeze
+#pragma weak rb_obj_gc_flags
 #pragma weak rb_obj_memsize_of
 #pragma weak rb_obj_method
 #pragma weak rb_objspace_each_objects
+#pragma weak rb_objspace_marked_object_p
 #pragma weak rb_out_of_int
 #pragma weak rb_path2class
 #pragma weak rb_postponed_job_register_one
@@ -138,6 +159,8 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_thread_local_aset
 #pragma weak rb_thread_remove_event_hook
 #pragma weak rb_thread_wait_for
+#pragma weak rb_tracearg_event_flag
+#pragma weak rb_tracearg_object
 #pragma weak rb_tracepoint_new
 #pragma weak rb_uint2big
 #pragma weak rb_undef_alloc_func
@@ -150,6 +173,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_yield_values2
 #pragma weak ruby_api_version
 #pragma weak ruby_native_thread_p
+#pragma weak ruby_stack_check
 #pragma weak ruby_thread_has_gvl_p
 #pragma weak ruby_version
 #pragma weak ruby_vm_at_exit

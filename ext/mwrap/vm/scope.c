@@ -7,6 +7,7 @@ _Atomic size_t mw_open_scopes;
 
 static ID variable;
 static _Atomic uint32_t changes;
+static _Atomic(const char *) thread_in_own_call;
 
 static MW_THREAD_LOCAL struct {
     const struct mw_context *context;
@@ -42,6 +43,8 @@ struct mw_scope mw_scope_ask(const struct mw_context *context)
 {
     uint32_t changes_now = MW_LOAD(changes);
 
+    if (MW_LOAD(thread_in_own_call) == mw_thread_pointer())
+        return (struct mw_scope){.quiet = true};
     if (!mw_scopes_are_open()) {
         last.scope = (struct mw_scope){0};
     } else if (!context || context != last.context || changes_now != last.changes) {
@@ -55,6 +58,18 @@ struct mw_scope mw_scope_ask(const struct mw_context *context)
 struct mw_scope mw_scope_recall(const struct mw_context *context)
 {
     return mw_scopes_are_open() && context == last.context ? last.scope : (struct mw_scope){0};
+}
+
+void mw_scope_begin_own_call(void)
+{
+    mw_open_scopes++;
+    thread_in_own_call = mw_thread_pointer();
+}
+
+void mw_scope_end_own_call(void)
+{
+    thread_in_own_call = NULL;
+    mw_open_scopes--;
 }
 
 /* The cache is set first, so that the variable's own storage is allocated in the new scope. */

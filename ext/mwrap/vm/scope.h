@@ -30,6 +30,10 @@ struct mw_scope mw_scope_ask(const struct mw_context *context);
  */
 struct mw_scope mw_scope_recall(const struct mw_context *context);
 
+/* With the GVL, around a short call of Ruby's C API that cannot raise. Its blocks are quiet. */
+void mw_scope_begin_own_call(void);
+void mw_scope_end_own_call(void);
+
 /* The rest are for Ruby methods. `body` takes and returns a VALUE. */
 void mw_scope_init(void);
 struct mw_scope mw_scope_current(void);

@@ -48,7 +48,7 @@ void mw_vm_init(void)
     mw_vm.phase = MW_VM_STARTING;
 }
 
-void mw_vm_queue_job(void)
+void mw_vm_queue_toss(void)
 {
 #ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
 #pragma weak rb_postponed_job_preregister
@@ -59,6 +59,12 @@ void mw_vm_queue_job(void)
 #else
     rb_postponed_job_register_one(0, mw_vm.job, NULL);
 #endif
+}
+
+void mw_vm_queue_job(void)
+{
+    mw_vm.job_has_chores = true;
+    mw_vm_queue_toss();
 }
 
 /* Ruby sets rb_argv0 once the VM is initialised, and before it reads the script. */

@@ -22,6 +22,7 @@ struct mw_vm {
     struct mw_thread_slots slots;
     void (*job)(void *unused); /* mwrap's one postponed job; NULL until the constructor has run */
     _Atomic bool wants_job_after_gc;
+    _Atomic bool job_has_chores; /* more to do than a toss for the sampling of objects */
 };
 
 MW_SHARED struct mw_vm mw_vm;
@@ -50,8 +51,9 @@ const struct mw_interpreter *mw_vm_interpreter(void);
 
 void mw_vm_init(void);
 
-/* Has Ruby run mw_vm.job at its next safe point. */
+/* Has Ruby run mw_vm.job at its next safe point. The second leaves `job_has_chores` alone. */
 void mw_vm_queue_job(void);
+void mw_vm_queue_toss(void);
 
 /* While the phase is MW_VM_STARTING: queues the job for the first time, once Ruby can run it. */
 void mw_vm_boot_when_ready(void);

@@ -141,7 +141,9 @@ module Mwrap
         script = "require ARGV.shift; require ARGV.shift; Mwrap::Check::Child.new(ARGV.shift).run"
         command = [RbConfig.ruby, "-I", File.dirname(Launcher.library, 2), "-e", script, Launcher.entry, CHILD, folder]
         output = @format == "json" ? $stderr : $stdout
-        Launcher.new(tracking_options).start(command, output: output) { Signal.trap("INT", "IGNORE") }
+        Launcher.new({ "objects" => "off", **tracking_options }).start(command, output: output) do
+          Signal.trap("INT", "IGNORE")
+        end
       end
     end
   end

@@ -42,7 +42,7 @@ module Mwrap
         choice(parser, "--by KEY", Grouping::NAMES.map(&:name)) { |by| @by = by.to_sym }
         choice(parser, "--sort FIGURE", Report::SORTS.keys.map(&:name)) { |sort| @sort = sort.to_sym }
         define_printing_flags(parser, FORMATS)
-        number(parser, "--min-age N", "Count as live only blocks that have outlived N GCs") { |age| @min_age = age }
+        number(parser, "--min-age N", "Count only blocks and objects that have outlived N GCs") { |age| @min_age = age }
         number(parser, "-n", "--limit N", "Rows of text (default #{@limit}; 0 for all)") { |limit| @limit = limit }
         define_all_flag(parser)
         define_alone_flag(parser)
@@ -107,7 +107,7 @@ module Mwrap
 
       def build(histories, before)
         by = @by || (STACK_FORMATS.include?(@format) ? :stack : :line)
-        report = Report.new(histories, before: before, by: by, sort: @sort || :live, min_age: @min_age || 0)
+        report = Report.new(histories, before: before, by: by, sort: @sort || :memory, min_age: @min_age || 0)
         return report if @sort != :growth || report.history?
 
         raise Failure, "--sort growth needs a report of several snapshots of a process. " \

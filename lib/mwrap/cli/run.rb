@@ -12,7 +12,7 @@ module Mwrap
         Usage: mwrap [OPTIONS] [--] COMMAND...
                mwrap SUBCOMMAND [OPTIONS]
 
-        Runs COMMAND and charges each malloc'ed block to the Ruby line that caused it.
+        Runs COMMAND and charges its blocks, objects and mappings to the Ruby lines that made them.
         As it ends, the lines that hold the most memory are printed to standard error.
 
           mwrap ruby app.rb
@@ -36,8 +36,8 @@ module Mwrap
 
       VARIABLE = <<~TEXT
 
-        MWRAP=key:value,... in the environment takes stack, bt (for --native), sample, out,
-        every, keep, out_limit, listen:0 and trace_objects:1, and also:
+        MWRAP=key:value,... in the environment takes stack, bt (for --native), sample, objects,
+        out, every, keep, out_limit, listen:0 and trace_objects:1, and also:
           sockets:DIR            Put the control sockets under DIR instead of /tmp
           dump_path:FILE         At exit, append every location's totals (%p is the pid)
           dump_fd:N              Write them to descriptor N instead

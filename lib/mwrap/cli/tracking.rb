@@ -10,6 +10,7 @@ module Mwrap
         "stack" => ["--stack N|all", "Ruby frames kept for each block (default 1: the line)"],
         "bt" => ["--native N", "C frames kept (default 0)"],
         "sample" => ["--sample SIZE", "Record about one block in each SIZE bytes, with whole stacks"],
+        "objects" => ["--objects SIZE|all|off", "Record about one Ruby object in each SIZE bytes (default 1m)"],
         "out" => ["--out DIR", "Each Ruby process writes snapshots there (%p is the pid)"],
         "every" => ["--every TIME", "Write one this often, and not only at exit"],
         "out_limit" => ["--out-limit SIZE", "Remove old snapshots, of any process, to keep DIR this small"],

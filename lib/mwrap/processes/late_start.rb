@@ -5,8 +5,8 @@ require_relative "options"
 module Mwrap
   # Starts tracking in a process that has no preload, with the options of Mwrap.start.
   module LateStart
-    KEYS = { stack: "stack", native: "bt", sample: "sample", out: "out", every: "every", keep: "keep",
-             out_limit: "out_limit", listen: "listen", sockets: "sockets" }.freeze
+    KEYS = { stack: "stack", native: "bt", sample: "sample", objects: "objects", out: "out", every: "every",
+             keep: "keep", out_limit: "out_limit", listen: "listen", sockets: "sockets" }.freeze
 
     # Runs the block with tracking on, and then leaves tracking as it was.
     def self.during(options)
@@ -20,7 +20,7 @@ module Mwrap
 
     # Returns false if tracking was on already.
     def self.start(options)
-      entries = options.compact.map { |name, value| entry(name, value) }
+      entries = options.compact.reject { |*pair| pair == [:objects, true] }.map { |name, value| entry(name, value) }
       check_folder(options.compact)
       return false if Mwrap.tracking?
 

@@ -7,9 +7,10 @@ module Mwrap
   # Maps each site of one snapshot to the key of its row.
   class Grouping
     # What `--by` takes. A new grouping is a name here and a branch in #key.
-    NAMES = %i[line app gem file stack native tag process].freeze
+    NAMES = %i[line app gem file stack native tag process class].freeze
     NO_TAG = "(no tag)"
     NO_NATIVE_STACK = "(no native stack)"
+    NO_CLASS = { malloc: "(blocks from malloc)", mapped: "(mappings)", object: "(unknown class)" }.freeze
 
     def self.named(by)
       NAMES.find { |name| name.to_s == by.to_s } or
@@ -34,18 +35,26 @@ module Mwrap
 
     def tag(site) = (@frames.text(@contents.tag(site)) unless @contents.tag(site).zero?)
 
+    def class_name(site)
+      kind = @contents.kind_of(site)
+      name = kind == :object ? @frames.text(@contents.class_name(site)) : ""
+      name.empty? ? NO_CLASS.fetch(kind) : name
+    end
+
     def key(site)
       case @by
       when :stack then @stacks.node(site)
       when :tag then tag(site) || NO_TAG
       when :process then process
+      when :class then class_name(site)
       when :native then function(site)
-      else @frames.ruby_itself?(site) ? Frames::RUBY_ITSELF : frame_key(blamed(site))
+      else place(site)
       end
     end
 
     private
 
+    def place(site) = @frames.ruby_itself?(site) ? Frames::RUBY_ITSELF : frame_key(blamed(site))
     def process = @process ||= Grouping.process(@contents.facts).freeze
 
     def function(site)

@@ -11,7 +11,8 @@ module Mwrap
     Mwrap.quiet do
       require_relative "../support/atomic_file"
       require_relative "../support/mixins"
-      require_relative "format"
+      require_relative "contents"
+      require_relative "tally"
     end
 
     include Analyzable
@@ -40,8 +41,13 @@ module Mwrap
     def sampled? = facts.number("sample").positive?
     def late? = facts.number("late").positive?
     def bypassed = facts.text("bypassed").split(",").map(&:strip)
-    def live_bytes = Mwrap.quiet { contents.live(0).first.sum }
-    def live_blocks = Mwrap.quiet { contents.live(0).last.sum }
+    def objects_sampled? = facts.number("objects") > 1
+    def live_bytes = total.live_bytes
+    def live_blocks = total.live_blocks
+    def object_bytes = total.object_bytes
+    def objects = total.objects
+    def mapped_bytes = total.mapped_bytes
+    def memory_bytes = total.memory_bytes
 
     def inspect = "#<#{self.class} #{@bytes.bytesize} bytes>"
 
@@ -56,5 +62,6 @@ module Mwrap
     def sections = Mwrap.quiet { @parsed[:sections] ||= Sections.new(@bytes) }
     def facts = Mwrap.quiet { @parsed[:facts] ||= sections.facts }
     def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(sections, facts) }
+    def total = Mwrap.quiet { @parsed[:total] ||= Tally.total(contents) }
   end
 end

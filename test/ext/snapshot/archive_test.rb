@@ -34,7 +34,7 @@ class ArchiveTest < MwrapTest
     assert_operator Integer(facts["rss"]), :>, 5_000_000
     assert_operator Integer(facts["gc.count"]), :>, 0
     assert_operator Integer(facts["peak"]), :>, 50_000_000
-    assert_equal Integer(facts["peak"]), snapshot.sites.sum(&:peak)
+    assert_equal Integer(facts["peak"]), [*snapshot.sites, *snapshot.objects, *snapshot.mappings].sum(&:peak)
   end
 
   def test_thinning_keeps_the_whole_run_covered

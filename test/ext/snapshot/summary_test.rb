@@ -17,8 +17,11 @@ class SummaryTest < MwrapTest
 
   def test_the_rows_add_up_to_the_headline
     text = mwrap(RUBY, "-e", "0").err
+    malloc, blocks = text.lines.first.delete(",").scan(/\d+/).map(&:to_i)
+    all, *parts = text.lines[1].delete(",").sub(/\(\d+ not resident\)/, "").scan(/\d+/).map(&:to_i)
 
-    assert_equal text.lines.first.delete(",").scan(/\d+/).map(&:to_i), summary_rows(text).values.transpose.map(&:sum)
+    assert_equal [all, blocks], summary_rows(text).values.transpose.map(&:sum)
+    assert_equal [all, malloc], [parts.sum, parts.first]
   end
 
   def test_follows_an_uncaught_error_and_a_signal

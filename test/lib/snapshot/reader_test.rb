@@ -28,7 +28,10 @@ class ReaderTest < ReportTest
     { { "NODE" => [1, 1] * 9 } => /calls itself/, { "NODE" => [0, 99] } => /NODE refers/,
       { "AGES" => [0, 0, 1, 1] } => /AGES refers/, { "AGES" => [1, 0, 2**64, 1] } => /64 bits/,
       { "AGES" => [1, 0, 2**80_000, 1] } => /64 bits/, { "STRS" => [2**60] } => /strings do not add up/,
-      { "FRMS" => [6, 0, 0, 0] } => /FRMS refers/, { "SITE" => [0] * 10 } => /SITE refers/,
+      { "FRMS" => [6, 0, 0, 0] } => /FRMS refers/, { "SITE" => [0] * 10 } => /SITE, OBJS or MAPS refers/,
+      { "OBJS" => [1, 0, 0, 999, 0] } => /OBJS refers/, { "OBJS" => [99, 0, 0, 0, 0] } => /SITE, OBJS or MAPS refers/,
+      { "OAGE" => [1, 0, 1, 1, 0] } => /OAGE refers/, { "MMAP" => [0, 0, 0, 0] } => /MMAP does not match/,
+      { "MAPS" => [1, 99, 1, 1] } => /SITE, OBJS or MAPS refers/, { "COLD" => [1] } => /COLD/,
       { "NODE" => (0..2048).flat_map { |outer| [outer, 1] } } => /limit of 2048 frames/ }.each do |tables, pattern|
       assert_invalid pattern, builder.bytes(tables.transform_values { |numbers| numbers.pack("w*") })
     end

@@ -54,7 +54,7 @@ class SymbolsTest < ReportTest
     record("report_leak.c")
     result = report("out", "--format", "folded", env: { "PATH" => folder })
 
-    assert_one_line(/Install binutils/, result.err)
+    assert_equal 1, result.err.scan("Install binutils").size
     assert_match(/guilty.*;libleak\.so\+0x\h+ 7000000$/, result.out)
   end
 

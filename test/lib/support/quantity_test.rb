@@ -12,7 +12,7 @@ class QuantityTest < MwrapTest
   TIMES = { "90" => 90, "30s" => 30, "2 secs" => 2, "1.5" => 1.5, "1500ms" => 1.5, ".5m" => 30, "5mins" => 300,
             "5 Minutes" => 300, "1.5h" => 5400, "1d" => 86_400, " 2s " => 2 }.freeze
   SIZE_FLAGS = [%w[--sample], %w[--out-limit], %w[--trace-limit], %w[attach --sample], %w[attach --out-limit],
-                %w[check --max-memory], %w[replay --max-memory]].freeze
+                %w[--objects], %w[attach --objects], %w[check --max-memory], %w[replay --max-memory]].freeze
   TIME_FLAGS = [%w[--every], %w[attach --every], %w[attach --timeout], %w[check --time], %w[check --max-time],
                 %w[report --watch], %w[top --every]].freeze
 

@@ -45,8 +45,10 @@ class SampledViewsTest < ReportTest
   def test_the_summary_at_exit_agrees
     @interval = 64 << 10
     exact, sampled = [[], %w[--sample 64k]].map do |flags|
-      err = mwrap(*flags, RUBY, "-e", "KEPT = Array.new(9000) { 'x' * 3000 }", env: { "MWRAP" => "seed:1" }).err
-      total, *rows = err.scan(/^(?:mwrap:)? +([\d,]+) /).flatten.map { |digits| Integer(digits.delete(",")) }
+      err = mwrap(*flags, "--objects", "off", RUBY, "-e", "KEPT = Array.new(9000) { 'x' * 3000 }",
+                  env: { "MWRAP" => "seed:1" }).err
+      total = Integer(err.scan(/^(?:mwrap:|In all,) ([\d,]+) bytes/).flatten.last.delete(","))
+      rows = summary_rows(err).values.map(&:first)
 
       assert_equal total, rows.sum
       { total: total, largest: rows.first }
@@ -85,7 +87,8 @@ class SampledViewsTest < ReportTest
   end
 
   def assert_within_totals(row)
-    assert_operator [row.live_bytes, row.peak_bytes].max, :<=, row.total_bytes, row.location
+    assert_operator row.live_bytes, :<=, row.total_bytes, row.location
+    assert_operator row.nonresident_bytes, :<=, row.live_bytes, row.location
     assert_operator [row.live_blocks, row.frees, row.temporary].max, :<=, row.allocations + 1, row.location
   end
 
@@ -93,10 +96,10 @@ class SampledViewsTest < ReportTest
     report = snapshot.report(by: :stack)
     folded, pprof = %i[Folded Pprof].map { |name| "".b.tap { Mwrap::Formats.const_get(name).new(report).write(_1) } }
     totals = { folded: folded.lines.sum { |line| line[/\d+$/].to_i }, pprof: in_use(Zlib.gunzip(pprof)),
-               flame: Mwrap::Formats::Html.new(report).to_h.dig(:flame, :nodes).sum(&:last) }
+               flame: Mwrap::Formats::Html.new(report).to_h.dig(:flame, :nodes).sum { _1[2] } }
 
-    assert_equal [snapshot.live_bytes], totals.values.uniq
-    { formats: totals }
+    assert_equal [snapshot.memory_bytes], totals.values.uniq
+    { formats: totals.transform_values { |bytes| bytes - snapshot.object_bytes } }
   end
 
   # The sum of the last value of each sample.

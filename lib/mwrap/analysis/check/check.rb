@@ -22,7 +22,7 @@ module Mwrap
 
     def run(&block)
       LOCK.synchronize do
-        LateStart.during({}) do
+        LateStart.during({ objects: false }) do
           require_exact_tracking
           Native.with_whole_stacks { investigate(block) }
         end
@@ -86,8 +86,9 @@ module Mwrap
         @snapshot = snapshot
         @allowed, others = findings.partition { |finding| allow_list.cover?(finding) }
         @undecided, @leaks = others.partition { |finding| finding.verdict == :undecided }
+        @residue = Residue.new(run.verdicts, findings)
         @doubt = (find_doubt if @leaks.empty?)
-        @notes = [limit_note(run), scan_note(run.verdicts), reach_note(run.verdicts), room_note].compact
+        @notes = notes_on(run).compact
       end
 
       # Raises if the check had no verdict, so that an empty list always means "no leaks".
@@ -103,13 +104,15 @@ module Mwrap
 
       def to_h
         { iterations: iterations, leaks: @leaks.map(&:to_h), conclusive: conclusive?, seconds: seconds,
-          allowed: allowed.map(&:to_h), undecided: undecided.map(&:to_h), notes: [*doubt, *notes] }
+          allowed: allowed.map(&:to_h), undecided: undecided.map(&:to_h), notes: [*doubt, *notes],
+          unexplained_bytes_per_iteration: @residue.bytes_per_iteration }
       end
 
       private
 
       def find_doubt
         return "The ledger ran out of memory, so some blocks went unseen." if dropped?
+        return @residue.doubt if @residue.doubt
 
         reason = shortcoming
         "#{reason} #{REMEDIES[@ending || :time]}" if reason
@@ -120,6 +123,11 @@ module Mwrap
         return "Some sites still grew, but as a cache may that is filling." if undecided.any?
 
         "The process reached the memory limit, with no site to blame." if @ending == :memory && allowed.empty?
+      end
+
+      def notes_on(run)
+        [limit_note(run), scan_note(run.verdicts), reach_note(run.verdicts), room_note,
+         leaks? ? @residue.doubt : @residue.note]
       end
 
       def dropped? = snapshot.facts.number("dropped_blocks").positive?
@@ -142,7 +150,9 @@ module Mwrap
         return unless clean?
         return "Some sites stopped growing only near the end of the run." if verdicts.levelled?
 
-        "A leak in fewer than one call of #{iterations / 4} could go unseen in so short a run." if iterations < RARE
+        short = " in so short a run" if iterations < RARE
+        "A leak in fewer than one call of #{Units.count(iterations / 4)} could go unseen#{short}. " \
+          "So could #{Units.bytes(2 * Residue::LEAST_BYTES)} of RSS that has no site."
       end
 
       def room_note
@@ -179,4 +189,5 @@ end
 # Last, because reopening the class before it is defined would trigger its autoload, a circular require.
 require_relative "findings"
 require_relative "holders"
+require_relative "residue"
 require_relative "run"

@@ -15,6 +15,8 @@ module Mwrap
 
       # For a growing leak, the references from a root to one of its objects. Nil if they are unknown.
       attr_accessor :held_by
+      # :malloc, :mapped or :object, and the share of the bytes that is resident.
+      attr_accessor :kind, :resident_share
 
       def initialize(verdict, frames, bytes:, blocks: 0.0, objects: {})
         @verdict = verdict
@@ -22,10 +24,13 @@ module Mwrap
         @bytes_per_iteration = Finding.round(bytes)
         @blocks_per_iteration = Finding.round(blocks)
         @objects = objects
+        @kind = :object
+        @resident_share = 1.0
       end
 
       def self.round(rate) = rate >= 100 ? rate.round : format("%.3g", rate).to_f
 
+      def resident_bytes_per_iteration = Finding.round(bytes_per_iteration * resident_share)
       def lost? = verdict == :lost
       def growing? = verdict == :growing
       def stack = frames.filter_map { |frame| frame.source unless frame.object }
@@ -34,7 +39,8 @@ module Mwrap
 
       def to_h
         { location: location, stack: stack, bytes_per_iteration: bytes_per_iteration, verdict: verdict.name,
-          blocks_per_iteration: blocks_per_iteration, objects: objects, held_by: held_by, frames: frames.map(&:label) }
+          blocks_per_iteration: blocks_per_iteration, objects: objects, held_by: held_by, frames: frames.map(&:label),
+          kind: kind.name, resident_bytes_per_iteration: resident_bytes_per_iteration }
       end
     end
 
@@ -97,7 +103,12 @@ module Mwrap
 
       def site_finding(key, site)
         curve = @verdicts.curve(key)
-        Finding.new(verdict(key), frames(site), bytes: curve.per_iteration, blocks: curve.blocks_per_iteration)
+        sum = @sites.live.fetch(site)
+        blocks = @sites.mapped?(site) ? 0.0 : curve.blocks_per_iteration
+        Finding.new(verdict(key), frames(site), bytes: curve.per_iteration, blocks: blocks).tap do |finding|
+          finding.kind = snapshot.contents.kind_of(site)
+          finding.resident_share = 1 - sum.nonresident_bytes.fdiv(sum.live_bytes) if sum.partly_resident?
+        end
       end
 
       def verdict(key) = @verdicts.verdict(key) || :undecided

@@ -14,7 +14,7 @@ module Mwrap
 
       def initialize(class_names)
         @gains = class_names.to_h { |name| [name, Hash.new(0)] }
-        @sizes = {}
+        @sizes = class_names.to_h { |name| [name, Hash.new(0)] }
         @survivors = {}
         @began = GC.count
       end
@@ -38,7 +38,8 @@ module Mwrap
         gains.map { |(file, line), _| Frame.new(nil, file: Terminal.utf8(file), line: line) }
       end
 
-      def bytes_each(class_name) = @sizes.fetch(class_name, SLOT_BYTES)
+      # The size that gained most survivors.
+      def bytes_each(class_name) = @sizes.fetch(class_name).max_by(&:last)&.first || SLOT_BYTES
 
       # A sample of a class's surviving objects: those made at `location`, or else at the line that gained most.
       def retained(class_name, location)
@@ -70,8 +71,7 @@ module Mwrap
         place = [file, ObjectSpace.allocation_sourceline(object)]
         gains[place] += sign
         note_survivor(object, name, place) if sign.positive?
-        size = ObjectSpace.memsize_of(object)
-        @sizes[name] = size if size < @sizes.fetch(name, size + 1)
+        @sizes.fetch(name)[ObjectSpace.memsize_of(object)] += sign
       end
 
       # Skips objects from before the check, which are traced too if the program had tracing on already.

@@ -1,9 +1,9 @@
 # frozen_string_literal: true
 
 require_relative "../../snapshot/frames"
-require_relative "../../snapshot/tally"
 require_relative "../../support/clock"
 require_relative "../../support/procfs"
+require_relative "curve"
 
 module Mwrap
   class Check
@@ -18,6 +18,9 @@ module Mwrap
       end
 
       def iterations = @iterations.last || 0
+
+      # How much one key has gained since the first reading.
+      def gain(key) = @columns[key]&.then { |column| cell(@iterations.size - 1, column) - cell(0, column) } || 0
 
       def record(iterations)
         start = @starts.fetch(-1)
@@ -59,7 +62,8 @@ module Mwrap
       end
     end
 
-    # Measures what is live after garbage collection: blocks by site, and objects by class.
+    # Measures what is live after garbage collection: blocks and mappings by site, objects by class, and the RSS
+    # by part.
     module LiveMemory
       MOST_COLLECTIONS = 6
       # When a GC frees less than this, no chain of finalizers is still releasing memory.
@@ -73,6 +77,7 @@ module Mwrap
       # Ruby keeps the native thread of a finished Thread, and its blocks, for three seconds.
       LONGEST_REST = 4
 
+      SMALLEST_PAGE = 4096
       HEAP_PAGE = GC::INTERNAL_CONSTANTS.fetch(:HEAP_PAGE_SIZE, 1 << 16).to_i
 
       class << self
@@ -87,7 +92,8 @@ module Mwrap
           collect
           Census.counts.each { |name, count| yield SiteKeys.key(SiteKeys::CLASS, name), count, count }
           sites = SiteKeys.new(Snapshot.take)
-          sites.live.each { |site, sum| sites.keys(site).each { |key| yield key, sum.live_bytes, sum.live_blocks } }
+          sites.live.each { |site, sum| sites.keys(site).each { |key| yield key, sum.memory_bytes, units(sum) } }
+          parts(sites.snapshot).each { |name, bytes| yield SiteKeys.key(SiteKeys::PART, name), bytes, 0 }
         end
 
         def collect
@@ -110,6 +116,17 @@ module Mwrap
         end
 
         private
+
+        # A mapping grows a page at a time, so its pages stand for blocks.
+        def units(sum) = sum.live_blocks + (sum.mapped_bytes / SMALLEST_PAGE)
+
+        # The mappings that have a site are left out of their part, as they have keys of their own.
+        def parts(snapshot)
+          parts = snapshot.memory.parts
+          parts.merge(mapped: parts.fetch(:mapped) - snapshot.mapped_bytes, sites_mapped: snapshot.mapped_bytes)
+        rescue Memory::Missing
+          { unexplained: snapshot.rss - snapshot.live_bytes }
+        end
 
         # Memory that another thread is about to free is not a leak, so this waits as long as threads keep ending.
         def let_threads_finish
@@ -161,6 +178,8 @@ module Mwrap
       CLASS = 3
       # The kind of a stack inside the interpreter, with no Ruby code running.
       RUBY_ITSELF = 4
+      # The kind of a part of the RSS.
+      PART = 5
       KINDS = 8
       LINES = 1 << 22
       IDENTITIES = 1 << 36
@@ -171,6 +190,7 @@ module Mwrap
 
       def self.line(key) = key / KINDS % LINES
       def self.class?(key) = key % KINDS == CLASS
+      def self.part?(key) = key % KINDS == PART
       def self.ruby_itself?(key) = key % KINDS == RUBY_ITSELF
 
       attr_reader :snapshot
@@ -183,16 +203,18 @@ module Mwrap
         @node_hashes = [0]
       end
 
-      # The live bytes and blocks of each site that has any.
-      def live = Tally.new.add(@contents) { |site| site }.sums
+      # The Sum of each site that has blocks or mappings. Objects are counted exactly, by the census.
+      def live = @live ||= Tally.new.add(@contents) { |site| site unless @contents.kind_of(site) == :object }.sums
+      def mapped?(site) = @contents.kind_of(site) == :mapped
 
       # A site counts towards its stack, its line and the process, because a leak may be spread over many stacks.
       def keys(site)
-        place = frame_hash(@contents.place(site))
+        place = frame_hash(@contents.place(site)) + (mapped?(site) ? 1 : 0)
         stack = [place, node_hash(@contents.ruby(site)), node_hash(@contents.native(site))]
         return [SiteKeys.key(RUBY_ITSELF, stack)] if @frames.ruby_itself?(site)
 
-        [SiteKeys.key(STACK, stack, place), SiteKeys.key(LINE, place, place), PROCESS]
+        keys = [SiteKeys.key(STACK, stack, place), SiteKeys.key(LINE, place, place)]
+        mapped?(site) ? keys : keys << PROCESS
       end
 
       private
@@ -203,88 +225,6 @@ module Mwrap
       end
 
       def node_hash(node) = @contents.fold_stack(node, @node_hashes) { |outer, frame| [outer, frame_hash(frame)].hash }
-    end
-
-    # The shape of one key's readings. A *rise* is a reading above all earlier ones, after which none falls back to
-    # their level. Churn makes few rises, and a leak makes one in every doubling of the run.
-    class Curve
-      Point = Struct.new(:iterations, :amount, :blocks)
-
-      # The first 1/SPAN of a run is warm-up, however long the run becomes.
-      SPAN = 32
-      SHORTEST_ROUND = 1.15
-      # A table that doubles is flat for half of the run, so only a longer flat stretch means that it has settled.
-      DOUBLING = 2.2
-      RISES = 3
-      RISES_AMID_NOISE = 5
-      # If this many blocks were expected and none came, or half of MANY_BLOCKS were missing, that is not chance.
-      MISSED_BLOCKS = 6
-      MANY_BLOCKS = 40
-
-      def initialize(points)
-        @points = points
-        @last = points.fetch(-1)
-        @rises = (1...points.size).select { |at| rise?(at) }
-        @middle = before(@last)
-        @start = before(@middle)
-      end
-
-      # :settled, :levelled (flat only recently), :slowing, :unclear (too few rises) or :rising.
-      def shape
-        return :settled if last_rise * DOUBLING <= @last.iterations
-        return :unclear if @rises.size < (noisy? ? RISES_AMID_NOISE : RISES)
-
-        (fading if steady?) || pace
-      end
-
-      def last_rise = @rises.empty? ? 0 : @points.fetch(@rises.fetch(-1)).iterations
-      def repeated? = @rises.size > 1
-      def recent_growth = @last.amount - @middle.amount
-      def blocks_per_iteration = slope(@middle, @last, &:blocks)
-
-      # Whether the growth is in a few blocks that get larger, as a table's is.
-      def stepwise? = @last.blocks - @start.blocks < RISES
-
-      # Whether the key gained many blocks, as a cache does.
-      def many_blocks? = @last.blocks - @points.fetch(0).blocks >= MANY_BLOCKS
-
-      # Uses the last half of the run if it gained many blocks, and otherwise a longer span to even out steps.
-      def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
-
-      private
-
-      def rise?(at) = @points.drop(at).map(&:amount).min.to_i > @points.take(at).map(&:amount).max.to_i
-
-      def before(point)
-        @points.reverse_each.find { |other| other.iterations * DOUBLING <= point.iterations } || @points.fetch(0)
-      end
-
-      def slope(first, last) = (yield(last) - yield(first)).fdiv([last.iterations - first.iterations, 1].max)
-
-      def noisy?
-        growth = @last.amount - @points.fetch(0).amount
-        (1...@points.size).any? { |at| (@points.fetch(at - 1).amount - @points.fetch(at).amount) * 20 > growth }
-      end
-
-      # Whether blocks were gained in consecutive rounds. If so, one flat round shows that growth has stopped.
-      def steady? = !stepwise? && @rises.each_cons(RISES).any? { |run| run.fetch(-1) - run.fetch(0) == RISES - 1 }
-
-      def fading
-        previous = @points.fetch(-2)
-        due = slope(@start, previous, &:blocks) * (@last.iterations - previous.iterations)
-        share = slope(previous, @last, &:amount) / slope(@start, previous, &:amount)
-        return :levelled if due >= MISSED_BLOCKS && share < 0.05
-
-        :slowing if due >= MANY_BLOCKS && share < 0.5
-      end
-
-      def pace
-        early = slope(@start, @middle, &:amount)
-        return :unclear unless early.positive? || steady?
-
-        least = early * (stepwise? ? 0.25 : 0.4)
-        slope(@middle, @last, &:amount) >= least ? :rising : :slowing
-      end
     end
   end
 end

@@ -81,7 +81,7 @@ module Mwrap
         @target = 1
         @threads = Procfs.threads(:self)
         @started = @rss_due = Clock.now
-        @readings_taken = @growth = @held = @rss = 0
+        @readings_taken = @growth = @held = @mapped = @rss = 0
         @ending = @verdicts = nil
       end
 
@@ -112,7 +112,7 @@ module Mwrap
       private
 
       def count = rounds.count
-      def rss_too_large? = Procfs.rss(:self) - @rss >= 2 * limits.max_memory
+      def rss_too_large? = Procfs.rss(:self) - @rss >= limits.max_memory * (@mapped > limits.max_memory / 8 ? 1 : 2)
       def long_enough? = count >= Limits::ENOUGH_FOR_CLEAN || spent >= limits.time
 
       def judge(scan:) = Verdicts.new(readings.curves).tap { |verdicts| verdicts.scan if scan }
@@ -134,7 +134,8 @@ module Mwrap
           @held = LiveMemory.held
           @rss = Procfs.rss(:self)
         end
-        @growth = LiveMemory.held - @held
+        @mapped = [readings.gain(SiteKeys.key(SiteKeys::PART, :sites_mapped)), 0].max
+        @growth = LiveMemory.held - @held + @mapped
         @deadline = [limits.time, 2 * limits.time].find { |time| time > spent && time < limits.max_time }
       end
 

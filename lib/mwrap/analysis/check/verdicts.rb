@@ -15,13 +15,15 @@ module Mwrap
       attr_reader :scan_problem
 
       def initialize(curves)
-        @curves = curves
-        @all = curves.transform_values(&:shape).reject { |_, shape| shape == :settled }
+        @parts = curves.select { |key, _| SiteKeys.part?(key) }
+        @curves = curves.reject { |key, _| SiteKeys.part?(key) }
+        @all = @curves.transform_values(&:shape).reject { |_, shape| shape == :settled }
         reclassify_cache_tables
         @shapes = @scan_problem = nil
       end
 
       def curve(key) = @curves.fetch(key)
+      def part(name) = @parts[SiteKeys.key(SiteKeys::PART, name)]
       def recent_growth(key) = @curves[key]&.recent_growth || 0
       def rising? = shapes.value?(:rising)
       def kept? = rising? || shapes.value?(:slowing)

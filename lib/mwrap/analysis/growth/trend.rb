@@ -1,28 +1,40 @@
 # frozen_string_literal: true
 
+require_relative "points"
+
 module Mwrap
   module Growth
-    # How fast one row of one process is growing now: 0 if it has levelled off or only fluctuates. Uncollected garbage
-    # makes single snapshots jump, so every slope is tested against the noise.
+    # How fast one row of one process is growing: 0 if it has levelled off or only fluctuates. It is the one judge, for
+    # reports, watches, top and /growth. docs/growth.md gives its rules.
     class Trend
       HOUR = 3_600_000.0
-      # How many standard errors a slope must be from 0. High, because there are thousands of rows.
-      CERTAINTY = 5
-      # A change of less than this share of the row's size is ignored.
-      LEAST_CHANGE = 0.002
-      # With fewer points, noise cannot be told from a bend.
-      ENOUGH = 6
+      # An interval with less than this share of a busy one's work is idle.
+      IDLE = 0.05
 
       attr_reader :bytes_per_hour
 
-      # `times` are in milliseconds and ascending. There must be at least two.
-      def initialize(times, bytes)
+      # The indexes of the readings that end a busy interval, and the work in each, capped so that booting does not
+      # outweigh all that follows. `work` has an amount for each interval.
+      def self.busy(work)
+        usual = work.max(3).last.to_f
+        busy = work.each_with_index.select { |amount, _| amount > usual * IDLE }
+        # A trickle of other work at the end does not show that a leak has stopped.
+        tail = 0
+        busy.pop while busy.any? && (tail += busy.fetch(-1).first) < usual / 2
+        busy.map { |amount, at| [at + 1, [amount.to_f, usual].min] }
+      end
+
+      # `times` are in milliseconds and ascending, and there are at least two. A change of under `least` bytes in all
+      # is ignored. `variances` are those of `bytes`, if they are estimates.
+      def initialize(times, bytes, least: 0, variances: nil, work: [])
         @judged = times.size > 2
         @bytes_per_hour = 0
-        return if bytes.all?(bytes.first)
+        return if bytes.max.to_i - bytes.min.to_i < [least, 1].max
 
-        @all = Points.new(times.map { |time| (time - times[0]) / HOUR }, bytes.map(&:to_f))
-        @bytes_per_hour = (@judged ? rate : @all.slope).round
+        hours = times.map { |time| (time - times[0]) / HOUR }
+        variances ||= Array.new(bytes.size, 0)
+        rate = Shape.new(Points.new(hours, bytes.map(&:to_f)), least, variances).rate
+        @bytes_per_hour = (rate.zero? ? rate_while_busy(hours, bytes, least, variances, work) : rate).round
       end
 
       # Two points cannot tell growth from a plateau.
@@ -30,28 +42,82 @@ module Mwrap
 
       private
 
-      def noise = @noise ||= @all.noise
+      # A leak rests when the program does. So the readings are judged again, spaced by work instead of by time.
+      def rate_while_busy(hours, bytes, least, variances, work)
+        busy = Trend.busy(work)
+        return 0.0 if busy.size < work.size.clamp(2, 3)
 
-      def rate
-        bytes = @all.bytes
-        return (bytes[-1] - bytes[0]) / @all.span if climbs_in_steps?(bytes)
-
-        recent = later_half
-        slope = recent.slope
-        return 0.0 if (slope * recent.span).abs <= bytes[-1] * LEAST_CHANGE
-
-        steady?(recent, slope) && !levelled?(recent, slope) ? slope : 0.0
+        kept = [0, *busy.map(&:first)]
+        points = Points.new(spaced(busy.map(&:last), hours[kept[-1]]), kept.map { |at| bytes[at].to_f })
+        [Shape.new(points, least, kept.map { |at| variances[at] }).rate, 0.0].max
       end
 
+      def spaced(amounts, span)
+        scale = span / amounts.sum(0.0)
+        done = 0.0
+        [0.0, *amounts.map { |amount| done += amount * scale }]
+      end
+    end
+
+    # The lasting slope of some points. Uncollected garbage makes single ones jump, so it is tested against the noise.
+    class Shape
+      # How many standard errors a slope must be from 0. High, because there are thousands of rows.
+      CERTAINTY = 5
+      # The same for the error of sampling, which is known and need not be estimated from the points.
+      SAMPLING_CERTAINTY = 3
+      # A change of less than this share of the row's size is ignored.
+      LEAST_CHANGE = 0.002
+      # With fewer points, noise cannot be told from a bend.
+      ENOUGH = 6
+
+      def initialize(points, least, variances)
+        @all = points
+        @least = least
+        @variances = variances
+      end
+
+      def rate
+        mean = @all.change / [@all.span, Float::EPSILON].max
+        return visible?(mean, @all) ? mean : 0.0 if @all.size == 2 || climbs_in_steps?
+
+        recent = later_half.without_jump(@all.bytes[0])
+        slope = recent.slope
+        visible?(slope, recent) && steady?(recent, slope) && !levelled?(recent, slope) ? slope : 0.0
+      end
+
+      private
+
+      def noise = @noise ||= @all.noise
       def later_half = @all.last([@all.hours.count { |hour| hour >= @all.span / 2 }, 3].max)
+
+      def visible?(slope, part)
+        change = (slope * part.span).abs
+        (slope * @all.span).abs >= @least && change > @all.bytes[-1] * LEAST_CHANGE &&
+          change > SAMPLING_CERTAINTY * sampling_error(part.size)
+      end
+
+      # If no sample was ever freed, those that were there at the start have no part in the error of the change.
+      def sampling_error(count)
+        first = @variances[-count]
+        last = @variances[-1]
+        Math.sqrt(@all.size >= ENOUGH && @all.steps.none?(&:negative?) ? (last - first).abs : last + first)
+      end
 
       # Whether the slope is significant in the later half, or else over the whole run with the later half agreeing.
       def steady?(recent, slope)
-        return true if slope.abs > recent.error(noise) * CERTAINTY
+        return true if slope.abs > recent.error(noise) * CERTAINTY && (recent.change * slope).positive?
 
         whole = @all.slope
-        whole.abs > @all.error(noise) * CERTAINTY && (slope / whole).between?(0.5, 2.0) &&
-          @all.misfit < @all.flat_misfit / 2
+        return false unless (slope / whole).between?(0.5, 2.0)
+
+        unbroken?(whole) || (whole.abs > @all.error(noise) * CERTAINTY && @all.misfit < @all.flat_misfit / 2)
+      end
+
+      # Whether every step goes the same way, or all but a few points lie on one line.
+      def unbroken?(slope)
+        return true if @all.size > 3 && @all.steps.all? { |step| (step * slope).positive? }
+
+        @all.size >= ENOUGH && @all.share_on_line(slope, slope.abs * @all.span / 50) > 0.7
       end
 
       # Whether a rise followed by a flat end fits the points better than one straight line.
@@ -66,108 +132,27 @@ module Mwrap
 
       def flat?(tail, slope, noise) = tail.slope / slope < 0.2 || tail.slope.abs < tail.error(noise) * 2
 
-      # A leaking Array or Hash is flat between doublings, and each flat stretch is about twice the one before.
-      def climbs_in_steps?(bytes)
-        steps = (1...bytes.size).reject { |index| bytes[index] == bytes[index - 1] }
-        return false if steps.size < 3 || steps.any? { |index| bytes[index] < bytes[index - 1] * 1.1 }
+      # A leak in bursts is flat between them, and so is a table between its doublings, each pause twice the last.
+      def climbs_in_steps?
+        steps = @all.steps
+        least = @all.change / [2 * steps.size, 20].max
+        return false unless least.positive? && steps.all? { |step| step > -least / 2 }
 
-        next_step_due?(steps[-2], steps[-1])
+        bursts = bursts_of(steps, least)
+        bursts.size >= 3 && next_burst_due?(bursts[-2], bursts[-1], steps)
       end
 
-      def next_step_due?(before, last)
-        hours = @all.hours
-        last - before > 1 && hours[-1] - hours[last] <= (hours[last] - hours[before]) * 2
-      end
-    end
-
-    # How fast one row of one process grows over a few snapshots that each followed a GC. The row must gain in every
-    # third of the time and keep what it gained, which a full cache does not.
-    class Rise
-      ENOUGH = 4
-
-      attr_reader :bytes_per_hour
-
-      # `times` are in milliseconds and ascending.
-      def initialize(times, bytes)
-        @times = times
-        @bytes_per_hour = judged? && bytes.first != bytes.last ? (rate(bytes) - rate(bytes.map(&:-@))).round : 0
+      # A table's early doublings come in adjacent steps.
+      def bursts_of(steps, least)
+        rises = steps.each_index.select { |at| steps[at] >= least }
+        rises.slice_when { |at, after| after > at + 1 || (steps[after] / steps[at]).between?(1.8, 2.2) }.to_a
       end
 
-      def judged? = @times.size >= ENOUGH
-
-      private
-
-      # The rate is capped at twice that of each later third, so that slowing growth or one jump is not overstated.
-      def rate(bytes)
-        kept = bytes.each_index.map { |index| bytes.drop(index).min.to_i }
-        last = bytes.size - 1
-        thirds = Array.new(3) { |third| slope(kept, last * third / 3, last * (third + 1) / 3) }
-        thirds.all?(&:positive?) ? [slope(kept, 0, last), 2 * thirds[1], 2 * thirds[2]].min.to_f : 0.0
-      end
-
-      def slope(bytes, from, to) = (bytes[to] - bytes[from]) * Trend::HOUR / [@times[to] - @times[from], 1].max
-    end
-
-    # Bytes against hours, and the statistics that a trend needs of them.
-    class Points
-      attr_reader :hours, :bytes
-
-      def initialize(hours, bytes)
-        @hours = hours
-        @bytes = bytes
-      end
-
-      def size = @hours.size
-      def span = @hours[-1] - @hours[0]
-      def first(count) = Points.new(@hours.first(count), @bytes.first(count))
-      def last(count) = Points.new(@hours.last(count), @bytes.last(count))
-
-      # The Theil-Sen estimate: the median slope between pairs of points, which ignores a few outliers. With many points
-      # only some pairs are used, to keep the time linear.
-      def slope
-        gaps = size > 12 ? [size / 3, size / 2, size * 2 / 3] : (1...size).to_a
-        slopes = gaps.flat_map { |gap| Array.new(size - gap) { |index| between(index, index + gap) } }
-        median(slopes.sort)
-      end
-
-      # The slope's standard error, given the points' standard deviation.
-      def error(noise) = noise / Math.sqrt(product(@hours, @hours))
-
-      # The sum of squared distances from the best horizontal line.
-      def flat_misfit = product(@bytes, @bytes)
-
-      # The sum of squared distances from the best straight line.
-      def misfit
-        return 0.0 if size < 3
-
-        together = product(@hours, @bytes)
-        flat_misfit - (together * together / product(@hours, @hours))
-      end
-
-      # The same, for a straight line followed by a horizontal one through the last `count` points.
-      def bent_misfit(count) = first(size - count).misfit + last(count).flat_misfit
-
-      # Estimates the standard deviation from how far each point is from the line between its neighbours. The largest
-      # distances are left out, because they are real bends, such as where a cache filled.
-      def noise
-        misses = Array.new(size - 2) { |index| miss(index + 1) }.sort
-        mean(misses.first([misses.size * 3 / 4, 1].max)) * 1.6
-      end
-
-      private
-
-      def between(from, to) = (@bytes[to] - @bytes[from]) / [@hours[to] - @hours[from], Float::EPSILON].max
-      def median(sorted) = (sorted[(sorted.size - 1) / 2] + sorted[sorted.size / 2]) / 2
-      def mean(values) = values.sum.to_f / values.size
-
-      def miss(index)
-        ((between(index - 1, index) - between(index - 1, index + 1)) * (@hours[index] - @hours[index - 1])).abs
-      end
-
-      def product(left, right)
-        left_mean = mean(left)
-        right_mean = mean(right)
-        Array.new(size) { |index| (left[index] - left_mean) * (right[index] - right_mean) }.sum.to_f
+      def next_burst_due?(before, last, steps)
+        previous = @all.hours[before[-1] + 1]
+        latest = @all.hours[last[-1] + 1]
+        fading = last.sum { |at| steps[at] } < before.sum { |at| steps[at] } * 0.4
+        !fading && @all.hours[-1] - latest <= (latest - previous) * 2
       end
     end
   end

@@ -293,9 +293,15 @@ module Mwrap
         { "quiet" => "of live malloc was made under Mwrap.quiet, and is in no report.",
           "lazily_freed" => "has been given back lazily, and stays in the RSS until the kernel needs it.",
           "swapped" => "more is in swap." }.filter_map do |key, remark|
-          bytes = key == "quiet" ? [@record[key], @parts.fetch(:live)].min : @record[key]
+          bytes = key == "quiet" ? quiet_bytes : @record[key]
           "#{size(bytes)} #{remark}" if notable?(bytes)
         end
+      end
+
+      # One or two samples may be of mwrap's own few bytes.
+      def quiet_bytes
+        bytes = [@record["quiet"], @parts.fetch(:live)].min
+        bytes > @snapshot.facts.number("sample") * Verdict::STANDARD_ERRORS.abs2 ? bytes : 0
       end
 
       def notable?(bytes) = bytes > @record["rss"] * NOTABLE

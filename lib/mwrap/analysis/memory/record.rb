@@ -32,7 +32,7 @@ module Mwrap
 
       def mappings
         frames = Frames.new(@snapshot.contents, Symbolizer.new)
-        groups = @maps.group_by { |record| location(frames, record.fetch(0)) }
+        groups = @maps.reject { |record| record.fetch(2).zero? }.group_by { |record| location(frames, record.fetch(0)) }
         groups.map { |location, records| mapping(frames, location, records) }.sort_by { |row| -row.resident_bytes }
       end
 

@@ -168,6 +168,7 @@ module Mwrap
     # Takes snapshots of running processes over some seconds, and makes a history of each.
     class Watch
       STEPS = 6
+      FEWEST = 4
 
       # The block returns a snapshot of each process.
       def initialize(seconds, &take)
@@ -179,13 +180,13 @@ module Mwrap
       # The block gets a message about each process that started or ended during the watch.
       def histories(&)
         take_rounds(&)
-        raise Failure, "the watch ended too soon to tell what grows." if @rounds.size < Growth::Rise::ENOUGH
+        raise Failure, "the watch ended too soon to tell what grows." if @rounds.size < FEWEST
 
         running, ended = processes.partition { |snapshots| @rounds.fetch(-1).include?(snapshots.fetch(-1)) }
         ended.each { |snapshots| yield "process #{snapshots.fetch(0).pid} left during the watch, and is not counted." }
         running.map do |snapshots|
           newest = snapshots.fetch(-1)
-          yield "process #{newest.pid} came too late to tell what grows in it." if snapshots.size < Growth::Rise::ENOUGH
+          yield "process #{newest.pid} came too late to tell what grows in it." if snapshots.size < FEWEST
           Growth::History.new(newest, snapshots.take(snapshots.size - 1), watched: true)
         end
       end
@@ -206,7 +207,7 @@ module Mwrap
       rescue Interrupt
         nil
       rescue Remote::Unreachable => e
-        raise if @rounds.size < Growth::Rise::ENOUGH
+        raise if @rounds.size < FEWEST
 
         yield "the watch ended early: #{e.message}"
       end

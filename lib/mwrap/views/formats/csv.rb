@@ -11,9 +11,10 @@ module Mwrap
       end
 
       def write(io)
-        io << ["location", *Report::Row::FIGURES, "bytes_per_hour", "trend"].join(",") << "\n"
+        io << ["location", *Report::Row::FIGURES, "bytes_per_hour", "trend",
+               *Report::Row::MORE_FIGURES].join(",") << "\n"
         @report.rows.each do |row|
-          io << [cell(row.location), *row.figures, row.bytes_per_hour, row.trend].join(",") << "\n"
+          io << [cell(row.location), *row.figures, row.bytes_per_hour, row.trend, *row.more_figures].join(",") << "\n"
         end
       end
 

@@ -22,7 +22,8 @@ module Mwrap
       def to_h
         flame = Flame.new(@report)
         { title: @report.snapshots.fetch(0).title, notes: notes(flame), diff: @report.diff?,
-          estimated: @report.estimated?, by: @report.by.to_s, processes: processes, timeline: timeline,
+          estimated: @report.estimated?, objects_estimated: @report.objects_estimated?, total: @report.total.held,
+          by: @report.by.to_s, processes: processes, timeline: timeline,
           ended: @report.ended.left_out, rows: rows.map { |row| shortened(row.to_h) }, flame: graph(flame.to_h) }
       end
 
@@ -34,7 +35,7 @@ module Mwrap
 
       def notes(flame)
         count = @report.rows.size
-        [*(@notes | @report.notes),
+        [*(@report.coverage.verdict if @report.rows.any?(&:trend) && @report.growers.empty?), *(@notes | @report.notes),
          ("The table has the #{MAX_ROWS} largest of #{count} rows. JSON and CSV have all." if count > MAX_ROWS),
          ("The flame graph's smallest frames are merged into their callers." if flame.cut?)].compact
       end
@@ -42,7 +43,7 @@ module Mwrap
       def processes
         @report.snapshots.map do |snapshot|
           { pid: snapshot.pid, title: snapshot.title, time: snapshot.facts.number("time"), rss: snapshot.rss,
-            live_bytes: snapshot.live_bytes, ended: @report.ended.include?(snapshot) }
+            **snapshot.total.held, ended: @report.ended.include?(snapshot) }
         end
       end
 
@@ -53,7 +54,7 @@ module Mwrap
       end
     end
 
-    # The tree of live bytes for the HTML flame graph. If it is too big for a page, the lightest
+    # The tree of memory for the HTML flame graph. If it is too big for a page, the lightest
     # frames are merged into their callers, so that the totals stay right.
     class Flame
       MAX_NODES = 50_000
@@ -62,7 +63,8 @@ module Mwrap
         rows = report.stack_rows
         @tree = report.tree
         @own = Array.new(@tree.size, 0)
-        rows.each { |row| @own[Integer(row.key)] += row.live_bytes }
+        @rows = rows.to_h { |row| [Integer(row.key), row] }
+        @rows.each { |node, row| @own[node] = row.memory_bytes }
         @weights = @own.map(&:abs)
         (@tree.size - 1).downto(1) { |node| @weights[@tree.caller_of(node)] += @weights[node] }
         @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
@@ -72,19 +74,27 @@ module Mwrap
 
       def to_h
         names = {} #: Hash[String, Integer]
-        nodes = [] #: Array[[Integer, Integer, Integer]]
+        nodes = [] #: Array[Array[Integer]]
         indexes = [-1]
         1.upto(@tree.size - 1) do |node|
           outer = indexes[@tree.caller_of(node)]
           label = name(node, outer)
           nodes << [outer, names[label] ||= names.size, 0] if label
           indexes << (label ? nodes.size - 1 : outer)
-          nodes[indexes[node]][2] += @own[node] unless @own[node].zero?
+          add(nodes[indexes[node]], @rows.fetch(node)) unless @own[node].zero?
         end
         { names: names.keys, nodes: nodes }
       end
 
       private
+
+      # A node is its caller, its name and its own bytes. If those are not all blocks, its objects and mappings follow.
+      def add(node, row)
+        node[2] += row.memory_bytes
+        return if row.memory_bytes == row.live_bytes
+
+        node[3, 2] = [node[3].to_i + row.object_bytes, node[4].to_i + row.mapped_bytes]
+      end
 
       # The node's label, or nil to merge it into its caller. An outermost frame has no caller, so it stays.
       def name(node, outer)

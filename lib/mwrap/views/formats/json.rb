@@ -25,14 +25,14 @@ module Mwrap
 
       def heading
         { by: @report.by, sort: @report.sort, min_age: @report.min_age, diff: @report.diff?,
-          estimated: @report.estimated?, notes: @report.notes, live_bytes: @report.live_bytes,
-          live_blocks: @report.live_blocks, processes: @report.snapshots.map { |snapshot| process(snapshot) },
-          ended: @report.ended.left_out }
+          estimated: @report.estimated?, objects_estimated: @report.objects_estimated?, notes: @report.notes,
+          **@report.total.held, **@report.coverage.to_h,
+          processes: @report.snapshots.map { |snapshot| process(snapshot) }, ended: @report.ended.left_out }
       end
 
       def process(snapshot)
         { pid: snapshot.pid, title: snapshot.title, time: snapshot.facts.number("time"), rss: snapshot.rss,
-          live_bytes: snapshot.live_bytes, gc: snapshot.gc, ended: @report.ended.include?(snapshot) }
+          **snapshot.total.held, gc: snapshot.gc, ended: @report.ended.include?(snapshot) }
       end
 
       def fields(row) = @report.by == :stack ? row.to_h.merge(stack: row.stack) : row.to_h

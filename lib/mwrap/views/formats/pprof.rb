@@ -9,6 +9,7 @@ module Mwrap
     class Pprof
       SAMPLE_TYPES = { "alloc_objects" => "count", "alloc_space" => "bytes",
                        "inuse_objects" => "count", "inuse_space" => "bytes" }.freeze
+      LABELS = %w[tag class kind].freeze
       DEFAULT_TYPES = { total: "alloc_space", allocations: "alloc_objects" }.freeze
       PROFILE = { sample_type: 1, sample: 2, mapping: 3, location: 4, function: 5, string_table: 6, time_nanos: 9,
                   period_type: 11, period: 12, comment: 13, default_sample_type: 14 }.freeze
@@ -19,13 +20,14 @@ module Mwrap
         @strings = { "" => 0 }
         @locations = {}
         @functions = {}
+        @labels = {}
         @profile = "".b
       end
 
       def write(io)
         add_heading
         add_process
-        @report.rows.each { |row| add_sample(row) }
+        @report.labelled_sums.each { |frames, labels, sum| add_sample(frames, labels, sum) }
         @strings.each_key { |text| add(:string_table, Terminal.escape(text)) }
         io << Zlib.gzip(@profile)
       end
@@ -52,10 +54,18 @@ module Mwrap
         add_record(:mapping, { 1 => 1, 5 => string("ruby"), 7 => 1, 8 => 1, 9 => 1 })
       end
 
-      def add_sample(row)
-        stack = row.frames.map { |frame| location(frame) }.join
-        values = [row.allocations, row.total_bytes, row.live_blocks, row.live_bytes]
-        add(:sample, Protobuf.bytes(1, stack) << Protobuf.packed(2, values))
+      def add_sample(frames, labels, sum)
+        values = [sum.allocations, sum.total_bytes, sum.live_blocks + sum.objects, sum.memory_bytes]
+        return if values.all?(0)
+
+        stack = frames.map { |frame| location(frame) }.join
+        add(:sample, Protobuf.bytes(1, stack) << Protobuf.packed(2, values) << encoded(labels))
+      end
+
+      def encoded(labels)
+        @labels[labels] ||= LABELS.zip(labels).filter_map do |key, value|
+          Protobuf.record(3, { 1 => string(key), 2 => string(value.to_s) }) if value
+        end.join
       end
 
       # Returns the location's id as a varint. That is cached, because deep stacks repeat it millions of times.

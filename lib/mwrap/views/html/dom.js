@@ -25,6 +25,13 @@ function sizeLabel(bytes, isChange = false) {
   return titled(element("span", direction, Format.signed(bytes, Format.size)), Format.signed(bytes, Format.exact));
 }
 
+// The same, with a tilde if it rests on sampled objects.
+function estimateLabel(bytes, isChange, isEstimate) {
+  const label = sizeLabel(bytes, isChange);
+  if (isEstimate) label.prepend("~");
+  return label;
+}
+
 const Tip = {
   show({ clientX, clientY }, ...children) {
     const tip = find("#tip");

@@ -1,17 +1,17 @@
 // The flame graph, with callers on top. The canvas is only as tall as its viewport, and paints the visible rows.
-function showFlame({ flame, diff }) {
+function showFlame({ flame, diff, objects_estimated }) {
   const tree = new Tree(flame);
   find("#flame").hidden = tree.weight[0] === 0;
   find("#flame h2").textContent = diff ? "Change by stack" : "Live memory by stack";
-  if (!find("#flame").hidden) new Flame(tree, diff);
+  if (!find("#flame").hidden) new Flame(tree, diff, objects_estimated);
 }
 
 class Flame {
   static ROW = 22;
   static MOST_ROWS = 24;
 
-  constructor(tree, diff) {
-    Object.assign(this, { tree, diff, canvas: find("canvas"), viewport: find("#viewport") });
+  constructor(tree, diff, estimated) {
+    Object.assign(this, { tree, diff, estimated, canvas: find("canvas"), viewport: find("#viewport") });
     this.shades = tree.names.map((name) => [...name.slice(0, 80)].reduce((sum, c) => (sum * 31 + c.charCodeAt(0)) % 9973, 0));
     this.listen();
     this.zoom([0]);
@@ -33,6 +33,19 @@ class Flame {
 
   amount(bytes, format = Format.size) {
     return this.diff ? Format.signed(bytes, format) : format(bytes);
+  }
+
+  tilde(node) {
+    return this.estimated && this.tree.objects[node] ? "~" : "";
+  }
+
+  // Empty if all of the node's memory is from malloc.
+  parts(node) {
+    const [objects, mapped] = [this.tree.objects[node], this.tree.mapped[node]];
+    const parts = [[this.tree.bytes[node] - objects - mapped, "", "from malloc"],
+      [objects, this.tilde(node), "in Ruby objects"], [mapped, "", "mapped"]];
+    return objects || mapped
+      ? parts.filter(([bytes]) => bytes).map(([bytes, tilde, words]) => `${tilde}${this.amount(bytes)} ${words}`).join(", ") : "";
   }
 
   share(bytes) {
@@ -120,7 +133,7 @@ class Flame {
   // A long label is cut in the middle, to keep the method at its start and the line at its end.
   label({ node, folded }, room) {
     const name = folded ? `… ${Format.plural(folded.length, "more frame")}` : this.tree.name(node);
-    const full = folded ? name : `${name}  ${this.amount(this.tree.bytes[node])}`;
+    const full = folded ? name : `${name}  ${this.tilde(node)}${this.amount(this.tree.bytes[node])}`;
     if (name.length <= room) return full.length <= room ? full : name;
 
     const tail = room < 20 ? 0 : Math.floor(room / 2.5);
@@ -141,7 +154,8 @@ class Flame {
 
     const [bytes, own] = [this.tree.bytes[box.node], this.tree.own[box.node]];
     Tip.show(event, element("p", "code", this.tree.name(box.node)),
-      element("p", "", `${this.amount(bytes, Format.exact)}${this.share(bytes)}`),
+      element("p", "", `${this.tilde(box.node)}${this.amount(bytes, Format.exact)}${this.share(bytes)}`),
+      element("p", "", this.parts(box.node)),
       element("p", "quiet", own ? `${this.amount(own, Format.exact)} in this frame itself` : ""));
   }
 }

@@ -11,7 +11,7 @@ function showHeader(data) {
   find("#notes").append(...notes.map((note) => element("li", "note", note)));
 }
 
-function showFigures({ rows, flame, processes, diff, estimated }) {
+function showFigures({ rows, total, processes, diff, estimated, objects_estimated }) {
   const sum = (list, key) => list.reduce((total, item) => total + (item[key] ?? 0), 0);
   const top = (list, key) => list.reduce((best, row) => (row[key] > (best?.[key] ?? 0) ? row : best), null);
 
@@ -20,12 +20,18 @@ function showFigures({ rows, flame, processes, diff, estimated }) {
       titled(element("dd", "detail", detail), detail)));
   }
 
-  // The total comes from the flame graph, which has every byte. The table may have been truncated.
-  const live = flame.nodes.length ? sum(flame.nodes, 2) : sum(rows, "live_bytes");
-  const blocks = sum(rows, "live_blocks");
-  const scope = live === sum(rows, "live_bytes") ? "" : " in the table";
+  const memory = (row) => estimateLabel(row.memory_bytes, diff, objects_estimated && row.object_bytes);
+  const counted = (number, noun) => `${diff && number > 0 ? "+" : ""}${Format.plural(number, noun)}`;
+  const blocks = counted(total.live_blocks, "block") +
+    (Math.abs(total.nonresident_bytes) >= 1e6 ? `; ${Format.size(total.nonresident_bytes)} not resident` : "");
+  const hasParts = total.object_bytes || total.mapped_bytes;
   add(`${diff ? "Change in live memory" : "Live memory"}${estimated ? " (estimated)" : ""}`,
-    [sizeLabel(live, diff)], `${diff && blocks > 0 ? "+" : ""}${Format.plural(blocks, "block")}${scope}`);
+    [memory(total)], hasParts ? "malloc, objects and mappings" : blocks);
+  if (hasParts) add("From malloc", [sizeLabel(total.live_bytes, diff)], blocks);
+  if (total.object_bytes) {
+    add("Ruby objects", [estimateLabel(total.object_bytes, diff, objects_estimated)], counted(total.objects, "object"));
+  }
+  if (total.mapped_bytes) add("Mappings", [sizeLabel(total.mapped_bytes, diff)], "their resident part");
 
   // A diff may list a process twice, before and after.
   if (processes.length && !diff) {
@@ -33,8 +39,8 @@ function showFigures({ rows, flame, processes, diff, estimated }) {
       processes.length > 1 ? `the sum of ${processes.length} processes` : `process ${processes[0].pid}`);
   }
 
-  const largest = top(rows, "live_bytes");
-  if (largest) add(diff ? "Grew most" : "Largest", [sizeLabel(largest.live_bytes, diff)], Format.name(largest.location));
+  const largest = top(rows, "memory_bytes");
+  if (largest) add(diff ? "Grew most" : "Largest", [memory(largest)], Format.name(largest.location));
 
   const fastest = top(rows.filter((row) => row.trend === "growing"), "bytes_per_hour");
   if (fastest) add("Growing fastest", [sizeLabel(fastest.bytes_per_hour, true), "/h"], Format.name(fastest.location));
@@ -52,8 +58,8 @@ function showProcesses(processes, ended) {
   const table = find("#processes table");
   table.append(element("tr", "", ...headings.map((text) => element("th", text === "Command" ? "text" : "", text))));
   for (const process of [...processes, ...ended]) {
-    const { pid, title, time, rss, live_bytes } = process;
-    const figures = [Format.time(time), sizeLabel(rss), live_bytes === undefined ? "not counted" : sizeLabel(live_bytes)];
+    const { pid, title, time, rss, memory_bytes } = process;
+    const figures = [Format.time(time), sizeLabel(rss), memory_bytes === undefined ? "not counted" : sizeLabel(memory_bytes)];
     table.append(element("tr", process.ended ? "quiet" : "", element("td", "", process.ended ? `${pid} (ended)` : pid),
       element("td", "code", Format.name(title)), ...figures.map((value) => element("td", "", value))));
   }

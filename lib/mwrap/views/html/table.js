@@ -3,11 +3,16 @@ class Table {
   static FIRST = 25;
   static MORE = 500;
 
-  constructor({ rows, by, diff }) {
+  constructor({ rows, by, diff, objects_estimated }) {
     this.rows = rows.map((row) => ({ ...row, location: Format.name(row.location) }));
     this.diff = diff;
-    this.most = rows.reduce((most, row) => Math.max(most, Math.abs(row.live_bytes)), 1);
-    this.columns = this.allColumns().filter(({ key }) => rows.some((row) => row[key] != null));
+    this.estimated = objects_estimated;
+    this.most = rows.reduce((most, row) => Math.max(most, Math.abs(row.memory_bytes)), 1);
+    // With blocks alone, the sum needs no parts.
+    const has = (key) => rows.some((row) => row[key]);
+    const parts = { live_bytes: has("object_bytes") || has("mapped_bytes"), object_bytes: has("object_bytes"),
+      mapped_bytes: has("mapped_bytes"), nonresident_bytes: rows.some((row) => Math.abs(row.nonresident_bytes) >= 1e6) };
+    this.columns = this.allColumns().filter(({ key }) => parts[key] ?? rows.some((row) => row[key] != null));
     this.limit = Table.FIRST;
 
     find("#rows h2").textContent = `${diff ? "Change" : "Memory"} by ${Format.name(by)}`;
@@ -26,11 +31,16 @@ class Table {
 
   allColumns() {
     const size = (bytes) => sizeLabel(bytes, this.diff);
+    const part = (isEstimate) => (bytes) => (bytes ? estimateLabel(bytes, this.diff, isEstimate) : "");
     const count = (number) => (this.diff ? Format.signed(number, Format.count) : Format.count(number));
     return [
-      ["location", "Location", "Where the blocks were made", (location) => location],
-      ["live_bytes", "Live", "Bytes not yet freed", (bytes) => this.live(bytes)],
+      ["location", "Location", "Where the memory was allocated", (location) => location],
+      ["memory_bytes", "Live", "Bytes not yet freed, of every kind", (_, row) => this.live(row)],
       ["bytes_per_hour", "Trend", "Change in live bytes an hour", (rate, row) => this.trend(rate, row.trend)],
+      ["live_bytes", "Malloc", "Bytes of blocks", part(false)],
+      ["nonresident_bytes", "Not resident", "Bytes of blocks that were never used, or are in swap", part(false)],
+      ["object_bytes", "Objects", "Bytes of Ruby's slots", part(this.estimated)],
+      ["mapped_bytes", "Mapped", "Resident bytes of anonymous mappings", part(false)],
       ["live_blocks", "Blocks", "Blocks not yet freed", count],
       ["peak_bytes", "At peak", "Live bytes when the process had most", size],
       ["total_bytes", "Total", "Bytes ever allocated", size],
@@ -47,10 +57,11 @@ class Table {
     return cell;
   }
 
-  live(bytes) {
+  live({ memory_bytes: bytes, object_bytes }) {
     const bar = element("span", bytes < 0 ? "down" : "");
     bar.style.width = `${(100 * Math.abs(bytes)) / this.most}%`;
-    return element("div", "live", element("span", "meter", bar), sizeLabel(bytes, this.diff));
+    return element("div", "live", element("span", "meter", bar),
+      estimateLabel(bytes, this.diff, this.estimated && object_bytes));
   }
 
   // A plateau's rate is only noise, so it is shown on hover alone.
@@ -90,7 +101,7 @@ class Table {
     if (rows.length === 0) return ["No rows match"];
 
     const part = shown.length < rows.length ? `First ${Format.count(shown.length)} of ` : "";
-    const live = rows.reduce((sum, row) => sum + row.live_bytes, 0);
+    const live = rows.reduce((sum, row) => sum + row.memory_bytes, 0);
     return [`${part}${Format.plural(rows.length, "row")}, with `, sizeLabel(live, this.diff), " live"];
   }
 }

@@ -9,10 +9,14 @@ class Tree {
     this.parent = new Int32Array(this.size);
     this.nameIndex = new Int32Array(this.size).fill(names.length);
     this.own = new Float64Array(this.size);
-    nodes.forEach(([parent, name, bytes], index) => {
+    this.objects = new Float64Array(this.size);
+    this.mapped = new Float64Array(this.size);
+    nodes.forEach(([parent, name, bytes, objects = 0, mapped = 0], index) => {
       this.parent[index + 1] = parent + 1;
       this.nameIndex[index + 1] = name;
       this.own[index + 1] = bytes;
+      this.objects[index + 1] = objects;
+      this.mapped[index + 1] = mapped;
     });
 
     // In a diff, growth and shrinkage cancel out in `bytes`, but both add to a box's width.
@@ -21,8 +25,7 @@ class Tree {
     this.children = new Array(this.size);
     for (let node = this.size - 1; node > 0; node--) {
       const parent = this.parent[node];
-      this.bytes[parent] += this.bytes[node];
-      this.weight[parent] += this.weight[node];
+      for (const sums of [this.bytes, this.weight, this.objects, this.mapped]) sums[parent] += sums[node];
       if (this.weight[node] > 0) (this.children[parent] ??= []).push(node);
     }
     for (const siblings of this.children) siblings?.sort((a, b) => this.weight[b] - this.weight[a] || a - b);

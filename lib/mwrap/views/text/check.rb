@@ -59,8 +59,14 @@ module Mwrap
 
       def summary(finding)
         objects = finding.objects.map { |name, count| "#{rate(count)} #{name}" }
-        "#{finding.verdict}: #{bytes(finding.bytes_per_iteration)} an iteration at " \
+        "#{finding.verdict}: #{bytes(finding.bytes_per_iteration)} an iteration#{detail(finding)} at " \
           "#{@labels.path(finding.location, @width)}#{" (retained objects: #{objects.join(", ")})" if objects.any?}"
+      end
+
+      def detail(finding)
+        return ", mapped" if finding.kind == :mapped
+
+        " (#{bytes(finding.resident_bytes_per_iteration)} of it resident)" if finding.resident_share < 0.9
       end
 
       def remainder(findings)

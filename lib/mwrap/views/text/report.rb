@@ -1,18 +1,22 @@
 # frozen_string_literal: true
 
 require_relative "../../analysis/report/report"
+require_relative "held"
+require_relative "hints"
 require_relative "text"
 
 module Mwrap
   module Text
     # The text of a report: a heading, the top rows, and hints on what to do next.
     class ReportView
-      HEADINGS = { live_bytes: "live", live_blocks: "blocks", total_bytes: "total", allocations: "allocations",
-                   peak_bytes: "at peak", temporary: "temporary", gained_bytes: "gained", bytes_per_hour: "an hour",
-                   trend: "trend" }.freeze
-      SIZES = %i[live_bytes total_bytes peak_bytes gained_bytes bytes_per_hour].freeze
+      HEADINGS = { **Held::HEADINGS,
+        live_blocks: "blocks", total_bytes: "total", allocations: "allocations", peak_bytes: "at peak",
+        temporary: "temporary", gained_bytes: "gained", bytes_per_hour: "an hour", trend: "trend" }.freeze
+      SIZES = HEADINGS.keys.grep(/bytes/).freeze
       WATCHED = %i[gained_bytes bytes_per_hour trend].freeze
+      NARROW_TERMINAL = 70
       WIDE_TERMINAL = 110
+      COLUMN_WIDTH = 10
       GROWERS = 5
 
       def initialize(report, limit: LIMIT, width: WIDTH)
@@ -42,11 +46,9 @@ module Mwrap
       end
 
       def heading
-        signed = @report.diff?
-        total = "#{Units.bytes(@report.live_bytes, signed: signed)} live in " \
-                "#{Units.count(@report.live_blocks, signed: signed)} blocks"
         age = @report.min_age
-        total += " that have outlived #{age == 1 ? "a GC" : "#{age} GCs"}" if age.positive?
+        total = held(@report.total).to_s
+        total += ", of what has outlived #{age == 1 ? "a GC" : "#{age} GCs"}" if age.positive?
         total += " (estimated)" if @report.estimated?
         [Labels.cut(subject, @width), *wrap("#{total}; #{resident}")]
       end
@@ -66,13 +68,13 @@ module Mwrap
 
       def table
         shown = top_rows
-        return [nothing] if shown.empty? && @itself.empty?
+        return wrap(nothing) if shown.empty? && @itself.empty?
 
         table_of(shown + @itself) + remainder(shown)
       end
 
       def nothing
-        return "Nothing is growing steadily." if @report.sort == :growth
+        return "" if @report.sort == :growth
 
         @report.diff? ? "Nothing changed." : "No rows."
       end
@@ -81,7 +83,7 @@ module Mwrap
         hidden = @rows.size - shown.size
         return [] if hidden.zero?
 
-        bytes = Units.bytes(@rows.sum(&:live_bytes) - shown.sum(&:live_bytes), signed: @report.diff?)
+        bytes = Units.bytes(@rows.sum(&:memory_bytes) - shown.sum(&:memory_bytes), signed: @report.diff?)
         wrap("#{Units.count(hidden)} more rows have #{bytes} live. `--limit 0` shows all.")
       end
 
@@ -95,21 +97,24 @@ module Mwrap
 
       # A second table of the growing rows, because a slow leak may be far down the table of live bytes.
       def growing
-        return [] if @report.sort == :growth || @report.rows.none?(&:trend)
+        return [] unless @report.coverage.any? && (@report.sort == :growth || @report.rows.any?(&:trend))
 
         growers = @report.growers.first(GROWERS)
-        return ["Nothing is growing steadily."] if growers.empty?
+        return verdict if growers.empty?
 
-        ["Growing steadily:", *table_of(growers)]
+        @report.sort == :growth ? [] : ["Growing steadily:", *table_of(growers)]
       end
+
+      # Two snapshots give rates and no verdict.
+      def verdict = @report.rows.any? { |row| row.bytes_per_hour&.positive? } ? [] : wrap(@report.coverage.verdict)
 
       def table_of(rows)
         shown = columns
         cells = rows.map { |row| shown.map { |column| cell(row, column) } }
-        layout = Columns.new(HEADINGS.fetch_values(*shown), cells, @width)
+        layout = Columns.new(shown.map { |column| heading_of(column) }, cells, @width)
         layout.lines(@report.by == :line ? "location" : @report.by.name) do |index, room|
           row = rows.fetch(index)
-          @places.describe(row, @report.by, index, room) + origin(row, room)
+          @places.describe(row, @report.by, index, room) + residence(row, room) + origin(row, room)
         end
       end
 
@@ -118,100 +123,55 @@ module Mwrap
         @places.origin(origin, @report.by, row.location, room - 2).map { |line| "  #{line}" }
       end
 
-      def columns
-        return ([:live_bytes, Report::SORTS.fetch(@report.sort)].uniq - WATCHED) + WATCHED if @report.watched?
+      def residence(row, room)
+        return [] unless row.partly_resident?
 
-        shown = %i[live_bytes live_blocks]
-        shown += %i[total_bytes allocations] if @width >= WIDE_TERMINAL && @report.by != :stack
-        shown |= [Report::SORTS.fetch(@report.sort)]
+        ["  #{Labels.cut("#{Units.bytes(row.nonresident_bytes, signed: @report.diff?)} is not resident", room - 2)}"]
+      end
+
+      # The kinds of memory that any row has. With blocks alone, the sum needs no parts.
+      def parts
+        @parts ||= Tally::Sum::PARTS.select do |part|
+          part == :live_bytes || @report.rows.any? { |row| row.public_send(part) != 0 }
+        end
+      end
+
+      def heading_of(column) = column == :live_bytes && parts.one? ? "live" : HEADINGS.fetch(column)
+
+      def columns
+        sorted = Report::SORTS.fetch(@report.sort)
+        shown = if parts.one?
+                  parts
+                else
+                  [:memory_bytes, *parts].first(@width < NARROW_TERMINAL ? 1 : 4)
+                end
+        shown += counts unless @report.watched?
+        shown |= [sorted] unless sorted == :memory_bytes
+        return (shown - WATCHED) + WATCHED if @report.watched?
+
         @report.history? ? shown | %i[bytes_per_hour trend] : shown
+      end
+
+      def counts
+        room = @width - (parts.one? ? 0 : parts.size * COLUMN_WIDTH)
+        return [] if parts.size > 1 && room < NARROW_TERMINAL
+        return [:live_blocks] if room < WIDE_TERMINAL || @report.by == :stack
+
+        %i[live_blocks total_bytes allocations]
       end
 
       def cell(row, column)
         value = row.public_send(column)
         return value.to_s unless value.is_a?(Integer)
+        return held(row).cell(column) if Held::HEADINGS.key?(column)
+        return held(row).change(value) if WATCHED.include?(column)
 
-        signed = @report.diff? || WATCHED.include?(column)
+        signed = @report.diff?
         SIZES.include?(column) ? Units.bytes(value, signed: signed) : Units.count(value, signed: signed)
       end
 
+      def held(sum) = Held.new(sum, signed: @report.diff?, estimated: @report.objects_estimated?)
       def wrap(text) = Terminal.wrap(text, @width)
-    end
-
-    # Suggests the next step, from the top row and from what was recorded.
-    class Hints
-      UNRECORDED = { stack: "No stacks were kept. Record with `mwrap --stack all`.",
-                     native: "No native stacks were kept. Record with `mwrap --native 32`.",
-                     tag: "Nothing was tagged. Wrap work in `Mwrap.tag(name) { ... }`." }.freeze
-
-      GARBAGE = "Some of this may be garbage that waits for a GC. With a pid, `--gc` collects it first."
-      BOOT = "This includes all that was loaded at boot. `mwrap report PID --watch 10s` shows what grows."
-
-      def initialize(report, top)
-        @report = report
-        @top = top
-        @contents = report.snapshots.map(&:contents)
-      end
-
-      def to_a = [grouping, garbage, growth].compact
-
-      private
-
-      def grouping
-        by = @report.by
-        return line if %i[line app].include?(by)
-
-        UNRECORDED.fetch(by) if UNRECORDED.key?(by) && !recorded?(by)
-      end
-
-      def asked? = @contents.all? { |contents| contents.facts.text("occasion") == "request" }
-
-      def growth
-        return BOOT if asked? && !@report.history? && !@report.diff?
-        return unless @report.watched? && @top
-
-        "`gained` is what was seen in #{@report.seconds.round(1)} s, and `an hour` is extrapolated from it. " \
-          "A small gain may be warm-up: watch for longer."
-      end
-
-      # A snapshot does not record whether a GC preceded it. If many live bytes are of age 0, none did.
-      def garbage
-        return unless @report.min_age.zero? && asked?
-
-        all, aged = [0, 1].map { |age| @contents.sum { |contents| contents.live(age).first.sum } }
-        GARBAGE if aged < all * 0.9
-      end
-
-      def recorded?(by) = by == :stack ? stacks? || native? : any_site?(by)
-
-      def any_site?(field)
-        @contents.any? { |contents| (1..contents.site_count).any? { |site| contents.public_send(field, site) != 0 } }
-      end
-
-      def stacks? = @contents.any? { |contents| contents.facts.text("stack") != "1" } && any_site?(:ruby)
-      def native? = any_site?(:native)
-
-      def line
-        location = @top&.location
-        return unless location
-        return native_code unless location.match?(/:-?\d+\z/)
-
-        paths = Paths.new(@contents.fetch(0).facts.libraries)
-        return if paths.app?(location.rpartition(":").first)
-
-        "The top line is #{paths.gem_name(location) ? "in a gem" : "not the application's"}. #{to_callers}"
-      end
-
-      def to_callers
-        return "To see what calls it, record with `mwrap --stack all`, then report `--by app`." unless stacks?
-
-        @report.by == :app ? "`--by stack` shows its callers." : "`--by app` shows which of your lines led there."
-      end
-
-      def native_code
-        step = native? ? "`--by stack` shows its C callers." : "To see its C callers, record with `mwrap --native 32`."
-        "The top row has no Ruby line. #{step}"
-      end
     end
   end
 end

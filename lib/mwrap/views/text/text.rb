@@ -99,7 +99,7 @@ module Mwrap
 
         location = row.location
         return [Labels.cut("#{location} #{@titles[location]}", room)] if by == :process
-        return [Labels.cut(location, room)] if by == :tag || location.end_with?(")")
+        return [Labels.cut(location, room)] if %i[tag class].include?(by) || location.end_with?(")")
 
         source = index < SOURCE_ROWS ? @labels.source(location).to_s : ""
         [@labels.path(location, room), ("  #{Labels.cut(source, room - 2)}" unless source.empty?)].compact

@@ -1,14 +1,17 @@
 # frozen_string_literal: true
 
 require_relative "../../analysis/report/report"
+require_relative "../text/held"
 require_relative "../text/text"
 require_relative "monitor"
+require_relative "rows"
 
 module Mwrap
   class Top
     # What top shows at one moment: a heading, the processes, and the rows.
     class Display
       NARROW = 70
+      WIDE = 100
 
       def initialize(monitor, state)
         @monitor = monitor
@@ -21,7 +24,8 @@ module Mwrap
 
       def to_h
         { time: (Time.now.to_f * 1000).to_i, by: @state.by, sort: @state.sort, estimated: snapshots.any?(&:sampled?),
-          notes: notes, processes: processes, rows: rows.map(&:to_h) }
+          objects_estimated: estimated?, **coverage.to_h, notes: notes, processes: processes,
+          rows: rows.map(&:to_h) }
       end
 
       def to_s(width:, limit:)
@@ -42,6 +46,13 @@ module Mwrap
       private
 
       def snapshots = members.filter_map(&:snapshot)
+      def estimated? = snapshots.any?(&:objects_sampled?)
+      def held(sum) = Text::Held.new(sum, estimated: estimated?)
+      def growing? = rows.any? { |row| row.bytes_per_hour&.positive? }
+
+      def coverage
+        @coverage ||= Growth::Coverage.new(members.select(&:judged?).filter_map(&:series), growing: growing?)
+      end
 
       def above(height, width)
         return [heading, "", *Terminal.wrap("Waiting: #{NONE}", width)] if @monitor.members.empty?
@@ -54,14 +65,14 @@ module Mwrap
       def heading
         count = @monitor.members.size
         who = @state.only ? "process #{@state.only}" : "#{count} process#{"es" if count != 1}"
-        "mwrap top: #{who}, #{Units.bytes(rows.sum(&:live_bytes))} live, sorted by #{@state.sort}, " \
+        "mwrap top: #{who}, #{held(Tally.sum(rows)).cell(:memory_bytes)} live, sorted by #{@state.sort}, " \
           "baseline #{@monitor.baseline_time.strftime("%T")}"
       end
 
       def notes
         histories = snapshots.map { |snapshot| Growth::History.new(snapshot) }
-        [*@monitor.members.filter_map(&:problem), *garbage, *Report::Notes.new(Report.new(histories)).to_a,
-         *@monitor.symbolizer.problems]
+        [*@monitor.members.filter_map(&:problem), *(coverage.verdict if coverage.any? && !growing?), *coverage.notes,
+         *garbage, *Report::Notes.new(Report.new(histories)).to_a, *@monitor.symbolizer.problems].compact
       end
 
       def garbage
@@ -80,14 +91,16 @@ module Mwrap
 
       def process(member)
         snapshot = member.snapshot or return
-        { pid: member.pid, title: snapshot.title, rss: snapshot.rss, live_bytes: member.sample&.live_bytes,
+        { pid: member.pid, title: snapshot.title, rss: snapshot.rss, **snapshot.total.held,
           change_bytes: member.changes.values.sum, bytes_per_hour: (member.rates.values.sum if member.judged?) }
       end
 
       def process_table(width, limit)
         shown = processes.first(limit)
-        cells = shown.map { |process| [process[:pid].to_s, Units.bytes(process[:rss]), *figures(process)] }
-        lines = Columns.new(["pid", "RSS", *headings], cells, width).lines("command") do |index, room|
+        cells = shown.map do |process|
+          [process[:pid].to_s, Units.bytes(process[:rss]), *process_figures(process, width)]
+        end
+        lines = Columns.new(["pid", "RSS", *headings(width)], cells, width).lines("command") do |index, room|
           [Text::Labels.cut(shown.fetch(index)[:title], room)]
         end
         shown.size < processes.size ? lines << "(#{processes.size - shown.size} more)" : lines
@@ -97,9 +110,9 @@ module Mwrap
         return [] if shown.empty?
 
         labels = Text::Labels.new(snapshots)
-        kept = width < NARROW ? 3 : 4
-        cells = shown.map { |row| [*figures(row.to_h), row.pid.to_s].first(kept) }
-        Columns.new([*headings, "most in"].first(kept), cells, width).lines(@state.by.name) do |index, room|
+        kept = headings(width).size + (width < NARROW ? 0 : 1)
+        cells = shown.map { |row| [*figures(row, row.to_h, width), row.pid.to_s].first(kept) }
+        Columns.new([*headings(width), "most in"].first(kept), cells, width).lines(@state.by.name) do |index, room|
           [describe(shown.fetch(index), labels, room)]
         end
       end
@@ -113,18 +126,23 @@ module Mwrap
       end
 
       def place(line, labels, room) = line.end_with?(")") ? Text::Labels.cut(line, room) : labels.path(line, room)
-      def headings = ["live", "change", "an hour"]
+      def held_figures(width) = Text::Held::HEADINGS.keys.first(width < WIDE ? 1 : 4)
+      def headings(width) = [*Text::Held::HEADINGS.fetch_values(*held_figures(width)), "change", "an hour"]
 
-      def figures(figures)
-        [Units.bytes(figures[:live_bytes]),
-         *figures.values_at(:change_bytes, :bytes_per_hour).map { |n| n ? Units.bytes(n, signed: true) : "-" }]
+      def process_figures(process, width)
+        figures(snapshots.find { |snapshot| snapshot.pid == process[:pid] }&.total || Tally::Sum.new, process, width)
+      end
+
+      def figures(sum, changes, width)
+        held_figures(width).map { |figure| held(sum).cell(figure) } +
+          changes.values_at(:change_bytes, :bytes_per_hour).map { |n| n ? held(sum).change(n) : "-" }
       end
     end
 
-    # The page of one opened row: its live bytes by stack, by tag or line, and by process.
+    # The page of one opened row: its memory by stack, by class, by tag or line, and by process.
     class Detail
       LIMIT = 10
-      NO_STACKS = "No stacks were kept. To see callers, start the process with `mwrap --stack all` or `--sample 512k`."
+      NO_STACKS = "No stacks were kept for blocks. To see their callers, use `mwrap --stack all` or `--sample 512k`."
 
       def initialize(members, by, location)
         @snapshots = members.filter_map(&:snapshot)
@@ -138,7 +156,9 @@ module Mwrap
         return [@location, "", "Nothing is live here now."] if @snapshots.empty?
 
         places = Text::Places.new(@snapshots)
-        tables = [:stack, @by == :tag ? :line : :tag, :process].flat_map { |by| ["", *table(by, places, width)] }
+        tables = [:stack, :class, @by == :tag ? :line : :tag, :process].flat_map do |by|
+          ["", *table(by, places, width)]
+        end
         hint = Terminal.wrap(@snapshots.all? { |snapshot| snapshot.facts.text("stack") == "1" } ? NO_STACKS : "", width)
         [*places.describe(Report::Row.new(@location, @tree), @by, 0, width), *tables, "", *hint]
       end
@@ -147,12 +167,17 @@ module Mwrap
 
       def table(by, places, width)
         all = rows(by)
-        shown = all.max_by(LIMIT, &:live_bytes)
-        cells = shown.map { |row| [Units.bytes(row.live_bytes), Units.count(row.live_blocks)] }
-        lines = Columns.new(%w[live blocks], cells, width).lines(by.name) do |index, room|
+        shown = all.max_by(LIMIT, &:memory_bytes)
+        cells = shown.map { |row| cells(row) }
+        lines = Columns.new(%w[memory blocks objects], cells, width).lines(by.name) do |index, room|
           places.describe(shown.fetch(index), by, index, room)
         end
         all.size > LIMIT ? lines << "(#{Units.count(all.size - LIMIT)} more)" : lines
+      end
+
+      def cells(row)
+        held = Text::Held.new(row, estimated: @snapshots.any?(&:objects_sampled?))
+        [held.cell(:memory_bytes), Units.count(row.live_blocks), held.objects]
       end
 
       def rows(by)

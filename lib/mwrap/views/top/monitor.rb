@@ -1,9 +1,8 @@
 # frozen_string_literal: true
 
-require_relative "../../analysis/growth/trend"
+require_relative "../../analysis/growth/coverage"
 require_relative "../../processes/cluster"
 require_relative "../../snapshot/grouping"
-require_relative "../../snapshot/tally"
 require_relative "../../support/clock"
 require_relative "../../support/failure"
 require_relative "../../support/units"
@@ -68,12 +67,13 @@ module Mwrap
 
     # One watched process. Garbage would hide a leak, so growth is judged only on samples that follow a GC.
     class WatchedProcess
-      KEPT_SAMPLES = 10
+      KEPT_READINGS = 10
+      FEWEST_READINGS = 4
       # The first few GCs are not paced, for a quick answer. Later ones take at most this share of the time.
       GC_SHARE = 0.005
       SECONDS_TO_ANSWER = 3
 
-      attr_reader :pid, :snapshot, :sample, :rates, :changes
+      attr_reader :pid, :snapshot, :sample, :rates, :changes, :series
 
       def initialize(pid, symbolizer, gc:)
         @pid = pid
@@ -83,7 +83,7 @@ module Mwrap
         forget
       end
 
-      def judged? = @settled.size >= Growth::Rise::ENOUGH
+      def judged? = @settled.size >= FEWEST_READINGS
       def request_gc = @next_gc = 0.0
       def mark = @marked = true
 
@@ -110,7 +110,7 @@ module Mwrap
         @settled = []
         @rates = {}
         @changes = {}
-        @baseline = nil
+        @baseline = @series = nil
         @next_gc = 0.0
       end
 
@@ -127,29 +127,36 @@ module Mwrap
       end
 
       def take(snapshot, settle)
-        @sample = sample = Sample.new(snapshot, 0, @symbolizer)
+        @sample = sample = Sample.new(snapshot, @symbolizer)
         @snapshot = snapshot
-        return compare(sample) if !settle && @settled.empty?
+        return compare(sample.bytes) if !settle && @settled.empty?
 
-        judge(Sample.new(snapshot, @gc ? 1 : 3, @symbolizer), sample) if settle
+        judge(sample.reading(@gc ? 1 : 3), sample) if settle
       end
 
-      # The first sample after a GC becomes the baseline, because earlier samples include garbage.
-      def judge(aged, whole)
+      # The first reading after a GC becomes the baseline, because earlier ones include garbage.
+      def judge(reading, sample)
         @baseline = nil if @marked || @settled.empty?
         @marked = false
-        compare(@gc ? aged : whole)
-        samples = @settled.last(KEPT_SAMPLES - 1) << aged
-        times = samples.map(&:time)
-        @rates = aged.bytes.keys.to_h do |part|
-          [part, Growth::Rise.new(times, samples.map { |sample| sample.bytes[part] }).bytes_per_hour]
-        end
-        @settled = samples
+        bytes = reading.bytes.except(Growth::Reading::TOTAL)
+        compare(@gc ? bytes : sample.bytes)
+        readings = with(reading)
+        series = Growth::Series.new(readings)
+        @rates = bytes.to_h { |part, _| [part, series.trend(part)&.bytes_per_hour.to_i] }
+        @series = series
+        @settled = readings
       end
 
-      def compare(sample)
-        before = (@baseline ||= sample).bytes
-        @changes = (before.keys | sample.bytes.keys).to_h { |part| [part, sample.bytes[part] - before[part]] }
+      # Of two idle readings in a row only the later is kept, or idleness would push out all that showed a leak.
+      def with(reading)
+        readings = [*@settled, reading]
+        readings.delete_at(-2) if judged? && Growth::Series.new(readings).idle_readings > 1
+        readings.last(KEPT_READINGS)
+      end
+
+      def compare(now)
+        before = @baseline ||= now
+        @changes = (before.keys | now.keys).to_h { |part| [part, now.fetch(part, 0) - before.fetch(part, 0)] }
       end
 
       # Schedules the next GC. This one took no longer than the request, nor than all GC time since the last sample.
@@ -162,70 +169,22 @@ module Mwrap
       end
     end
 
-    # One snapshot, reduced to figures by [line, tag], so that many can be kept.
+    # One snapshot's figures by [line, tag].
     class Sample
-      attr_reader :time, :bytes, :blocks
+      attr_reader :sums
 
-      def initialize(snapshot, min_age, symbolizer)
-        lines = Grouping.new(snapshot.contents, :line, CallTree.new, symbolizer)
-        tally = Tally.new(min_age: min_age).add(snapshot.contents) { |site| [lines.key(site).to_s, lines.tag(site)] }
-        @time = snapshot.facts.number("time")
-        @bytes = tally.live_bytes
-        @blocks = tally.live_blocks
+      def initialize(snapshot, symbolizer)
+        @snapshot = snapshot
+        @lines = Grouping.new(snapshot.contents, :line, CallTree.new, symbolizer)
+        @sums = Tally.new.add(snapshot.contents) { |site| part(site) }.sums
       end
 
-      def live_bytes = @bytes.values.sum
-    end
-
-    # Adds up the processes' figures by line or by tag.
-    class Rows
-      SORTS = { live: :live_bytes, growth: :bytes_per_hour, change: :change_bytes }.freeze
-
-      # `pid`, `line` and `tag` say where the largest share of the sorted figure is.
-      Row = Struct.new(:location, :live_bytes, :live_blocks, :change_bytes, :bytes_per_hour, :pid, :line, :tag)
-
-      def initialize(members, by, sort)
-        @members = members
-        @by = by
-        @figure = SORTS.fetch(sort)
-      end
-
-      def to_a
-        all = @members.flat_map { |member| parts(member) }
-        all.group_by(&:location).values.map { |parts| sum(parts) }.sort_by { |row| rank(row) }
-      end
+      def bytes = @sums.transform_values(&:memory_bytes)
+      def reading(min_age) = Growth::Reading.of(@snapshot, min_age: min_age) { |site| part(site) }
 
       private
 
-      # Ruby's own memory is large and not the program's doing, so it sorts last unless it grows.
-      def rank(row)
-        figure = row[@figure].to_i
-        last = row.location == Frames::RUBY_ITSELF && (@figure == :live_bytes || figure.zero?)
-        [last ? 1 : 0, -figure, -row.live_bytes, row.location]
-      end
-
-      def parts(member)
-        sample = member.sample or return []
-        (sample.bytes.keys | member.changes.keys).map do |part|
-          line, tag = part
-          Row.new(@by == :tag ? tag || Grouping::NO_TAG : line, sample.bytes[part], sample.blocks[part],
-                  member.changes.fetch(part, 0), (member.rates.fetch(part, 0) if member.judged?), member.pid, line, tag)
-        end
-      end
-
-      def sum(parts)
-        lead = lead(parts)
-        rates = parts.filter_map(&:bytes_per_hour)
-        Row.new(lead.location, parts.sum(&:live_bytes), parts.sum(&:live_blocks), parts.sum(&:change_bytes),
-                (rates.sum if rates.any?), lead.pid, lead.line, lead.tag)
-      end
-
-      def lead(parts)
-        process = parts.group_by(&:pid).values.max_by { |own| weight(own) } || parts
-        process.max_by { |part| weight([part]) } || parts.fetch(0)
-      end
-
-      def weight(parts) = [parts.sum { |part| part[@figure].to_i }, parts.sum(&:live_bytes)]
+      def part(site) = [@lines.key(site).to_s, @lines.tag(site)]
     end
   end
 end

@@ -50,7 +50,7 @@ module Mwrap
       MOST_SITES = 200
       # A site keeps its series until another is this many times as large, so that series do not flap.
       HYSTERESIS = 2
-      # Young blocks are mostly garbage, so their bytes are divided by this when sites are ranked.
+      # Young blocks and objects are mostly garbage, so their bytes are divided by this when sites are ranked.
       YOUNG_DISCOUNT = 8
 
       def initialize(request, survey, store)
@@ -79,22 +79,29 @@ module Mwrap
         parts(snapshot).each { |part, bytes| @out.add(:rss_part_bytes, { **labels, part: part }, bytes) }
         top(snapshot, sites.live).each do |site|
           named = { **labels, location: site.location, tag: site.tag }
-          @out.add(:site_live_bytes, named, site.live_bytes)
-          @out.add(:site_survivor_bytes, named, site.survivor_bytes)
+          figures(site).each { |name, value| @out.add(name, named, value) }
         end
       end
 
+      def figures(site)
+        { site_memory_bytes: site.memory_bytes, site_live_bytes: site.live_bytes, site_object_bytes: site.object_bytes,
+          site_mapped_bytes: site.mapped_bytes, site_survivor_bytes: site.survivors.live_bytes,
+          site_survivor_memory_bytes: site.survivors.memory_bytes }
+      end
+
       def totals(snapshot, sites)
-        { live_bytes: snapshot.live_bytes, live_blocks: snapshot.live_blocks,
-          survivor_bytes: sites.sum(&:survivor_bytes), allocated_bytes_total: sites.sum(&:total_bytes),
-          allocations_total: sites.sum(&:allocations), frees_total: sites.sum(&:frees) }
+        survivors = Tally.sum(sites.map(&:survivors))
+        { **snapshot.total.held, survivor_bytes: survivors.live_bytes, survivor_memory_bytes: survivors.memory_bytes,
+                                 allocated_bytes_total: sites.sum(&:total_bytes),
+                                 allocations_total: sites.sum(&:allocations), frees_total: sites.sum(&:frees) }
       end
 
       def facts(snapshot)
         facts = snapshot.facts
         { rss_bytes: snapshot.rss, gc_runs_total: snapshot.gc[:count],
           major_gc_runs_total: snapshot.gc[:major_gc_count], sample_bytes: facts.number("sample"),
-          started_late: facts.number("late"), dropped_blocks_total: facts.number("dropped_blocks"),
+          object_sample_bytes: facts.number("objects"), started_late: facts.number("late"),
+          dropped_blocks_total: facts.number("dropped_blocks"),
           start_time_seconds: facts.number("started") / 1000 }.compact
       end
 
@@ -119,7 +126,7 @@ module Mwrap
         sites.select { |site| weight(site) >= bar }
       end
 
-      def weight(site) = site.survivor_bytes + (site.live_bytes - site.survivor_bytes).fdiv(YOUNG_DISCOUNT)
+      def weight(site) = site.survivors.memory_bytes.then { |old| old + (site.memory_bytes - old).fdiv(YOUNG_DISCOUNT) }
     end
   end
 end

@@ -1,46 +1,49 @@
 # frozen_string_literal: true
 
 require "json"
-require_relative "../../analysis/growth/history"
+require_relative "../../analysis/growth/baselines"
+require_relative "../../analysis/growth/coverage"
 require_relative "page"
+require_relative "scopes"
 require_relative "site_list"
 
 module Mwrap
   module Web
-    # What each site of each process has gained since its baseline. Every reading follows a full GC, because only that
-    # frees what a cache has evicted, and age cannot tell such blocks from leaked ones.
+    # The sites that grow in each process, and what they have gained since its baseline. Every reading follows a full
+    # GC, because only that frees what a cache has evicted.
     class GrowthTable
       MOST_ROWS = 50
-      HOUR = 3_600_000
       FIRST_READING = "This is the first reading of pid %s. Let it work for a while, and then reload."
+      OWN_COST = "Answering these pages adds some megabytes to a worker's RSS, which are in no row. " \
+                 "`mwrap serve` keeps that out of it."
       EARLY_BASELINE = "For pid %s the baseline is the first reading, so a cache that was still filling looks " \
                        "like a leak. Reload after more work."
 
       # One site's growth.
       class Row
-        attr_reader :site, :bytes, :history
+        attr_reader :site, :bytes, :history, :bytes_per_hour
 
-        def initialize(site, readings, baseline)
+        def initialize(site, readings, baseline, trend)
           @site = site
-          @bytes = site.live_bytes - baseline[site]
+          @bytes = readings.now[site.id] - baseline[site.id]
           @since = baseline.time
-          @milliseconds = [readings.now.time - baseline.time, 1].max
-          @history = readings.earlier.map { |reading| [reading.time, reading[site]] }
-          @history << [readings.now.time, site.live_bytes]
+          @history = readings.all.map { |reading| [reading.time, reading[site.id]] }
+          @bytes_per_hour = trend.bytes_per_hour
+          @judged = trend.judged?
         end
 
-        def seconds = @milliseconds / 1000.0
-        def bytes_per_hour = bytes * HOUR / @milliseconds
+        def trend = (%w[plateau growing shrinking].fetch(bytes_per_hour <=> 0) if @judged)
+        def seconds = (@history.fetch(-1).first - @since) / 1000.0
 
         def to_h
           { location: site.location, tag: (site.tag unless site.tag.empty?), pid: site.pid, growth_bytes: bytes,
-            bytes_per_hour: bytes_per_hour, live_bytes: site.live_bytes, live_blocks: site.live_blocks, since: @since }
+            bytes_per_hour: bytes_per_hour, trend: trend, **site.held, since: @since }
         end
       end
 
       # `times` are those of the earlier readings, from the process that has the most. A site that was too small to be
       # in its baseline may have grown by up to `floor` more than its row says.
-      attr_reader :rows, :times, :floor
+      attr_reader :rows, :times, :floor, :coverage
 
       def initialize(survey, store, by:, since:)
         @survey = survey
@@ -50,27 +53,39 @@ module Mwrap
         @times = []
         @floor = 0
         @warnings = {}
+        @series = []
         @rows = survey.map(gc: true) { |snapshot| read(snapshot) }.flatten.max_by(MOST_ROWS, &:bytes)
-        @warnings.each { |warning, pids| survey.note(format(warning, pids.join(", "))) }
-        store.problem&.then { |problem| survey.note(problem) }
+        @coverage = Growth::Coverage.new(@series, growing: @rows.any?)
+        notes.each { |note| survey.note(note) }
       end
 
       private
 
-      def read(snapshot)
-        sites = SiteList.new(snapshot, @by, collected: true)
-        live = sites.live
-        readings = remember(snapshot, sites.all.sum(&:total_bytes), live)
-        baseline = baseline(snapshot.pid, readings) or return []
-        growing = live.select { |site| site.live_bytes > baseline[site] }
-        growing.max_by(MOST_ROWS) { |site| site.live_bytes - baseline[site] }
-               .map { |site| Row.new(site, readings, baseline) }
+      def notes
+        own = OWN_COST if @coverage.unexplained? && @survey.scope.is_a?(ClusterScope)
+        [*@coverage.notes, own, *@warnings.map { |text, pids| format(text, pids.join(", ")) }, @store.problem].compact
       end
 
-      def remember(snapshot, allocated, sites)
+      def read(snapshot)
+        sites = SiteList.new(snapshot, @by, collected: true)
+        readings = remember(snapshot, sites.reading)
+        baseline = baseline(snapshot.pid, readings) or return []
+        @series << (series = Growth::Series.new(@since ? readings.all.drop_while { _1 != baseline } : readings.spaced))
+        sites.live.filter_map { |site| row(site, readings, baseline, series) }.max_by(MOST_ROWS, &:bytes)
+      end
+
+      # A baseline that the user chose asks for all that has grown since, even if it has stopped.
+      def row(site, readings, baseline, series)
+        gain = readings.now[site.id] - baseline[site.id]
+        trend = (series.trend(site.id) if gain.positive?) or return
+        Row.new(site, readings, baseline, trend) if trend.bytes_per_hour.positive? || (@since && gain >= series.least)
+      end
+
+      # Serving these pages makes objects, which must not count as the work of the process that serves them.
+      def remember(snapshot, reading)
         subject = "growth-#{@by}"
-        stored = @store.read(snapshot, subject)
-        readings = Growth::Baselines.new(stored, snapshot.facts.number("time"), allocated, sites)
+        reading.facts["objects_made"] = 0 if @survey.scope.is_a?(ClusterScope)
+        readings = Growth::Baselines.new(@store.read(snapshot, subject), reading)
         @store.write(snapshot, subject, readings.to_a) if readings.worth_keeping? && @survey.collected?(snapshot)
         @times = readings.earlier.map(&:time) if readings.earlier.size >= @times.size
         readings
@@ -80,7 +95,7 @@ module Mwrap
         since = @since
         chosen = since ? readings.at(since) : readings.baseline
         (@warnings[chosen ? EARLY_BASELINE : FIRST_READING] ||= []) << pid if chosen == readings.earlier.first
-        @floor = [@floor, chosen.floor].max if chosen
+        @floor = [@floor, chosen.facts.fetch("floor")].max if chosen
         chosen
       end
     end
@@ -88,7 +103,7 @@ module Mwrap
     module Pages
       # The sites that have grown most, each with its tag and its process.
       class Growing < Page
-        HEADINGS = ["Growth", "In", "Per hour", "Live", "Readings", "Location", "Tag", "Pid"].freeze
+        HEADINGS = ["Growth", "In", "Per hour", "Live", *PARTS, "Readings", "Location", "Tag", "Pid"].freeze
         CURVE_WIDTH = 80
         CURVE_HEIGHT = 16
 
@@ -96,7 +111,8 @@ module Mwrap
           return super if @request.choice("format", %i[html json]) == :html
 
           rows = growth.rows.map(&:to_h)
-          data = { answered_by: Process.pid, notes: [*@survey.notes, precision].compact, rows: rows }
+          data = { answered_by: Process.pid, notes: [*@survey.notes, precision].compact, **growth.coverage.to_h,
+                   rows: rows }
           [200, "application/json", JSON.generate(data)]
         end
 
@@ -111,7 +127,7 @@ module Mwrap
 
         def content
           rows = growth.rows.map { |row| cells(row) }
-          empty = growth.times.empty? ? "There is nothing to compare with yet." : "No site has grown."
+          empty = growth.coverage.any? ? growth.coverage.verdict : "There is nothing to compare with yet."
           section("growth", "What has grown since the baseline", baselines,
                   rows.empty? ? remark(empty) : table(HEADINGS, rows),
                   remark("Each visit takes a reading of each process after a full GC, so garbage is not counted. ",
@@ -137,10 +153,13 @@ module Mwrap
 
         def cells(row)
           site = row.site
-          [meter(row.bytes, growth.rows.fetch(0).bytes, bytes(row.bytes, signed: true)), duration(row.seconds),
-           bytes(row.bytes_per_hour, signed: true), bytes(site.live_bytes), curve(row.history),
-           location(site), site.tag, link(site.pid, "/growth", pid: site.pid, by: @request["by"])]
+          held = Text::Held.new(site, estimated: site.estimated)
+          [meter(row.bytes, growth.rows.fetch(0).bytes, held.change(row.bytes)), duration(row.seconds),
+           held.change(row.bytes_per_hour), *held_cells(site, site.estimated), curve(row.history),
+           location(site), site.tag, narrowed(site.pid)]
         end
+
+        def narrowed(pid) = link(pid, "/growth", pid: pid, by: @request["by"])
 
         def duration(seconds)
           return "#{seconds.ceil} s" if seconds < 120

@@ -3,6 +3,7 @@
 require_relative "../../snapshot/grouping"
 require_relative "../../support/units"
 require_relative "../html/html"
+require_relative "../text/held"
 require_relative "request"
 
 module Mwrap
@@ -38,8 +39,9 @@ module Mwrap
     class Page
       NAVIGATION = { "Overview" => "/", "Growth" => "/growth", "Report" => "/report", "Locations" => "/each/2000",
                      "Heap pages" => "/heap_pages", "Metrics" => "/metrics" }.freeze
-      TEXT_COLUMNS = %w[location tag command part stat].freeze
+      TEXT_COLUMNS = %w[location tag command part stat class trend].freeze
       GROUPINGS = %i[line app gem file].freeze
+      PARTS = %w[Malloc Objects Mapped].freeze
       LONGEST_LIST = 10_000
       PATHS = Paths.new([])
 
@@ -98,6 +100,13 @@ module Mwrap
         width = (number * 100.0 / [most, 1].max).clamp(0, 100).round
         bar = element(:svg, element(:rect, width: "#{width}%", height: "100%"), class: "meter")
         element(:div, bar, text, class: "live")
+      end
+
+      # The cells of a Sum's memory, and then of its PARTS.
+      def held_cells(sum, estimated)
+        held = Text::Held.new(sum, estimated: estimated)
+        memory, malloc, *others = Text::Held::HEADINGS.keys.map { |figure| held.cell(figure) }
+        [memory, sum.partly_resident? ? "#{malloc} (#{bytes(sum.nonresident_bytes)} not resident)" : malloc, *others]
       end
 
       # The link names all that sets the row apart, so that its page holds the same blocks.

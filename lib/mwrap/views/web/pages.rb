@@ -3,6 +3,7 @@
 require_relative "../../analysis/memory/memory"
 require_relative "native_locations"
 require_relative "page"
+require_relative "place"
 require_relative "site_list"
 
 module Mwrap
@@ -20,22 +21,21 @@ module Mwrap
           grouping = by
           found = @survey.map(gc: @request.gc?) { |snapshot| summarize(snapshot, grouping) }
           [figures(found),
-           section("workers", "Processes", table(%w[Pid Command RSS Live Blocks GCs See],
+           section("workers", "Processes", table(["Pid", "Command", "RSS", "Live", *PARTS, "Blocks", "GCs", "See"],
                                                  found.map { |one| one[:row] })),
            largest(found.flat_map { |one| one[:sites] }), found.map { |one| one[:memory] }]
         end
 
         def summarize(snapshot, by)
-          { rss: snapshot.rss, live: snapshot.live_bytes, row: process(snapshot),
-            sites: SiteList.new(snapshot, by).live.max_by(SITES, &:live_bytes),
+          { rss: snapshot.rss, total: snapshot.total, estimated: snapshot.objects_sampled?, row: process(snapshot),
+            sites: SiteList.new(snapshot, by).live.max_by(SITES, &:memory_bytes),
             memory: (memory(snapshot) if @survey.processes.one?) }
         end
 
         def figures(found)
           rss = found.sum { |one| one[:rss] }
-          live = found.sum { |one| one[:live] }
           several = found.size > 1
-          cards = [["Live malloc", bytes(live), @request.gc? ? "after a full GC" : "with garbage that is waiting"],
+          cards = [*held_cards(Tally.sum(found.map { |one| one[:total] }), found.any? { |one| one[:estimated] }),
                    ["RSS", bytes(rss), several ? "shared pages count in each process" : "resident memory"],
                    ["Processes", count(found.size), several ? "added up" : "tracked"]]
           element(:dl, cards.map do |name, figure, detail|
@@ -44,22 +44,32 @@ module Mwrap
           end, id: "figures")
         end
 
+        def held_cards(total, estimated)
+          held = Text::Held.new(total, estimated: estimated)
+          absent = "; #{bytes(total.nonresident_bytes)} is not resident" if total.partly_resident?
+          [["Live memory", held.cell(:memory_bytes), @request.gc? ? "after a full GC" : "with garbage that is waiting"],
+           ["Live malloc", bytes(total.live_bytes), "#{count(total.live_blocks)} blocks#{absent}"],
+           ["Ruby objects", held.cell(:object_bytes), "#{held.objects} objects"],
+           ["Mappings", held.cell(:mapped_bytes), "their resident part"]].reject { |card| card.fetch(1).empty? }
+        end
+
         def process(snapshot)
           pid = snapshot.pid
-          [narrowed(pid, "/", pid), snapshot.title[0, 200], bytes(snapshot.rss), bytes(snapshot.live_bytes),
-           count(snapshot.live_blocks), snapshot.gc[:count],
+          [narrowed(pid, "/", pid), snapshot.title[0, 200], bytes(snapshot.rss),
+           *held_cells(snapshot.total, snapshot.objects_sampled?), count(snapshot.live_blocks), snapshot.gc[:count],
            [narrowed("growth", "/growth", pid), " · ", narrowed("report", "/report", pid)]]
         end
 
         def narrowed(text, path, pid) = link(text, path, pid: pid, by: @request["by"])
 
         def largest(sites)
-          sites = sites.max_by(SITES, &:live_bytes)
+          sites = sites.max_by(SITES, &:memory_bytes)
           rows = sites.map do |site|
-            [meter(site.live_bytes, sites.fetch(0).live_bytes, bytes(site.live_bytes)), count(site.live_blocks),
+            memory, *parts = held_cells(site, site.estimated)
+            [meter(site.memory_bytes, sites.fetch(0).memory_bytes, memory), *parts, count(site.live_blocks),
              location(site), site.tag, narrowed(site.pid, "/", site.pid)]
           end
-          section("sites", "Largest sites", table(%w[Live Blocks Location Tag Pid], rows),
+          section("sites", "Largest sites", table(["Live", *PARTS, "Blocks", "Location", "Tag", "Pid"], rows),
                   remark("Large is not the same as leaking: see ", link("what is growing", "/growth"), "."))
         end
 
@@ -130,7 +140,8 @@ module Mwrap
         end
 
         def figures(snapshot)
-          SiteList.new(snapshot).all.map do |site|
+          sites = SiteList.new(snapshot).all.select { |site| site.allocations.positive? || site.live_blocks.positive? }
+          sites.map do |site|
             [site.location, [site.total_bytes, site.allocations, site.frees, site.live_bytes, site.live_blocks]]
           end
         end
@@ -140,76 +151,6 @@ module Mwrap
           offset = (@native ||= NativeLocations.new).offset(name) if pid
           [*row.first(3), row[3] && format("%.3f", row[3]).sub("Inf", "Infinity"), row[4],
            link(name, "/at/#{Request.escape(name)}", pid: pid, offset: offset), *row.last(2)]
-        end
-      end
-
-      # /at/LOCATION: the location's live blocks. It never shows their contents.
-      class Blocks < Page
-        PATH = %r{\A/at/(.+)\z}m
-
-        private
-
-        def title = @title || names.fetch(0)
-        def content = own_location&.then { |found| own_blocks(found) } || blocks_by_age
-        def missing = raise(Refusal.new(404, "There is no such location: #{Terminal.utf8(names.fetch(0))}"))
-
-        # In a URL's path "+" is literal, but links from 2.x use it for a space, so both readings are tried.
-        def names
-          escaped = @request.path[PATH, 1].to_s
-          [escaped, escaped.tr("+", " ")].map { |text| Request.unescape(text) }
-        end
-
-        # The ledger lists blocks only by line, whatever their tag. Every other row is looked up in a snapshot.
-        def own_location
-          names.filter_map { |name| Mwrap[name] }.first if by == :line && !@request["tag"] && @survey.local?
-        end
-
-        def own_blocks(found)
-          @title = found.name
-          @survey.note_own_limits
-          rows, more = shortened(found.each)
-          section("blocks", "Live blocks in pid #{Process.pid}: #{count(found.live_blocks)}, " \
-                            "#{bytes(found.live_bytes)}",
-                  remark("Current generation: #{GC.count}"), table(%w[size generation], rows), more)
-        end
-
-        def blocks_by_age
-          @survey.narrow_to_local
-          rows = @survey.map { |snapshot| ages(snapshot) }.flatten(1)
-          @survey.require_an_answer
-          missing unless @title
-          shown, more = shortened(rows)
-          heading = "Live blocks, by age: #{count(rows.sum { |row| row[1] })}, #{bytes(rows.sum { |row| row[0] })}"
-          section("blocks", heading, table(["Bytes", "Blocks", "Age in GCs", "Tag", "Pid"], shown), more,
-                  remark("Only a process itself can list its blocks one by one, and only those of a whole line."))
-        end
-
-        # The tag of each site at the location, by the site's number.
-        def tags(snapshot)
-          list = SiteList.new(snapshot, by)
-          tags = sites(snapshot.contents, list).to_h { |site| [site, list.key(site).last] }
-          @request["tag"]&.then { |wanted| tags.select { |_, tag| tag == wanted } } || tags
-        end
-
-        def sites(contents, list)
-          all = (1..contents.site_count)
-          offset = @request.number("offset")
-          names.each do |name|
-            text = Terminal.utf8(name)
-            found = all.select do |site|
-              offset ? NativeLocations.match?(name, offset, contents, site) : list.key(site).first == text
-            end
-            return found.tap { @title = text } if found.any?
-          end
-          []
-        end
-
-        def ages(snapshot)
-          tags = tags(snapshot)
-          records = snapshot.contents.ages.each_slice(4).select { |record| tags.key?(record.fetch(0)) }
-          records.group_by { |record| [record.fetch(1), tags.fetch(record.fetch(0))] }.sort.map do |key, alike|
-            [*alike.transpose.last(2).map(&:sum), *key, snapshot.pid]
-          end
         end
       end
 

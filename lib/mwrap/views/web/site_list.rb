@@ -1,28 +1,26 @@
 # frozen_string_literal: true
 
 require "digest"
+require_relative "../../analysis/growth/reading"
 require_relative "../../snapshot/grouping"
-require_relative "../../snapshot/tally"
 
 module Mwrap
   module Web
     # One process's sites, added up by location and tag together.
     class SiteList
-      # A block that has outlived only one GC may be garbage that has not been swept yet.
-      SURVIVOR_AGE = 2
-
       # `location` and `tag` are valid UTF-8. The tag is empty if there is none. `shares_location` says that
-      # another Site has this location, with another tag.
+      # another Site has this location, with another tag. `survivors` is the Sum of what has outlived two GCs.
       class Site < Tally::Sum
-        attr_reader :pid, :location, :tag
-        attr_accessor :survivor_bytes, :shares_location
+        attr_reader :pid, :location, :tag, :estimated
+        attr_accessor :survivors, :shares_location
 
-        def initialize(pid, location, tag)
+        def initialize(snapshot, location, tag)
           super()
-          @pid = pid
+          @pid = snapshot.pid
+          @estimated = snapshot.objects_sampled?
           @location = location
           @tag = tag
-          @survivor_bytes = 0
+          @survivors = Tally::Sum.new
         end
 
         # A short name for the site in the files that are kept between requests.
@@ -38,27 +36,33 @@ module Mwrap
       # because the blocks that they replaced are garbage and still count.
       def initialize(snapshot, by = :line, collected: false)
         @min_age = collected ? 1 : 0
-        @pid = snapshot.pid
+        @snapshot = snapshot
         @contents = snapshot.contents
         @grouping = Grouping.new(@contents, by, CallTree.new, Offsets.new)
         @keys = []
       end
 
-      # Includes the sites that have no live blocks.
+      # Includes the sites that hold nothing.
       def all
         @all ||= begin
-          tally = Tally.new(min_age: @min_age, totals: true) { |location, tag| Site.new(@pid, location, tag) }
+          tally = Tally.new(min_age: @min_age, totals: true) { |location, tag| Site.new(@snapshot, location, tag) }
           sites = tally.add(@contents) { |site| key(site) }.sums
-          survivors = Tally.new(min_age: SURVIVOR_AGE).add(@contents) { |site| key(site) }
-          survivors.sums.each { |key, sum| sites.fetch(key).survivor_bytes = sum.live_bytes }
+          survivors = Tally.new(min_age: Growth::Reading::SURVIVOR_AGE).add(@contents) { |site| key(site) }
+          survivors.sums.each { |key, sum| sites.fetch(key).survivors = sum }
           sites.values
         end
       end
 
       def live
-        sites = all.select { |site| site.live_bytes.positive? }
+        sites = all.select { |site| site.memory_bytes.positive? }
         counts = sites.map(&:location).tally
         sites.each { |site| site.shares_location = counts.fetch(site.location) > 1 }
+      end
+
+      # Its keys are the sites' ids.
+      def reading
+        ids = all.to_h { |site| [[site.location, site.tag], site] }
+        Growth::Reading.of(@snapshot, min_age: @min_age) { |site| ids.fetch(key(site)).id }
       end
 
       # The location and the tag of one of the snapshot's sites.

@@ -25,15 +25,6 @@ class GrowthTest < ProcessesTest
     with_sidekiq { |pid| assert_leak watch(pid), pid, LEAK_JOB }
   end
 
-  def test_what_counts_as_a_rise
-    { [0, 1, 2, 3, 4, 5, 6] => 1000, [0, 9, 2, 3, 9, 5, 6] => 1000, [6, 5, 4, 3, 2, 1, 0] => -1000,
-      [0, 50, 90, 99, 99, 99, 99] => 0, [0, 0, 0, 0, 0, 0, 99] => 0, [0, 30, 60, 90, 0, 30, 60] => 0,
-      [0, 1, 2, 3, 4, 5, 999] => 2000 }.each do |kilobytes, rate|
-      hours = Array.new(7) { |hour| hour * 3_600_000 }
-      assert_equal rate, Mwrap::Growth::Rise.new(hours, kilobytes.map { _1 * 1000 }).bytes_per_hour, kilobytes.inspect
-    end
-  end
-
   private
 
   def watch(pid) = unstalled(method(:grew?)) { |seconds| json("report", pid, "--watch", seconds) }

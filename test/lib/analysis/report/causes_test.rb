@@ -85,6 +85,16 @@ class CausesTest < ReportTest
     Mwrap::Grouping::NAMES.each { |by| assert_equal taken.live_bytes, live(taken, by: by).values.sum }
   end
 
+  def test_a_snapshot_of_version_one_with_objects_and_mappings_opens_whole
+    taken = Mwrap::Snapshot.load("#{ROOT}/test/fixtures/snapshots/version-1-objects.mwrap")
+    job = taken.rows(by: :tag).find { _1.location == "job" }
+    orders = taken.rows(by: :class).find { _1.location == "Order" }
+
+    assert_equal [1000, 40_000], orders.to_h.values_at(:objects, :object_bytes)
+    assert_equal 8192, job.mapped_bytes
+    assert_in_delta 4 << 20, job.nonresident_bytes, 8192
+  end
+
   private
 
   # A release that comes compiled for this Ruby and RubyGems. Any other takes minutes to build.

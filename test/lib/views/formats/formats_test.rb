@@ -49,8 +49,9 @@ class FormatsTest < ReportTest
     save { |builder| typical(builder) }
 
     assert_equal ["location,live_bytes,live_blocks,total_bytes,allocations,frees,peak_bytes,temporary," \
-                  "bytes_per_hour,trend", "\"#{ITSELF}\",60000,2,60000,2,0,0,0,,",
-                  "app.rb:3,9040,6,9900,106,100,100,100,,"],
+                  "bytes_per_hour,trend,memory_bytes,object_bytes,objects,mapped_bytes,nonresident_bytes",
+                  "\"#{ITSELF}\",60000,2,60000,2,0,0,0,,,60000,0,0,0,0",
+                  "app.rb:3,9040,6,9900,106,100,100,100,,,9040,0,0,0,0"],
                  report(*%w[a.mwrap --format csv --by app]).out.lines(chomp: true).first(3)
     assert_equal "<main> (app.rb:20);Object#keep (app.rb:3) 100\n",
                  report(*%w[a.mwrap --format folded --sort allocations]).out.lines.first

@@ -10,6 +10,7 @@ class HtmlTest < MwrapTest
   LOCATIONS = "#rows td.code"
   EMPTY = { title: "Report", notes: [], diff: false, estimated: false, by: "line", processes: [], timeline: nil,
             rows: [], flame: { names: [], nodes: [] } }.freeze
+  HELD = %i[memory_bytes live_bytes live_blocks object_bytes objects mapped_bytes nonresident_bytes].freeze
   FLAME = { names: %w[main parse render Parser#grow],
             nodes: [[-1, 0, 0], [0, 2, 250_000], [0, 1, 250_000], [2, 3, 500_000]] }.freeze
 
@@ -68,7 +69,8 @@ class HtmlTest < MwrapTest
     text = "#{markup}\0\e\n\u2028\u202E"
     shown = "#{markup}\\x00\\x1B\\x0A\\u2028\\u202E"
     browse(title: text, notes: [text], by: text, rows: [row(text, 1)], flame: { names: [text], nodes: [[-1, 0, 1]] },
-           processes: [{ pid: 1, title: text, time: START, rss: 1, live_bytes: 1 }], timeline: timeline(text)) do |page|
+           processes: [{ pid: 1, title: text, time: START, rss: 1, memory_bytes: 1 }],
+           timeline: timeline(text)) do |page|
       page.hover("canvas", 0.5, flame_row(1))
       ["title", "h1", "#notes li", "#processes .code", "#growers .name", "#tip .code", LOCATIONS].each do |selector|
         assert_equal shown, page.text(selector), selector
@@ -121,8 +123,22 @@ class HtmlTest < MwrapTest
       page.click("canvas")
       assert_match "Zoomed to frame 40000;", page.text("#focus")
       page.click("#more")
-      assert_equal "1.0 MB", page.text("#figures .figure")
+      assert_equal "1.0 kB", page.text("#figures .figure")
       assert_equal "First 525 of 1,000 rows, with 1.0 kB live", page.text("#count")
+    end
+  end
+
+  def test_the_parts_of_memory_are_shown_and_estimates_marked
+    mixed = row("a.rb:1", 1_000_000, memory_bytes: 6_000_000, object_bytes: 2_000_000, objects: 50_000,
+                                     mapped_bytes: 3_000_000)
+    browse(rows: [mixed, row("b.rb:1", 5_000_000, nonresident_bytes: 4_000_000)], objects_estimated: true,
+           flame: { names: %w[main], nodes: [[-1, 0, 6_000_000, 2_000_000, 3_000_000]] }) do |page|
+      assert_equal ["~11.0 MB", "6.0 MB", "~2.0 MB", "3.0 MB"], page.texts("#figures .figure").first(4)
+      assert_equal ["a.rb:1", "~6.0 MB", "1.0 MB", "", "~2.0 MB", "3.0 MB"], page.texts("#rows td").first(6)
+      assert_equal ["1.0 MB", "5.0 MB"], page.texts("#rows td:nth-child(3)")
+      assert_equal ["", "4.0 MB"], page.texts("#rows td:nth-child(4)")
+      page.hover("canvas", 0.5, flame_row(1))
+      assert_equal "1.0 MB from malloc, ~2.0 MB in Ruby objects, 3.0 MB mapped", page.texts("#tip p")[2]
     end
   end
 
@@ -143,7 +159,11 @@ class HtmlTest < MwrapTest
 
   private
 
-  def browse(**data, &) = browse_file(write("report.html", Mwrap::Html.render(EMPTY.merge(data))), &)
+  def browse(**data, &)
+    data = EMPTY.merge(data)
+    total = HELD.to_h { |key| [key, data[:rows].sum { _1[key] }] }
+    browse_file(write("report.html", Mwrap::Html.render({ total: total, **data })), &)
+  end
 
   def browse_file(path)
     Browser.use(RUBY, ENVIRONMENT.merge(with_gem("ferrum", "0.17.1"))) do |page|
@@ -154,8 +174,9 @@ class HtmlTest < MwrapTest
   end
 
   def row(location, live_bytes, **others)
-    { location: location, live_bytes: live_bytes, live_blocks: 1, total_bytes: 9000, allocations: 3, frees: 2,
-      peak_bytes: 0, temporary: 1, bytes_per_hour: nil, trend: nil, **others }
+    { location: location, **HELD.to_h { [_1, 0] }, memory_bytes: live_bytes, live_bytes: live_bytes, live_blocks: 1,
+      total_bytes: 9000, allocations: 3, frees: 2, peak_bytes: 0, temporary: 1, bytes_per_hour: nil, trend: nil,
+      **others }
   end
 
   def timeline(location)

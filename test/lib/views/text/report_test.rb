@@ -24,8 +24,8 @@ class ReportTextTest < ReportTest
   def test_a_watch_shows_what_was_really_gained
     report = watched
 
-    assert_equal([9 * MB, 1200], report.rows.map { _1.to_h[:gained_bytes] })
-    assert_match(/gained +an hour +trend.*\n.* \+9.0 MB +\+2.7 GB +growing.*\+1.2 kB +\+360.0 kB +growing/m,
+    assert_equal([9 * MB, 240_000], report.rows.map { _1.to_h[:gained_bytes] })
+    assert_match(/gained +an hour +trend.*\n.* \+9.0 MB +\+2.7 GB +growing.*\+240.0 kB +\+72.0 MB +growing/m,
                  text(report))
     assert_includes text(report), "`gained` is what was seen in 12.0 s"
   end
@@ -85,7 +85,7 @@ class ReportTextTest < ReportTest
       *older, newest = Array.new(7) do |step|
         snapshot(pid: pid, occasion: "request", time: SnapshotBuilder::FACTS[:time] + (step * 2000)) do |builder|
           builder.site(builder.line(LONG, 5), MB + (step * pid * MB / 2), tag: "GET /invoices")
-          builder.site(builder.line("jit.rb", 1), 5000 + (step * 100))
+          builder.site(builder.line("jit.rb", 1), 5000 + (step * 20_000))
         end
       end
       Mwrap::Growth::History.new(newest, older, watched: true)

@@ -8,11 +8,12 @@ class TopTest < ProcessesTest
   def test_keys
     with_app("--stack", "all") do |pid|
       in_top(pid) do
-        see(/sorted by live.*most in  line\n *3.0 MB .* #{pid}  #{HOLD}  \[boot\]/m)
+        see(/sorted by memory.*most in  line\n *~?3.\d MB +3.0 MB .* #{pid}  #{HOLD}  \[boot\]/m)
         press("Enter", /def hold.*Object#outer_caller.*boot.*#{pid}@/m)
-        press("Escape", /sorted by live/)
+        press("Escape", /sorted by memory/)
         press("t", /most in  tag\n.*boot  \[#{HOLD}\]/m)
         press("t", /most in  line/)
+        press("l", /sorted by live/)
         press("?", /Mark a baseline/)
         press("q", /status 0/)
       end
@@ -24,8 +25,8 @@ class TopTest < ProcessesTest
       in_top(pid) do
         press("b", /sorted by change.*as of the last GC/m)
         order("more")
-        press("g", /2.0 MB +\+2.0 MB .*#{MORE}/) { tmux("send-keys", "g") }
-        press("b", /sorted by change.*2.0 MB +0 B [^\n]*#{MORE}/m)
+        press("g", /2.0 MB .* \+2.\d MB .*#{MORE}/) { tmux("send-keys", "g") }
+        press("b", /sorted by change.*2.0 MB [^\n]* 0 B [^\n]*#{MORE}/m)
         order("$dripping = true")
         press("g", /by growth.*most in  line\n[^\n]* \+[^\n]* \+[^\n]*#{DRIP}/m) { tmux("send-keys", "g") }
         press("q", /status 0/)
@@ -38,7 +39,7 @@ class TopTest < ProcessesTest
       in_top(master, "--no-gc") do
         press("b", /sorted by change.*may pass for growth/m)
         order("more")
-        see(/most in  line\n *2.0 MB +\+2.0 MB .*#{MORE}/)
+        see(/most in  line\n *~?2.\d MB +2.0 MB .* \+2.\d MB .*#{MORE}/)
         worker = start_worker
         see(/2 processes.*worker \\x1B\[31m/m)
         Process.kill(:STOP, worker)
@@ -70,7 +71,7 @@ class TopTest < ProcessesTest
         press("C-z", /status 148/)
         assert_restored
         tmux("send-keys", "clear; fg; echo status $?", "Enter")
-        see(/sorted by live/)
+        see(/sorted by memory/)
         press("c", /sorted by change/)
         Process.kill(:TERM, Integer(File.read("#{folder}/top.pid")))
         see(/status 143/)

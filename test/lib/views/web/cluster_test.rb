@@ -40,8 +40,8 @@ class WebClusterTest < MwrapTest
     page = http.get("/ops/mwrap/growth").body
     assert_includes page, "answered by pid #{pid}<"
     assert_equal leak, cells(page, "growth")[0].last(3)
-    assert_in_delta 4 * CACHE_FULL * 2048,
-                    JSON.parse(http.get("/ops/mwrap/growth?format=json").body).dig("rows", 0, "growth_bytes"), 20_000
+    rows = JSON.parse(http.get("/ops/mwrap/growth?format=json").body)["rows"]
+    assert_in_delta 4 * CACHE_FULL * 2048, rows.dig(0, "growth_bytes"), 20_000, rows.first(3)
     listed = cells(http.get("/ops/mwrap").body, "workers").map { |row| Integer(row[0]) }
     assert_equal [puma.pid, *puma.workers].sort, listed
     assert_includes http.get("/ops/mwrap/report?pid=#{puma.leaky}").body, "Answered by pid #{pid}."

@@ -63,7 +63,7 @@ class WebLinksTest < MwrapTest
   def assert_rows_match_their_pages(*workers, pid)
     %w[line app gem].each do |by|
       rows(get(workers[0], "#{MOUNTED}/?by=#{by}&pid=#{pid}"), "sites").first(5).each do |texts, row|
-        megabytes = Float(texts[0][/\A([\d.]+) MB/, 1])
+        megabytes = Float(texts[1][/\A([\d.]+) MB/, 1] || 0)
         workers.each { |http| assert_in_delta megabytes, bytes_at(http, blocks_link(row)) / 1e6, 0.2, row }
       end
     end

@@ -1,0 +1,41 @@
+/*
+ * The sampled objects that are alive, or were at the last GC. The ledger never reads one. Suspend
+ * the hooks. One thread at a time may change them, and any may read.
+ */
+#pragma once
+
+#include "base/base.h"
+
+struct mw_object {
+    uintptr_t address;
+    float weight; /* how many objects it stands for */
+    uint32_t site;
+    uint32_t generation;
+    uint16_t size;
+    /* 0 if its segment was certain to be watched. Neighbours with one number won the same toss. */
+    uint8_t segment;
+    uint8_t type : 7;
+    bool has_survived : 1; /* a GC */
+};
+
+static inline int64_t mw_object_bytes(const struct mw_object *object)
+{
+    return (int64_t)((double)object->weight * object->size);
+}
+
+/* How often samples were given up: for lack of memory or stack, or as their fate is unknown. */
+MW_SHARED _Atomic uint64_t mw_objects_lost;
+
+/* The size of the heap that they are in, which their estimates must not exceed. */
+MW_SHARED _Atomic uint64_t mw_object_heap_bytes;
+
+void mw_object_add(struct mw_object object);
+
+/* Drops those for which `keep` returns false. It may change those that it keeps. */
+void mw_objects_filter(bool (*keep)(struct mw_object *object));
+
+/*
+ * The visitor may allocate only private memory. If the estimates come to more than the heap could
+ * hold, the least certain weights are scaled down.
+ */
+void mw_objects_walk(void (*visit)(struct mw_object object, void *argument), void *argument);

@@ -1,0 +1,159 @@
+#include "objects/chance.h"
+
+#include "base/base.h"
+#include "vm/slots.h"
+
+/* These are counts of objects. */
+enum {
+    LEAST_TO_JUDGE = 20000, /* so that GC.start in a loop does not count as a steady heap */
+    GROWTH_MEMORY = 1000000,
+    LEAST_WINDOW = 2000000,
+    AFTER_NEW_PAGE = 4096,
+    LEAST_DROP = 200000,
+    MOST_FOR_ONE_TOSS = 200000, /* that a won segment should stand for */
+};
+
+/* The chance is 1 if one new object in this many raises the heap's high-water mark. */
+enum { GROWTH_FACTOR = 50 };
+enum { LARGE_BLOCK = 256 * 1024, BYTES_FOR_AN_OBJECT = 8, OBJECTS_TO_REPAY_ONE = 64 };
+
+/* A high-water mark over two major GCs, because old garbage piles up from each one to the next. */
+struct high {
+    size_t recent;
+    size_t earlier;
+};
+
+static struct {
+    double least;
+    double usual;
+    struct high marked;
+    struct high pages;
+    size_t growth;         /* since `judged_at` */
+    double lasting_growth; /* over about GROWTH_MEMORY objects */
+    size_t majors;
+    struct high longest; /* segment, in objects, since `judged_at` and in the stretch before */
+    bool is_swept;
+    /* The rest are counts of the objects made so far. */
+    size_t judged_at;
+    size_t window_began_at;
+    size_t tossed_at;
+    size_t page_fills_at;
+    size_t boost_ends_at;
+    size_t debt; /* the objects that boosts have watched, less those that were repaid */
+} state;
+
+static size_t highest(struct high high)
+{
+    return MW_MAX(high.recent, high.earlier);
+}
+
+static size_t rise_over(struct high *high, size_t value)
+{
+    size_t before = highest(*high);
+
+    high->recent = MW_MAX(high->recent, value);
+    return value > before ? value - before : 0;
+}
+
+static void start_from_here(void)
+{
+    state.usual = 1;
+    state.marked = (struct high){mw_heap_count(MW_SLOTS_MARKED)};
+    state.pages = (struct high){mw_heap_count(MW_PAGES)};
+    state.growth = 0;
+    state.lasting_growth = GROWTH_MEMORY / (double)GROWTH_FACTOR;
+    state.judged_at = mw_heap_count(MW_OBJECTS_MADE);
+}
+
+void mw_chance_start(double least)
+{
+    state = (__typeof__(state)){least, .tossed_at = mw_heap_count(MW_OBJECTS_MADE)};
+    start_from_here();
+}
+
+static void move_window(size_t made)
+{
+    size_t majors = mw_heap_count(MW_MAJOR_GCS);
+
+    if (majors != state.majors && made - state.window_began_at >= LEAST_WINDOW) {
+        state.marked = (struct high){0, state.marked.recent};
+        state.pages = (struct high){mw_heap_count(MW_PAGES), state.pages.recent};
+        state.window_began_at = made;
+    }
+    state.majors = majors;
+}
+
+/* The lasting rate ignores a little more work in progress, and the recent one ends with the growth.
+ */
+static void judge_growth(size_t made)
+{
+    double objects = (double)(made - state.judged_at);
+
+    state.lasting_growth *= MW_MAX(1 - objects / GROWTH_MEMORY, 0);
+    state.lasting_growth += (double)state.growth;
+
+    double rate = MW_MIN((double)state.growth / objects, state.lasting_growth / GROWTH_MEMORY);
+
+    state.usual = MW_MAX(state.least, MW_MIN(GROWTH_FACTOR * rate, 1));
+    state.growth = 0;
+    state.longest = (struct high){0, state.longest.recent};
+    state.judged_at = made;
+}
+
+void mw_chance_saw_gc(void)
+{
+    size_t marked = mw_heap_count(MW_SLOTS_MARKED);
+    size_t made = mw_heap_count(MW_OBJECTS_MADE);
+
+    state.is_swept = false;
+    /* Much has been freed, and a leak into that room would reach no high-water mark. */
+    if (highest(state.marked) > MW_MAX(2 * marked, marked + LEAST_DROP))
+        start_from_here();
+    move_window(made);
+    state.growth += rise_over(&state.marked, marked);
+    if (made - state.judged_at >= LEAST_TO_JUDGE)
+        judge_growth(made);
+}
+
+void mw_chance_saw_sweep(void)
+{
+    state.is_swept = true;
+}
+
+void mw_chance_saw_page(void)
+{
+    if (rise_over(&state.pages, mw_heap_count(MW_PAGES)))
+        state.page_fills_at = mw_heap_count(MW_OBJECTS_MADE) + AFTER_NEW_PAGE;
+}
+
+/*
+ * A large block may be a parser's input, and inside the parser the hook cannot always be switched
+ * on. So every object is watched for a while. The debt bounds what that costs in the long run.
+ */
+void mw_chance_saw_block(size_t size)
+{
+    size_t objects = size / BYTES_FOR_AN_OBJECT;
+
+    if (size >= LARGE_BLOCK && state.debt < objects + mw_heap_count(MW_SLOTS))
+        state.boost_ends_at = MW_MAX(state.boost_ends_at, mw_heap_count(MW_OBJECTS_MADE) + objects);
+}
+
+double mw_chance_next(void)
+{
+    size_t made = mw_heap_count(MW_OBJECTS_MADE);
+    size_t segment = made - state.tossed_at;
+
+    if (state.tossed_at < state.boost_ends_at && state.usual < 1)
+        state.debt += segment;
+    else
+        state.debt -= MW_MIN(segment / OBJECTS_TO_REPAY_ONE, state.debt);
+    state.tossed_at = made;
+    rise_over(&state.longest, segment);
+    if (made < state.page_fills_at)
+        return 1;
+
+    /* Once the sweep is over, a program that calls no malloc may go a long way without a toss. */
+    double for_length = state.is_swept ? (double)highest(state.longest) / MOST_FOR_ONE_TOSS : 0;
+
+    return made < state.boost_ends_at ? 1 : MW_MAX(state.usual, MW_MIN(for_length, 1));
+}

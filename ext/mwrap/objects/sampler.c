@@ -1,0 +1,385 @@
+#include "objects/sampler.h"
+
+#include <errno.h>
+
+#include "base/guard.h"
+#include "base/next.h"
+#include "ledger/objects.h"
+#include "ledger/sampling.h"
+#include "locate/locate.h"
+#include "objects/chance.h"
+#include "objects/survival.h"
+#include "vm/portable.h"
+#include "vm/ractors.h"
+#include "vm/ruby_api.h"
+#include "vm/slots.h"
+
+#define RACTOR_PROBLEM "the program uses Ractors"
+
+enum {
+    /* While the heap is steady, the hook is on for one segment in this many. */
+    MOST_SEGMENTS_FOR_ONE = 64,
+    /* Below this many bytes between samples, walking their stacks costs more than the hook. */
+    LEAST_GAP = 16 * 1024,
+    /* While every segment is watched, samples are this much closer than the option says. */
+    MOST_DENSITY = 16,
+    BYTES_BETWEEN_TOSSES = 256 * 1024,
+};
+
+struct segment {
+    double weight;  /* 0 if it lost the toss */
+    double gap;     /* the mean bytes of slots between samples */
+    uint8_t number; /* see struct mw_object */
+};
+
+/* A series with one point at a random place in each unit of length. */
+struct points {
+    double until_next;
+    double rest_of_unit; /* after the next point */
+};
+
+MW_THREAD_LOCAL uint32_t mw_bytes_until_toss;
+
+static _Atomic size_t interval;
+static _Atomic(const char *) problem;
+
+/* The rest is for the main Ractor, under its GVL. */
+static struct segment current;
+static struct segment next;
+static struct points wins;
+static struct points samples;
+static bool has_object_hook;
+static bool has_stand_in;
+static bool has_gc_hook;
+static size_t made_at_last_gc;
+static uint64_t tosses_to_stay;
+
+static void on_new_object(VALUE unused, rb_trace_arg_t *event);
+
+static void draw_next_point(struct points *points)
+{
+    double place = mw_draw_uniform();
+
+    points->until_next += points->rest_of_unit + place;
+    points->rest_of_unit = 1 - place;
+}
+
+/* The mean result is `length`, whatever the lengths are and in whatever order they come. */
+MW_INLINE unsigned points_in(struct points *points, double length)
+{
+    unsigned count = 0;
+
+    for (points->until_next -= length; points->until_next <= 0; count++)
+        draw_next_point(points);
+    return count;
+}
+
+size_t mw_sampler_interval(void)
+{
+    return mw_vm_has_other_ractors() ? 0 : interval;
+}
+
+const char *mw_sampler_problem(void)
+{
+    return interval && mw_vm_has_other_ractors() ? RACTOR_PROBLEM : problem;
+}
+
+/* On a Ruby thread, with the GVL. Another Ractor's GC runs no hook of the main one. */
+static bool is_sampling(void)
+{
+    if (!MW_LOAD(interval) || !mw_vm_is_running())
+        return false;
+    mw_vm_look_for_ractor();
+    if (mw_vm_has_other_ractors() && mw_vm_is_main_ractor())
+        mw_vm_queue_toss();
+    return !mw_vm_has_other_ractors();
+}
+
+static void add_hook(void (*hook)(VALUE, rb_trace_arg_t *), rb_event_flag_t event)
+{
+    mw_scope_begin_own_call();
+    rb_add_event_hook2((rb_event_hook_func_t)(void *)hook, event, Qnil,
+                       RUBY_EVENT_HOOK_FLAG_SAFE | RUBY_EVENT_HOOK_FLAG_RAW_ARG);
+    mw_scope_end_own_call();
+}
+
+/* Ruby would raise NoMemoryError if it could not allocate a hook. */
+static bool has_memory_for_hook(void)
+{
+    uint8_t state = mw_suspend_hooks();
+    void *block = mw_next.malloc(MW_EVENT_HOOK_SIZE);
+
+    mw_next.free(block);
+    mw_resume_hooks(state);
+    return block != NULL;
+}
+
+/*
+ * While any thread is inside a TracePoint's block, as at a breakpoint, Ruby only marks a hook as
+ * removed, and each allocation passes over it. The count includes those, and with each of them the
+ * next hook stays twice as long.
+ */
+static void remove_object_hook(void)
+{
+    enum { MOST_DOUBLINGS = 40 };
+
+    if (!has_object_hook)
+        return;
+
+    int count = rb_remove_event_hook((rb_event_hook_func_t)(void *)on_new_object);
+
+    has_object_hook = false;
+    tosses_to_stay = count > 1 ? 1ULL << MW_MIN(count, MOST_DOUBLINGS) : 0;
+}
+
+/* A hook that does nothing. It keeps TracePoint.stat the same, which Ruby's test harness checks. */
+static void stand_in(VALUE unused, rb_trace_arg_t *event)
+{
+    (void)unused, (void)event;
+}
+
+static void remove_stand_in(void)
+{
+    if (has_stand_in)
+        rb_remove_event_hook((rb_event_hook_func_t)(void *)stand_in);
+    has_stand_in = false;
+}
+
+static void begin_next_segment(void)
+{
+    current = next;
+    if (current.weight > 0 && !has_object_hook && has_memory_for_hook()) {
+        remove_stand_in();
+        has_object_hook = true;
+        add_hook(on_new_object, RUBY_INTERNAL_EVENT_NEWOBJ);
+    } else if (current.weight == 0) {
+        remove_object_hook();
+    }
+    if (!has_object_hook && !has_stand_in && has_memory_for_hook()) {
+        has_stand_in = true;
+        add_hook(stand_in, RUBY_INTERNAL_EVENT_GC_START);
+    }
+}
+
+static bool next_segment_differs(void)
+{
+    if (next.weight == 0 || !has_object_hook)
+        return !has_stand_in || next.weight > 0;
+    return next.number != current.number || next.gap != current.gap;
+}
+
+/* Call once for each toss. Ruby 3.1 drops all of YJIT's code at any change of hooks, if there is a
+ * TracePoint. */
+static bool hook_must_stay(void)
+{
+    if (tosses_to_stay == 0)
+        return MW_RUBY_VERSION <= 301 && mw_jit_may_be_on();
+    tosses_to_stay--;
+    return true;
+}
+
+/* Not from a malloc hook: Ruby reads this count from a table that it may be reallocating. */
+static void measure_heap(void)
+{
+    mw_object_heap_bytes = (mw_heap_count(MW_PAGES) + 1) * MW_HEAP_PAGE_SIZE;
+}
+
+static void end_beside_ractors(void)
+{
+    mw_sampler_stop();
+    problem = RACTOR_PROBLEM;
+}
+
+/*
+ * Of several tosses before a safe point the last one counts, so the segment that begins there has
+ * the chance that its weight is for.
+ */
+static void toss(void)
+{
+    static uint8_t tosses;
+    double size = (double)interval;
+    double chance = hook_must_stay() ? 1 : mw_chance_next();
+    double widest_gap = MW_MAX(size / MOST_DENSITY, LEAST_GAP);
+
+    next = (struct segment){1, MW_MIN(size * chance, widest_gap), 0};
+    if (chance < 1) {
+        next.weight = points_in(&wins, chance) / chance;
+        next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
+    }
+    if (next_segment_differs())
+        mw_vm_queue_toss();
+}
+
+static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, const void *caller)
+{
+    int saved_errno = errno;
+
+    if (mw_thread_state != MW_THREAD_BUSY && is_sampling()) {
+        uint8_t state = mw_suspend_hooks();
+        struct mw_origin origin = mw_locate_object(object, caller);
+
+        if (origin.site != MW_SITE_NONE)
+            mw_object_add((struct mw_object){object, (float)weight, origin.site, origin.generation,
+                                             (uint16_t)size, current.number,
+                                             RB_BUILTIN_TYPE(object)});
+        mw_resume_hooks(state);
+    }
+    errno = saved_errno;
+}
+
+/*
+ * If the machine's stack overflowed in a hook, Ruby would run no hook in that thread again. So the
+ * hook goes when the stack is nearly full, until the next toss.
+ */
+static bool gives_way_to_overflow(void)
+{
+    if (MW_LIKELY(!ruby_stack_check()) || !is_sampling())
+        return false;
+    mw_objects_lost++;
+    remove_object_hook();
+    return true;
+}
+
+static void on_new_object(VALUE unused, rb_trace_arg_t *event)
+{
+    (void)unused;
+    if (mw_vm_has_other_ractors() || gives_way_to_overflow())
+        return;
+
+    VALUE object = rb_tracearg_object(event);
+
+    /* The last moment at which the hook can go unnoticed: see mw_sampler_stop. */
+    if (MW_UNLIKELY(RBASIC(object)->klass == rb_cRactor) &&
+        RB_BUILTIN_TYPE(object) == RUBY_T_DATA && !mw_ractors_need_watching()) {
+        end_beside_ractors();
+        return;
+    }
+
+    size_t size = mw_slot_size(object);
+    double share = (double)size / current.gap;
+    double weight = share >= 1 ? 1 : points_in(&samples, share) / share;
+
+    if (MW_UNLIKELY(weight > 0))
+        take_sample(object, size, weight * current.weight, MW_CALLER);
+}
+
+/* Lazy sweeping enters the GC many times, even in a program that never calls malloc. */
+static void on_gc_event(VALUE unused, rb_trace_arg_t *event)
+{
+    (void)unused;
+    if (!is_sampling())
+        return;
+    if (rb_tracearg_event_flag(event) == RUBY_INTERNAL_EVENT_GC_END_MARK) {
+        mw_survival_drop_unmarked();
+        made_at_last_gc = mw_heap_count(MW_OBJECTS_MADE);
+        measure_heap();
+        mw_chance_saw_gc();
+    } else if (rb_tracearg_event_flag(event) == RUBY_INTERNAL_EVENT_GC_END_SWEEP) {
+        mw_chance_saw_sweep();
+    }
+    toss();
+}
+
+void mw_sampler_saw_blocks(size_t last_size)
+{
+    const struct mw_context *context = mw_vm_context();
+    enum mw_vm_access access = MW_LOAD(interval) ? mw_vm_begin_access(context) : MW_VM_NO_ACCESS;
+
+    mw_bytes_until_toss = BYTES_BETWEEN_TOSSES;
+    if (access == MW_VM_FULL_ACCESS && is_sampling()) {
+        mw_chance_saw_block(last_size);
+        toss();
+    }
+    if (access != MW_VM_NO_ACCESS)
+        mw_vm_end_access(context);
+}
+
+/*
+ * Adding a hook calls Ruby's malloc, which must not start a GC or make another page. Under
+ * GC.stress it would do one or the other, and there each object comes straight after a GC.
+ */
+static void begin_segment_inside_allocation(void)
+{
+    enum { OBJECTS_SINCE_GC = 16 };
+    bool can_disable = rb_gc_disable_no_rest ? !rb_during_gc() : !mw_gc_is_under_way();
+
+    if (!can_disable || mw_heap_count(MW_OBJECTS_MADE) - made_at_last_gc < OBJECTS_SINCE_GC)
+        return;
+    if (RTEST(rb_gc_disable_no_rest ? rb_gc_disable_no_rest() : rb_gc_disable()))
+        return;
+    begin_next_segment();
+    rb_gc_enable();
+}
+
+/* A long C call, such as a parser's, reaches no safe point, so the hook is added at once. */
+void mw_sampler_saw_page(void)
+{
+    int saved_errno = errno;
+
+    if (is_sampling()) {
+        measure_heap();
+        mw_chance_saw_page();
+        toss();
+        if (next_segment_differs())
+            begin_segment_inside_allocation();
+    }
+    errno = saved_errno;
+}
+
+void mw_sampler_switch(void)
+{
+    if (!MW_LOAD(interval) || !mw_vm_is_running() || !mw_vm_is_main_ractor())
+        return;
+    if (mw_vm_has_other_ractors())
+        end_beside_ractors();
+    else
+        begin_next_segment();
+}
+
+void mw_sampler_start(size_t wanted)
+{
+    problem = NULL;
+    if (!wanted || interval || !mw_vm_is_running())
+        return;
+    if (!mw_slots_init()) {
+        problem = "mwrap does not know this Ruby's GC";
+        return;
+    }
+    if (mw_vm_has_other_ractors() || mw_ractors_are_running() ||
+        !mw_ractors_watch(MW_WATCH_FOR_SAMPLING, end_beside_ractors)) {
+        problem = RACTOR_PROBLEM;
+        return;
+    }
+    mw_pc_caches_init(true);
+    mw_survival_start();
+    mw_chance_start(
+        MW_MAX(MW_MIN((double)LEAST_GAP / (double)wanted, 1), 1.0 / MOST_SEGMENTS_FOR_ONE));
+    draw_next_point(&wins);
+    draw_next_point(&samples);
+    has_gc_hook = true;
+    add_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_END_MARK |
+                              RUBY_INTERNAL_EVENT_GC_END_SWEEP);
+    interval = wanted;
+    measure_heap();
+    toss();
+    begin_next_segment();
+}
+
+/*
+ * Any change of hooks switches off the TracePoints of other Ractors. So beside those the hook on
+ * the GC stays, and does nothing, unless it would slow each allocation, as up to Ruby 3.2.
+ */
+void mw_sampler_stop(void)
+{
+    interval = 0;
+    if (!has_gc_hook)
+        return;
+    has_gc_hook = false;
+    remove_object_hook();
+    if (!mw_vm_has_other_ractors() || MW_RUBY_VERSION <= 302) {
+        remove_stand_in();
+        rb_remove_event_hook((rb_event_hook_func_t)(void *)on_gc_event);
+    }
+    mw_ractors_watch(MW_WATCH_FOR_SAMPLING, NULL);
+    mw_survival_stop();
+}

@@ -1,0 +1,88 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Check
+    # The shape of one key's readings. A *rise* is a reading above all earlier ones, after which none falls back to
+    # their level. Churn makes few rises, and a leak makes one in every doubling of the run.
+    class Curve
+      Point = Struct.new(:iterations, :amount, :blocks)
+
+      # The first 1/SPAN of a run is warm-up, however long the run becomes.
+      SPAN = 32
+      SHORTEST_ROUND = 1.15
+      # A table that doubles is flat for half of the run, so only a longer flat stretch means that it has settled.
+      DOUBLING = 2.2
+      RISES = 3
+      RISES_AMID_NOISE = 5
+      # If this many blocks were expected and none came, or half of MANY_BLOCKS were missing, that is not chance.
+      MISSED_BLOCKS = 6
+      MANY_BLOCKS = 40
+
+      def initialize(points)
+        @points = points
+        @last = points.fetch(-1)
+        @rises = (1...points.size).select { |at| rise?(at) }
+        @middle = before(@last)
+        @start = before(@middle)
+      end
+
+      # :settled, :levelled (flat only recently), :slowing, :unclear (too few rises) or :rising.
+      def shape
+        return :settled if last_rise * DOUBLING <= @last.iterations
+        return :unclear if @rises.size < (noisy? ? RISES_AMID_NOISE : RISES)
+
+        (fading if steady?) || pace
+      end
+
+      def last_rise = @rises.empty? ? 0 : @points.fetch(@rises.fetch(-1)).iterations
+      def repeated? = @rises.size > 1
+      def recent_growth = @last.amount - @middle.amount
+      def recent_iterations = @last.iterations - @middle.iterations
+      def blocks_per_iteration = slope(@middle, @last, &:blocks)
+
+      # Whether the growth is in a few blocks that get larger, as a table's is.
+      def stepwise? = @last.blocks - @start.blocks < RISES
+
+      # Whether the key gained many blocks, as a cache does.
+      def many_blocks? = @last.blocks - @points.fetch(0).blocks >= MANY_BLOCKS
+
+      # Uses the last half of the run if it gained many blocks, and otherwise a longer span to even out steps.
+      def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
+
+      private
+
+      def rise?(at) = @points.drop(at).map(&:amount).min.to_i > @points.take(at).map(&:amount).max.to_i
+
+      def before(point)
+        @points.reverse_each.find { |other| other.iterations * DOUBLING <= point.iterations } || @points.fetch(0)
+      end
+
+      def slope(first, last) = (yield(last) - yield(first)).fdiv([last.iterations - first.iterations, 1].max)
+
+      def noisy?
+        growth = @last.amount - @points.fetch(0).amount
+        (1...@points.size).any? { |at| (@points.fetch(at - 1).amount - @points.fetch(at).amount) * 20 > growth }
+      end
+
+      # Whether blocks were gained in consecutive rounds. If so, one flat round shows that growth has stopped.
+      def steady? = !stepwise? && @rises.each_cons(RISES).any? { |run| run.fetch(-1) - run.fetch(0) == RISES - 1 }
+
+      def fading
+        previous = @points.fetch(-2)
+        due = slope(@start, previous, &:blocks) * (@last.iterations - previous.iterations)
+        share = slope(previous, @last, &:amount) / slope(@start, previous, &:amount)
+        return :levelled if due >= MISSED_BLOCKS && share < 0.05
+
+        :slowing if due >= MANY_BLOCKS && share < 0.5
+      end
+
+      def pace
+        early = slope(@start, @middle, &:amount)
+        return :unclear unless early.positive? || steady?
+
+        least = early * (stepwise? ? 0.25 : 0.4)
+        slope(@middle, @last, &:amount) >= least ? :rising : :slowing
+      end
+    end
+  end
+end

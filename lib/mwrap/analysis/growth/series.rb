@@ -1,0 +1,137 @@
+# frozen_string_literal: true
+
+require_relative "reading"
+require_relative "trend"
+
+module Mwrap
+  module Growth
+    # One process's readings over time. It chooses which of a row's sizes its Trend is judged by.
+    class Series
+      # A row must change by this share of the RSS to be a finding.
+      LEAST_SHARE = 0.001
+
+      attr_reader :readings
+
+      # The readings come oldest first. Of two in the same millisecond, only the later is kept. With `ended`, the last
+      # was taken at exit.
+      def initialize(readings, ended: false)
+        @readings = readings.chunk(&:time).map { |_, same| same.fetch(-1) }
+        # The reading at exit follows a full GC and so is lower than the rest. It is used only if there are few.
+        @judged = ended && @readings.size > 4 ? @readings.take(@readings.size - 1) : @readings
+        @work = work_of(@judged)
+        @after_majors = @readings.each_index.select { |at| after_major?(at) }
+        @waiting = []
+      end
+
+      def times = @readings.map(&:time)
+      def rss = @readings.map(&:rss)
+      def totals = @readings.map { |reading| reading.facts.fetch("memory") }
+      def keys = @readings.flat_map { |reading| reading.bytes.keys }.uniq - [Reading::TOTAL]
+      def bytes(key) = @readings.map { |reading| reading[key] }
+      def gain(key) = @readings.fetch(-1)[key] - @readings.fetch(0)[key]
+      def seconds = (@readings.fetch(-1).time - @readings.fetch(0).time) / 1000.0
+      def ends = [@judged.fetch(0), @judged.fetch(-1)]
+      def least = @least ||= [(@judged.fetch(-1).rss * LEAST_SHARE).to_i, Reading::LEAST_BYTES].max
+
+      # The keys whose Trend was asked for, and that need more major GCs to be judged.
+      attr_reader :waiting
+
+      # For how long no major GC has run, if that is most of the time.
+      def seconds_without_major
+        since = @readings.fetch(@after_majors.last || 0).time
+        (@readings.fetch(-1).time - since).fdiv(1000).then { |quiet| quiet if quiet > seconds / 2 }
+      end
+
+      # For how long the process has been idle at the end.
+      def idle_seconds = (@judged.fetch(-1).time - @judged.fetch(-1 - idle_readings).time) / 1000.0
+      def idle_readings = Trend.busy(@work).last&.then { |at, _| @work.size - at } || 0
+
+      # How far all rows together have risen above all that they held in the first third.
+      def late_gain
+        totals = @judged.map { |reading| reading.facts.fetch("rows") }
+        totals.last(totals.size > 4 ? 2 : 1).min.to_i - totals.first([totals.size / 3, 1].max).max.to_i
+      end
+
+      # Nil if there is too little to go by.
+      def trend(key)
+        return if @judged.size < 2
+        return flat if @judged.all? { |reading| reading[key] < least }
+
+        evicts?(key) ? settled_trend(key) : judge(@judged, steadiest(key), @work)
+      end
+
+      private
+
+      def flat = @flat ||= Trend.new(@judged.map(&:time), [0])
+      def work_of(readings) = (1...readings.size).map { |at| readings.fetch(at).work_since(readings.fetch(at - 1)) }
+      def after_major?(at) = at.positive? && @readings.fetch(at).last_major != @readings.fetch(at - 1).last_major
+
+      # The objects' error must not hide growth of the rest, which may be known exactly.
+      def judge(readings, sizes, work)
+        whole = trend_of(readings, sizes, work)
+        without_objects = sizes.map(&:without_objects)
+        whole.bytes_per_hour.zero? && without_objects != sizes ? trend_of(readings, without_objects, work) : whole
+      end
+
+      def trend_of(readings, sizes, work)
+        Trend.new(readings.map(&:time), sizes.map(&:bytes), least: least, variances: sizes.map(&:variance), work: work)
+      end
+
+      def steadiest(key)
+        sizes = @judged.map { |reading| reading.sizes(key) }
+        garbage?(@readings.map { _1.sizes(key) }) || none_survives?(sizes) ? sizes.map(&:aged) : sizes.map(&:all)
+      end
+
+      # Garbage may keep step with the readings, and so never be seen to fall.
+      def none_survives?(sizes)
+        aged = sizes.drop(1).map { |size| size.aged.bytes }
+        gcs = ends.last.facts.fetch("gcs") - ends.first.facts.fetch("gcs")
+        gcs >= [sizes.size * 3 / 4, 4].max && aged.max.to_i - aged.min.to_i < least
+      end
+
+      # Whether the row's young part comes and goes, so that what survives a GC is the steadier figure.
+      def garbage?(sizes)
+        sizes.any? { |size| size.aged.bytes.positive? } &&
+          (1...sizes.size).any? { |at| sizes.fetch(at).all.bytes < sizes.fetch(at - 1).all.bytes }
+      end
+
+      # What a cache evicts is old, so it stays until a major GC, and piles up between them as a leak does.
+      def evicts?(key)
+        freed = @after_majors.sum do |at|
+          [@readings.fetch(at - 1).sizes(key).aged.bytes - @readings.fetch(at).sizes(key).settled.bytes, 0].max
+        end
+        values = bytes(key)
+        freed >= [least, (values.max.to_i - values.min.to_i) / 10].max
+      end
+
+      # Judges only what each major GC left. Two of those can show that a row is flat, but not that it grows.
+      def settled_trend(key)
+        readings = settled_readings
+        trend = judge(readings, readings.map { |reading| reading.sizes(key).settled }, work_of(readings))
+        return trend if @judged.size == 2
+        return trend.judged? ? trend : flat if conclusive?(trend, key)
+
+        @waiting << key
+        nil
+      end
+
+      def conclusive?(trend, key) = trend.bytes_per_hour.positive? ? trend.judged? : !rises_unchecked?(key)
+
+      # Whether few major GCs ran, and the row is now well above what it has been or what they left.
+      def rises_unchecked?(key)
+        settled = settled_readings.map { |reading| reading.sizes(key).settled.bytes }
+        return false unless seconds_without_major || settled.size < 4
+
+        values = bytes(key)
+        above?(values.last(2), values.first(@after_majors.fetch(-1))) || above?(settled.pop(1), settled)
+      end
+
+      def above?(later, earlier) = later.max.to_i > (earlier.max.to_i * 1.2) + least
+
+      def settled_readings
+        readings = @after_majors.map { |at| @readings.fetch(at) }
+        readings.size < 3 || readings.size == @readings.size - 1 ? [@readings.fetch(0), *readings] : readings
+      end
+    end
+  end
+end

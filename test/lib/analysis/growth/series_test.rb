@@ -1,0 +1,141 @@
+# frozen_string_literal: true
+
+require "lib/report_helper"
+
+# The judge of growth, on seeded series of snapshots a minute apart.
+class SeriesTest < ReportTest
+  SAMPLE = 512 << 10
+  RSS = 270 * MB
+
+  def test_short_series
+    { [0, 1, 2, 3, 4, 5, 6] => :growing, [5, 5, 5, 7, 9, 11, 13] => :growing, [0, 1, 2, 3, 4, 5, 999] => :growing,
+      [6, 5, 4, 3, 2, 1, 1] => :plateau, [7, 6, 5, 4, 3, 2, 1] => :shrinking, [0, 50, 90, 99, 99, 99, 99] => :plateau,
+      [0, 0, 0, 0, 0, 0, 99] => :plateau, [0, 30, 60, 90, 0, 30, 60] => :plateau,
+      [90, 91, 92, 93, 44, 45, 46] => :growing, [0, 2, 4, 8, 8, 16] => :growing }.each do |megabytes, verdict|
+      assert_equal verdict, trend(megabytes.map { _1 * MB }), megabytes.inspect
+    end
+  end
+
+  def test_a_leak_in_bursts_with_idle_gaps
+    each_seed do |random|
+      gap = random.rand(3..6)
+      busy = Array.new(24) { |at| at % gap == 1 ? 1 : 0 }
+
+      assert_equal :growing, trend(sums(busy.map { _1 * random.rand((2 * MB)..(4 * MB)) }), work: sums(busy))
+    end
+  end
+
+  def test_a_leak_whose_traffic_has_stopped_grows_and_a_cache_that_has_filled_does_not
+    each_seed do |random|
+      last = random.rand(6..16)
+      bytes = Array.new(24) { |at| ([at, last].min * MB) + random.rand(MB / 50) }
+
+      assert_equal :growing, trend(bytes, work: Array.new(24) { [_1, last].min })
+      assert_equal :plateau, trend(bytes)
+    end
+  end
+
+  def test_a_table_that_doubles
+    (20..40).each { |count| assert_equal :growing, trend(Array.new(count) { MB << (_1 + 1).bit_length }), count }
+  end
+
+  def test_a_full_cache_and_a_leak_seen_through_sampling
+    random = Random.new(1)
+    caches = Array.new(100) { trend(Array.new(random.rand(5..24)) { sampled(60 * MB, random) }, sample: SAMPLE) }
+    leaks = Array.new(100) { trend(sums(Array.new(random.rand(8..24)) { sampled(3 * MB, random) }), sample: SAMPLE) }
+
+    assert_operator caches.count(:growing), :<=, 1
+    assert_operator leaks.count(:growing), :>=, 90
+  end
+
+  def test_a_cache_that_evicts_beside_a_leak
+    each_seed do |random|
+      period = random.rand(4..7)
+      rows = history(24) do |at|
+        facts = { last_major: 1 + (at / period), settled_age: 9 }
+        [facts, { "cache.rb" => { 9 => [6 * MB, 1], 3 => [(at % period) * 5 * MB, 1] }, "leak.rb" => aged(at * MB) }]
+      end.rows
+
+      assert_equal({ "cache.rb:1" => :plateau, "leak.rb:1" => :growing }, rows.to_h { [_1.location, _1.trend] })
+    end
+  end
+
+  def test_a_rise_since_the_last_major_gc_is_no_all_clear
+    report = history(14) do |at|
+      garbage = at < 6 ? (at % 2) * 5 : at - 6
+      [{ last_major: 1 + ([at, 6].min / 2), settled_age: 9 }, { "a.rb" => { 9 => [MB, 1], 3 => [garbage * MB, 1] } }]
+    end
+
+    assert_nil report.rows.first.trend
+    assert_match(/too few major GCs/, report.notes.join)
+  end
+
+  def test_garbage_that_keeps_step_with_the_snapshots
+    rows = history(9) { |at| [{ "gc.count": at }, { "a.rb" => { 9 => [5 * MB, 1], 0 => [at * MB, 1] } }] }.rows
+
+    assert_equal :plateau, rows.first.trend
+  end
+
+  def test_a_trickle_of_other_work_does_not_hide_a_leak
+    assert_equal :growing, trend([0, 4, 8, 12, 16, 16].map { _1 * MB }, work: [0, 10, 20, 30, 40, 42])
+  end
+
+  def test_a_late_step_is_no_all_clear
+    text = history(9) { |at| [{}, { "a.rb" => aged(at > 5 ? 40 * MB : MB) }] }.to_s.tr("\n", " ")
+
+    assert_match(/No row is growing.*The rows gained 39.0 MB, but none steadily/, text)
+  end
+
+  def test_a_few_kilobytes_are_no_finding_and_the_verdict_says_how_many
+    report = history(12) { |at| [{}, { "jit.rb" => aged(at * 2000) }] }
+
+    assert_empty report.growers
+    assert_includes report.to_s.tr("\n", " "), "Nothing is growing steadily. In 11 min, a leak of under 270.0 kB"
+    assert_equal 270_000, report.coverage.smallest_visible_bytes
+  end
+
+  def test_a_rise_of_the_rss_that_no_row_explains_is_no_all_clear
+    report = history(11) { |at| [{ rss: RSS + (at * 20 * MB) }, { "app.rb" => aged(MB) }] }
+    text = report.to_s.tr("\n", " ")
+
+    assert_includes text, "The RSS rose by 200.0 MB, and 200.0 MB of that is unexplained"
+    refute_includes text, "Nothing is growing"
+    assert_equal 200 * MB, report.coverage.unexplained_bytes
+  end
+
+  def test_a_rise_that_the_rows_explain_gets_no_warning
+    report = history(11) { |at| [{ rss: RSS + (at * 20 * MB) }, { "app.rb" => aged(at * 18 * MB) }] }
+
+    refute_includes report.to_s, "unexplained"
+  end
+
+  def test_growth_that_is_spread_over_many_rows_is_no_all_clear
+    report = history(11) { |at| [{}, (1..300).to_h { ["#{_1}.rb", aged(at * 10_000)] }] }
+
+    assert_match(/No row is growing.*All rows together grow by 180.0 MB an hour/, report.to_s.tr("\n", " "))
+  end
+
+  private
+
+  def each_seed = (1..20).each { |seed| yield Random.new(seed) }
+  def sums(steps) = steps.each_index.map { |at| steps[..at].sum }
+  def aged(bytes) = { 9 => [bytes, 1] }
+  def sampled(bytes, random) = Array.new(bytes / SAMPLE * 20) { random.rand(20) }.count(0) * SAMPLE
+
+  def trend(bytes, work: bytes.each_index.to_a, **facts)
+    history(bytes.size) do |at|
+      [{ "gc.total_allocated_objects": work[at] * MB, **facts }, { "a.rb" => aged(bytes[at]) }]
+    end.rows.first.trend
+  end
+
+  # The block gives each snapshot's facts, and what each file's first line holds.
+  def history(count)
+    *older, newest = Array.new(count) do |at|
+      facts, sites = yield at
+      snapshot(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB, **facts) do |builder|
+        sites.each { |file, live| builder.site(builder.line(file, 1), live, totals: [1, 1, 0, 0, 0]) }
+      end
+    end
+    Mwrap::Report.new([Mwrap::Growth::History.new(newest, older)])
+  end
+end

@@ -1,0 +1,95 @@
+# frozen_string_literal: true
+
+require "support/late_start"
+
+# Ways in which following Ruby's objects could harm the program.
+class ObjectHookTest < MwrapTest
+  include LateHelper
+
+  # Ruby's table of pages is reallocated as the heap grows. Freed memory is filled, so a stale read shows.
+  def test_a_heap_that_outgrows_its_table_of_pages
+    assert_same(<<~RUBY, "MALLOC_PERTURB_" => "165")
+      kept = []
+      kept << Array.new(1000) { "x" * 600 } while kept.size < 1750
+      p kept.size
+    RUBY
+  end
+
+  def test_dead_objects_with_ids_that_another_fiber_sweeps
+    assert_same(<<~RUBY, "MWRAP" => "objects:all")
+      20.times do
+        20_000.times { "abc".dup.object_id }
+        marker = Fiber.new { GC.start(immediate_sweep: false) || Fiber.yield }.tap(&:resume)
+        GC.start
+        marker.resume
+      end
+      p :done
+    RUBY
+  end
+
+  def test_removed_hooks_do_not_pile_up_while_a_thread_waits_in_a_trace_point
+    dead = observe(<<~RUBY)
+      def stop_here = nil
+      point = TracePoint.new(:call) { sleep if _1.method_id == :stop_here }.tap(&:enable)
+      Thread.new { stop_here }.then { |thread| Thread.pass until thread.stop? }
+      point.disable
+      600_000.times { "x" * 5000 }
+      report TracePoint.stat.values.sum(&:last)
+    RUBY
+
+    assert_operator dead, :<, 40
+  end
+
+  def test_the_count_of_hooks_does_not_change
+    assert_equal 1, observe("report Array.new(3000) { 1000.times { 'x' * 500 } && TracePoint.stat.values }.uniq.size")
+  end
+
+  def test_a_stack_that_overflows_in_large_steps
+    extension("released")
+    assert_same(<<~RUBY, "MWRAP" => "objects:all")
+      require "./released.so"
+      p(Array.new(12) do |trial|
+        Thread.new do
+          recurse(1200 + (trial * 260))
+        rescue SystemStackError
+          calls = 0
+          TracePoint.new(:c_call) { calls += 1 }.enable { 1.to_s }
+          calls
+        end.value
+      end)
+    RUBY
+  end
+
+  def test_a_trace_point_in_another_ractor
+    assert_same(<<~RUBY, "RUBYOPT" => "-W0")
+      def traced = nil
+      ractor = Ractor.new do
+        calls = 0
+        TracePoint.new(:call) { calls += 1 if _1.method_id == :traced }.enable(target_thread: nil) do
+          Ractor.receive
+          100.times { traced }
+        end
+        calls
+      end
+      sleep 0.2
+      300_000.times { "x" * 1000 }
+      p ractor.send(1).then { _1.respond_to?(:value) ? _1.value : _1.take }
+    RUBY
+  end
+
+  def test_a_restart_forgets_mappings
+    first, second = late(<<~RUBY)
+      map = Fiddle::Function.new(lazily("#{fixture_library("mapper.c")}")["map_shared"], [Fiddle::TYPE_SIZE_T], Fiddle::TYPE_VOID)
+      report Mwrap.start { map.call(8 << 20) || Mwrap.snapshot.mapped_bytes }, Mwrap.start { Mwrap.snapshot.mapped_bytes }
+    RUBY
+
+    assert_equal [8 << 20, 0], [first, second]
+  end
+
+  private
+
+  def assert_same(source, env)
+    write("app.rb", source)
+    refute_empty assert_unchanged(RUBY, "app.rb", env: env).out
+  end
+end
