@@ -7,7 +7,7 @@ require_relative "test/support/globs"
 EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
 BUILD_OPTIONS = [*("--enable-werror" if ENV["CI"]), *("--enable-debug" if ENV["MWRAP_DEBUG"])].freeze
-BENCHMARKS = %w[cpu accuracy ledger startup scaling pause report scan breakdown polling heap trace].freeze
+BENCHMARKS = %w[cpu accuracy ledger startup scaling pause report scan breakdown polling tags heap trace].freeze
 SOURCES = FileList["ext/**/*.{c,h}"]
 
 # Every Ruby builds to the same file, and a Makefile lists the sources that it was made from.
@@ -32,12 +32,12 @@ end
 
 # The other tests run on one Ruby: they are of C alone, or of views and servers that read what these write.
 INTERPRETER_TESTS = [
-  "test/ext/{binding,control,copy,locate,objects,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
+  "test/ext/{binding,control,copy,locate,objects,runs,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
   "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
   "test/safety/{bounds,children,object_hook,platforms,profilers,ruby_stress}_test.rb", "test/readme_test.rb",
   "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,launcher}_test.rb",
   "test/lib/analysis/check/{api,holders,mappings,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
-  "test/lib/analysis/memory/{compiled_code,parts}_test.rb"
+  "test/lib/analysis/memory/{compiled_code,parts}_test.rb", "test/ext/watch/*_test.rb"
 ].freeze
 
 # TEST=PATTERN replaces the patterns. One that matches nothing is an error, which Rake would pass over.
@@ -53,7 +53,7 @@ end
 test_task("test", "Run the tests", ["test/**/*_test.rb"])
 test_task("test:interpreter", "Run the tests that depend on Ruby's insides", INTERPRETER_TESTS)
 test_task("test:safety", "Run the tests of the ledger and of the host's safety",
-          ["test/safety/*_test.rb", "test/ext/{ledger,lifecycle,objects,scan}/*_test.rb"])
+          ["test/safety/*_test.rb", "test/ext/{ledger,lifecycle,objects,runs,scan}/*_test.rb"])
 
 desc "Run every script of the benchmark on this Ruby"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }

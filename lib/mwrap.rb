@@ -16,7 +16,8 @@ module Mwrap
   private_constant :Native
 
   { Snapshot: "snapshot/snapshot", Remote: "processes/remote", Check: "analysis/check/check",
-    Heap: "analysis/heap/heap", Leaks: "analysis/leaks/leaks", Memory: "analysis/memory/memory" }.each do |name, file|
+    Heap: "analysis/heap/heap", Leaks: "analysis/leaks/leaks", Memory: "analysis/memory/memory",
+    Measurement: "analysis/spikes/measurement", Usage: "processes/usage" }.each do |name, file|
     autoload name, File.expand_path("mwrap/#{file}", File.dirname(__FILE__))
   end
 
@@ -69,6 +70,19 @@ module Mwrap
 
     quiet { printable(Check).new(**options) }.run(&block)
   end
+
+  # Runs the block once, and says how much memory it needed at once, and at which lines.
+  def self.measure(&) = measure_against(nil, &)
+
+  # For the assertions. Knowing the limit, it can collect garbage before that would decide the verdict.
+  def self.measure_against(limit, &block)
+    raise ArgumentError, "a block is needed to measure" unless block
+
+    quiet { printable(Measurement) }.take(limit, &block)
+  end
+
+  # What the innermost tagged block of this fiber has needed so far, or nil.
+  def self.usage = Native.usage&.then { |peak, allocated, microseconds| Usage.new(peak, allocated, microseconds / 1e6) }
 
   # Loads the views now, so that a result can later be printed in a trap, where Ruby forbids `require`.
   def self.printable(model)

@@ -8,8 +8,10 @@ module Mwrap
   module Rack
     # Middleware that tags each request by its route, or by what the block returns for its env.
     class Tag
-      def initialize(app, &namer)
+      # With a logger, it logs each request's Usage.
+      def initialize(app, logger: nil, &namer)
         @app = app
+        @logger = logger
         @namer = namer
         @budget = Budget.new
       end
@@ -25,9 +27,18 @@ module Mwrap
       private
 
       def respond(env, tag)
-        response = Mwrap.tag(tag) { @app.call(env) }
-        status, headers, body = response
-        Body.lazy?(body) ? [status, headers, Body.new(body, tag)] : response
+        work = Work.new(tag, @logger)
+        lazy = false
+        begin
+          response = work.run { @app.call(env) }
+          status, headers, body = response
+          lazy = Body.lazy?(body)
+          return response unless lazy
+
+          [status, headers, Body.new(body, work)] #: response
+        ensure
+          work.finish unless lazy
+        end
       end
     end
   end

@@ -4,9 +4,29 @@ require "rspec/expectations"
 require_relative "../mwrap"
 
 module Mwrap
-  # For RSpec. docs/check.md has the options.
+  # For RSpec. docs/check.md and docs/spikes.md describe them.
   module Matchers
     def leak_memory(**options) = LeakMemory.new(options)
+    def use_memory_under(limit) = UseMemoryUnder.new(limit || raise(ArgumentError, "use_memory_under needs a limit"))
+
+    # Compares the most that a block needs at once with a limit.
+    class UseMemoryUnder
+      def initialize(limit)
+        @limit = limit
+      end
+
+      def matches?(block)
+        raise ArgumentError, "use_memory_under needs a block: expect { work }.to ..." unless block.respond_to?(:call)
+
+        (@usage = Mwrap.measure_against(@limit, &block)).under_limit?
+      end
+
+      def description = "use memory under #{@limit}"
+      def failure_message = "expected the block to #{description}\n#{@usage}"
+      def failure_message_when_negated = "expected the block not to #{description}\n#{@usage}"
+      def supports_block_expectations? = true
+      def supports_value_expectations? = false
+    end
 
     # A check that had no verdict fails both `to` and `not_to`.
     class LeakMemory

@@ -7,7 +7,8 @@ require "support/extension_build"
 class CLayersTest < MwrapTest
   include ExtensionBuild
 
-  LAYERS = %w[base ledger vm locate objects trace space snapshot copy scan control hooks lifecycle binding].freeze
+  LAYERS = %w[base ledger vm locate trace space runs objects snapshot watch copy scan control hooks lifecycle
+              binding].freeze
   FILES = Dir.glob("**/*.{c,h}", base: SOURCE).freeze
 
   def test_every_file_is_in_a_layer

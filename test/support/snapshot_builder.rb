@@ -44,6 +44,14 @@ class SnapshotBuilder
 
   def mapping(place, mapped, resident) = (@tables["MAPS"] ||= []).push(place, 0, mapped, resident)
 
+  # A run whose peak is all blocks from one place.
+  def run(tag, place, peak, finished: true, unsure: 0)
+    (@tables["HELD"] ||= []).push(place, 0, 0, peak, 0)
+    (@tables["RUNS"] ||= []).push(string(tag), 0, finished ? 1 : 0, @facts[:time], 1_500_000, @facts[:time], peak, 0,
+                                  peak, unsure, 1)
+    (@tables["TAGS"] ||= []).push(string(tag), 1, peak, peak) if finished
+  end
+
   # Of the last site of blocks.
   def nonresident(bytes) = (@tables["COLD"] ||= []).push(@tables["SITE"].size / 10, bytes)
 

@@ -5,7 +5,7 @@
 
 #include "base/quantity.h"
 
-enum kind { PATH, ABSOLUTE_PATH, COUNT, SIZE, TIME };
+enum kind { PATH, ABSOLUTE_PATH, COUNT, SIZE, SIZE_OR_PERCENT, TIME };
 
 struct key {
     const char *name;
@@ -59,6 +59,13 @@ static const struct key keys[] = {
     {"keep", FIELD(keep), COUNT, 1, MW_MAX_KEEP, "needs a number of snapshots from 1 to 10000"},
     {"out_limit", FIELD(out_limit), SIZE, 1024, UINT64_MAX,
      "needs a size of at least 1k, such as 500m"},
+    {"alarm",
+     FIELD(alarm),
+     SIZE_OR_PERCENT,
+     0,
+     MW_ALARM_PERCENT + 100,
+     "needs off, a size of at least 1m, or a share of the container's limit such as 80%",
+     {{"off", 0}}},
     {"leaks", FIELD(leaks), PATH},
     {"peek", FIELD(peek), COUNT, 0, 1, "needs 0 or 1"},
     {"trace", FIELD(trace), PATH, 1, 0, "needs the name of a folder"},
@@ -111,6 +118,19 @@ static const char *set_path(char *path, const struct key *key, struct mw_slice v
     return NULL;
 }
 
+/* A small bare number is refused, since it was probably meant as a percentage. */
+static bool parse_size_or_percent(struct mw_slice value, uint64_t *number)
+{
+    if (value.length == 0 || value.bytes[value.length - 1] != '%')
+        return mw_parse_size(value, number) && (*number == 0 || *number >= 1 << 20) &&
+               *number < MW_ALARM_PERCENT;
+    value.length--;
+    if (!mw_parse_count(mw_slice_trim(value), number) || *number < 1 || *number > 100)
+        return false;
+    *number += MW_ALARM_PERCENT;
+    return true;
+}
+
 static bool parse_number(const struct key *key, struct mw_slice value, uint64_t *number)
 {
     for (size_t i = 0; i < MW_COUNT(key->words); i++) {
@@ -119,6 +139,8 @@ static bool parse_number(const struct key *key, struct mw_slice value, uint64_t 
             return true;
         }
     }
+    if (key->kind == SIZE_OR_PERCENT)
+        return parse_size_or_percent(value, number);
     if (key->kind == COUNT)
         return !key->words[1].text && mw_parse_count(value, number);
     return key->kind == SIZE ? mw_parse_size(value, number) : mw_parse_time(value, number);
@@ -164,6 +186,7 @@ void mw_options_parse(struct mw_options *options, const char *text,
     *options = (struct mw_options){.dump_fd = -1,
                                    .objects = MW_DEFAULT_OBJECTS,
                                    .keep = MW_DEFAULT_KEEP,
+                                   .alarm = MW_DEFAULT_ALARM,
                                    .trace_limit = 1 << 30,
                                    .listen = MW_NOT_GIVEN};
     while (*text) {

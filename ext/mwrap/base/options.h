@@ -16,6 +16,10 @@ enum { MW_MAX_STACK = 1024, MW_MAX_NATIVE_STACK = 256 };
 enum { MW_ALL_OBJECTS = 1, MW_DEFAULT_OBJECTS = 1 << 20 };
 enum { MW_DEFAULT_KEEP = 24, MW_MAX_KEEP = 10000, MW_NOT_GIVEN = 2 };
 
+/* `alarm` is 0 for none, a size, this plus a percentage, or the default. */
+#define MW_ALARM_PERCENT (1ULL << 62)
+#define MW_DEFAULT_ALARM UINT64_MAX
+
 /* Every number has 64 bits, so that one table can set them all. */
 struct mw_options {
     char dump_path[PATH_MAX]; /* empty for none */
@@ -31,6 +35,7 @@ struct mw_options {
     char out[PATH_MAX];
     uint64_t every; /* milliseconds, or 0 */
     uint64_t keep;
+    uint64_t alarm;
     uint64_t out_limit;   /* bytes, or 0 for none */
     char leaks[PATH_MAX]; /* the folder for a scan at exit */
     uint64_t peek;

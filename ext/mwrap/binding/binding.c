@@ -115,5 +115,6 @@ void Init_mwrap(void)
 
     VALUE native = mw_define_native(mwrap);
     mw_define_scopes(mwrap, native);
+    mw_define_runs(mwrap, native);
     mw_define_inspection(native);
 }

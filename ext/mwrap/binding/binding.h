@@ -9,7 +9,10 @@ void mw_define_source_location(VALUE mwrap);
 void mw_define_heap_page_body(VALUE mwrap);
 VALUE mw_define_native(VALUE mwrap);
 void mw_define_scopes(VALUE mwrap, VALUE native);
+void mw_define_runs(VALUE mwrap, VALUE native);
 void mw_define_inspection(VALUE native);
+
+VALUE mw_yield_nothing(VALUE unused);
 
 /* Runs `body` with the calling fiber's allocations untracked. */
 VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument);

@@ -88,9 +88,12 @@ static void *run_released(void *argument)
     bool is_extension = !mw_vm_owns_code(call->function);
 
     mw_noted_position = call->position;
-    if (is_extension)
-        mw_released_call_begin(call->function, call->position,
-                               mw_scope_recall(mw_vm_context()).tag);
+    if (is_extension) {
+        struct mw_scope scope = mw_scope_recall(mw_vm_context());
+
+        mw_released_call_begin(call->function, (struct mw_waiter){call->position, scope.tag,
+                                                                  mw_run_stamp(scope.lane)});
+    }
     void *result = call->function(call->data);
     if (is_extension)
         mw_released_call_end();
@@ -110,7 +113,7 @@ static struct released_call prepare(work *function, void *data)
         return *(const struct released_call *)data;
     if (mw_enter()) {
         mw_thread_confirm_alive();
-        call.position = mw_locate_before_release();
+        call.position = mw_locate_before_release(!mw_vm_owns_code(function));
         mw_leave();
     }
     return call;

@@ -8,6 +8,7 @@
 #include "ledger/balance.h"
 #include "locate/locate.h"
 #include "objects/sampler.h"
+#include "runs/run_mappings.h"
 #include "space/page_map.h"
 #include "vm/heap_pages.h"
 
@@ -18,7 +19,7 @@ static bool is_followed(void)
     return mw_is_tracking() || mw_is_starting();
 }
 
-static uint32_t owner_for(const void *caller, int flags)
+static uint32_t owner_for(const void *caller, int flags, uintptr_t start, size_t size)
 {
     if (!(flags & MAP_ANONYMOUS))
         return MW_OWNER_UNKNOWN;
@@ -30,8 +31,13 @@ static uint32_t owner_for(const void *caller, int flags)
      * If an allocator is ahead of mwrap, it may be the caller, and finding a site could call back
      * into it.
      */
-    if (owner == MW_SITE_NONE && mw_is_own_address(mw_first.malloc))
-        owner = mw_locate_mapping(caller);
+    if (owner == MW_SITE_NONE && mw_is_own_address(mw_first.malloc)) {
+        mw_stamp stamp = 0;
+
+        owner = mw_locate_mapping(caller, &stamp);
+        if (owner != MW_SITE_NONE && stamp)
+            mw_run_mapping_add(start, size, owner, stamp);
+    }
     mw_leave();
     return owner;
 }
@@ -46,7 +52,8 @@ MW_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int 
         bool is_heap = !address && mw_heap_saw_map((uintptr_t)mapped, size, protection, flags) &&
                        mw_vm_owns_code(caller);
         mw_mapping_add((uintptr_t)mapped, size,
-                       is_heap ? MW_OWNER_HEAP_PAGES : owner_for(caller, flags));
+                       is_heap ? MW_OWNER_HEAP_PAGES
+                               : owner_for(caller, flags, (uintptr_t)mapped, size));
     }
     return mapped;
 }
@@ -67,6 +74,7 @@ static void count_unmap(uintptr_t address, size_t size)
     bool is_measured = bytes >= LEAST_MEASURED && mw_count_resident(address, &bytes);
 
     mw_balance_unmap(mapping.owner, bytes, is_measured);
+    mw_run_mappings_unmap(address, size);
 }
 
 MW_EXPORT int munmap(void *address, size_t size)
@@ -100,6 +108,13 @@ MW_EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, .
     if (!is_followed())
         return mw_next.mremap(address, old_size, size, flags, wanted);
 
+    mw_stamp stamp = 0;
+
+    if (mw_enter()) {
+        stamp = mw_run_mappings_unmap((uintptr_t)address, old_size);
+        mw_leave();
+    }
+
     uint32_t owner = mw_mapping_remove((uintptr_t)address, old_size);
     void *moved = mw_next.mremap(address, old_size, size, flags, wanted);
 
@@ -107,5 +122,12 @@ MW_EXPORT void *mremap(void *address, size_t old_size, size_t size, int flags, .
         mw_mapping_add((uintptr_t)address, old_size, owner);
     if (moved != MAP_FAILED)
         mw_mapping_add((uintptr_t)moved, size, owner);
+    if (stamp && owner < MW_OWNER_ALLOCATOR && mw_enter()) {
+        bool has_moved = moved != MAP_FAILED;
+
+        mw_run_mapping_add((uintptr_t)(has_moved ? moved : address), has_moved ? size : old_size,
+                           owner, stamp);
+        mw_leave();
+    }
     return moved;
 }

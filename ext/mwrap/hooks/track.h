@@ -5,6 +5,7 @@
 #include "ledger/sampling.h"
 #include "locate/locate.h"
 #include "objects/sampler.h"
+#include "runs/run_blocks.h"
 
 /* In place of a site, for a block that sampling leaves out. */
 #define MW_NOT_SAMPLED UINT32_MAX
@@ -30,8 +31,13 @@ MW_INLINE void mw_record_block(void *block, size_t size, struct mw_origin origin
 /* Call after mw_enter and the real allocation. Records the block, leaves, and returns the block. */
 MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
 {
-    if (MW_LIKELY(block))
-        mw_record_block(block, size, mw_origin_of(size, caller));
+    if (MW_LIKELY(block)) {
+        struct mw_origin origin = mw_origin_of(size, caller);
+
+        mw_record_block(block, size, origin);
+        if (MW_UNLIKELY(mw_scopes_are_open()))
+            mw_run_sample_block(block, size, origin.site, caller);
+    }
     mw_leave();
     return block;
 }
@@ -87,8 +93,11 @@ MW_INLINE void *mw_track_realloc(void *(*real)(void *, size_t), void *block, siz
     struct mw_origin origin = mw_origin_of(size, caller);
     uint32_t generation =
         origin.site != MW_SITE_NONE && !mw_sample_interval ? origin.generation : mw_vm_generation();
+    struct mw_run_sample sample = {0};
     struct mw_pending_realloc old;
 
+    if (MW_UNLIKELY(mw_scopes_are_open()))
+        sample = mw_run_sample_draw(size, origin.site, caller);
     mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
 
     void *moved = real(block, size);
@@ -99,6 +108,8 @@ MW_INLINE void *mw_track_realloc(void *(*real)(void *, size_t), void *block, siz
     mw_ledger_end_realloc(&old, (uintptr_t)block, moved || size == 0, generation);
     if (moved)
         mw_record_block(moved, size, origin);
+    if (moved && MW_UNLIKELY(sample.bytes))
+        mw_run_sample_add(sample, moved, size);
     mw_resume_hooks(state);
     return moved;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "ledger/peak.h"
+#include "ledger/runs.h"
 #include "ledger/sampling.h"
 #include "ledger/trim.h"
 
@@ -133,6 +134,7 @@ bool mw_ledger_watch(uintptr_t address, size_t size)
     if (watched)
         mw_region_watch(region, slot);
     mw_unlock(&shard->lock);
+    mw_runs_share_watch(address);
     return watched;
 }
 

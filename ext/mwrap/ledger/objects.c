@@ -69,6 +69,9 @@ void mw_objects_filter(bool (*keep)(struct mw_object *object))
         struct mw_object object = all[i];
         bool is_kept = keep(&object);
 
+        if (object.stamp && (!is_kept || object.has_survived != all[i].has_survived))
+            mw_runs_judge_object(object.stamp, object.site, object.run_bytes, !all[i].has_survived,
+                                 is_kept);
         charge(object.site, (is_kept ? bytes_for_peak(&object) : 0) - bytes_for_peak(&all[i]));
         /* A store that changes nothing would still unshare the page in a forked worker. */
         if (is_kept && memcmp(&all[kept], &object, sizeof(object)) != 0)
@@ -77,6 +80,7 @@ void mw_objects_filter(bool (*keep)(struct mw_object *object))
     }
     objects.length = kept * sizeof(*all);
     mw_unlock(&lock);
+    mw_runs_end_marking();
 }
 
 static void find_scales(const struct mw_object *all, double scales[CERTAINTIES])

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/base.h"
+#include "ledger/runs.h"
 
 struct mw_object {
     uintptr_t address;
@@ -16,6 +16,8 @@ struct mw_object {
     uint8_t segment;
     uint8_t type : 7;
     bool has_survived : 1; /* a GC */
+    mw_stamp stamp;
+    uint32_t run_bytes; /* that its runs were charged */
 };
 
 static inline int64_t mw_object_bytes(const struct mw_object *object)

@@ -1,5 +1,7 @@
 #include "ledger/peak.h"
 
+#include "base/clock.h"
+
 /*
  * A shard adds its live bytes to the shared total only in steps of this size, to avoid contention
  * on that cache line.
@@ -9,6 +11,7 @@ enum { STEP_BYTES = 256 * 1024 };
 static _Alignas(64) struct {
     _Atomic int64_t shared_live;
     _Atomic int64_t bytes;
+    _Atomic uint64_t time;
 } peak;
 
 _Atomic uint32_t mw_peaks_so_far = 1;
@@ -28,6 +31,9 @@ void mw_peak_observe(struct mw_shard *shard)
         shard->bytes_shared += unshared;
     }
     if (live > MW_LOAD(peak.bytes)) {
+        /* The clock is read only now and then, as each queue of a growing process makes a peak. */
+        if (live / STEP_BYTES != MW_LOAD(peak.bytes) / STEP_BYTES)
+            MW_STORE(peak.time, mw_unix_milliseconds());
         MW_STORE(peak.bytes, live);
         mw_peaks_so_far++;
     }
@@ -49,4 +55,9 @@ uint64_t mw_peak_bytes(void)
 {
     int64_t bytes = MW_LOAD(peak.bytes);
     return bytes > 0 ? (uint64_t)bytes : 0;
+}
+
+uint64_t mw_peak_time(void)
+{
+    return MW_LOAD(peak.time);
 }

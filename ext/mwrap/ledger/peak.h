@@ -13,6 +13,8 @@ void mw_peak_observe(struct mw_shard *shard);
 void mw_peak_restart(unsigned shard_count);
 
 uint64_t mw_peak_bytes(void);
+/* In milliseconds since 1970, or 0. */
+uint64_t mw_peak_time(void);
 
 MW_SHARED _Atomic uint32_t mw_peaks_so_far;
 

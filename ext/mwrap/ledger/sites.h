@@ -55,6 +55,8 @@ struct mw_site {
      */
     _Atomic uint64_t carried_bytes;
     _Atomic uint64_t carried_blocks;
+    /* The most bytes of its objects that a GC left to one run, and 0 until a GC has judged any. */
+    uint64_t most_kept;
 };
 
 bool mw_sites_init(void);

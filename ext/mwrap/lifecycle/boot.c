@@ -18,6 +18,7 @@
 #include "locate/locate.h"
 #include "locate/unwind.h"
 #include "objects/sampler.h"
+#include "runs/measure.h"
 #include "snapshot/archive.h"
 #include "trace/recorder.h"
 #include "trace/trace_hooks.h"
@@ -28,6 +29,7 @@
 #include "vm/portable.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
+#include "watch/watch.h"
 
 static const char *portable_reason;
 
@@ -158,8 +160,7 @@ void mw_boot(void)
 
 static bool wants_threads(void)
 {
-    return mw_vm_is_running() && (mw_settings_listens() || mw_is_tracing ||
-                                  (mw_settings.options.every && mw_archive_is_on()));
+    return mw_vm_is_running() && (mw_settings_listens() || mw_is_tracing || mw_watch_is_wanted());
 }
 
 void mw_boot_start_threads(void)
@@ -169,7 +170,7 @@ void mw_boot_start_threads(void)
     if (!mw_vm.wants_job_after_gc)
         return;
     mw_gc_stats_refresh();
-    mw_archive_start_timer();
+    mw_watch_start();
     mw_trace_start_flusher();
     if (mw_settings_listens())
         mw_control_start();
@@ -188,6 +189,7 @@ void mw_run_job(void *unused)
         mw_vm_requests_run(mw_late_stop);
     }
     mw_sampler_switch();
+    mw_measure_collect_if_due();
     errno = saved_errno;
 }
 

@@ -76,7 +76,7 @@ void mw_exit_capture(void)
     if (wants_summary())
         mw_summary_take(&summary);
     if (mw_archive_is_on())
-        mw_archive_write(true);
+        mw_archive_write("exit");
     if (wants_scan())
         write_scan(false);
     captured = true;
@@ -141,7 +141,7 @@ static void say_what_was_dropped(void)
 static void write_output(void)
 {
     if (mw_archive_is_on() && !captured)
-        mw_archive_write(true);
+        mw_archive_write("exit");
     if (wants_scan() && !captured)
         write_scan(true);
     if (mw_dump_was_asked_for() || wants_summary())

@@ -151,6 +151,7 @@ const char *mw_late_start(const char *options)
     mw_ledger_forget_blocks();
     mw_balance_forget_mappings();
     mw_tally_reset();
+    mw_runs_forget_ended();
     is_set = is_set && mw_detours_set(allocations.all, allocations.count);
     if (is_set)
         mw_direct_hooks_set();

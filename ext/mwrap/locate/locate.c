@@ -107,9 +107,11 @@ static struct answer ask_ruby(unsigned lines)
     return answer;
 }
 
-struct mw_position mw_locate_before_release(void)
+struct mw_position mw_locate_before_release(bool may_be_sampled)
 {
-    return ask_ruby(mw_depths.ruby).position;
+    bool is_for_run = may_be_sampled && !mw_depths.ruby && mw_scope_recall(mw_vm_context()).lane;
+
+    return ask_ruby(is_for_run ? MW_MAX_STACK : mw_depths.ruby).position;
 }
 
 /* Read on each call, because a thread often names itself after its first allocations. */
@@ -149,6 +151,8 @@ static uint32_t site_for(const struct answer *answer, const void *caller, uint32
     struct mw_detail detail = detail_for(answer, caller, kind);
     bool is_whole = detail.ruby || !mw_depths.ruby || answer->position.site == MW_SITE_NONE;
 
+    if (kind == MW_BLOCKS && !mw_depths.ruby)
+        detail.ruby = 0;
     if (mw_depths.native && mw_vm_is_running()) {
         if (answer->is_ruby_thread)
             probe_stack_down_to(STACK_FOR_UNWINDER);
@@ -181,17 +185,39 @@ MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
     return (struct mw_origin){site_for(&answer, caller, MW_BLOCKS), mw_vm_generation()};
 }
 
+bool mw_is_ruby_itself(uint32_t site)
+{
+    uintptr_t address = mw_site(mw_place_of(site))->key.address;
+
+    return address && mw_vm_owns_code((const void *)address);
+}
+
 struct mw_origin mw_locate_in_ruby_itself(const void *caller)
 {
     return (struct mw_origin){mw_native_site(caller), mw_vm_generation()};
 }
 
-uint32_t mw_locate_mapping(const void *caller)
+uint32_t mw_locate_for_run(const void *caller)
+{
+    struct answer answer = ask_ruby(MW_MAX_STACK);
+
+    return intern_detail(detail_for(&answer, caller, MW_BLOCKS), true);
+}
+
+uint32_t mw_locate_mapping(const void *caller, mw_stamp *stamp)
 {
     struct answer answer = ask_if_ruby(caller);
 
-    if (!answer.is_ruby_thread)
-        mw_released_call_find(caller, &answer.position, &answer.scope.tag);
+    if (answer.scope.lane && mw_depths.ruby != MW_MAX_STACK)
+        answer = ask_ruby(MW_MAX_STACK);
+    *stamp = mw_run_stamp(answer.scope.lane);
+    if (!answer.is_ruby_thread) {
+        struct mw_waiter waiter = mw_released_call_find(caller);
+
+        answer.position = waiter.position;
+        answer.scope.tag = waiter.tag;
+        *stamp = waiter.stamp;
+    }
     return answer.scope.quiet ? MW_SITE_NONE : site_for(&answer, caller, MW_MAPPINGS);
 }
 

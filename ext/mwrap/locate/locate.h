@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/ledger.h"
+#include "ledger/runs.h"
 #include "vm/frames.h"
 #include "vm/scope.h"
 #include "vm/stack.h"
@@ -31,14 +32,21 @@ void mw_locate_configure(const struct mw_options *options);
 void mw_locate_begin_check(void);
 void mw_locate_end_check(void);
 
-struct mw_position mw_locate_before_release(void);
+/* A run's samples have whole stacks, so one is noted for a call that may make them. */
+struct mw_position mw_locate_before_release(bool may_be_sampled);
 struct mw_origin mw_locate_slowly(const void *caller);
+
+/* Whether a site is in the interpreter, outside any line, as what the GC allocates is. */
+bool mw_is_ruby_itself(uint32_t site);
 
 /* For a block that is no line's fault, whichever line is running. */
 struct mw_origin mw_locate_in_ruby_itself(const void *caller);
 
+/* A block's site with its whole stack, whatever --stack says. */
+uint32_t mw_locate_for_run(const void *caller);
+
 /* These give MW_SITE_NONE inside Mwrap.quiet, or if there is no room. The second needs the GVL. */
-uint32_t mw_locate_mapping(const void *caller);
+uint32_t mw_locate_mapping(const void *caller, mw_stamp *stamp);
 struct mw_origin mw_locate_object(uintptr_t object, const void *caller);
 
 /* The site is MW_SITE_NONE inside Mwrap.quiet. */

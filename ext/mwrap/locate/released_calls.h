@@ -4,14 +4,21 @@
  */
 #pragma once
 
+#include "ledger/runs.h"
 #include "vm/stack.h"
 
+struct mw_waiter {
+    struct mw_position position;
+    uint32_t tag;
+    mw_stamp stamp;
+};
+
 /* On the thread that makes the call. */
-void mw_released_call_begin(const void *function, struct mw_position position, uint32_t tag);
+void mw_released_call_begin(const void *function, struct mw_waiter waiter);
 void mw_released_call_end(void);
 
 /*
- * Sets the position and tag, if all the calls that are running in the library of `caller` have the
- * same line. May be used inside mmap.
+ * Who waits in the library of `caller`. It is all zero unless they have the same line, and has a
+ * stamp only if there is just one. May be used inside mmap.
  */
-void mw_released_call_find(const void *caller, struct mw_position *position, uint32_t *tag);
+struct mw_waiter mw_released_call_find(const void *caller);

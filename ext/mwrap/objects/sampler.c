@@ -9,6 +9,7 @@
 #include "locate/locate.h"
 #include "objects/chance.h"
 #include "objects/survival.h"
+#include "runs/measure.h"
 #include "vm/portable.h"
 #include "vm/ractors.h"
 #include "vm/ruby_api.h"
@@ -51,6 +52,7 @@ static struct points samples;
 static bool has_object_hook;
 static bool has_stand_in;
 static bool has_gc_hook;
+static bool records_all;
 static size_t made_at_last_gc;
 static uint64_t tosses_to_stay;
 
@@ -197,8 +199,8 @@ static void end_beside_ractors(void)
 static void toss(void)
 {
     static uint8_t tosses;
-    double size = (double)interval;
-    double chance = hook_must_stay() ? 1 : mw_chance_next();
+    double size = records_all ? MW_ALL_OBJECTS : (double)interval;
+    double chance = hook_must_stay() || records_all ? 1 : mw_chance_next();
     double widest_gap = MW_MAX(size / MOST_DENSITY, LEAST_GAP);
 
     next = (struct segment){1, MW_MIN(size * chance, widest_gap), 0};
@@ -210,6 +212,18 @@ static void toss(void)
         mw_vm_queue_toss();
 }
 
+static void charge_runs(struct mw_object *sample)
+{
+    unsigned lane = mw_scope_recall(mw_vm_context()).lane;
+
+    sample->stamp = mw_run_stamp(lane);
+    if (!sample->stamp)
+        return;
+    sample->run_bytes = mw_run_add_object(lane, sample->site, sample->size, sample->weight,
+                                          mw_heap_count(MW_OBJECTS_MADE));
+    mw_measure_saw_growth(lane);
+}
+
 static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, const void *caller)
 {
     int saved_errno = errno;
@@ -217,11 +231,14 @@ static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, co
     if (mw_thread_state != MW_THREAD_BUSY && is_sampling()) {
         uint8_t state = mw_suspend_hooks();
         struct mw_origin origin = mw_locate_object(object, caller);
+        struct mw_object sample = {
+            object,         (float)weight,          origin.site, origin.generation, (uint16_t)size,
+            current.number, RB_BUILTIN_TYPE(object)};
 
-        if (origin.site != MW_SITE_NONE)
-            mw_object_add((struct mw_object){object, (float)weight, origin.site, origin.generation,
-                                             (uint16_t)size, current.number,
-                                             RB_BUILTIN_TYPE(object)});
+        if (origin.site != MW_SITE_NONE) {
+            charge_runs(&sample);
+            mw_object_add(sample);
+        }
         mw_resume_hooks(state);
     }
     errno = saved_errno;
@@ -334,6 +351,23 @@ void mw_sampler_switch(void)
         end_beside_ractors();
     else
         begin_next_segment();
+}
+
+bool mw_sampler_record_all(bool is_wanted)
+{
+    bool before = records_all;
+
+    records_all = is_wanted;
+    if (is_sampling()) {
+        toss();
+        begin_next_segment();
+    }
+    return before;
+}
+
+uint64_t mw_sampler_objects_made(void)
+{
+    return mw_sampler_interval() && mw_vm_is_running() ? mw_heap_count(MW_OBJECTS_MADE) : 0;
 }
 
 void mw_sampler_start(size_t wanted)

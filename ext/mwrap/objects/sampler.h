@@ -13,6 +13,10 @@
  */
 void mw_sampler_start(size_t interval);
 void mw_sampler_stop(void);
+/* For Mwrap.measure: overrides the interval. Returns the last setting. */
+bool mw_sampler_record_all(bool is_wanted);
+/* By the whole process, or 0 if objects are not being sampled. */
+uint64_t mw_sampler_objects_made(void);
 /* From the postponed job: puts the last toss into effect. */
 void mw_sampler_switch(void);
 

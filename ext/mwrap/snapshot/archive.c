@@ -4,12 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/guard.h"
 #include "base/lock.h"
-#include "base/own_thread.h"
 #include "base/say.h"
 #include "base/settings.h"
 #include "snapshot/folder_limit.h"
@@ -23,13 +21,19 @@ static struct {
     uint64_t started;
     char folder[PATH_MAX];
     uint32_t written;
+    uint32_t ticks;
     uint32_t kept_count;
     int said_error;
     bool said_over_limit;
     bool closed;
 } archive;
 
-static uint32_t kept[MW_MAX_KEEP + 1]; /* the files' serial numbers, oldest first */
+/* The files, oldest first. */
+static struct {
+    uint32_t serial;
+    uint32_t tick; /* counts only those that are not of a rise, which come in bursts */
+    bool is_rise;
+} kept[MW_MAX_KEEP + 1];
 
 bool mw_archive_is_on(void)
 {
@@ -68,36 +72,54 @@ static int store(const struct mw_buffer *snapshot, uint32_t serial)
 }
 
 /*
- * Removes one file: the one whose neighbours are closest together, and if possible neither the
- * first nor the last.
+ * The oldest of a rise, if there is a later one. Or else the one whose neighbours are closest
+ * together, and if possible neither the first nor the last, nor that of the highest rise.
  */
+static uint32_t choose_victim(void)
+{
+    uint32_t victim = 0;
+    uint32_t rise = 0;
+
+    for (uint32_t i = 1; i < archive.kept_count; i++) {
+        if (kept[i].is_rise && rise)
+            return rise;
+        if (kept[i].is_rise)
+            rise = i;
+        else if (i + 1 < archive.kept_count &&
+                 (!victim || kept[i + 1].tick - kept[i - 1].tick <
+                                 kept[victim + 1].tick - kept[victim - 1].tick))
+            victim = i;
+    }
+    return victim;
+}
+
 static void thin(void)
 {
     static char path[PATH_MAX + MW_ARCHIVE_NAME_ROOM];
-    uint32_t victim = archive.kept_count > 2 ? 1 : 0;
+    uint32_t victim = choose_victim();
 
-    for (uint32_t i = 2; i + 1 < archive.kept_count; i++) {
-        if (kept[i + 1] - kept[i - 1] < kept[victim + 1] - kept[victim - 1])
-            victim = i;
-    }
-    name_file(path, sizeof(path), kept[victim]);
+    name_file(path, sizeof(path), kept[victim].serial);
     unlink(path);
     memmove(&kept[victim], &kept[victim + 1], (--archive.kept_count - victim) * sizeof(*kept));
 }
 
-static int write_next(bool at_exit)
+static int write_next(const char *occasion)
 {
     struct mw_buffer snapshot = {0};
 
     if (!mw_settings_path(archive.folder, sizeof(archive.folder), mw_settings.options.out))
         return ENAMETOOLONG;
-    mw_snapshot_encode(&snapshot, at_exit ? "exit" : "periodic", NULL);
+    mw_snapshot_encode(&snapshot, occasion, NULL);
 
     int error = snapshot.failed ? ENOMEM : store(&snapshot, ++archive.written);
     mw_buffer_release(&snapshot);
     if (error)
         return error;
-    kept[archive.kept_count++] = archive.written;
+
+    bool is_rise = strcmp(occasion, "rise") == 0;
+
+    archive.ticks += !is_rise;
+    kept[archive.kept_count++] = (__typeof__(*kept)){archive.written, archive.ticks, is_rise};
     if (archive.kept_count > mw_settings.options.keep)
         thin();
     return 0;
@@ -113,20 +135,20 @@ static void enforce_limit(void)
     archive.said_over_limit = true;
 }
 
-void mw_archive_write(bool at_exit)
+void mw_archive_write(const char *occasion)
 {
     mw_lock(&lock);
     if (archive.process != mw_this_process() || archive.started != mw_settings.started)
         archive = (__typeof__(archive)){mw_this_process(), mw_settings.started};
     if (!archive.closed) {
-        int error = write_next(at_exit);
+        int error = write_next(occasion);
 
         if (error && error != archive.said_error)
             mw_say("could not write a snapshot to %.600s: %s", mw_settings.options.out,
                    strerror(error));
         archive.said_error = error;
         enforce_limit();
-        archive.closed = at_exit;
+        archive.closed = strcmp(occasion, "exit") == 0;
     }
     mw_unlock(&lock);
 }
@@ -136,41 +158,6 @@ void mw_archive_write_last(void)
     uint8_t state = mw_suspend_hooks();
 
     if (mw_archive_is_on())
-        mw_archive_write(true);
+        mw_archive_write("exit");
     mw_resume_hooks(state);
-}
-
-/* The pause starts when a snapshot ends, so slow snapshots never lead to a busy loop. */
-static void write_periodically(void)
-{
-    uint64_t pause = mw_settings.options.every;
-    uint64_t started = mw_settings.started;
-
-    for (;;) {
-        struct timespec left = {(time_t)(pause / 1000), (long)(pause % 1000) * 1000000};
-
-        while (nanosleep(&left, &left) != 0)
-            continue;
-        if (!mw_archive_is_on() || mw_settings.started != started)
-            return;
-        mw_suspend_hooks();
-        mw_archive_write(false);
-        mw_resume_hooks(MW_THREAD_OWN);
-    }
-}
-
-void mw_archive_start_timer(void)
-{
-    static mw_process started_in;
-    static uint64_t started_for;
-
-    if (!mw_archive_is_on() || !mw_settings.options.every ||
-        (started_in == mw_this_process() && started_for == mw_settings.started))
-        return;
-
-    int error = mw_own_thread_start(NULL, write_periodically);
-    if (error)
-        mw_say("no periodic snapshots: could not start a thread: %s", strerror(error));
-    started_in = mw_this_process();
-    started_for = mw_settings.started;
 }

@@ -15,10 +15,7 @@ bool mw_archive_is_on(void);
  * Suspend the hooks. A repeated failure is reported once. Nothing is written after the snapshot at
  * exit.
  */
-void mw_archive_write(bool at_exit);
-
-/* Starts the thread for --every, if that is set. Call at boot, and again after a fork. */
-void mw_archive_start_timer(void);
+void mw_archive_write(const char *occasion);
 
 /* Writes the final snapshot, as tracking stops. Does nothing if the archive is off. */
 void mw_archive_write_last(void);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/sites.h"
+#include "ledger/spikes.h"
 #include "snapshot/snapshot.h"
 #include "snapshot/survey.h"
 
@@ -20,6 +21,7 @@ struct mw_site_entry {
  */
 struct mw_encoder {
     struct mw_buffer *out;
+    struct mw_run_list runs;
     struct mw_survey survey; /* with the end of the sites */
     uint32_t nodes;
     uint32_t frames;

@@ -47,8 +47,7 @@ void mw_add_number(struct mw_buffer *buffer, const char *key, uint64_t value)
     mw_add_digits(buffer, value);
 }
 
-/* The command line, with spaces for the NULs between its words. */
-static const char *read_title(char *text, size_t room)
+const char *mw_read_title(char *text, size_t room)
 {
     size_t length = mw_proc_read_start(AT_FDCWD, "/proc/self/cmdline", text, room);
 
@@ -72,7 +71,7 @@ static void add_process(struct mw_buffer *buffer, pid_t pid)
     mw_add_number(buffer, "time", mw_unix_milliseconds());
     mw_add_number(buffer, "every", mw_settings.options.every);
     mw_add_number(buffer, "launched", (uint64_t)mw_settings.launched_pid);
-    mw_add_text(buffer, "title", read_title(text, sizeof(text)));
+    mw_add_text(buffer, "title", mw_read_title(text, sizeof(text)));
 
     uint64_t rss = mw_proc_rss();
     if (rss)
@@ -103,6 +102,8 @@ static void add_ledger(struct mw_buffer *buffer)
     mw_add_text(buffer, "mwrap", MW_VERSION);
     mw_add_number(buffer, "late", mw_tracking.began_late);
     mw_add_number(buffer, "peak", mw_peak_bytes());
+    mw_add_number(buffer, "peak_time", mw_peak_time());
+    mw_add_number(buffer, "runs_left_out", mw_runs_left_out);
     mw_add_number(buffer, "bookkeeping", mw_memory_in_use());
     mw_add_number(buffer, "sample", mw_sample_interval);
     mw_add_number(buffer, "stack", MW_MAX(mw_depths.ruby, 1));

@@ -9,11 +9,13 @@
 #include "ledger/tally.h"
 #include "ledger/verify.h"
 #include "objects/sampler.h"
+#include "runs/run_mappings.h"
 #include "snapshot/checksum.h"
 #include "snapshot/encoder.h"
 #include "snapshot/facts.h"
 #include "snapshot/location.h"
 #include "snapshot/rss_sections.h"
+#include "snapshot/run_sections.h"
 
 enum frame_kind { RUBY_FRAME = 1, CORE_FRAME, EXTENSION_FRAME, NATIVE_FRAME, NOTE_FRAME };
 enum { SITES_AT_ONCE = 256 };
@@ -225,10 +227,12 @@ static void add_sections(struct mw_encoder *encoder, const char *occasion)
         add_object_sites(encoder);
         add_ages(encoder, true);
     }
-    if (encoder->losses)
+    if (encoder->losses) {
         add_losses(encoder, encoder->losses);
-    else
+    } else {
         mw_add_rss_sections(encoder);
+        mw_add_run_sections(encoder);
+    }
     mw_section_end(encoder->out, mw_section_begin(encoder->out, "END."));
     if (!encoder->out->failed) {
         char *bytes = encoder->out->bytes;
@@ -242,6 +246,10 @@ static void encode(struct mw_encoder *encoder, const char *occasion)
     struct mw_buffer entries = {0};
 
     mw_ledger_verify();
+    if (!encoder->losses) {
+        mw_run_mappings_measure(0);
+        mw_run_list_take(&encoder->runs);
+    }
     mw_survey_take(survey, encoder->losses ? MW_SURVEY_BLOCKS
                            : encoder->heap ? MW_SURVEY_MEASURED
                                            : MW_SURVEY_QUICKLY);
@@ -251,13 +259,15 @@ static void encode(struct mw_encoder *encoder, const char *occasion)
     if (!encoder->out->failed)
         add_sections(encoder, occasion);
     mw_survey_release(survey);
+    mw_run_list_release(&encoder->runs);
     mw_buffer_release(&entries);
 }
 
 void mw_snapshot_encode(struct mw_buffer *buffer, const char *occasion,
                         const struct mw_losses *losses)
 {
-    bool was_asked_for = !losses && strcmp(occasion, "periodic") != 0;
+    bool was_asked_for = !losses && strcmp(occasion, "periodic") != 0 &&
+                         strcmp(occasion, "start") != 0 && strcmp(occasion, "rise") != 0;
     struct mw_heap_usage *heap = was_asked_for ? mw_heap_usage_take_pending() : NULL;
 
     encode(&(struct mw_encoder){.out = buffer, .losses = losses, .heap = heap}, occasion);

@@ -5,10 +5,10 @@
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "ledger/tally.h"
+#include "locate/locate.h"
 #include "objects/sampler.h"
 #include "snapshot/location.h"
 #include "snapshot/survey.h"
-#include "vm/vm.h"
 
 enum { BYTES_WIDTH = 15, BLOCKS_WIDTH = 12, INDENT = BYTES_WIDTH + BLOCKS_WIDTH + 5 };
 
@@ -71,7 +71,7 @@ static void add_place(struct mw_summary *summary, uint32_t site, struct mw_summa
     row.live_bytes = tally.live_bytes;
     row.blocks = tally.live_blocks;
     add(&summary->total, &row);
-    if (mw_vm_owns_code((const void *)mw_site(site)->key.address))
+    if (mw_is_ruby_itself(site))
         add(&summary->interpreter, &row);
     else if (row.blocks > 0 || memory_of(&row) > 0)
         rank(summary, row);

@@ -120,28 +120,46 @@ void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_byte
     each_run(query, range, visit, argument);
 }
 
+/* With no page map, it uses mincore. Returns false if it cannot tell. */
+static bool add_resident_pages(int page_map, uintptr_t page, size_t pages, size_t *resident)
+{
+    size_t page_size = (size_t)getpagesize();
+    union {
+        unsigned char counts[PAGES_AT_ONCE];
+        uint64_t entries[PAGES_AT_ONCE / sizeof(uint64_t)];
+    } part = {0};
+
+    for (size_t end = page + pages, count; page < end; page += count) {
+        count = MW_MIN(end - page, page_map < 0 ? MW_COUNT(part.counts) : MW_COUNT(part.entries));
+        if (page_map < 0 ? mincore((void *)(page * page_size), count * page_size, part.counts) != 0
+                         : !mw_proc_read_at(page_map, part.entries, count * sizeof(uint64_t),
+                                            page * sizeof(uint64_t)))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            *resident += page_map < 0 ? part.counts[i] & 1 : part.entries[i] >> PRESENT;
+    }
+    return true;
+}
+
 bool mw_count_resident(uintptr_t start, size_t *size)
 {
     enum { MOST_BITS = 33 };
     size_t page_size = (size_t)getpagesize();
-    size_t resident = 0;
+    size_t pages = 0;
     struct rusage usage;
     int saved_errno = errno;
-    bool is_known = *size >> MOST_BITS == 0 && prctl(PR_GET_SECCOMP) <= 0;
+    bool may_use_mincore = prctl(PR_GET_SECCOMP) <= 0;
+    int page_map = may_use_mincore ? -1 : mw_proc_open("/proc/self/pagemap");
+    bool is_known = *size >> MOST_BITS == 0 && (may_use_mincore || page_map >= 0) &&
+                    add_resident_pages(page_map, start / page_size,
+                                       mw_round_up(*size, page_size) / page_size, &pages);
 
-    for (size_t done = 0; is_known && done < *size; done += PAGES_AT_ONCE * page_size) {
-        unsigned char counts[PAGES_AT_ONCE] = {0};
-        size_t length = MW_MIN(*size - done, PAGES_AT_ONCE * page_size);
-
-        is_known = mincore((void *)(start + done), length, counts) == 0;
-        for (size_t i = 0; i < PAGES_AT_ONCE; i++)
-            resident += counts[i] & 1 ? page_size : 0;
-    }
-    /* mincore also counts pages that were only read, which take no memory. */
+    /* Pages that were only read count too, though they take no memory. */
     is_known = is_known && getrusage(RUSAGE_SELF, &usage) == 0 &&
-               resident <= (size_t)usage.ru_maxrss * 1024;
+               pages * page_size <= (size_t)usage.ru_maxrss * 1024;
     if (is_known)
-        *size = resident;
+        *size = pages * page_size;
+    mw_proc_close(page_map);
     errno = saved_errno;
     return is_known;
 }

@@ -125,11 +125,11 @@ static void flush_if_due(void)
 static void number_block(const void *block, size_t size)
 {
     mw_chunk_put(&chunk, MW_NUMBERS, size);
-    if (!mw_serials_put((struct mw_serial){(uintptr_t)block, chunk.next_block++, size}))
+    if (!mw_serials_put((struct mw_map_entry){(uintptr_t)block, chunk.next_block++, size}))
         end(MW_TRACE_NO_MEMORY);
 }
 
-static void inherit(struct mw_serial serial)
+static void inherit(struct mw_map_entry serial)
 {
     if (!mw_is_tracing)
         return;
@@ -258,7 +258,7 @@ static void add_allocation(enum mw_event_kind kind, const void *block, size_t si
         mw_chunk_put(&chunk, MW_NUMBERS, alignment);
 }
 
-static void add_free(struct mw_serial serial)
+static void add_free(struct mw_map_entry serial)
 {
     name_thread();
     mw_chunk_refer(&chunk, MW_FREE, serial.number);
@@ -277,7 +277,7 @@ void mw_record_free(const void *block)
     if (!block || !enter())
         return;
 
-    struct mw_serial serial = mw_serials_take((uintptr_t)block);
+    struct mw_map_entry serial = mw_serials_take((uintptr_t)block);
     if (serial.number)
         add_free(serial);
     else /* an allocator's operator delete may go on to call free */
@@ -286,9 +286,9 @@ void mw_record_free(const void *block)
     leave();
 }
 
-struct mw_serial mw_record_realloc_begin(const void *block)
+struct mw_map_entry mw_record_realloc_begin(const void *block)
 {
-    struct mw_serial old = {0};
+    struct mw_map_entry old = {0};
 
     if (block && enter()) {
         old = mw_serials_take((uintptr_t)block);
@@ -298,7 +298,7 @@ struct mw_serial mw_record_realloc_begin(const void *block)
     return old;
 }
 
-void mw_record_realloc_end(struct mw_serial old, const void *moved, size_t size)
+void mw_record_realloc_end(struct mw_map_entry old, const void *moved, size_t size)
 {
     if (!old.number) {
         mw_record_allocation(MW_MALLOC, moved, size, 0);
@@ -321,7 +321,7 @@ void mw_record_new(const void *block, size_t size, size_t alignment)
     if (!block || !enter())
         return;
 
-    struct mw_serial known = mw_serials_take((uintptr_t)block);
+    struct mw_map_entry known = mw_serials_take((uintptr_t)block);
     if (known.number)
         mw_serials_put(known);
     else

@@ -25,8 +25,8 @@ void mw_record_allocation(enum mw_event_kind kind, const void *block, size_t siz
 void mw_record_free(const void *block);
 
 /* `moved` is what the real realloc returned. */
-struct mw_serial mw_record_realloc_begin(const void *block);
-void mw_record_realloc_end(struct mw_serial old, const void *moved, size_t size);
+struct mw_map_entry mw_record_realloc_begin(const void *block);
+void mw_record_realloc_end(struct mw_map_entry old, const void *moved, size_t size);
 
 /* For an allocator's own operator new, which may or may not have gone through malloc. */
 void mw_record_new(const void *block, size_t size, size_t alignment);

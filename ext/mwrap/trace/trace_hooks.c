@@ -33,7 +33,7 @@ static void traced_free(void *block)
 
 static void *traced_realloc(void *block, size_t size)
 {
-    struct mw_serial old = mw_record_realloc_begin(block);
+    struct mw_map_entry old = mw_record_realloc_begin(block);
     void *moved = plain.realloc(block, size);
 
     mw_record_realloc_end(old, moved, size);

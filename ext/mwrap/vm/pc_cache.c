@@ -9,17 +9,18 @@ _Atomic uint32_t mw_code_changes;
 
 static _Atomic bool caches_frames;
 
-static bool holds(const struct mw_pc_entry *entry, const void *pc)
-{
-    return (MW_LOAD(entry->pc_and_number) ^ mw_pc_tag(pc)) <= MW_SKIP_FRAME;
-}
-
+/* No set is visited twice, however large the block. */
 static void forget_in(struct mw_pc_cache *cache, uintptr_t start, size_t size)
 {
-    for (const uintptr_t *pc = (const uintptr_t *)start; (uintptr_t)pc <= start + size; pc++) {
-        struct mw_pc_entry *set = mw_pc_set(cache, pc);
+    size_t words = size / sizeof(uintptr_t);
+
+    for (size_t i = 0; i <= words && i < MW_PC_SETS; i++) {
+        struct mw_pc_entry *set = mw_pc_set(cache, (const uintptr_t *)start + i);
+
         for (unsigned way = 0; way < MW_PC_WAYS; way++) {
-            if (holds(&set[way], pc))
+            uint64_t word = MW_LOAD(set[way].pc_and_number) >> MW_SITE_BITS;
+
+            if (word - start / sizeof(uintptr_t) <= words)
                 MW_STORE(set[way].pc_and_number, 0);
         }
     }
@@ -44,7 +45,7 @@ void mw_pc_caches_init(bool with_frames)
         mw_on_watched_free = forget_code;
         mw_memory_count(sizeof(mw_line_cache));
     }
-    if (with_frames && !atomic_exchange(&caches_frames, true))
+    if (with_frames && !MW_LOAD(caches_frames) && !atomic_exchange(&caches_frames, true))
         mw_memory_count(sizeof(mw_frame_cache));
 }
 

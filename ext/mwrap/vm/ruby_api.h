@@ -43,6 +43,8 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_add_event_hook2
 #pragma weak rb_argv0
 #pragma weak rb_ary_entry
+#pragma weak rb_ary_new_from_args
+#pragma weak rb_ary_new_from_values
 #pragma weak rb_ary_push
 #pragma weak rb_assert_failure
 #pragma weak rb_attr_get
@@ -163,6 +165,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_tracearg_object
 #pragma weak rb_tracepoint_new
 #pragma weak rb_uint2big
+#pragma weak rb_ull2inum
 #pragma weak rb_undef_alloc_func
 #pragma weak rb_unexpected_type
 #pragma weak rb_utf8_str_new

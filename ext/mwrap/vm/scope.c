@@ -1,5 +1,6 @@
 #include "vm/scope.h"
 
+#include "ledger/runs.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
@@ -15,18 +16,28 @@ static MW_THREAD_LOCAL struct {
     struct mw_scope scope;
 } last;
 
+/* Where each field starts in the Fixnum. */
+enum { TAG_AT = 1, LANE_AT = 17, USE_AT = 29, DEPTH_AT = 45 };
+
 static VALUE pack(struct mw_scope scope)
 {
-    long packed = (long)scope.quiet_depth << 17 | (long)scope.tag << 1 | scope.quiet;
+    long use = scope.lane ? MW_LOAD(mw_lane_uses[scope.lane]) : 0;
+    long packed = (long)scope.quiet_depth << DEPTH_AT | use << USE_AT |
+                  (long)scope.lane << LANE_AT | (long)scope.tag << TAG_AT | scope.quiet;
     return packed ? LONG2FIX(packed) : Qnil;
 }
 
+/* A program may copy its fiber-locals to a thread that outlives the run, as Rails' streams do. */
 static struct mw_scope unpack(VALUE value)
 {
     long packed = FIXNUM_P(value) ? FIX2LONG(value) : 0;
+    uint16_t lane = (uint16_t)(packed >> LANE_AT) & MW_MAX_LANES;
+    bool is_open = MW_LOAD(mw_lane_uses[lane]) == (uint16_t)(packed >> USE_AT);
+
     return (struct mw_scope){.quiet = packed & 1,
-                             .tag = (uint16_t)(packed >> 1),
-                             .quiet_depth = (uint32_t)(packed >> 17)};
+                             .tag = (uint16_t)(packed >> TAG_AT),
+                             .lane = is_open ? lane : 0,
+                             .quiet_depth = (uint32_t)(packed >> DEPTH_AT)};
 }
 
 void mw_scope_init(void)

@@ -8,6 +8,7 @@
 
 struct mw_scope {
     bool quiet;
+    uint16_t lane;        /* see ledger/runs.h; 0 for none */
     uint32_t quiet_depth; /* counts Mwrap.quiet alone, not the iterators */
     uint32_t tag;         /* its number among the ledger's tags, or 0 */
 };

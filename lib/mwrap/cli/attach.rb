@@ -28,7 +28,7 @@ module Mwrap
       def timeout = @timeout || TIMEOUT.to_f
 
       def define_flags(parser)
-        define_tracking_flags(parser, %w[stack bt sample objects out every keep out_limit])
+        define_tracking_flags(parser, %w[stack bt sample objects alarm out every keep out_limit])
         parser.on("--no-workers", "Leave the workers that exist now alone") { @alone = true }
         parser.on("--timeout SECONDS", "Wait this long for each process (default #{TIMEOUT})") do |text|
           @timeout = Quantity.seconds(text) || raise(OptionParser::InvalidArgument, text)

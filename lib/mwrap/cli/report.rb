@@ -79,6 +79,7 @@ module Mwrap
       def report_of(sources, before)
         report = build(sources.histories, before&.histories&.map(&:newest))
         report.ended = sources.ended
+        report.unfinished = sources.unfinished unless before
         report.ended_before = before.ended if before
         report.rows
         warn_of_labels([before, sources].compact)

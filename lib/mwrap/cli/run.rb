@@ -21,6 +21,7 @@ module Mwrap
         Subcommands:
           report SOURCE...       Show what snapshots hold
           diff OLD NEW           Show what grew and shrank between snapshots
+          spikes SOURCE...       Show the requests and jobs that needed most at once
           check -e CODE          Run CODE over and over, and say whether it leaks
           leaks PID|-- COMMAND   Find blocks that no pointer reaches
           memory SOURCE          Show where the RSS is
@@ -37,7 +38,7 @@ module Mwrap
       VARIABLE = <<~TEXT
 
         MWRAP=key:value,... in the environment takes stack, bt (for --native), sample, objects,
-        out, every, keep, out_limit, listen:0 and trace_objects:1, and also:
+        out, every, keep, out_limit, alarm, listen:0 and trace_objects:1, and also:
           sockets:DIR            Put the control sockets under DIR instead of /tmp
           dump_path:FILE         At exit, append every location's totals (%p is the pid)
           dump_fd:N              Write them to descriptor N instead

@@ -6,7 +6,9 @@ module Mwrap
   # Starts tracking in a process that has no preload, with the options of Mwrap.start.
   module LateStart
     KEYS = { stack: "stack", native: "bt", sample: "sample", objects: "objects", out: "out", every: "every",
-             keep: "keep", out_limit: "out_limit", listen: "listen", sockets: "sockets" }.freeze
+             alarm: "alarm", keep: "keep", out_limit: "out_limit", listen: "listen", sockets: "sockets" }.freeze
+    # These have no spelling in MWRAP.
+    DEFAULTS = [[:objects, true], [:alarm, true]].freeze
 
     # Runs the block with tracking on, and then leaves tracking as it was.
     def self.during(options)
@@ -20,7 +22,7 @@ module Mwrap
 
     # Returns false if tracking was on already.
     def self.start(options)
-      entries = options.compact.reject { |*pair| pair == [:objects, true] }.map { |name, value| entry(name, value) }
+      entries = (options.compact.to_a - DEFAULTS).map { |name, value| entry(name, value) }
       check_folder(options.compact)
       return false if Mwrap.tracking?
 

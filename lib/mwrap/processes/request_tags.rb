@@ -62,9 +62,36 @@ module Mwrap
       end
     end
 
+    # One request, which may run in several parts: the application's call, and then the sending of its body.
+    class Work
+      def initialize(tag, logger)
+        @tag = tag
+        @logger = logger
+        @usage = nil
+      end
+
+      def run(&)
+        return Mwrap.tag(@tag, &) unless @logger
+
+        Mwrap.tag(@tag) do
+          yield
+        ensure
+          @usage = [@usage, Mwrap.usage].compact.inject(:+)
+        end
+      end
+
+      def finish
+        @usage&.log(@logger, @tag)
+        @usage = nil
+      end
+    end
+
     # Wraps a response body, so that its methods run under the tag. Servers choose how to send a body by what it
     # responds to, so this defines no each, call, to_ary, to_path or close of its own.
     class Body
+      # By Rack's rules, a body closes itself in to_ary.
+      ENDINGS = %i[close to_ary].freeze
+
       # Arrays and files are not wrapped: they allocate nothing more, and servers recognise them by class.
       def self.lazy?(body)
         return false if body.instance_of?(Array) || body.is_a?(IO)
@@ -72,9 +99,9 @@ module Mwrap
         body.respond_to?(:each) || body.respond_to?(:call)
       end
 
-      def initialize(body, tag)
+      def initialize(body, work)
         @body = body
-        @tag = tag
+        @work = work
       end
 
       private
@@ -85,10 +112,12 @@ module Mwrap
         return super unless @body.respond_to?(name)
         return enum_for(:each) if name == :each && !block
 
-        Mwrap.tag(@tag) { @body.public_send(name, *arguments, **options, &block) }
+        @work.run { @body.public_send(name, *arguments, **options, &block) }
+      ensure
+        @work.finish if ENDINGS.include?(name)
       end
     end
 
-    private_constant :Route, :Budget, :Body
+    private_constant :Route, :Budget, :Work, :Body
   end
 end

@@ -64,6 +64,7 @@ module Mwrap
       def native(site) = @sites[(site * SITE_WIDTH) + 2]
       def tag(site) = @sites[(site * SITE_WIDTH) + 3]
       def thread(site) = @sites[(site * SITE_WIDTH) + 4]
+      def peak_bytes(site) = @sites[(site * SITE_WIDTH) + SITE_FIGURES + 3]
       def allocated_bytes = (1..@block_sites).sum { |site| @sites[(site * SITE_WIDTH) + SITE_FIGURES] }
       def nonresident_bytes(site) = @nonresident.fetch(site, 0)
 
@@ -115,7 +116,18 @@ module Mwrap
         [bytes, counts, variances]
       end
 
+      # A copy for groupings, whose sites are these records: each starts with a place and a Ruby stack.
+      def with_sites(name, records)
+        sites = [[0, 0], *records].flat_map { |record| record.first(2) + Array.new(SITE_WIDTH - 2, 0) }
+        check_table(name, sites, [1..frame_count, 0..node_count] + Array.new(SITE_WIDTH - 2))
+        dup.tap { |copy| copy.sites = sites }.freeze
+      end
+
       def inspect = "#<#{self.class} #{site_count} sites>"
+
+      protected
+
+      attr_writer :sites
 
       private
 

@@ -48,6 +48,9 @@ module Mwrap
       @contents.ruby(site).zero? && @contents.thread(site).zero? && interpreter?(@contents.place(site))
     end
 
+    # What Ruby maps as it starts has a fixed size, and only fills: up to 3.2, a transient heap of 32 MB.
+    def fixed?(site) = @contents.kind_of(site) == :mapped && ruby_itself?(site)
+
     private
 
     def build(frame)

@@ -12,6 +12,7 @@ module Mwrap
       require_relative "../support/atomic_file"
       require_relative "../support/mixins"
       require_relative "contents"
+      require_relative "runs"
       require_relative "tally"
     end
 
@@ -62,6 +63,7 @@ module Mwrap
     def sections = Mwrap.quiet { @parsed[:sections] ||= Sections.new(@bytes) }
     def facts = Mwrap.quiet { @parsed[:facts] ||= sections.facts }
     def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(sections, facts) }
+    def runs = Mwrap.quiet { @parsed[:runs] ||= Runs.new(sections, contents) }
     def total = Mwrap.quiet { @parsed[:total] ||= Tally.total(contents) }
   end
 end

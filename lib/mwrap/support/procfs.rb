@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "etc"
+
 module Mwrap
   # What /proc and the cgroup files say about processes and memory. A pid may be :self. A process can
   # end at any moment, so most methods answer nil or empty for one that is gone.
@@ -25,6 +27,13 @@ module Mwrap
       def virtual_size(pid) = status(pid, "VmSize").to_i * 1024
       def ended?(pid) = [nil, "Z", "X"].include?(stat(pid).first)
       def stopped?(pid) = %w[T t].include?(stat(pid).first)
+
+      # When it started, in milliseconds since 1970, to within a second. Nil if it has ended.
+      def started(pid)
+        return if ended?(pid)
+
+        (read("/proc/stat")[/^btime (\d+)/, 1].to_i * 1000) + (stat(pid)[19].to_i * 1000 / Etc.sysconf(Etc::SC_CLK_TCK))
+      end
 
       # The pid by which the process knows itself, which differs in a container.
       def inner_pid(pid) = status(pid, "NSpid").to_s.split.last&.to_i || pid

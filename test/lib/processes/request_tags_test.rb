@@ -97,7 +97,7 @@ class TagMiddlewareTest < MwrapTest
     end
     workers = File.read("#{folder}/puma.log").scan(/PID: (\d+)\) booted/).flatten
     pids = Dir["#{folder}/out/*.mwrap"].map { |path| File.binread(path)[/pid\0(\d+)\0/, 1] }
-    assert_equal [master.to_s, *workers].sort, pids.sort
+    assert_equal [master.to_s, *workers].sort, pids.uniq.sort
     assert_equal ["GET /reports/:id", 50], report.first
   end
 

@@ -44,8 +44,10 @@ class QuantityTest < MwrapTest
   end
 
   def test_the_lists_have_every_flag_that_help_offers
-    offered = [[], *%w[attach check diff leaks memory ps replay report serve snapshot top].zip].flat_map do |command|
-      flags = succeed(*LAUNCHER, *command, "--help").out.scan(/^ +(?:-\w, )?(--[\w-]+) (?:SIZE|TIME|SECONDS)\b/)
+    offered = [[],
+               *%w[attach check diff leaks memory ps replay report serve snapshot spikes top].zip].flat_map do |command|
+      flags = succeed(*LAUNCHER, *command,
+                      "--help").out.scan(/^ +(?:-\w, )?(--[\w-]+) (?:SIZE|TIME|SECONDS)\b(?!\|PERCENT)/)
       flags.map { |flag| command + flag }
     end
 

@@ -86,7 +86,7 @@ module Mwrap
         @snapshot = snapshot
         @allowed, others = findings.partition { |finding| allow_list.cover?(finding) }
         @undecided, @leaks = others.partition { |finding| finding.verdict == :undecided }
-        @residue = Residue.new(run.verdicts, findings)
+        @residue = Residue.new(run.verdicts, findings, snapshot)
         @doubt = (find_doubt if @leaks.empty?)
         @notes = notes_on(run).compact
       end

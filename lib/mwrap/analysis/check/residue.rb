@@ -17,7 +17,9 @@ module Mwrap
 
       attr_reader :bytes_per_iteration, :doubt, :note
 
-      def initialize(verdicts, findings)
+      def initialize(verdicts, findings, snapshot)
+        # What was live at the peak and has been freed since is expected to be free memory now.
+        @least_free = [LEAST_FREE_BYTES, snapshot.facts.number("peak") - snapshot.memory_bytes].max
         rates = rates(verdicts, 2 * findings.sum(&:bytes_per_iteration))
         doubtful = rates.select { |name, _| IN_USE.include?(name) || large?(verdicts.part(name)) }
         @bytes_per_iteration = doubtful.values.sum.round
@@ -32,7 +34,7 @@ module Mwrap
         all.select { |name, rate| rate > (BESIDE_FINDINGS.include?(name) ? slack : 0) }
       end
 
-      def large?(curve) = !curve.nil? && curve.shape == :rising && curve.recent_growth >= LEAST_FREE_BYTES
+      def large?(curve) = !curve.nil? && curve.shape == :rising && curve.recent_growth >= @least_free
 
       def rate(curve)
         return 0.0 unless curve && curve.recent_growth >= LEAST_BYTES && %i[rising unclear].include?(curve.shape)

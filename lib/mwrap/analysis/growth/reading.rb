@@ -81,9 +81,8 @@ module Mwrap
 
       private
 
-      # What Ruby maps as it starts has a fixed size, and only fills: up to 3.2, a transient heap of 32 MB.
       def key(site)
-        return if @snapshot.contents.kind_of(site) == :mapped && @frames.ruby_itself?(site)
+        return if @frames.fixed?(site)
 
         @keys[site] ||= @key.call(site)
       end

@@ -53,9 +53,8 @@ module Mwrap
       end
 
       def spaced(amounts, span)
-        scale = span / amounts.sum(0.0)
-        done = 0.0
-        [0.0, *amounts.map { |amount| done += amount * scale }]
+        done = amounts.each_with_object([0.0]) { |amount, sums| sums << (sums.fetch(-1) + amount) }
+        done.map { |amount| amount * span / done.fetch(-1) }
       end
     end
 

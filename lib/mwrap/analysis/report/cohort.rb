@@ -1,5 +1,8 @@
 # frozen_string_literal: true
 
+require "etc"
+require_relative "../../support/procfs"
+
 module Mwrap
   class Report
     # What the snapshots in a folder show of one process's life, or of one host's. Times are in milliseconds.
@@ -10,23 +13,33 @@ module Mwrap
       # `newest` is the newest snapshot's Facts. `interval` is nil unless periodic snapshots were written.
       attr_reader :newest, :started, :interval
 
+      # The occasions that follow the RSS and not the clock, so that silence says nothing.
+      UNTIMED = %w[start rise].freeze
+
       # `facts` are those of one process's snapshots, oldest first.
       def self.of_process(facts)
         newest = facts.fetch(-1)
         started = newest.number("started")
-        periodic = facts.select { |one| one.text("occasion") == "periodic" }.map { |one| one.number("time") }
-        gap = periodic.each_index.map { |at| periodic.fetch(at) - (at.zero? ? started : periodic.fetch(at - 1)) }.min
+        gap = shortest_gap(facts, started)
         every = newest.number("every")
-        new(newest, started, gap && every.positive? ? [gap, every + WRITING].min : gap)
+        new(newest, started, gap && every.positive? ? [gap, every + WRITING].min : gap,
+            untimed: facts.all? { |one| UNTIMED.include?(one.text("occasion")) })
       end
+
+      def self.shortest_gap(facts, started)
+        periodic = facts.select { |one| one.text("occasion") == "periodic" }.map { |one| one.number("time") }
+        periodic.each_index.map { |at| periodic.fetch(at) - (at.zero? ? started : periodic.fetch(at - 1)) }.min
+      end
+      private_class_method :shortest_gap
 
       def self.of_host(lifetimes)
         last = lifetimes.max_by(&:last_seen) || lifetimes.fetch(0)
         new(last.newest, lifetimes.map(&:started).min.to_i, lifetimes.filter_map(&:interval).max)
       end
 
-      def initialize(newest, started, interval)
+      def initialize(newest, started, interval, untimed: false)
         @newest = newest
+        @untimed = untimed
         @started = started
         @interval = interval
       end
@@ -37,16 +50,27 @@ module Mwrap
       def launched = newest.number("launched")
       def last_seen = [newest.number("time"), started].max
       def exited? = newest.text("occasion") == "exit"
+      def untimed? = @untimed
+      def local? = host == Etc.uname.fetch(:nodename).b
+
+      # A process that started later has only been given its pid.
+      def alive_here? = local? && !exited? && Procfs.started(pid)&.then { |time| time <= started + WRITING } == true
+
+      # It is gone, and no snapshot shows when.
+      def vanished? = untimed? && local? && !alive_here?
     end
 
     # Picks the last processes that were alive together. docs/reports.md gives the rules.
     class Cohort
       # How long before the rest a process may exit and still have ended with them: its own age, within these bounds.
       SHUTDOWN = (3000..60_000)
+      # A process whose pid was taken over sooner than this was a wrapper, such as `bundle exec`.
+      WRAPPER = 2000
 
       # Each host is judged alone, so that its clock need not agree with the others. Then whole hosts are compared.
       def self.last_of(lifetimes)
-        hosts = lifetimes.group_by(&:host).values.to_h do |all|
+        newest = lifetimes.max_by(&:last_seen)
+        hosts = lifetimes.reject { |life| life.vanished? && life != newest }.group_by(&:host).values.to_h do |all|
           together = new(all).members
           [Lifetime.of_host(together), together]
         end
@@ -67,6 +91,15 @@ module Mwrap
         together.empty? ? @lifetimes.max_by(1, &:last_seen) : together
       end
 
+      # Those that left no snapshot at exit, and are not known to be running or to have called exec as they started.
+      def unfinished
+        @lifetimes.reject(&:exited?).select do |life|
+          pid_taken_over?(life) ? life.last_seen - life.started > WRAPPER : !life.alive_here?
+        end
+      end
+
+      def gone?(life) = life.local? || pid_taken_over?(life)
+
       private
 
       def ended_with_the_rest?(life)
@@ -79,6 +112,7 @@ module Mwrap
       # With no snapshot at exit, a process is running, or was killed, or called exec.
       def still_running?(life)
         return false if pid_taken_over?(life)
+        return true if life.untimed? && life.alive_here?
 
         interval = life.interval
         silence = @last_seen - life.last_seen

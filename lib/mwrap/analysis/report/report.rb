@@ -5,6 +5,7 @@ require_relative "../../snapshot/grouping"
 require_relative "../../support/mixins"
 require_relative "../growth/coverage"
 require_relative "../growth/history"
+require_relative "../spikes/unfinished"
 require_relative "notes"
 require_relative "timeline"
 
@@ -24,6 +25,8 @@ module Mwrap
 
     # The Ended processes of the folders that were read: for the snapshots, and in a diff for those before.
     attr_accessor :ended, :ended_before
+    # The Unfinished processes of those folders.
+    attr_accessor :unfinished
 
     def self.of(snapshot, **options) = new([Growth::History.new(snapshot)], **options)
 
@@ -39,6 +42,7 @@ module Mwrap
       @tree = CallTree.new
       @symbolizer = Symbolizer.new
       @ended = @ended_before = Ended.new
+      @unfinished = []
     end
 
     def counted = @snapshots + @before.to_a
@@ -56,11 +60,12 @@ module Mwrap
     def stack_rows = @by == :stack ? rows : tally(:stack)
     def growers = rows.select { |row| row.trend == :growing }.sort_by { |row| -row.bytes_per_hour.to_i }
     def timeline = (Timeline.new(series, growers).to_h if history?)
+    def spikes = @spikes ||= Spikes.new(@snapshots, @symbolizer)
     def grouping(contents, by) = Grouping.new(contents, by, @tree, @symbolizer)
     def coverage = @coverage ||= Growth::Coverage.new(history? ? series : [], growing: growers.any?)
 
     # Warnings about the accuracy of the figures. The rows are built first, as symbolizing may add a warning.
-    def notes = coverage.notes + Notes.new(self).to_a
+    def notes = unfinished.map(&:note) + coverage.notes + Notes.new(self).to_a
 
     # The rows, split further by tag, class and kind. Each entry has the frames, those three, and the Sum.
     def labelled_sums
@@ -68,7 +73,7 @@ module Mwrap
         kind = contents.kind_of(site)
         [grouping.key(site), grouping.tag(site), (grouping.class_name(site) if kind == :object), kind]
       end
-      tally.sums.map { |(key, *labels), sum| [Row.new(key, @tree).frames, labels, sum] }
+      tally.sums.map { |keys, sum| [Row.new(keys.first, @tree).frames, keys.drop(1), sum] }
     end
 
     private

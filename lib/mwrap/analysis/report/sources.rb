@@ -19,6 +19,7 @@ module Mwrap
 
       # How far below a folder the snapshots of `--out DIR/%p` are looked for.
       SUBFOLDERS = "*[0-9]*/{,*/,*/*/}*.mwrap"
+      MOST_UNFINISHED = 20
 
       # `running` takes a pid and returns snapshots of its cluster. With `all`, every process in a folder is counted,
       # and not only the last that were alive together. The block gets a message for each bad file.
@@ -40,7 +41,18 @@ module Mwrap
       def ended = Ended.new(replaced.map { |files| files.fetch(-1).facts }, counted: @all)
       def relabelled = @processes.flatten.select { |file| file.facts.relabelled? }.map(&:path)
 
+      # The last few processes of the folders that left no snapshot at exit, the last to be seen first.
+      def unfinished
+        listed = lifetimes(@processes.select { |files| files.all?(&:folder) })
+        cohort = Cohort.new(listed.keys)
+        cohort.unfinished.max_by(MOST_UNFINISHED, &:last_seen).filter_map do |life|
+          history(listed.fetch(life))&.then { |one| Spikes::Unfinished.new(one.newest, gone: cohort.gone?(life)) }
+        end
+      end
+
       private
+
+      def lifetimes(processes) = processes.to_h { |files| [Lifetime.of_process(files.map(&:facts)), files] }
 
       def files_by_process
         found = @sources.flat_map { |source| expand(source) }
@@ -75,8 +87,8 @@ module Mwrap
 
       # A process that was also named, by a file or a pid, always counts.
       def replaced_among(processes)
-        lifetimes = processes.to_h { |files| [Lifetime.of_process(files.map(&:facts)), files] }
-        lifetimes.except(*Cohort.last_of(lifetimes.keys)).values.select { |files| files.all?(&:folder) }
+        all = lifetimes(processes)
+        all.except(*Cohort.last_of(all.keys)).values.select { |files| files.all?(&:folder) }
       end
 
       def text(path) = Terminal.utf8(path)
@@ -134,13 +146,15 @@ module Mwrap
 
       def named_for_pid?(folder, path) = folder.scan(/\d+/).include?(File.basename(path)[/\A\d+(?=-)/].to_s)
 
-      def history(files) = @history_of.fetch(files) { @history_of[files] = read_history(files.map(&:path)) }
+      def history(files) = @history_of.fetch(files) { @history_of[files] = read_history(files.dup) }
 
-      # If the newest snapshot is damaged, the one before it is used.
-      def read_history(paths)
-        while (path = paths.pop)
-          newest = load(path)
-          return Growth::History.new(newest, paths) { |older| load(older) } if newest
+      # If the newest snapshot is damaged, the one before it is used. Those of the start and of rises were taken because
+      # the process grew, so they are no evidence for a trend.
+      def read_history(files)
+        while (file = files.pop)
+          newest = load(file.path) or next
+          timed = files.reject { |older| older.folder && Lifetime::UNTIMED.include?(older.facts.text("occasion")) }
+          return Growth::History.new(newest, timed.map(&:path)) { |older| load(older) }
         end
       end
 

@@ -7,6 +7,7 @@ module Mwrap
   module Formats
     # Builds the data for the HTML report, and writes the page.
     class Html
+      MAX_SPIKES = 10
       MAX_ROWS = 2000
 
       def initialize(report, notes: [])
@@ -23,7 +24,7 @@ module Mwrap
         flame = Flame.new(@report)
         { title: @report.snapshots.fetch(0).title, notes: notes(flame), diff: @report.diff?,
           estimated: @report.estimated?, objects_estimated: @report.objects_estimated?, total: @report.total.held,
-          by: @report.by.to_s, processes: processes, timeline: timeline,
+          by: @report.by.to_s, processes: processes, timeline: timeline, spikes: spikes,
           ended: @report.ended.left_out, rows: rows.map { |row| shortened(row.to_h) }, flame: graph(flame.to_h) }
       end
 
@@ -32,6 +33,14 @@ module Mwrap
       def shortened(row) = row.merge(location: @labels.shorten_all(row.fetch(:location)))
       def timeline = @report.timeline&.then { |all| all.merge(growers: all.fetch(:growers).map { shortened(_1) }) }
       def graph(flame) = flame.merge(names: flame.fetch(:names).map { |name| @labels.shorten_all(name) })
+
+      def spikes
+        return [] if @report.diff? || !@report.spikes.tagged?
+
+        @report.spikes.rows.first(MAX_SPIKES).map do |row|
+          row.to_h.except(:lines, :stack).merge(location: @labels.shorten_all(row.location.to_s))
+        end
+      end
 
       def notes(flame)
         count = @report.rows.size

@@ -27,7 +27,8 @@ module Mwrap
         { by: @report.by, sort: @report.sort, min_age: @report.min_age, diff: @report.diff?,
           estimated: @report.estimated?, objects_estimated: @report.objects_estimated?, notes: @report.notes,
           **@report.total.held, **@report.coverage.to_h,
-          processes: @report.snapshots.map { |snapshot| process(snapshot) }, ended: @report.ended.left_out }
+          processes: @report.snapshots.map { |snapshot| process(snapshot) }, ended: @report.ended.left_out,
+          unfinished: @report.unfinished.map(&:to_h) }
       end
 
       def process(snapshot)

@@ -6,7 +6,7 @@ require "json"
 module Mwrap
   # Renders self-contained HTML pages. sig/mwrap/views/html/html.rbs describes their data.
   module Html
-    SCRIPTS = %w[format dom theme header timeline tree flame table main].freeze
+    SCRIPTS = %w[format dom theme header timeline spikes tree flame table main].freeze
     private_constant :SCRIPTS
 
     class << self

@@ -4,6 +4,7 @@
   showHeader(data);
   // The table comes first, because it may add a scroll bar, and the graphs measure the remaining width.
   new Table(data);
+  showSpikes(data);
   showTimeline(data);
   showFlame(data);
 }

@@ -1,5 +1,5 @@
 // Charts of memory over time. Growing rows have their own chart, or a slow leak would look flat beside the RSS.
-function showTimeline({ timeline }) {
+function showTimeline({ timeline, spikes = [] }) {
   find("#timeline").hidden = !timeline || timeline.times.length < 2;
   if (find("#timeline").hidden) return;
 
@@ -11,17 +11,18 @@ function showTimeline({ timeline }) {
   new Chart(find("#memory"), timeline.times, [
     { name: "Resident (RSS)", bytes: timeline.rss, colour: "var(--quiet)", filled: true },
     { name: "Live (allocated and not yet freed)", bytes: timeline.live, colour: colour(1), filled: true },
-  ]);
+  ], spikes);
   if (growers.length) new Chart(find("#growers"), timeline.times, growers);
 }
 
 class Chart {
   static MARGIN = { left: 58, right: 18, top: 10, bottom: 22 };
 
-  constructor(figure, times, series) {
-    Object.assign(this, { svg: figure.querySelector("svg"), times, series });
+  constructor(figure, times, series, spikes = []) {
+    Object.assign(this, { svg: figure.querySelector("svg"), times, series, spikes });
     this.span = Math.max(1, times.at(-1) - times[0]);
-    const most = series.flatMap(({ bytes }) => bytes).reduce((a, b) => Math.max(a, b), 4);
+    const most = [...series.flatMap(({ bytes }) => bytes), ...spikes.map((spike) => spike.peak_bytes)]
+      .reduce((a, b) => Math.max(a, b), 4);
     this.step = Chart.roundStep(most / 4);
     this.ceiling = Math.ceil(most / this.step) * this.step;
 
@@ -84,6 +85,15 @@ class Chart {
     }
     // The first series is drawn last, on top.
     for (const one of [...this.series].reverse()) this.svg.append(this.curve(one));
+    this.spikes.forEach((spike, index) => this.svg.append(this.marker(spike, index + 1)));
+  }
+
+  // A spike may have come and gone between two snapshots, or before the first.
+  marker({ time, peak_bytes, tag }, number) {
+    const x = this.x(Math.min(Math.max(time, this.times[0]), this.times.at(-1)));
+    const y = this.y(Math.min(peak_bytes, this.ceiling));
+    return shape("g", { class: "spike" }, shape("title", {}, `${Format.name(tag ?? "(no tag)")}: ~${Format.size(peak_bytes)}`),
+      shape("line", { x1: x, x2: x, y1: this.y(0), y2: y }), shape("text", { x: x + 4, y: y + 8 }, String(number)));
   }
 
   curve({ bytes, colour, filled }) {

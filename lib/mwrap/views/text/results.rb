@@ -1,10 +1,12 @@
 # frozen_string_literal: true
 
 require_relative "../../analysis/leaks/leaks"
+require_relative "../../analysis/spikes/measurement"
 require_relative "check"
 require_relative "leaks"
 require_relative "memory"
 require_relative "report"
+require_relative "spikes"
 
 module Mwrap
   module Text
@@ -16,6 +18,7 @@ module Mwrap
       when Snapshot::Difference then ReportView.new(result.report, **options)
       when Leaks then LeaksView.new(result, **options)
       when Memory then MemoryView.new(result, **options)
+      when Measurement then MeasurementView.new(result, **options)
       else CheckView.new(result, **options)
       end
     end

@@ -2,6 +2,7 @@
 
 require_relative "../../analysis/report/report"
 require_relative "../text/held"
+require_relative "../text/spikes"
 require_relative "../text/text"
 require_relative "monitor"
 require_relative "rows"
@@ -25,7 +26,16 @@ module Mwrap
       def to_h
         { time: (Time.now.to_f * 1000).to_i, by: @state.by, sort: @state.sort, estimated: snapshots.any?(&:sampled?),
           objects_estimated: estimated?, **coverage.to_h, notes: notes, processes: processes,
-          rows: rows.map(&:to_h) }
+          rows: rows.map(&:to_h), spikes: tagged_spikes.map(&:to_h) }
+      end
+
+      def spikes_page(width)
+        if snapshots.empty?
+          []
+        else
+          Text::SpikesView.new(spikes,
+                               width: width).to_s.lines(chomp: true)
+        end
       end
 
       def to_s(width:, limit:)
@@ -46,6 +56,8 @@ module Mwrap
       private
 
       def snapshots = members.filter_map(&:snapshot)
+      def spikes = @spikes ||= Spikes.new(snapshots, @monitor.symbolizer)
+      def tagged_spikes = spikes.tagged? ? spikes.rows.select(&:tag).first(Text::SpikesView::LIMIT) : []
       def estimated? = snapshots.any?(&:objects_sampled?)
       def held(sum) = Text::Held.new(sum, estimated: estimated?)
       def growing? = rows.any? { |row| row.bytes_per_hour&.positive? }
@@ -72,7 +84,13 @@ module Mwrap
       def notes
         histories = snapshots.map { |snapshot| Growth::History.new(snapshot) }
         [*@monitor.members.filter_map(&:problem), *(coverage.verdict if coverage.any? && !growing?), *coverage.notes,
-         *garbage, *Report::Notes.new(Report.new(histories)).to_a, *@monitor.symbolizer.problems].compact
+         largest_spike, *garbage, *Report::Notes.new(Report.new(histories)).to_a, *@monitor.symbolizer.problems].compact
+      end
+
+      def largest_spike
+        runs = snapshots.flat_map { |snapshot| snapshot.runs.tagged }
+        run = runs.max_by(&:peak_bytes)&.then { |largest| largest if largest.peak_bytes >= Spikes::LEAST_UNTAGGED }
+        "The largest spike is ~#{Units.bytes(run.peak_bytes)}, in #{Terminal.escape(run.tag.to_s)}." if run
       end
 
       def garbage

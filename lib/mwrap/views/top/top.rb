@@ -50,6 +50,7 @@ module Mwrap
     def page(width)
       case @state.page
       when :help then Keys::HELP.lines(chomp: true)
+      when :spikes then current.spikes_page(width)
       when :detail then Detail.new(current.members, @state.by, @state.chosen.to_s).lines(width)
       end
     end
@@ -59,7 +60,7 @@ module Mwrap
       when Integer then @state.move(action, current.locations)
       when :open then @state.open(current.locations)
       when :process then @state.next_process(@monitor.members.map(&:pid))
-      when :help then @state.toggle_help
+      when :help, :spikes then @state.toggle(action)
       when :back then @state.show(nil)
       else change(action)
       end
@@ -104,7 +105,7 @@ module Mwrap
         @only = pids.find { |pid| only.nil? || pid > only }
       end
 
-      def toggle_help = show(@page == :help ? nil : :help)
+      def toggle(page) = show(@page == page ? nil : page)
 
       def change(action)
         @chosen = nil
@@ -134,13 +135,13 @@ module Mwrap
       PATTERN = %r{\e\[[0-?]*[ -/]*[@-~]|\eO.|.}mn
       ACTIONS = {
         quit: %w[q Q], memory: %w[a], live: %w[l], growth: %w[g], change: %w[c], next_sort: %w[s], baseline: %w[b m],
-        tags: %w[t], process: %W[p \t], help: %w[? h], open: ["\r", "\n", "\e[C", "\eOC"],
+        tags: %w[t], process: %W[p \t], help: %w[? h], spikes: %w[r], open: ["\r", "\n", "\e[C", "\eOC"],
         back: ["\e", "\x7F", "\e[D", "\eOD"],
         1 => ["j", "\e[B", "\eOB"], -1 => ["k", "\e[A", "\eOA"], 10 => [" ", "\e[6~"], -10 => ["\e[5~"],
         FAR => ["\e[F", "\eOF", "\e[4~"], -FAR => ["\e[H", "\eOH", "\e[1~"]
       }.flat_map { |action, keys| keys.map { |key| [key, action] } }.to_h.freeze
 
-      LEGEND = "q quit  ? help  a all  g growth  b baseline  Enter stack  t tags  p process"
+      LEGEND = "q quit  ? help  a all  g growth  b baseline  Enter stack  t tags  p process  r spikes"
       PAGE_LEGEND = "q quit  Esc back  Up, Down scroll"
       HELP = <<~TEXT
         a, l, g, c, s  Sort by all memory, live malloc, growth, change, or the next of these
@@ -151,6 +152,7 @@ module Mwrap
         Esc            Go back
         t              Rows are tags, or lines again
         p, Tab         Show the next process alone, and after the last, all
+        r              The requests and jobs that needed most memory at once
         ?              These keys
         q              Quit
       TEXT

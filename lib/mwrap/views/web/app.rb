@@ -5,6 +5,7 @@ require_relative "growth"
 require_relative "pages"
 require_relative "request"
 require_relative "scopes"
+require_relative "spikes"
 require_relative "store"
 
 module Mwrap
@@ -70,6 +71,7 @@ module Mwrap
         case path
         when "", "/" then Pages::Overview
         when "/growth" then Pages::Growing
+        when "/spikes" then Pages::Spiking
         when Pages::Locations::PATH then Pages::Locations
         when Pages::Blocks::PATH then Pages::Blocks
         when "/heap_pages" then Pages::HeapPages

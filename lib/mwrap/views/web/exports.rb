@@ -75,12 +75,23 @@ module Mwrap
       def add(snapshot)
         labels = { host: snapshot.facts.text("host"), pid: snapshot.pid }
         sites = SiteList.new(snapshot, @by, collected: @gc)
-        totals(snapshot, sites.all).merge(facts(snapshot)).each { |name, value| @out.add(name, labels, value) }
+        add_all(totals(snapshot, sites.all).merge(facts(snapshot)), **labels)
         parts(snapshot).each { |part, bytes| @out.add(:rss_part_bytes, { **labels, part: part }, bytes) }
-        top(snapshot, sites.live).each do |site|
-          named = { **labels, location: site.location, tag: site.tag }
-          figures(site).each { |name, value| @out.add(name, named, value) }
-        end
+        add_tags(snapshot.runs, labels)
+        top(snapshot, sites.live).each { add_all(figures(_1), **labels, location: _1.location, tag: _1.tag) }
+      end
+
+      def add_all(values, **labels) = values.each { |name, value| @out.add(name, labels, value) }
+
+      # A run that is still going counts too, since it may never end.
+      def add_tags(runs, labels)
+        running = runs.running.map { |run| Snapshot::Runs::Tag.new(run.tag, 0, run.peak_bytes, run.peak_bytes) }
+        (runs.tags + running).group_by(&:name).each { |name, tags| add_all(tag_figures(tags), **labels, tag: name) }
+      end
+
+      def tag_figures(tags)
+        { tag_runs_total: tags.sum(&:runs), tag_peak_bytes: tags.map(&:peak_bytes).max,
+          tag_recent_peak_bytes: tags.map(&:recent_peak_bytes).max }
       end
 
       def figures(site)

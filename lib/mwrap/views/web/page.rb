@@ -37,8 +37,8 @@ module Mwrap
 
     # The base of all pages: the header, and helpers for content. A subclass defines `title` and `content`.
     class Page
-      NAVIGATION = { "Overview" => "/", "Growth" => "/growth", "Report" => "/report", "Locations" => "/each/2000",
-                     "Heap pages" => "/heap_pages", "Metrics" => "/metrics" }.freeze
+      NAVIGATION = { "Overview" => "/", "Growth" => "/growth", "Spikes" => "/spikes", "Report" => "/report",
+                     "Locations" => "/each/2000", "Heap pages" => "/heap_pages", "Metrics" => "/metrics" }.freeze
       TEXT_COLUMNS = %w[location tag command part stat class trend].freeze
       GROUPINGS = %i[line app gem file].freeze
       PARTS = %w[Malloc Objects Mapped].freeze

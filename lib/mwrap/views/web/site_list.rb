@@ -47,8 +47,7 @@ module Mwrap
         @all ||= begin
           tally = Tally.new(min_age: @min_age, totals: true) { |location, tag| Site.new(@snapshot, location, tag) }
           sites = tally.add(@contents) { |site| key(site) }.sums
-          survivors = Tally.new(min_age: Growth::Reading::SURVIVOR_AGE).add(@contents) { |site| key(site) }
-          survivors.sums.each { |key, sum| sites.fetch(key).survivors = sum }
+          survivors.each { |key, sum| sites.fetch(key).survivors = sum }
           sites.values
         end
       end
@@ -67,6 +66,13 @@ module Mwrap
 
       # The location and the tag of one of the snapshot's sites.
       def key(site) = @keys[site] ||= [@grouping.key(site).to_s, @contents.text(@contents.tag(site))]
+
+      private
+
+      def survivors
+        frames = Frames.new(@contents, Offsets.new)
+        Tally.new(min_age: Growth::Reading::SURVIVOR_AGE).add(@contents) { key(_1) unless frames.fixed?(_1) }.sums
+      end
     end
   end
 end

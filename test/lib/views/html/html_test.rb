@@ -95,6 +95,16 @@ class HtmlTest < MwrapTest
     end
   end
 
+  def test_spikes_are_listed_and_marked_on_the_timeline
+    spike = { tag: "GET /<b>", peak_bytes: 370_000_000, location: "export.rb:8", pid: 7, time: START + 60_000,
+              finished: false, seconds: 2.5 }
+    browse(timeline: timeline("leak.rb:1"), spikes: [spike]) do |page|
+      assert_equal ["1", "~370 MB", "2.50 s so far", "2023-11-14 22:14:20 UTC", "GET /<b>", "export.rb:8", "7"],
+                   page.texts("#spikes td")
+      assert_equal ["GET /<b>: ~370 MB"], page.texts("#memory .spike title")
+    end
+  end
+
   def test_diff_gives_room_to_what_shrank
     browse(diff: true, rows: [row("up", 2000), row("down", -2000)],
            flame: { names: %w[up down], nodes: [[-1, 0, 2000], [-1, 1, -2000]] }) do |page|

@@ -14,6 +14,7 @@ class TopTest < ProcessesTest
         press("t", /most in  tag\n.*boot  \[#{HOLD}\]/m)
         press("t", /most in  line/)
         press("l", /sorted by live/)
+        press("r", /took .* tag\n.*boot\n +~3.0 MB at #{HOLD}/)
         press("?", /Mark a baseline/)
         press("q", /status 0/)
       end

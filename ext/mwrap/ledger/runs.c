@@ -1,0 +1,530 @@
+#include "ledger/runs.h"
+
+#include <string.h>
+
+#include "base/address_map.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "ledger/ledger.h"
+#include "ledger/objects.h"
+#include "ledger/spikes.h"
+
+enum { LANE_BITS = 12, BYTES_BETWEEN_SAMPLES = 64 * 1024, SITE_BITS = 21 };
+
+/* In the number of a sampled block's entry, above its stamp and its site. */
+#define SHARED_WATCH (1ULL << 63)
+
+/* What one site holds in one run. */
+struct share {
+    uint32_t site;
+    uint32_t peak_number; /* as in peak.h */
+    uint64_t at_peak;
+    uint64_t live;    /* `settled`, and the part of `young` that counts */
+    uint64_t settled; /* blocks, mappings, and objects that have survived a GC */
+    uint64_t young;
+};
+
+struct mw_run {
+    struct mw_run *outer; /* or the next spare one */
+    struct mw_buffer shares;
+    struct mw_run_figures figures;
+    mw_stamp stamp;
+    uint32_t number; /* among all the structures */
+    uint32_t peak_number;
+    uint64_t began; /* on the monotonic clock */
+    uint64_t allocated_before;
+    uint64_t heap_before;
+    bool has_seen_gc;
+};
+
+struct lane {
+    struct mw_run *innermost;
+    mw_stamp first; /* the outermost run's */
+    mw_stamp last;
+    uint16_t next_spare;
+    uint8_t depth;
+    uint8_t measures;
+    bool has_wrapped; /* more runs were nested in the outermost than stamps can tell apart */
+    int64_t until_sample;
+    _Atomic uint64_t allocated;
+    uint64_t objects_before; /* that the process had made, plus those that were charged */
+};
+
+_Atomic uint64_t mw_runs_left_out;
+_Atomic uint16_t mw_lane_uses[MW_MAX_LANES + 1];
+
+static struct mw_lock lock;
+static struct lane lanes[MW_MAX_LANES + 1];
+static unsigned lanes_used;
+
+static struct {
+    _Atomic uint32_t epoch;
+    unsigned spare_lane;
+    struct mw_run *spare_run;
+    uint32_t runs_made;
+    struct mw_address_map *blocks;
+    struct mw_address_map *share_indexes;
+} state;
+
+/*
+ * A child abandons its parent's state, which a thread may have been changing. The lanes that were
+ * in use are not handed out again, since the forking fiber may still have one.
+ */
+static void lock_runs(void)
+{
+    mw_lock(&lock);
+    if (MW_LIKELY(MW_LOAD(state.epoch) == mw_fork_current_epoch()))
+        return;
+    memset(lanes, 0, (lanes_used + 1) * sizeof(*lanes));
+    state = (__typeof__(state)){mw_fork_current_epoch()};
+    mw_runs_left_out = 0;
+    mw_spikes_forget();
+}
+
+unsigned mw_lane_open(void)
+{
+    lock_runs();
+
+    unsigned lane = state.spare_lane;
+
+    if (lane)
+        state.spare_lane = lanes[lane].next_spare;
+    else if (lanes_used < MW_MAX_LANES)
+        lane = ++lanes_used;
+    mw_unlock(&lock);
+    return lane;
+}
+
+static struct mw_run *take_spare_run(void)
+{
+    struct mw_run *run = state.spare_run;
+
+    if (run)
+        state.spare_run = run->outer;
+    else if ((run = mw_memory_keep(sizeof(*run))))
+        run->number = ++state.runs_made;
+    return run;
+}
+
+static void push(unsigned number, struct mw_run *run, uint64_t objects_made)
+{
+    struct lane *lane = &lanes[number];
+
+    run->stamp = lane->last = ((lane->last >> LANE_BITS) + 1) << LANE_BITS | number;
+    run->outer = lane->innermost;
+    run->has_seen_gc = false;
+    lane->has_wrapped = run->outer && (lane->has_wrapped || run->stamp == lane->first);
+    run->allocated_before = MW_LOAD(lane->allocated);
+    run->heap_before = MW_LOAD(mw_object_heap_bytes);
+    run->figures.started = run->figures.peak_time = mw_clock_microseconds(CLOCK_REALTIME);
+    run->began = mw_microseconds();
+    if (lane->depth++ == 0) {
+        lane->first = run->stamp;
+        lane->objects_before = objects_made;
+        lane->until_sample = (int64_t)(mw_draw_uniform() * BYTES_BETWEEN_SAMPLES);
+    }
+    lane->measures += run->figures.measure != 0;
+    lane->innermost = run;
+}
+
+bool mw_run_begin(unsigned lane, uint32_t tag, uint32_t measure, uint64_t objects_made)
+{
+    lock_runs();
+
+    struct mw_run *run = lane && lanes[lane].depth < MW_MAX_RUN_DEPTH ? take_spare_run() : NULL;
+
+    if (run) {
+        run->figures = (struct mw_run_figures){tag, measure};
+        push(lane, run, objects_made);
+    } else {
+        mw_runs_left_out++;
+    }
+    mw_unlock(&lock);
+    return run != NULL;
+}
+
+static struct share *shares_of(const struct mw_run *run)
+{
+    return (struct share *)run->shares.bytes;
+}
+
+size_t mw_run_holding_count(const struct mw_run *run)
+{
+    return run->shares.length / sizeof(struct share);
+}
+
+static uintptr_t key_of(const struct mw_run *run, uint32_t site)
+{
+    return ((uintptr_t)run->number << SITE_BITS | site) << 3;
+}
+
+static struct share *share_for(struct mw_run *run, uint32_t site)
+{
+    const struct mw_map_entry *entry = mw_map_find(state.share_indexes, key_of(run, site));
+    size_t index = entry ? entry->number : mw_run_holding_count(run);
+
+    if (!entry) {
+        run->shares.failed = false;
+        if (!mw_buffer_reserve(&run->shares, sizeof(struct share)) ||
+            !mw_map_put(&state.share_indexes, (struct mw_map_entry){key_of(run, site), index}))
+            return NULL;
+        mw_buffer_add(&run->shares, &(struct share){site, run->peak_number}, sizeof(struct share));
+    }
+    return &shares_of(run)[index];
+}
+
+static void set_live(struct mw_run *run, struct share *share, uint64_t live)
+{
+    if (share->peak_number != run->peak_number) {
+        share->peak_number = run->peak_number;
+        share->at_peak = share->live;
+    }
+    run->figures.live += live - share->live;
+    share->live = live;
+}
+
+/*
+ * In a heap with many free slots, garbage piles up between GCs without costing anything. So young
+ * objects count only up to twice what their site has ever been seen to keep in a run.
+ */
+static void recount(struct mw_run *run, struct share *share)
+{
+    uint64_t most_young = run->figures.measure ? UINT64_MAX : 2 * mw_site(share->site)->most_kept;
+
+    set_live(run, share, share->settled + MW_MIN(share->young, most_young));
+}
+
+static void look_for_peak(struct mw_run *run)
+{
+    if (run->figures.live > run->figures.peak) {
+        run->figures.peak = run->figures.live;
+        run->figures.peak_time = mw_clock_microseconds(CLOCK_REALTIME_COARSE);
+        run->peak_number++;
+    }
+}
+
+static uint64_t changed(uint64_t bytes, int64_t change)
+{
+    return change < 0 ? bytes - MW_MIN(bytes, (uint64_t)-change) : bytes + (uint64_t)change;
+}
+
+/* Returns false if none of the stamp's runs is open. Stamps wrap, so they count from the first. */
+static bool charge(mw_stamp stamp, uint32_t site, int64_t settled, int64_t young)
+{
+    const struct lane *lane = &lanes[stamp & MW_MAX_LANES];
+    uint32_t order = stamp - lane->first;
+
+    if (!lane->innermost || (order > lane->last - lane->first && !lane->has_wrapped))
+        return false;
+    for (struct mw_run *run = lane->innermost; run; run = run->outer) {
+        struct share *share = run->stamp - lane->first <= order ? share_for(run, site) : NULL;
+
+        if (!share)
+            continue;
+        share->settled = changed(share->settled, settled);
+        share->young = changed(share->young, young);
+        recount(run, share);
+        if (settled + young > 0)
+            look_for_peak(run);
+    }
+    return true;
+}
+
+static uint64_t unsure_bytes(const struct share *share)
+{
+    return share->settled + share->young - share->live;
+}
+
+static struct mw_run_figures figures_of(const struct mw_run *run)
+{
+    struct mw_run_figures figures = run->figures;
+
+    figures.duration = mw_microseconds() - run->began;
+    figures.peak_time = MW_MAX(figures.peak_time, figures.started);
+    figures.allocated = MW_LOAD(lanes[run->stamp & MW_MAX_LANES].allocated) - run->allocated_before;
+    /* A sampled peak can exceed a count that is exact. */
+    figures.peak = MW_MIN(figures.peak, figures.allocated);
+    for (size_t i = 0; i < mw_run_holding_count(run); i++)
+        figures.unsure += unsure_bytes(&shares_of(run)[i]);
+    return figures;
+}
+
+/* The young objects that only the growth of Ruby's heap can speak for. */
+static uint64_t unjudged_bytes(const struct mw_run *run, const struct share *share)
+{
+    return run->has_seen_gc && mw_site(share->site)->most_kept ? 0 : unsure_bytes(share);
+}
+
+/* Those count as far as the heap had to grow during the run. */
+static struct mw_run_figures read_run(struct mw_run *run)
+{
+    uint64_t growth = changed(MW_LOAD(mw_object_heap_bytes), -(int64_t)run->heap_before);
+    uint64_t unjudged = 0;
+
+    for (size_t i = 0; growth && i < mw_run_holding_count(run); i++) {
+        recount(run, &shares_of(run)[i]);
+        unjudged += unjudged_bytes(run, &shares_of(run)[i]);
+    }
+    for (size_t i = 0; unjudged && i < mw_run_holding_count(run); i++) {
+        struct share *share = &shares_of(run)[i];
+        double part = MW_MIN((double)growth / (double)unjudged, 1);
+
+        set_live(run, share, share->live + (uint64_t)(part * (double)unjudged_bytes(run, share)));
+    }
+    look_for_peak(run);
+    return figures_of(run);
+}
+
+static void clear_shares(struct mw_run *run)
+{
+    enum { MOST_KEPT_BYTES = 64 * 1024 };
+
+    for (size_t i = 0; i < mw_run_holding_count(run); i++)
+        mw_map_take(&state.share_indexes, key_of(run, shares_of(run)[i].site));
+    if (run->shares.length > MOST_KEPT_BYTES)
+        mw_buffer_release(&run->shares);
+    run->shares.length = 0;
+}
+
+static void pop(struct lane *lane)
+{
+    struct mw_run *run = lane->innermost;
+    struct mw_run_figures figures = read_run(run);
+
+    if (!figures.measure)
+        mw_spikes_add(run, figures);
+    clear_shares(run);
+    lane->innermost = run->outer;
+    lane->depth--;
+    lane->measures -= figures.measure != 0;
+    run->outer = state.spare_run;
+    state.spare_run = run;
+}
+
+void mw_run_end(unsigned lane)
+{
+    lock_runs();
+    if (lanes[lane].innermost)
+        pop(&lanes[lane]);
+    mw_unlock(&lock);
+}
+
+void mw_lane_close(unsigned lane)
+{
+    lock_runs();
+    while (lanes[lane].innermost)
+        pop(&lanes[lane]);
+    mw_lane_uses[lane]++;
+    lanes[lane].next_spare = (uint16_t)state.spare_lane;
+    state.spare_lane = lane;
+    mw_unlock(&lock);
+}
+
+bool mw_run_read(unsigned lane, struct mw_run_figures *figures)
+{
+    lock_runs();
+
+    struct mw_run *run = lanes[lane].innermost;
+
+    if (run)
+        *figures = read_run(run);
+    mw_unlock(&lock);
+    return run != NULL;
+}
+
+/* With no lock, since only the lane's own fiber changes this, or a fork. */
+mw_stamp mw_run_stamp(unsigned lane)
+{
+    return lanes[lane].innermost && MW_LOAD(state.epoch) == MW_LOAD(mw_fork_epoch)
+               ? lanes[lane].last
+               : 0;
+}
+
+/* The gaps are equal on average, and vary so that they keep step with no loop. */
+uint64_t mw_run_count_block(unsigned number, uint64_t bytes)
+{
+    struct lane *lane = &lanes[number];
+    uint64_t weight = 0;
+
+    atomic_fetch_add_explicit(&lane->allocated, bytes, memory_order_relaxed);
+    if (bytes >= BYTES_BETWEEN_SAMPLES || lane->measures)
+        return bytes;
+    for (lane->until_sample -= (int64_t)bytes; lane->until_sample < 0;
+         weight += BYTES_BETWEEN_SAMPLES)
+        lane->until_sample += (int64_t)((0.5 + mw_draw_uniform()) * BYTES_BETWEEN_SAMPLES);
+    return weight;
+}
+
+void mw_run_add_block(unsigned lane, uintptr_t address, size_t size, uint32_t site, uint64_t bytes)
+{
+    if (!mw_ledger_watch(address, size))
+        return;
+    lock_runs();
+
+    struct mw_map_entry entry = {address, (uint64_t)site << 32 | lanes[lane].last, bytes};
+
+    if (mw_map_put(&state.blocks, entry))
+        charge(lanes[lane].last, site, (int64_t)bytes, 0);
+    mw_unlock(&lock);
+}
+
+bool mw_runs_release_block(uintptr_t address)
+{
+    if (!MW_LOAD(state.epoch))
+        return false;
+    lock_runs();
+
+    struct mw_map_entry entry = mw_map_take(&state.blocks, address);
+
+    if (entry.address)
+        charge((mw_stamp)entry.number, (entry.number & ~SHARED_WATCH) >> 32, -(int64_t)entry.size,
+               0);
+    mw_unlock(&lock);
+    return entry.address && !(entry.number & SHARED_WATCH);
+}
+
+void mw_runs_share_watch(uintptr_t address)
+{
+    if (!MW_LOAD(state.epoch))
+        return;
+    lock_runs();
+
+    struct mw_map_entry *entry = mw_map_find(state.blocks, address);
+
+    if (entry)
+        entry->number |= SHARED_WATCH;
+    mw_unlock(&lock);
+}
+
+uint32_t mw_run_add_object(unsigned number, uint32_t site, size_t size, double weight,
+                           uint64_t objects_made)
+{
+    lock_runs();
+
+    struct lane *lane = &lanes[number];
+    /* Ruby may count the new object only after the hook. */
+    uint64_t unclaimed = changed(objects_made + 1, -(int64_t)lane->objects_before);
+    double objects = MW_MAX(MW_MIN(weight, (double)unclaimed), 1);
+    uint32_t bytes = (uint32_t)MW_MIN(objects * (double)size, UINT32_MAX);
+
+    lane->objects_before += (uint64_t)objects;
+    lane->allocated += bytes;
+    charge(lane->last, site, 0, bytes);
+    mw_unlock(&lock);
+    return bytes;
+}
+
+void mw_runs_judge_object(mw_stamp stamp, uint32_t site, uint64_t bytes, bool is_young, bool lives)
+{
+    int64_t change = (int64_t)bytes;
+
+    lock_runs();
+    if (!is_young)
+        charge(stamp, site, -change, 0);
+    else if (charge(stamp, site, lives ? change : 0, -change) && !mw_site(site)->most_kept)
+        mw_site(site)->most_kept = 1;
+    mw_unlock(&lock);
+}
+
+static void learn_from_marking(struct mw_run *run)
+{
+    for (size_t i = 0; i < mw_run_holding_count(run); i++) {
+        const struct share *share = &shares_of(run)[i];
+        struct mw_site *site = mw_site(share->site);
+
+        if (site->most_kept)
+            site->most_kept = MW_MAX(site->most_kept, share->settled);
+    }
+    run->has_seen_gc = true;
+    look_for_peak(run);
+}
+
+void mw_runs_end_marking(void)
+{
+    if (!MW_LOAD(state.epoch))
+        return;
+    lock_runs();
+    for (unsigned lane = 1; lane <= lanes_used; lane++) {
+        for (struct mw_run *run = lanes[lane].innermost; run; run = run->outer)
+            learn_from_marking(run);
+    }
+    mw_unlock(&lock);
+}
+
+bool mw_runs_change_mapping(mw_stamp stamp, uint32_t site, int64_t bytes)
+{
+    lock_runs();
+
+    bool is_open = charge(stamp, site, bytes, 0);
+
+    if (is_open && bytes > 0)
+        lanes[stamp & MW_MAX_LANES].allocated += (uint64_t)bytes;
+    mw_unlock(&lock);
+    return is_open;
+}
+
+uint64_t mw_measure_live(unsigned lane)
+{
+    lock_runs();
+
+    const struct mw_run *run = lanes[lane].innermost;
+
+    while (run && !run->figures.measure)
+        run = run->outer;
+
+    uint64_t live = run ? run->figures.live : 0;
+
+    mw_unlock(&lock);
+    return live;
+}
+
+void mw_runs_forget_ended(void)
+{
+    lock_runs();
+    mw_runs_left_out = 0;
+    mw_spikes_forget();
+    mw_unlock(&lock);
+}
+
+void mw_runs_each(mw_run_visitor *visit, void *argument)
+{
+    lock_runs();
+    for (unsigned lane = 1; lane <= lanes_used; lane++) {
+        for (struct mw_run *run = lanes[lane].innermost; run; run = run->outer)
+            visit(run, read_run(run), argument);
+    }
+    visit(NULL, (struct mw_run_figures){0}, argument);
+    mw_unlock(&lock);
+}
+
+static uint64_t rank_of(struct mw_run_holding holding)
+{
+    return MW_MAX(holding.live, holding.at_peak);
+}
+
+size_t mw_run_holdings(const struct mw_run *run, struct mw_run_holding *holdings, size_t room)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < mw_run_holding_count(run); i++) {
+        const struct share *share = &shares_of(run)[i];
+        struct mw_run_holding holding = {share->site, share->live,
+                                         share->peak_number == run->peak_number ? share->at_peak
+                                                                                : share->live};
+        size_t least = 0;
+
+        if (rank_of(holding) == 0)
+            holding.live = unsure_bytes(share);
+        if (rank_of(holding) == 0)
+            continue;
+        if (count < room) {
+            holdings[count++] = holding;
+            continue;
+        }
+        for (size_t other = 1; other < count; other++)
+            least = rank_of(holdings[other]) < rank_of(holdings[least]) ? other : least;
+        if (rank_of(holding) > rank_of(holdings[least]))
+            holdings[least] = holding;
+    }
+    return count;
+}

@@ -1,0 +1,45 @@
+# frozen_string_literal: true
+
+require_relative "../../support/units"
+require_relative "spikes"
+
+module Mwrap
+  class Spikes
+    # A process that left no snapshot at exit, and what it was running at the last news of it.
+    class Unfinished
+      RUNS_NAMED = 3
+      GONE = "ended without an exit snapshot, as when it is killed"
+      UNKNOWN = "has no exit snapshot: it was killed, or is still running"
+
+      # `gone` is false if it was on another host, and so may still be running.
+      def initialize(snapshot, gone:)
+        @snapshot = snapshot
+        @gone = gone
+      end
+
+      def running = @running ||= Spikes.new([@snapshot]).rows.select(&:running?)
+
+      def note
+        fate = @gone ? GONE : UNKNOWN
+        "Process #{@snapshot.pid} (#{@snapshot.title[0, 60]}) #{fate}. At #{@snapshot.time.strftime("%F %T")} its " \
+          "RSS was #{Units.bytes(@snapshot.rss)}, and it was running #{work}."
+      end
+
+      def to_h
+        { pid: @snapshot.pid, title: @snapshot.title, time: @snapshot.facts.number("time"), rss: @snapshot.rss,
+          gone: @gone, running: running.map(&:to_h) }
+      end
+
+      private
+
+      def work
+        named = running.first(RUNS_NAMED).map do |row|
+          "#{row.tag} (for #{format("%.1f", row.run.seconds)} s, with ~#{Units.bytes(row.peak_bytes)}" \
+            "#{" at #{row.location}" if row.location})"
+        end
+        named << "#{running.size - RUNS_NAMED} more" if running.size > RUNS_NAMED
+        named.empty? ? "no tagged request or job" : named.join(", ")
+      end
+    end
+  end
+end
