@@ -22,7 +22,12 @@ class MemoryCommandTest < MwrapTest
   end
 
   def test_a_periodic_snapshot_has_the_breakdown
-    write("app.rb", "$kept = 'x' * 30_000_000; sleep 0.05 until Dir['out/*.mwrap'].size > 1; exit!(0)")
+    write("app.rb", <<~RUBY)
+      def periodic = Dir["out/*.mwrap"].count { File.binread(_1).include?("periodic") }
+      $kept = "x" * 30_000_000
+      periodic.then { |before| sleep 0.05 until periodic > before }
+      exit!(0)
+    RUBY
     succeed(*LAUNCHER, "--out", "out", "--every", "1s", RUBY, "app.rb")
     process, = json("out")["processes"]
 

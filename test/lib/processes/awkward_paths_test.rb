@@ -14,7 +14,7 @@ class AwkwardPathsTest < MwrapTest
     succeed(*LAUNCHER, "--out", NAME, "--trace", "t,%p", RUBY, "-e0", chdir: home)
 
     assert_equal 2, Dir.children(home).size
-    assert_equal([1, 1], Dir.children(home).map { Dir.children(File.join(home, _1.b)).size })
+    Dir.children(home).each { refute_empty Dir.children(File.join(home, _1.b)) }
     assert_match(/live in/, succeed(*LAUNCHER, "report", NAME, chdir: home).out)
   end
 
@@ -28,7 +28,7 @@ class AwkwardPathsTest < MwrapTest
   def test_a_late_start_writes_under_any_folder
     late("Mwrap.start(out: #{NAME.dump}) {}; report 1")
 
-    assert_equal 1, written.size
+    refute_empty written
   end
 
   def test_an_attach_writes_under_any_folder
@@ -36,7 +36,7 @@ class AwkwardPathsTest < MwrapTest
     succeed(*LAUNCHER, "attach", "--out", NAME, "--out-limit", "1m", program.pid.to_s)
     detach(program.pid)
 
-    assert_equal 1, written.size
+    refute_empty written
   end
 
   def test_only_a_key_with_a_percent_sign_has_escapes

@@ -155,8 +155,7 @@ class HtmlTest < MwrapTest
   def test_report_of_a_real_run
     write("app.rb", <<~RUBY)
       def remember = (@kept ||= []) << ("x" * 2_000_000)
-      20.times { remember && sleep(0.05) }
-      sleep(0.05) until Dir["out/*.mwrap"].size >= 3
+      sleep(0.05) until remember.size >= 20 && Dir["out/*.mwrap"].count { File.binread(_1).include?("periodic") } >= 7
     RUBY
     succeed(*LAUNCHER, *%w[--stack all --out out --every 0.2s], RUBY, "app.rb")
     succeed(*LAUNCHER, *%w[report out --format html -o report.html])

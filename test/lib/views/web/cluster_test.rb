@@ -41,7 +41,9 @@ class WebClusterTest < MwrapTest
     assert_includes page, "answered by pid #{pid}<"
     assert_equal leak, cells(page, "growth")[0].last(3)
     rows = JSON.parse(http.get("/ops/mwrap/growth?format=json").body)["rows"]
-    assert_in_delta 4 * CACHE_FULL * 2048, rows.dig(0, "growth_bytes"), 20_000, rows.first(3)
+    # One sampled object stands for 64 KiB.
+    growth, objects = rows[0].values_at("growth_bytes", "object_bytes")
+    assert_in_delta 4 * CACHE_FULL * 2048, growth, 20_000 + objects, rows.first(3)
     listed = cells(http.get("/ops/mwrap").body, "workers").map { |row| Integer(row[0]) }
     assert_equal [puma.pid, *puma.workers].sort, listed
     assert_includes http.get("/ops/mwrap/report?pid=#{puma.leaky}").body, "Answered by pid #{pid}."
