@@ -1,7 +1,5 @@
 #include "ledger/objects.h"
 
-#include <string.h>
-
 #include "base/buffer.h"
 #include "base/lock.h"
 #include "base/memory.h"
@@ -60,6 +58,13 @@ void mw_object_add(struct mw_object object)
     mw_unlock(&lock);
 }
 
+/* In the fields that a filter may change. */
+static bool has_changed(const struct mw_object *before, const struct mw_object *after)
+{
+    return before->address != after->address || before->size != after->size ||
+           before->has_survived != after->has_survived;
+}
+
 void mw_objects_filter(bool (*keep)(struct mw_object *object))
 {
     struct mw_object *all = lock_objects();
@@ -74,7 +79,7 @@ void mw_objects_filter(bool (*keep)(struct mw_object *object))
                                  is_kept);
         charge(object.site, (is_kept ? bytes_for_peak(&object) : 0) - bytes_for_peak(&all[i]));
         /* A store that changes nothing would still unshare the page in a forked worker. */
-        if (is_kept && memcmp(&all[kept], &object, sizeof(object)) != 0)
+        if (is_kept && (kept != i || has_changed(&all[i], &object)))
             all[kept] = object;
         kept += is_kept;
     }

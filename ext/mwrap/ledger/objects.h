@@ -33,7 +33,7 @@ MW_SHARED _Atomic uint64_t mw_object_heap_bytes;
 
 void mw_object_add(struct mw_object object);
 
-/* Drops those for which `keep` returns false. It may change those that it keeps. */
+/* Drops those for which `keep` returns false. It may change their address, size and survival. */
 void mw_objects_filter(bool (*keep)(struct mw_object *object));
 
 /*

@@ -50,7 +50,7 @@ static void rank(struct mw_summary *summary, struct mw_summary_row row)
 
 static void sum_by_place(const struct mw_survey *survey, struct mw_summary_row *places)
 {
-    for (uint32_t site = MW_SITE_DROPPED; site < survey->sites_end; site++) {
+    for (uint32_t site = MW_SITE_DROPPED; survey->holdings && site < survey->sites_end; site++) {
         struct mw_holding held = survey->holdings[site];
         struct mw_summary_row *place = &places[mw_place_of(site)];
 

@@ -29,11 +29,11 @@ static void add_mappings(const struct mw_survey *survey)
 
 void mw_survey_take(struct mw_survey *survey, enum mw_survey_depth depth)
 {
-    struct mw_breakdown *breakdown = depth == MW_SURVEY_BLOCKS ? NULL : &survey->breakdown;
+    bool has_breakdown = depth != MW_SURVEY_BLOCKS;
 
-    if (breakdown)
-        mw_breakdown_take(breakdown, depth == MW_SURVEY_MEASURED);
-    mw_sum_by_age(&survey->ages, breakdown);
+    if (has_breakdown)
+        mw_breakdown_take(&survey->breakdown, depth == MW_SURVEY_MEASURED);
+    mw_sum_by_age(&survey->ages, has_breakdown ? &survey->breakdown : NULL);
     survey->sites_end = mw_sites_end();
     survey->memory.failed = survey->ages.groups.failed;
     survey->holdings =
@@ -41,7 +41,7 @@ void mw_survey_take(struct mw_survey *survey, enum mw_survey_depth depth)
     if (!survey->holdings)
         return;
     add_groups(survey);
-    if (breakdown && !breakdown->error)
+    if (has_breakdown && !survey->breakdown.error)
         add_mappings(survey);
 }
 
