@@ -14,6 +14,7 @@ class LastWordsTest < MwrapTest
     def rss = File.read("/proc/self/statm").split[1].to_i * 4096
     def grow(to, kept = []) = (kept << load_rows(1000) && sleep(0.03) while rss < to)
     def wait_for_words = (sleep 0.02 until File.read("/proc/self/fd/2").include?("whole process"))
+    def die = sleep(0.5) && Process.kill(:KILL, $$)
   RUBY
 
   def test_the_log_alone_names_the_job_and_its_line
@@ -27,7 +28,7 @@ class LastWordsTest < MwrapTest
   end
 
   def test_the_folder_alone_names_them
-    killed(%(Mwrap.tag("Export") { grow(150e6) }), *%w[--out out --every 5m])
+    killed(%(Mwrap.tag("Export") { grow(150e6); die }), *%w[--out out --every 5m])
     answer = JSON.parse(succeed(*LAUNCHER, *%w[spikes out --format json]).out)
 
     assert_equal ["Export", "app.rb:4", false], answer["rows"].first.values_at("tag", "location", "finished")
@@ -104,7 +105,7 @@ class LastWordsTest < MwrapTest
   private
 
   def killed(source, *options, flags: [])
-    write("app.rb", "#{JOB}#{source}\nsleep 0.5\nProcess.kill(:KILL, $$)")
+    write("app.rb", "#{JOB}#{source}\ndie")
     mwrap(*options, RUBY, *flags, "app.rb").tap { |result| assert_equal 9, result.status.termsig, result.to_s }
   end
 
