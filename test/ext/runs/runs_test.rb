@@ -201,7 +201,10 @@ class RunsTest < MwrapTest
 
   private
 
-  def runs(source, options = "seed:1") = observe(HELPERS + source, env: { "MWRAP" => options })
+  # From Ruby 3.3, a new thread's VM stack is a block, which would be part of each figure.
+  def runs(source, options = "seed:1")
+    observe(HELPERS + source, env: { "MWRAP" => options, "RUBY_THREAD_VM_STACK_SIZE" => "32768" })
+  end
 
   def assert_peaks(megabytes, peaks)
     assert_equal megabytes.keys.sort, peaks.keys.sort
