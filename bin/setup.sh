@@ -33,17 +33,33 @@ need_build_tools() {
   ruby -e 'exit File.exist?(RbConfig::CONFIG["rubyhdrdir"] + "/ruby.h")' || need_packages ruby-dev
 }
 
-# need_ruby MINOR: installs that Ruby from conda-forge, as $cache/ruby-MINOR.
-need_ruby() {
-  local prefix=$cache/ruby-$1 version=${conda_rubies[$1]}
-  [[ $("$prefix/bin/ruby" -e 'print RUBY_VERSION' 2>/dev/null) != "$version" ]] || return 0
+# from_conda FOLDER PACKAGE: installs the package from conda-forge, as $cache/FOLDER.
+from_conda() {
   command -v micromamba >/dev/null || {
-    echo "Ruby $version comes from conda-forge. Put micromamba on PATH, and try again." >&2
+    echo "$2 comes from conda-forge. Put micromamba on PATH, and try again." >&2
     exit 1
   }
-  echo "Installing Ruby $version" >&2
-  rm -rf "$prefix"
-  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "ruby==$version"
+  echo "Installing $2" >&2
+  rm -rf "${cache:?}/$1"
+  micromamba create --quiet --yes --prefix "$cache/$1" --override-channels --channel conda-forge "$2"
+}
+
+# On a CPU with AMX, `mwrap attach` needs gdb 14 or later, and Debian 12 has 13.
+use_gdb() {
+  need_packages gdb=gdb
+  grep -qw amx_tile /proc/cpuinfo && [[ $(gdb --version) =~ \ (9|1[0-3])\.[0-9] ]] || return 0
+  [[ -x $cache/gdb/bin/gdb ]] || from_conda gdb "gdb>=14"
+  # Its own folder has a Python and other programs, which must not hide the system's.
+  mkdir -p "$cache/bin"
+  ln -sf "$cache/gdb/bin/gdb" "$cache/bin/gdb"
+  PATH=$cache/bin:$PATH
+}
+
+# need_ruby MINOR: installs that Ruby from conda-forge, as $cache/ruby-MINOR.
+need_ruby() {
+  local version=${conda_rubies[$1]}
+  [[ $("$cache/ruby-$1/bin/ruby" -e 'print RUBY_VERSION' 2>/dev/null) == "$version" ]] ||
+    from_conda "ruby-$1" "ruby==$version"
 }
 
 # use_ruby MINOR: puts that Ruby first on PATH.
