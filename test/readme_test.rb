@@ -10,6 +10,7 @@ class ReadmeTest < MwrapTest
 
   README = File.read("#{ROOT}/README.md", encoding: "UTF-8")
   COMMANDS = README.lines.grep(/\A\|/).join.scan(/`(mwrap [^`]+)`/).flatten
+  BY_LINE = /\Amwrap (report|top|leaks|diagnose)(?!.*(class|require))/
   APP = <<~RUBY
     require "fiddle"
     def work = Fiddle.malloc(2000)
@@ -32,8 +33,8 @@ class ReadmeTest < MwrapTest
       COMMANDS.grep(/PID|heap/).grep_v(/attach/).each do |command|
         result = run_command(command.sub("PID", pid.to_s))
 
-        assert_equal [command.include?("leaks") ? 1 : 0, ""], [result.status.exitstatus, result.err], command
-        assert_includes result.out, "app.rb:3" if command.match?(/\Amwrap (report|top|leaks)(?!.*class)/)
+        assert_equal [command.match?(/leaks|diagnose/) ? 1 : 0, ""], [result.status.exitstatus, result.err], command
+        assert_includes result.out, "app.rb:3" if command.match?(BY_LINE)
       end
     end
   end

@@ -7,8 +7,8 @@ require_relative "support/terminal"
 module Mwrap
   # The mwrap command. Subcommand NAME is the class NameCommand in cli/NAME.rb.
   module CLI
-    SUBCOMMANDS = %w[attach check detach diff doctor heap leaks memory ps replay report serve snapshot spikes
-                     top].freeze
+    SUBCOMMANDS = %w[attach check detach diagnose diff doctor heap leaks memory ps replay report serve snapshot
+                     spikes top].freeze
 
     # Returns the exit status. Status 1 is kept for a command that found a problem, so no exception may escape but
     # a signal's: Ruby would exit with 1.

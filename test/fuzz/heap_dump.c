@@ -20,11 +20,13 @@ static void examine(struct mh_builder *builder)
     uint64_t reached_bytes = 0;
 
     require(mh_find_dominators(graph) && mh_find_paths(graph));
+    require(mh_find_holder(graph, (uint32_t[]){1, 3}, 2, &(struct mh_holder){0}));
     require(mh_list_identities(graph, identities) == builder->objects);
     for (size_t i = 0; i < graph->reached_count; i++)
         reached_bytes += graph->nodes[graph->reached[i]].bytes;
     require(graph->retained[0] <= reached_bytes && reached_bytes <= builder->bytes);
-    require(mh_sum_objects(graph, true, NULL, &sums[0]) && mh_sum_by_path(graph, last, &sums[1]) &&
+    require(mh_sum_objects(graph, true, NULL, &sums[0]) &&
+            mh_sum_by_path(graph, last, false, &sums[1]) &&
             mh_sum_referrers(graph, last, &sums[2]));
     for (size_t i = 0; i < 3; i++)
         mh_sums_free(&sums[i]);

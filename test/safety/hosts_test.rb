@@ -99,8 +99,9 @@ class HostsTest < MwrapTest
     exported = succeed("nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY).out.split.grep_v(/\A_Z[nd]/)
 
     assert_equal %w[Init_mwrap aligned_alloc calloc dlclose free free_aligned_sized free_sized malloc memalign mmap
-                    mmap64 mremap munmap posix_memalign pthread_create pvalloc rb_nogvl rb_thread_call_without_gvl
-                    rb_thread_call_without_gvl2 realloc reallocarray valloc], exported.sort
+                    mmap64 mremap munmap posix_memalign pthread_create pvalloc rb_gc_register_address
+                    rb_gc_register_mark_object rb_gc_unregister_address rb_global_variable rb_nogvl
+                    rb_thread_call_without_gvl rb_thread_call_without_gvl2 realloc reallocarray valloc], exported.sort
   end
 
   private

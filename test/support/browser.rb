@@ -10,7 +10,10 @@ class Browser
   SECONDS_BEFORE_HUNG = 120
 
   def self.use(ruby, env)
-    LOCK.synchronize { yield @use ||= new(ruby, env).tap { |browser| Minitest.after_run { browser.close } } }
+    LOCK.synchronize do
+      @browser ||= new(ruby, env).tap { |browser| Minitest.after_run { browser.close } }
+      yield @browser.tap(&:forget)
+    end
   end
 
   def initialize(ruby, env)
@@ -19,7 +22,7 @@ class Browser
 
   def close = @child.close
 
-  %i[visit prefer evaluate click hover type press screenshot problems].each do |name|
+  %i[forget visit resize prefer evaluate click hover type press screenshot problems].each do |name|
     define_method(name) do |*arguments|
       @child.puts(JSON.generate([name, *arguments]))
       line = Timeout.timeout(SECONDS_BEFORE_HUNG) { @child.gets } or raise "the browser ended; see its errors above"
@@ -36,15 +39,23 @@ class Browser
   class Driver
     FLAGS = %w[headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update
                disable-sync disable-dev-shm-usage].freeze
+    WINDOW = [1280, 900].freeze
 
     def initialize
       path = ENV.fetch("PATH").split(":").map { |folder| "#{folder}/chromium" }.find { |file| File.executable?(file) }
       abort "These tests need chromium on PATH (Debian: chromium)." unless path
       flags = [*FLAGS, *("no-sandbox" if Process.euid.zero?)].to_h { |flag| [flag, nil] }
       @chromium = Ferrum::Browser.new(browser_path: path, browser_options: flags, ignore_default_browser_options: true,
-                                      window_size: [1280, 900], timeout: 60, process_timeout: 60)
-      @page = @chromium.create_page
+                                      window_size: WINDOW, timeout: 60, process_timeout: 60)
+    end
+
+    # A new context has no storage and no preferences, as a private window has none.
+    def forget
+      @context&.dispose
+      @context = @chromium.contexts.create
+      @page = @context.create_page
       watch
+      nil
     end
 
     def serve
@@ -59,8 +70,16 @@ class Browser
     end
 
     def visit(path)
+      resize(*WINDOW)
       @problems = []
       @page.go_to(@url = path.start_with?("http://") ? path : "file://#{path}")
+      settle
+    end
+
+    # The size lasts until the next visit.
+    def resize(width, height)
+      @page.command("Emulation.setDeviceMetricsOverride", width: width, height: height, deviceScaleFactor: 1,
+                                                          mobile: false)
       settle
     end
 
@@ -70,7 +89,7 @@ class Browser
     end
 
     def evaluate(script) = @page.evaluate(script)
-    def screenshot(path) = @page.screenshot(path: path)
+    def screenshot(path) = @page.screenshot(path: path, full: true)
 
     # `across` is a share of the element's width, and `down` is in pixels.
     def hover(selector, across = 0.5, down = 10)
@@ -95,7 +114,7 @@ class Browser
       settle
     end
 
-    def press(key) = @page.keyboard.type(key.to_sym) && settle
+    def press(*keys) = keys.each { |key| @page.keyboard.type(key.to_sym) } && settle
 
     # Since the visit or the last call: exceptions, console messages, refusals by the policy, and requests.
     def problems = settle || @problems.slice!(0..)

@@ -18,6 +18,9 @@ struct mw_settings {
     /* argv[0], copied because a program may write its title over the original. */
     char program[PATH_MAX];
     uint64_t started; /* milliseconds since 1970, renewed in a fork */
+    /* In a fork: the process that it was forked from, and the GC count then. */
+    pid_t forked_from;
+    uint32_t forked_at;
     struct mw_file_identity dump_file;
 };
 

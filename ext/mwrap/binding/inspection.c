@@ -1,8 +1,11 @@
 /* The bytes behind Mwrap.leaks, .snapshot and .memory, and the copy behind Mwrap::Heap.dump. */
+#include "base/elf.h"
 #include "base/guard.h"
 #include "binding/binding.h"
 #include "copy/exec.h"
 #include "copy/ruby_copy.h"
+#include "ledger/registrations.h"
+#include "scan/ledger_lines.h"
 #include "scan/scan.h"
 #include "snapshot/snapshot.h"
 #include "vm/gc.h"
@@ -146,13 +149,42 @@ static VALUE close_copy(VALUE copy)
 }
 
 /* Returns nil, or what went wrong. */
-static VALUE dump_heap(VALUE self, VALUE fd, VALUE force)
+static VALUE dump_heap(VALUE self, VALUE fd, VALUE force, VALUE only_ledger_lines)
 {
-    struct mw_ruby_copy dump = {given_output, NUM2INT(fd), .copy.is_forced = RTEST(force)};
+    struct mw_ruby_copy dump = {given_output, NUM2INT(fd), mw_write_ledger_lines,
+                                RTEST(only_ledger_lines), .copy.is_forced = RTEST(force)};
 
     (void)self;
     rb_ensure(run_copy, (VALUE)&dump, close_copy, (VALUE)&dump);
     return dump.copy.problem[0] ? rb_filesystem_str_new_cstr(dump.copy.problem) : Qnil;
+}
+
+struct lookup {
+    VALUE object;
+    const void *caller;
+};
+
+static void match_object(uintptr_t object, const void *caller, void *argument)
+{
+    struct lookup *lookup = argument;
+
+    if (object == lookup->object)
+        lookup->caller = caller;
+}
+
+/* The path of the extension that has registered this object with the GC, or nil. */
+static VALUE registrant(VALUE self, VALUE object)
+{
+    struct lookup lookup = {object};
+    uint8_t state = mw_suspend_hooks();
+
+    (void)self;
+    if (mw_is_recording())
+        mw_registrations_each(match_object, &lookup);
+    mw_resume_hooks(state);
+
+    const char *path = lookup.caller ? mw_elf_find(lookup.caller).dlpi_name : NULL;
+    return path ? rb_filesystem_str_new_cstr(path) : Qnil;
 }
 
 void mw_define_inspection(VALUE native)
@@ -160,5 +192,6 @@ void mw_define_inspection(VALUE native)
     rb_define_singleton_method(native, "scan", scan, -1);
     rb_define_singleton_method(native, "snapshot", plain_snapshot, 0);
     rb_define_singleton_method(native, "measured_snapshot", measured_snapshot, 0);
-    rb_define_singleton_method(native, "dump_heap", dump_heap, 2);
+    rb_define_singleton_method(native, "dump_heap", dump_heap, 3);
+    rb_define_singleton_method(native, "registrant", registrant, 1);
 }

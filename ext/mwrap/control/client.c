@@ -13,6 +13,7 @@
 #include "control/heap_stream.h"
 #include "control/vm_requests.h"
 #include "ledger/tally.h"
+#include "locate/focus.h"
 #include "snapshot/facts.h"
 #include "snapshot/snapshot.h"
 #include "vm/object_tracing.h"
@@ -132,6 +133,8 @@ static const char *fill_body(enum mw_request_kind kind, struct mw_buffer *body)
     }
     if (kind == MW_ASKS_RESET)
         mw_tally_reset();
+    else if (kind == MW_ASKS_FOCUS)
+        mw_focus_renew();
     else if (kind == MW_ASKS_STATUS)
         add_status(body);
     else

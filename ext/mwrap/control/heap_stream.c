@@ -10,6 +10,7 @@
 
 #include "base/descriptor.h"
 #include "copy/ruby_copy.h"
+#include "scan/ledger_lines.h"
 #include "vm/vm.h"
 
 enum stage { CLOSED, WANTED, STARTING, STARTED };
@@ -65,7 +66,8 @@ static int fetch_client_socket(const struct mw_ruby_copy *self, bool is_first)
 
 bool mw_heap_stream_open(bool is_forced)
 {
-    dump = (struct mw_ruby_copy){fetch_client_socket, .in_job = true, .copy.is_forced = is_forced};
+    dump = (struct mw_ruby_copy){fetch_client_socket, .write_ledger_lines = mw_write_ledger_lines,
+                                 .in_job = true, .copy.is_forced = is_forced};
     address = (struct sockaddr_un){AF_UNIX};
     address_size = sizeof(address);
     listener = mw_descriptor_keep(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));

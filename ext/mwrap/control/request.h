@@ -13,6 +13,7 @@ enum mw_request_kind {
     MW_ASKS_HEAP,
     MW_ASKS_OBJECTS_TRACED,
     MW_ASKS_OBJECTS_UNTRACED,
+    MW_ASKS_FOCUS,
     MW_ASKS_RESET,
     MW_ASKS_STOP,
 };

@@ -15,11 +15,12 @@
 #include "base/guard.h"
 #include "base/next.h"
 #include "copy/exec.h"
+#include "ledger/shard.h"
 #include "vm/object_tracing.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-enum { PROBLEM_SIZE = 200, MOST_RESERVED = 16 };
+enum { PROBLEM_SIZE = 200, MOST_RESERVED = 16, BYTES_TO_FIND_AN_OWNER = 40 };
 
 /*
  * Beside threads that do nothing but call malloc, most copies find its lock held, so there are many
@@ -105,10 +106,10 @@ void mw_ruby_copy_resume(void)
         return;
 
     struct mw_dump_state *shared = this_copy->shared;
-    bool (*write_dump)(int, long, void (*)(void), _Atomic uint64_t *, char *, size_t) =
-        find_writer();
-    bool is_complete = write_dump(this_copy->output, this_copy->copy.host, mw_objspace_load,
-                                  &shared->progress.writes, shared->problem, PROBLEM_SIZE);
+    mw_dump_writer *write_dump = find_writer();
+    bool is_complete = write_dump(&(struct mw_dump_request){
+        this_copy->output, this_copy->copy.host, mw_objspace_load, this_copy->write_ledger_lines,
+        this_copy->only_ledger_lines, &shared->progress.writes, shared->problem, PROBLEM_SIZE});
 
     syscall(SYS_exit_group, !is_complete);
 }
@@ -119,6 +120,8 @@ static void become_copy(struct mw_ruby_copy *dump)
 {
     this_copy = dump;
     mw_copy_enter(&dump->copy, &dump->shared->progress);
+    if (!mw_is_recording())
+        dump->write_ledger_lines = NULL;
     mw_tracking.is_paused = true;
     mw_vm.phase = MW_VM_ENDED;
     dump->output = dump->open_output(dump, !dump->shared->has_opened_output);
@@ -150,6 +153,8 @@ void mw_ruby_copy_start(struct mw_ruby_copy *dump)
     /* The copy's GC may write to any page of Ruby's heap, and so may the program meanwhile. */
     uint64_t needed = rb_gc_stat(rb_id2sym(rb_intern("heap_allocated_pages"))) * MW_HEAP_PAGE_SIZE;
 
+    if (mw_is_recording())
+        needed += BYTES_TO_FIND_AN_OWNER * mw_shards_record_count();
     dump->copy.kind = &kind;
     if (dump->tries++ == 0) {
         void *shared = mw_next.mmap(NULL, sizeof(*dump->shared), PROT_READ | PROT_WRITE,

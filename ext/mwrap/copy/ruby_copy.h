@@ -6,11 +6,14 @@
 #pragma once
 
 #include "copy/copy.h"
+#include "copy/dump_request.h"
 
 struct mw_ruby_copy {
     /* Called in the copy. Returns the descriptor to write to, or -1 and sets errno. */
     int (*open_output)(const struct mw_ruby_copy *dump, bool is_first);
-    int output;          /* for open_output's own use */
+    int output;                            /* for open_output's own use */
+    bool (*write_ledger_lines)(FILE *out); /* as in dump_request.h, with the next */
+    bool only_ledger_lines;
     bool in_job;         /* the caller is a postponed job */
     struct mw_copy copy; /* set its `is_forced` */
     unsigned tries;

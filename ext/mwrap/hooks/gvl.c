@@ -5,9 +5,6 @@
  */
 #include "hooks/gvl.h"
 
-#include <dlfcn.h>
-
-#include "base/detours.h"
 #include "base/next.h"
 #include "hooks/enter.h"
 #include "hooks/optional.h"
@@ -41,38 +38,6 @@ static struct mw_optional_hook hooks[] = {
 struct mw_optional_hooks mw_gvl_hooks(void)
 {
     return (struct mw_optional_hooks){hooks, MW_COUNT(hooks)};
-}
-
-void mw_gvl_hooks_resolve(void)
-{
-    /*
-     * A static Ruby's definitions come before the hooks, so dlsym would not find them as the next
-     * ones. Boot deals with that case.
-     */
-    if (!mw_interpreter_find().is_the_program)
-        mw_optional_hooks_resolve(hooks, MW_COUNT(hooks));
-}
-
-void mw_gvl_hooks_catch_direct_calls(void)
-{
-    struct mw_detour detours[MW_COUNT(hooks)];
-
-    for (size_t i = 0; i < MW_COUNT(hooks); i++)
-        detours[i] = (struct mw_detour){hooks[i].name, (uintptr_t)hooks[i].hook,
-                                        (uintptr_t)MW_LOAD(hooks[i].next)};
-    mw_detours_set_definitions(detours, MW_COUNT(detours));
-}
-
-void mw_gvl_hooks_put_before_program(void)
-{
-    for (size_t i = 0; i < MW_COUNT(hooks); i++) {
-        void *rubys = dlsym(RTLD_DEFAULT, hooks[i].name);
-
-        if (rubys && rubys != hooks[i].hook) {
-            MW_PUBLISH(hooks[i].next, rubys);
-            mw_withdraw_export(hooks[i].name, rubys);
-        }
-    }
 }
 
 struct released_call {

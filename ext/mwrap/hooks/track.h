@@ -3,6 +3,7 @@
 
 #include "hooks/enter.h"
 #include "ledger/sampling.h"
+#include "locate/load_samples.h"
 #include "locate/locate.h"
 #include "objects/sampler.h"
 #include "runs/run_blocks.h"
@@ -37,6 +38,8 @@ MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
         mw_record_block(block, size, origin);
         if (MW_UNLIKELY(mw_scopes_are_open()))
             mw_run_sample_block(block, size, origin.site, caller);
+        if (MW_UNLIKELY(mw_may_be_loading()))
+            mw_load_sample_block(block, size, origin.site);
     }
     mw_leave();
     return block;
@@ -94,8 +97,11 @@ MW_INLINE void *mw_track_realloc(void *(*real)(void *, size_t), void *block, siz
     uint32_t generation =
         origin.site != MW_SITE_NONE && !mw_sample_interval ? origin.generation : mw_vm_generation();
     struct mw_run_sample sample = {0};
+    struct mw_load_sample load = {0};
     struct mw_pending_realloc old;
 
+    if (MW_UNLIKELY(mw_may_be_loading()))
+        load = mw_load_sample_draw(size, origin.site);
     if (MW_UNLIKELY(mw_scopes_are_open()))
         sample = mw_run_sample_draw(size, origin.site, caller);
     mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
@@ -110,6 +116,8 @@ MW_INLINE void *mw_track_realloc(void *(*real)(void *, size_t), void *block, siz
         mw_record_block(moved, size, origin);
     if (moved && MW_UNLIKELY(sample.bytes))
         mw_run_sample_add(sample, moved, size);
+    if (moved && MW_UNLIKELY(load.load))
+        mw_load_sample_add(load, moved, size);
     mw_resume_hooks(state);
     return moved;
 }

@@ -1,6 +1,7 @@
 #include "ledger/apply.h"
 
 #include "ledger/index.h"
+#include "ledger/loads.h"
 #include "ledger/peak.h"
 #include "ledger/runs.h"
 #include "ledger/sampling.h"
@@ -76,6 +77,7 @@ static struct mw_block release(struct mw_shard *shard, struct mw_region *region,
     if (mw_record_size(record) == MW_SIZE_BIG)
         region->big_size = 0;
     if (record & MW_RECORD_WATCHED) {
+        mw_load_release_block(address);
         if (!mw_runs_release_block(address) && mw_on_watched_free)
             mw_on_watched_free(address, block.size);
         mw_region_unwatch(region);

@@ -16,6 +16,7 @@ struct mw_object {
     uint8_t segment;
     uint8_t type : 7;
     bool has_survived : 1; /* a GC */
+    uint32_t load;         /* see loads.h */
     mw_stamp stamp;
     uint32_t run_bytes; /* that its runs were charged */
 };

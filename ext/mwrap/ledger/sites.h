@@ -49,6 +49,7 @@ struct mw_site {
     _Atomic uint32_t next_detail; /* links a place to the details of its blocks */
     bool is_detail;
     bool allocated_before_reset;
+    _Atomic uint16_t stacks_wanted; /* for a place: how many more of its blocks get a whole one */
     /*
      * Live figures that a reset moved out of the shards' counters. Add them to the counters'
      * difference; either part alone may have wrapped.

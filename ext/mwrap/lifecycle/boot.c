@@ -10,7 +10,7 @@
 #include "control/server.h"
 #include "control/vm_requests.h"
 #include "copy/ruby_copy.h"
-#include "hooks/gvl.h"
+#include "hooks/ruby_hooks.h"
 #include "ledger/verify.h"
 #include "lifecycle/exit.h"
 #include "lifecycle/late_start.h"
@@ -25,6 +25,7 @@
 #include "vm/frames.h"
 #include "vm/gc.h"
 #include "vm/heap_usage.h"
+#include "vm/loading.h"
 #include "vm/object_tracing.h"
 #include "vm/portable.h"
 #include "vm/ruby_api.h"
@@ -75,7 +76,7 @@ static void follow_exit(void)
         .function = {.dfree = on_teardown},
     };
 
-    rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &mw_vm, &teardown_type));
+    mw_vm_keep_object(rb_data_typed_object_wrap(0, &mw_vm, &teardown_type));
     rb_set_end_proc(after_exit_handlers, Qnil);
     ruby_vm_at_exit(after_teardown);
 }
@@ -88,12 +89,13 @@ static VALUE join_ruby(VALUE unused)
     if (mw_settings.preloaded)
         mw_load_path_extend();
     mw_frames_init();
+    mw_loading_init();
     portable_reason =
         mw_settings.options.portable ? "MWRAP has locate:portable" : mw_layout_verify(&mw_vm.slots);
     if (portable_reason)
         mw_portable_init();
     if (mw_vm_interpreter()->is_the_program)
-        mw_gvl_hooks_put_before_program();
+        mw_ruby_hooks_put_before_program();
     mw_vm.phase = portable_reason ? MW_VM_PORTABLE : MW_VM_FAST;
     return Qnil;
 }
@@ -204,12 +206,17 @@ void mw_boot_prepare(void)
             "no native stacks: neither libunwind nor libgcc_s is installed (Debian: libunwind8)");
 }
 
+static pid_t following_in;
+
 /* The threads are started again by the job, so a child that goes on to exec never has any. */
 static void in_forked_child(void)
 {
     mw_fork_notice_by_pid();
     mw_control_close_inherited();
     mw_settings.started = mw_unix_milliseconds();
+    mw_settings.forked_from = following_in;
+    mw_settings.forked_at = MW_LOAD(mw_vm.generation);
+    following_in = getpid();
     if (MW_DEBUG && mw_is_tracking() && mw_thread_state != MW_THREAD_BUSY) {
         uint8_t state = mw_suspend_hooks();
 
@@ -222,6 +229,7 @@ static void in_forked_child(void)
 
 void mw_follow_forks(void)
 {
+    following_in = getpid();
     pthread_atfork(NULL, NULL, in_forked_child);
 }
 

@@ -10,11 +10,14 @@
 #include "control/server.h"
 #include "hooks/direct.h"
 #include "hooks/enter.h"
+#include "hooks/gc_roots.h"
 #include "hooks/gvl.h"
 #include "hooks/operators.h"
 #include "hooks/threads.h"
 #include "ledger/balance.h"
 #include "ledger/ledger.h"
+#include "ledger/loads.h"
+#include "ledger/registrations.h"
 #include "ledger/tally.h"
 #include "lifecycle/boot.h"
 #include "locate/locate.h"
@@ -23,7 +26,7 @@
 #include "vm/preexisting_threads.h"
 #include "vm/vm.h"
 
-enum { MAX_DETOURS = 32 };
+enum { MAX_DETOURS = 40 };
 
 struct detours {
     struct mw_detour all[MAX_DETOURS];
@@ -75,6 +78,7 @@ static void list_detours(void)
                                   "valloc", "pvalloc", "mmap", "mmap64", "pthread_create", NULL});
     add_optional(&allocations, mw_new_hooks());
     add_optional(&allocations, mw_gvl_hooks());
+    add_optional(&allocations, mw_gc_root_hooks());
     add_optional(&allocations, mw_thread_exit_hooks());
 }
 
@@ -152,6 +156,8 @@ const char *mw_late_start(const char *options)
     mw_balance_forget_mappings();
     mw_tally_reset();
     mw_runs_forget_ended();
+    mw_loads_forget();
+    mw_registrations_forget();
     is_set = is_set && mw_detours_set(allocations.all, allocations.count);
     if (is_set)
         mw_direct_hooks_set();

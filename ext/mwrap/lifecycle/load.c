@@ -13,8 +13,8 @@
 #include "base/settings.h"
 #include "hooks/direct.h"
 #include "hooks/enter.h"
-#include "hooks/gvl.h"
 #include "hooks/operators.h"
+#include "hooks/ruby_hooks.h"
 #include "ledger/sampling.h"
 #include "lifecycle/boot.h"
 #include "trace/recorder.h"
@@ -145,10 +145,10 @@ __attribute__((constructor)) static void on_load(void)
 
     uint8_t state = mw_suspend_hooks();
     mw_operators_resolve();
-    mw_gvl_hooks_resolve();
+    mw_ruby_hooks_resolve();
     if (mw_is_tracking()) {
         mw_direct_hooks_for_next();
-        mw_gvl_hooks_catch_direct_calls();
+        mw_ruby_hooks_catch_direct_calls();
         mw_direct_hooks_set();
     }
     if (mw_settings.preloaded) {

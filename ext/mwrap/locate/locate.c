@@ -182,6 +182,9 @@ MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
 
     if (answer.scope.quiet)
         return (struct mw_origin){MW_SITE_NONE, 0};
+    if (MW_UNLIKELY(MW_LOAD(mw_focus_ends_at)) && mw_focus_wants_stack(answer.position.site) &&
+        mw_depths.ruby != MW_MAX_STACK && !mw_depths.native)
+        return (struct mw_origin){mw_locate_with_stack(caller), mw_vm_generation()};
     return (struct mw_origin){site_for(&answer, caller, MW_BLOCKS), mw_vm_generation()};
 }
 
@@ -197,7 +200,7 @@ struct mw_origin mw_locate_in_ruby_itself(const void *caller)
     return (struct mw_origin){mw_native_site(caller), mw_vm_generation()};
 }
 
-uint32_t mw_locate_for_run(const void *caller)
+uint32_t mw_locate_with_stack(const void *caller)
 {
     struct answer answer = ask_ruby(MW_MAX_STACK);
 
@@ -208,7 +211,8 @@ uint32_t mw_locate_mapping(const void *caller, mw_stamp *stamp)
 {
     struct answer answer = ask_if_ruby(caller);
 
-    if (answer.scope.lane && mw_depths.ruby != MW_MAX_STACK)
+    if ((answer.scope.lane || (answer.is_ruby_thread && mw_focus_is_on())) &&
+        mw_depths.ruby != MW_MAX_STACK)
         answer = ask_ruby(MW_MAX_STACK);
     *stamp = mw_run_stamp(answer.scope.lane);
     if (!answer.is_ruby_thread) {

@@ -3,6 +3,7 @@
 
 #include "ledger/ledger.h"
 #include "ledger/runs.h"
+#include "locate/focus.h"
 #include "vm/frames.h"
 #include "vm/scope.h"
 #include "vm/stack.h"
@@ -43,7 +44,7 @@ bool mw_is_ruby_itself(uint32_t site);
 struct mw_origin mw_locate_in_ruby_itself(const void *caller);
 
 /* A block's site with its whole stack, whatever --stack says. */
-uint32_t mw_locate_for_run(const void *caller);
+uint32_t mw_locate_with_stack(const void *caller);
 
 /* These give MW_SITE_NONE inside Mwrap.quiet, or if there is no room. The second needs the GVL. */
 uint32_t mw_locate_mapping(const void *caller, mw_stamp *stamp);
@@ -55,7 +56,7 @@ MW_INLINE struct mw_origin mw_locate(const void *caller)
     const struct mw_context *context = mw_vm_context();
 
     if (MW_LIKELY(context && !MW_LOAD(mw_depths.ruby) && !mw_scopes_are_open() &&
-                  !rb_during_gc())) {
+                  !MW_LOAD(mw_focus_ends_at) && !rb_during_gc())) {
         uint32_t site = mw_line_cached(context);
         if (MW_LIKELY(site != MW_SITE_NONE))
             return (struct mw_origin){site, mw_vm_ask_generation()};

@@ -6,6 +6,7 @@
 #include "base/next.h"
 #include "ledger/objects.h"
 #include "ledger/sampling.h"
+#include "locate/load_samples.h"
 #include "locate/locate.h"
 #include "objects/chance.h"
 #include "objects/survival.h"
@@ -53,6 +54,7 @@ static bool has_object_hook;
 static bool has_stand_in;
 static bool has_gc_hook;
 static bool records_all;
+static VALUE fiber_class;
 static size_t made_at_last_gc;
 static uint64_t tosses_to_stay;
 
@@ -192,6 +194,16 @@ static void end_beside_ractors(void)
     problem = RACTOR_PROBLEM;
 }
 
+static double gap_for(double size, double chance)
+{
+    return MW_MIN(size * chance, MW_MAX(size / MOST_DENSITY, LEAST_GAP));
+}
+
+size_t mw_sampler_least_interval(void)
+{
+    return (size_t)gap_for((double)interval, 1);
+}
+
 /*
  * Of several tosses before a safe point the last one counts, so the segment that begins there has
  * the chance that its weight is for.
@@ -200,10 +212,9 @@ static void toss(void)
 {
     static uint8_t tosses;
     double size = records_all ? MW_ALL_OBJECTS : (double)interval;
-    double chance = hook_must_stay() || records_all ? 1 : mw_chance_next();
-    double widest_gap = MW_MAX(size / MOST_DENSITY, LEAST_GAP);
+    double chance = hook_must_stay() || records_all || mw_focus_is_on() ? 1 : mw_chance_next();
 
-    next = (struct segment){1, MW_MIN(size * chance, widest_gap), 0};
+    next = (struct segment){1, gap_for(size, chance), 0};
     if (chance < 1) {
         next.weight = points_in(&wins, chance) / chance;
         next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
@@ -236,6 +247,7 @@ static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, co
             current.number, RB_BUILTIN_TYPE(object)};
 
         if (origin.site != MW_SITE_NONE) {
+            sample.load = mw_may_be_loading() ? mw_current_load() : 0;
             charge_runs(&sample);
             mw_object_add(sample);
         }
@@ -257,6 +269,13 @@ static bool gives_way_to_overflow(void)
     return true;
 }
 
+/* Each has a stack that dwarfs its slot and has no site, so none of them is passed over. */
+static bool is_thread_in_focus(VALUE object)
+{
+    return MW_UNLIKELY(MW_LOAD(mw_focus_ends_at)) && RB_BUILTIN_TYPE(object) == RUBY_T_DATA &&
+           (RBASIC(object)->klass == rb_cThread || RBASIC(object)->klass == fiber_class);
+}
+
 static void on_new_object(VALUE unused, rb_trace_arg_t *event)
 {
     (void)unused;
@@ -274,7 +293,8 @@ static void on_new_object(VALUE unused, rb_trace_arg_t *event)
 
     size_t size = mw_slot_size(object);
     double share = (double)size / current.gap;
-    double weight = share >= 1 ? 1 : points_in(&samples, share) / share;
+    double weight =
+        share >= 1 || is_thread_in_focus(object) ? 1 : points_in(&samples, share) / share;
 
     if (MW_UNLIKELY(weight > 0))
         take_sample(object, size, weight * current.weight, MW_CALLER);
@@ -385,6 +405,7 @@ void mw_sampler_start(size_t wanted)
         return;
     }
     mw_pc_caches_init(true);
+    fiber_class = rb_const_get(rb_cObject, rb_intern("Fiber"));
     mw_survival_start();
     mw_chance_start(
         MW_MAX(MW_MIN((double)LEAST_GAP / (double)wanted, 1), 1.0 / MOST_SEGMENTS_FOR_ONE));

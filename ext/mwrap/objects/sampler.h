@@ -13,6 +13,8 @@
  */
 void mw_sampler_start(size_t interval);
 void mw_sampler_stop(void);
+/* While every segment is watched, as during a focus. */
+size_t mw_sampler_least_interval(void);
 /* For Mwrap.measure: overrides the interval. Returns the last setting. */
 bool mw_sampler_record_all(bool is_wanted);
 /* By the whole process, or 0 if objects are not being sampled. */

@@ -90,7 +90,7 @@ void mw_survival_start(void)
     static bool has_follower;
 
     if (!has_follower)
-        rb_gc_register_mark_object(rb_data_typed_object_wrap(0, &has_follower, &type));
+        mw_vm_keep_object(rb_data_typed_object_wrap(0, &has_follower, &type));
     has_follower = true;
     mw_objects_lost = 0;
     note_counts();

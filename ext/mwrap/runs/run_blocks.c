@@ -11,7 +11,7 @@ struct mw_run_sample mw_run_sample_draw(size_t size, uint32_t site, const void *
         !mw_is_ruby_itself(site))
         sample.bytes = mw_run_count_block(sample.lane, mw_weigh(size).bytes);
     if (sample.bytes && mw_depths.ruby != MW_MAX_STACK)
-        sample.site = mw_locate_for_run(caller);
+        sample.site = mw_locate_with_stack(caller);
     return sample;
 }
 

@@ -4,11 +4,18 @@
 #include "base/memory.h"
 #include "base/sort.h"
 #include "ledger/tally.h"
+#include "locate/focus.h"
+#include "vm/vm.h"
+
+/* A copy may have collected, and its count is not published. */
+enum { GENERATIONS_OF_A_COPY = 2 };
 
 static void add_block(uint32_t site, struct mw_live_block block, void *table)
 {
-    mw_buffer_add(table, &(struct mw_scanned_block){block.address, block.size, .site = site},
-                  sizeof(struct mw_scanned_block));
+    struct mw_scanned_block entry = {block.address, block.size, mw_is_since_focus(block.generation),
+                                     .site = site};
+
+    mw_buffer_add(table, &entry, sizeof(entry));
 }
 
 static bool starts_before(const void *first, const void *second)
@@ -61,7 +68,7 @@ bool mw_blocks_gather(struct mw_blocks *blocks)
     struct mw_buffer table = {0};
 
     add_block(0, (struct mw_live_block){0}, &table);
-    mw_tally_walk(0, add_block, &table);
+    mw_tally_walk(MW_LOAD(mw_vm.generation) + GENERATIONS_OF_A_COPY, add_block, &table);
 
     size_t count = table.length / sizeof(struct mw_scanned_block) - 1;
     *blocks = (struct mw_blocks){

@@ -60,6 +60,17 @@ static struct mw_age_group *group_for(struct sums *sums, uint32_t site, uint32_t
     return (struct mw_age_group *)sums->groups->bytes + *first - 1;
 }
 
+static uint64_t copied_part(const struct sums *sums, struct mw_live_block block, uint64_t weight)
+{
+    if (!sums->breakdown || !sums->breakdown->sharing.has_parent || !block.size)
+        return 0;
+
+    uint64_t copied =
+        mw_sharing_copied(&sums->breakdown->sharing, block.address, block.size, block.generation);
+
+    return (uint64_t)((double)copied / (double)block.size * (double)weight);
+}
+
 static void count_block(uint32_t site, struct mw_live_block block, void *argument)
 {
     struct sums *sums = argument;
@@ -80,6 +91,7 @@ static void count_block(uint32_t site, struct mw_live_block block, void *argumen
         return;
     group->bytes += weight.bytes;
     group->weight += weight.blocks;
+    group->copied_bytes += copied_part(sums, block, weight.bytes);
     if (breakdown && !breakdown->error && block.size >= LEAST_ABSENT_BLOCK)
         group->absent_bytes += weight.bytes - MW_MIN(resident, weight.bytes);
 }
@@ -96,6 +108,9 @@ static void count_object(struct mw_object object, void *argument)
         group->run_bytes = 0;
     group->bytes += (uint64_t)bytes;
     group->objects += object.weight;
+    group->copied_bytes += copied_part(
+        sums, (struct mw_live_block){object.size, object.generation, .address = object.address},
+        (uint64_t)bytes);
     group->variance += bytes * (bytes - object.size + 2 * group->run_bytes);
     group->run_bytes += bytes;
     group->run_segment = object.segment;

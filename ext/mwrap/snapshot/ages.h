@@ -8,6 +8,7 @@ struct mw_age_group {
     uint32_t age; /* in GCs; from 64 on, rounded down to its three highest bits */
     uint64_t bytes;
     uint64_t absent_bytes; /* of blocks: the part that is not resident */
+    uint64_t copied_bytes; /* see mw_sharing_copied */
     uint64_t weight;       /* of blocks: pass it to mw_whole_blocks for a count */
     double objects;
     double variance; /* of the objects' bytes */

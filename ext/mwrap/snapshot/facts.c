@@ -119,6 +119,8 @@ static void add_objects(struct mw_buffer *buffer)
 
     mw_add_number(buffer, "objects", mw_sampler_interval());
     mw_add_number(buffer, "objects_lost", mw_objects_lost);
+    if (mw_focus_is_on())
+        mw_add_number(buffer, "focus", mw_sampler_least_interval());
     if (problem)
         mw_add_text(buffer, "objects_problem", problem);
 }

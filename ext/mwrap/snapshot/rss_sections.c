@@ -1,7 +1,9 @@
 #include "snapshot/rss_sections.h"
 
 #include "base/mappings.h"
+#include "base/settings.h"
 #include "snapshot/facts.h"
+#include "space/cgroup.h"
 
 static void add_usage(struct mw_buffer *out, const struct mw_usage *usage)
 {
@@ -10,6 +12,57 @@ static void add_usage(struct mw_buffer *out, const struct mw_usage *usage)
     mw_add_number(out, "lazily_freed", usage->lazily_freed);
     mw_add_number(out, "huge", usage->huge);
     mw_add_number(out, "swapped", usage->swapped);
+}
+
+static void add_sharing(struct mw_buffer *out, const struct mw_sharing *sharing)
+{
+    static const char *const parts[] = {
+        [MW_USE_ALLOCATOR] = "malloc",    [MW_USE_HEAP_PAGES] = "heap_pages",
+        [MW_USE_STACKS] = "stacks",       [MW_USE_CODE] = "jit",
+        [MW_USE_MAPPED] = "mapped",       [MW_USE_FILE] = "files",
+        [MW_USE_LEDGER] = "mwrap",        [MW_USE_KERNEL] = "files",
+        [MW_USE_UNKNOWN] = "unexplained",
+    };
+    size_t start = mw_section_begin(out, "SHAR");
+
+    for (size_t use = 0; use < MW_COUNT(parts); use++) {
+        mw_add_number(out, parts[use], sharing->by_use[use].unshared);
+        mw_add_digits(out, sharing->by_use[use].copied);
+        mw_add_digits(out, sharing->by_use[use].swapped);
+    }
+    mw_section_end(out, start);
+}
+
+static void add_copied_data(const struct mw_encoder *encoder)
+{
+    size_t start = mw_section_begin(encoder->out, "COPY");
+
+    for (uint32_t site = MW_FIRST_SITE; site < encoder->survey.sites_end; site++) {
+        uint64_t record[] = {mw_kind_of(site) >= MW_OBJECTS, encoder->sites[site].record,
+                             encoder->survey.holdings[site].copied_bytes};
+
+        if (record[1] && record[2])
+            mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
+    }
+    mw_section_end(encoder->out, start);
+}
+
+static void add_container(struct mw_buffer *out)
+{
+    struct mw_cgroup cgroup;
+
+    mw_cgroup_find(&cgroup);
+
+    struct mw_cgroup_use use = mw_cgroup_use(&cgroup);
+
+    if (!use.total)
+        return;
+    mw_add_number(out, "container.used", use.total);
+    mw_add_number(out, "container.limit", cgroup.limit);
+    mw_add_number(out, "container.room", cgroup.limit ? mw_cgroup_room(&cgroup, UINT64_MAX) : 0);
+    mw_add_number(out, "container.anonymous", use.anonymous);
+    mw_add_number(out, "container.cache", use.cache);
+    mw_add_number(out, "container.swapped", use.swapped);
 }
 
 static void add_parts(struct mw_buffer *out, const struct mw_breakdown *breakdown,
@@ -35,8 +88,12 @@ static void add_parts(struct mw_buffer *out, const struct mw_breakdown *breakdow
     mw_add_text(out, "allocator", mw_allocator_name(breakdown->allocator));
     for (size_t i = 0; i < MW_COUNT(figures); i++)
         mw_add_number(out, figures[i].key, figures[i].value);
-    if (breakdown->is_measured)
+    if (breakdown->is_measured) {
         add_usage(out, &breakdown->total);
+        add_container(out);
+    }
+    if (breakdown->sharing.has_parent)
+        mw_add_number(out, "parent", (uint64_t)mw_settings.forked_from);
     if (heap)
         mw_add_number(out, "used_slots", heap->used_slot_bytes);
 }
@@ -110,6 +167,10 @@ void mw_add_rss_sections(const struct mw_encoder *encoder)
     add_mappings(encoder, false);
     add_mappings(encoder, true);
     add_absent_blocks(encoder);
+    if (encoder->survey.breakdown.sharing.is_known) {
+        add_sharing(encoder->out, &encoder->survey.breakdown.sharing);
+        add_copied_data(encoder);
+    }
     start = mw_section_begin(encoder->out, "FILE");
     add_files(encoder->out, &encoder->survey.breakdown);
     mw_section_end(encoder->out, start);

@@ -13,6 +13,7 @@
 #include "snapshot/checksum.h"
 #include "snapshot/encoder.h"
 #include "snapshot/facts.h"
+#include "snapshot/load_section.h"
 #include "snapshot/location.h"
 #include "snapshot/rss_sections.h"
 #include "snapshot/run_sections.h"
@@ -177,6 +178,22 @@ static void add_ages(const struct mw_encoder *encoder, bool of_objects)
     mw_section_end(encoder->out, start);
 }
 
+/* For each record of SITE and then of OBJS, the step from the last one's number in the ledger. */
+static void add_ledger_numbers(const struct mw_encoder *encoder)
+{
+    size_t start = mw_section_begin(encoder->out, "SNUM");
+
+    for (int of_objects = 0; of_objects <= 1; of_objects++) {
+        for (uint32_t site = MW_SITE_DROPPED, last = 0; site < encoder->survey.sites_end; site++) {
+            if (!encoder->sites[site].record || (mw_kind_of(site) >= MW_OBJECTS) != of_objects)
+                continue;
+            mw_buffer_add_numbers(encoder->out, &(uint64_t){site - last}, 1);
+            last = site;
+        }
+    }
+    mw_section_end(encoder->out, start);
+}
+
 static void add_losses(const struct mw_encoder *encoder, const struct mw_losses *losses)
 {
     size_t start = mw_section_begin(encoder->out, "SCAN");
@@ -232,6 +249,8 @@ static void add_sections(struct mw_encoder *encoder, const char *occasion)
     } else {
         mw_add_rss_sections(encoder);
         mw_add_run_sections(encoder);
+        mw_add_load_section(encoder);
+        add_ledger_numbers(encoder);
     }
     mw_section_end(encoder->out, mw_section_begin(encoder->out, "END."));
     if (!encoder->out->failed) {

@@ -10,6 +10,7 @@ static void add_groups(const struct mw_survey *survey)
     for (size_t i = 0; i < survey->ages.groups.length / sizeof(*groups); i++) {
         survey->holdings[groups[i].site].bytes += groups[i].bytes;
         survey->holdings[groups[i].site].absent_bytes += groups[i].absent_bytes;
+        survey->holdings[groups[i].site].copied_bytes += groups[i].copied_bytes;
     }
 }
 

@@ -6,6 +6,7 @@
 struct mw_holding {
     uint64_t bytes;        /* of blocks or objects, or the resident part of mappings */
     uint64_t absent_bytes; /* asked for and not resident. Only a block's are part of `bytes`. */
+    uint64_t copied_bytes; /* of blocks or objects: see mw_sharing_copied */
 };
 
 struct mw_survey {

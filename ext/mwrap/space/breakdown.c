@@ -82,6 +82,7 @@ static void add_piece(const struct mw_piece *piece, void *argument)
     struct mw_site_mapping mapping = {piece->site, piece->end - piece->start, resident};
 
     breakdown->by_use[piece->use] += resident;
+    mw_sharing_add(&breakdown->sharing, piece, resident);
     if (piece->use == MW_USE_MAPPED)
         mw_buffer_add(&breakdown->sites, &mapping, sizeof(mapping));
     else if (piece->use == MW_USE_FILE)
@@ -125,11 +126,15 @@ static void walk_space(struct mw_breakdown *breakdown)
         .pages = {mw_proc_open("/proc/self/pagemap")},
     };
 
+    if (breakdown->is_measured)
+        mw_sharing_begin(&breakdown->sharing, walk.pages.page_map);
     breakdown->error =
         (breakdown->is_measured ? mw_space_walk_measured : mw_space_walk)(refine_piece, &walk);
     if (walk.pages.runs.failed || breakdown->runs.failed || breakdown->sites.failed ||
         breakdown->files.failed || breakdown->paths.failed)
         breakdown->error = ENOMEM;
+    if (breakdown->is_measured)
+        mw_sharing_end(&breakdown->sharing);
     mw_buffer_release(&walk.pages.runs);
     mw_proc_close(walk.pages.page_map);
     mw_proc_close(walk.glibc.memory);
@@ -163,6 +168,7 @@ void mw_breakdown_release(struct mw_breakdown *breakdown)
     mw_buffer_release(&breakdown->files);
     mw_buffer_release(&breakdown->paths);
     mw_buffer_release(&breakdown->runs);
+    mw_buffer_release(&breakdown->sharing.copied);
 }
 
 /*

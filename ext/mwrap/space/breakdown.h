@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "space/sharing.h"
 #include "space/size_classes.h"
 #include "space/space.h"
 
@@ -34,9 +35,10 @@ struct mw_breakdown {
     enum mw_allocator allocator;
     struct mw_usage total;
     uint64_t by_use[MW_USE_UNKNOWN + 1];
-    uint64_t live;     /* the part of the allocator's pages that live blocks take */
-    uint64_t quiet;    /* the part of `live` that is not tracked */
-    uint64_t rounding; /* headers and size-class padding, in addition to `live` */
+    uint64_t live;             /* the part of the allocator's pages that live blocks take */
+    uint64_t quiet;            /* the part of `live` that is not tracked */
+    uint64_t rounding;         /* headers and size-class padding, in addition to `live` */
+    struct mw_sharing sharing; /* only if it is measured */
     struct mw_buffer sites;
     struct mw_buffer files;
     struct mw_buffer paths;

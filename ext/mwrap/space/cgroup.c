@@ -15,11 +15,14 @@ static const struct names {
     const char *inactive_file;
     const char *active_file;
     const char *mapped_file;
+    const char *anonymous;
+    const char *cache;
 } versions[] = {
     {"/sys/fs/cgroup", "::", "memory.max", "memory.current", "\ninactive_file ", "\nactive_file ",
-     "\nfile_mapped "},
+     "\nfile_mapped ", "\nanon ", "\nfile "},
     {"/sys/fs/cgroup/memory", "memory:", "memory.limit_in_bytes", "memory.usage_in_bytes",
-     "\ntotal_inactive_file ", "\ntotal_active_file ", "\ntotal_mapped_file "},
+     "\ntotal_inactive_file ", "\ntotal_active_file ", "\ntotal_mapped_file ", "\ntotal_rss ",
+     "\ntotal_cache "},
 };
 
 static void read_file(const struct mw_cgroup *cgroup, const char *name, char *text, size_t room)
@@ -88,6 +91,10 @@ static void search_upwards(struct mw_cgroup *tightest, bool is_v1, const char *m
         if (cgroup.limit < 1ULL << 62 &&
             mw_cgroup_room(&cgroup, UINT64_MAX) < mw_cgroup_room(tightest, UINT64_MAX))
             *tightest = cgroup;
+        if (!tightest->folder[0] && read_number(&cgroup, names->usage)) {
+            *tightest = cgroup;
+            tightest->limit = 0;
+        }
     }
 }
 
@@ -96,7 +103,23 @@ void mw_cgroup_find(struct mw_cgroup *tightest)
     char membership[4096];
 
     tightest->limit = 0;
+    tightest->folder[0] = '\0';
     mw_proc_read_start(AT_FDCWD, "/proc/self/cgroup", membership, sizeof(membership));
     search_upwards(tightest, false, membership);
     search_upwards(tightest, true, membership);
+}
+
+struct mw_cgroup_use mw_cgroup_use(const struct mw_cgroup *cgroup)
+{
+    const struct names *names = &versions[cgroup->is_v1];
+    char stat[4096] = "\n";
+
+    if (!cgroup->folder[0])
+        return (struct mw_cgroup_use){0};
+    read_file(cgroup, "memory.stat", stat + 1, sizeof(stat) - 1);
+    return (struct mw_cgroup_use){read_number(cgroup, names->usage),
+                                  number_after(stat, names->anonymous),
+                                  number_after(stat, names->cache),
+                                  cgroup->is_v1 ? number_after(stat, "\ntotal_swap ")
+                                                : read_number(cgroup, "memory.swap.current")};
 }

@@ -9,7 +9,10 @@ struct mw_cgroup {
     char folder[1024];
 };
 
-/* Finds the cgroup with the least room, among the process's own and those above it. */
+/*
+ * Finds the cgroup with the least room, among the process's own and those above it. If none has a
+ * limit, it is the innermost that counts memory, or one with no folder.
+ */
 void mw_cgroup_find(struct mw_cgroup *tightest);
 
 /*
@@ -17,3 +20,13 @@ void mw_cgroup_find(struct mw_cgroup *tightest);
  * read, so it is left out if there are `enough` bytes without it. Safe in a signal handler.
  */
 uint64_t mw_cgroup_room(const struct mw_cgroup *cgroup, uint64_t enough);
+
+/* In bytes, of all its processes. What the parts leave of `total` is the kernel's own. */
+struct mw_cgroup_use {
+    uint64_t total;
+    uint64_t anonymous;
+    uint64_t cache;   /* files, with tmpfs and shared memory */
+    uint64_t swapped; /* not in `total` */
+};
+
+struct mw_cgroup_use mw_cgroup_use(const struct mw_cgroup *cgroup);

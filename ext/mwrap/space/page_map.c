@@ -15,7 +15,7 @@ enum { PAGES_AT_ONCE = 512 };
 enum { EXCLUSIVE = 56, OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
 
 /* Which pages to find. The first is for mincore, and the others are for the page map. */
-enum page_test { RESIDENT, WRITTEN, MAPPED_IN, IN_RSS };
+enum page_test { RESIDENT, WRITTEN, MAPPED_IN, IN_RSS, UNSHARED, IN_SWAP };
 
 struct query {
     enum page_test test;
@@ -30,6 +30,10 @@ static bool passes(struct query *query, uint64_t entry)
 
     if (query->test == MAPPED_IN)
         return is_present;
+    if (query->test == UNSHARED)
+        return is_present && entry >> EXCLUSIVE & 1;
+    if (query->test == IN_SWAP)
+        return entry >> SWAPPED & 1;
     if (query->test == WRITTEN)
         return is_private && (is_present || entry >> SWAPPED & 1);
     if (!is_present || !is_private || entry >> EXCLUSIVE & 1)
@@ -110,6 +114,18 @@ void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor
                            void *argument)
 {
     each_run((struct query){MAPPED_IN, page_map}, range, visit, argument);
+}
+
+void mw_each_unshared_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                            void *argument)
+{
+    each_run((struct query){UNSHARED, page_map}, range, visit, argument);
+}
+
+void mw_each_swapped_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument)
+{
+    each_run((struct query){IN_SWAP, page_map}, range, visit, argument);
 }
 
 void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_bytes,

@@ -19,6 +19,12 @@ void mw_each_written_range(int page_map, struct mw_range range, mw_range_visitor
 void mw_each_present_range(int page_map, struct mw_range range, mw_range_visitor *visit,
                            void *argument);
 
+/* Runs of pages that no other process has mapped in. */
+void mw_each_unshared_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                            void *argument);
+void mw_each_swapped_range(int page_map, struct mw_range range, mw_range_visitor *visit,
+                           void *argument);
+
 /*
  * Runs of private pages that count in the RSS. The kernel's zero page does not, but it looks like a
  * page shared with a fork, so only the first `shared_bytes` of shared pages are taken.

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "ledger/stacks.h"
+#include "vm/loading.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
@@ -11,7 +12,10 @@ uint32_t mw_line_of_frame(const struct mw_frame *frame)
 {
     VALUE path = mw_frame_path(frame);
     size_t length = (size_t)RSTRING_LEN(path);
+    uint32_t type = frame->iseq->body->type;
 
+    if (type == MW_ISEQ_TOP || type == MW_ISEQ_CLASS || type == MW_ISEQ_MAIN)
+        MW_STORE(mw_loading_patience, MW_LOADING_PATIENCE);
     if (mw_path_is_internal(RSTRING_PTR(path), length))
         return MW_SKIP_FRAME;
     return mw_site_for_line(RSTRING_PTR(path), length, mw_frame_line(frame));

@@ -13,7 +13,7 @@
 enum { MW_NEWEST_KNOWN_RUBY = 400 };
 
 /* Words around a frame's `environment`, and flags in its word 0. */
-enum { MW_ENVIRONMENT_METHOD = -2, MW_ENVIRONMENT_OUTER = -1 };
+enum { MW_ENVIRONMENT_LAST_ARGUMENT = -3, MW_ENVIRONMENT_METHOD = -2, MW_ENVIRONMENT_OUTER = -1 };
 enum { MW_FRAME_FLAG_OUTERMOST = 0x2, MW_FRAME_FLAG_C = 0x80 };
 
 /* enum imemo_type, the kinds of internal object. */
@@ -39,6 +39,9 @@ struct mw_method_entry {
     uintptr_t called_id;
     uintptr_t owner;
 };
+
+/* Of enum rb_iseq_type: a file that is loaded, the body of a class, and the main script. */
+enum { MW_ISEQ_TOP = 0, MW_ISEQ_CLASS = 3, MW_ISEQ_MAIN = 7 };
 
 /* rb_iseq_constant_body. It is malloc'ed, as the code is, so compaction moves neither. */
 struct mw_iseq_body {

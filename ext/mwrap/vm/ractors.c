@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "vm/ruby_api.h"
+#include "vm/vm.h"
 
 static void (*watchers[MW_RACTOR_WATCHERS])(void);
 static VALUE trace_point;
@@ -37,7 +38,7 @@ static void begin_watching(void)
 
     if (!trace_point) {
         trace_point = rb_tracepoint_new(0, RUBY_EVENT_CALL, before_new_ractor, NULL);
-        rb_gc_register_mark_object(trace_point);
+        mw_vm_keep_object(trace_point);
     }
     rb_hash_aset(options, rb_id2sym(rb_intern("target")),
                  rb_obj_method(rb_cRactor, rb_id2sym(rb_intern("new"))));

@@ -51,6 +51,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_block_given_p
 #pragma weak rb_cObject
 #pragma weak rb_cRactor
+#pragma weak rb_cThread
 #pragma weak rb_check_typeddata
 #pragma weak rb_class_get_superclass
 #pragma weak rb_class_path_cached
@@ -75,6 +76,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_enumeratorize_with_size
 #pragma weak rb_error_arity
 #pragma weak rb_ext_ractor_safe
+#pragma weak rb_f_require
 #pragma weak rb_filesystem_str_new
 #pragma weak rb_filesystem_str_new_cstr
 #pragma weak rb_fix2int
@@ -92,7 +94,6 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_gc_obj_slot_size
 #pragma weak rb_gc_object_metadata
 #pragma weak rb_gc_pointer_to_heap_p
-#pragma weak rb_gc_register_mark_object
 #pragma weak rb_gc_start
 #pragma weak rb_gc_stat
 #pragma weak rb_gv_get

@@ -6,6 +6,7 @@
 #include "ledger/names.h"
 #include "vm/layout.h"
 #include "vm/ruby_api.h"
+#include "vm/vm.h"
 
 static const char *const count_names[] = {"total_allocated_objects", "heap_available_slots",
                                           "heap_marked_slots",       "heap_allocated_pages",
@@ -37,7 +38,7 @@ bool mw_slots_init(void)
     no_state = rb_id2sym(rb_intern("none"));
     marked = rb_intern("marked");
     if (rb_gc_object_metadata && !live_string) {
-        rb_gc_register_mark_object(live_string = (rb_str_new)("", 0));
+        mw_vm_keep_object(live_string = (rb_str_new)("", 0));
         rb_ivar_set(live_string, marked, Qtrue);
     }
     mw_heap_count(MW_PAGES);

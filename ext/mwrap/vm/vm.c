@@ -15,6 +15,9 @@ static _Atomic bool has_other_threads;
 static _Atomic bool has_other_ractors;
 static rb_ractor_local_key_t main_ractor_key;
 
+/* Ruby's own function, found before mwrap's hook takes its name. */
+static void (*register_mark_object)(uintptr_t object);
+
 /* How many threads are between mw_vm_hold and mw_vm_release. Ruby's teardown waits for them. */
 static _Atomic unsigned holders;
 
@@ -45,6 +48,9 @@ void mw_vm_init(void)
         return;
     }
     interpreter = mw_interpreter_find();
+
+    struct dl_phdr_info object = mw_elf_find(rb_gc_count);
+    register_mark_object = (void *)mw_elf_definition(&object, "rb_gc_register_mark_object");
     mw_vm.phase = MW_VM_STARTING;
 }
 
@@ -93,6 +99,11 @@ void mw_vm_end(void)
     mw_vm.phase = MW_VM_ENDED;
     for (unsigned i = 0; i < SLEEPS && holders > 0; i++)
         nanosleep(&(struct timespec){.tv_nsec = SLEEP_NANOSECONDS}, NULL);
+}
+
+void mw_vm_keep_object(uintptr_t object)
+{
+    register_mark_object(object);
 }
 
 const struct mw_interpreter *mw_vm_interpreter(void)

@@ -61,6 +61,9 @@ void mw_vm_boot_when_ready(void);
 /* At boot, in the main Ractor, outside malloc. */
 void mw_vm_mark_main_ractor(void);
 
+/* The object is never collected or moved. With the GVL, outside malloc. */
+void mw_vm_keep_object(uintptr_t object);
+
 /* Ends all access to the VM, and waits for the threads that hold it. Not inside malloc. */
 void mw_vm_end(void);
 

@@ -127,17 +127,18 @@ static VALUE text_value(const struct mh_graph *graph, uint64_t number)
     return number ? rb_str_new(text.bytes, (long)text.length) : Qnil;
 }
 
-/* Returns [address, role, bytes, label, own name, holder's name]. */
+/* Returns [address, role, bytes, label, own name, holder's name, detail]. */
 static VALUE describe(VALUE self, VALUE number)
 {
     const struct mh_graph *graph = graph_of(self);
     uint32_t id = checked_node(graph, number);
     struct mh_node node = graph->nodes[id];
 
-    return rb_ary_new_from_args(6, ULL2NUM(node.address), INT2FIX(node.role),
+    return rb_ary_new_from_args(7, ULL2NUM(node.address), INT2FIX(node.role),
                                 ULL2NUM((uint64_t)node.bytes), text_value(graph, node.label),
                                 text_value(graph, mh_name_of(graph, id, MH_OWN_NAME)),
-                                text_value(graph, mh_name_of(graph, id, MH_HOLDER_NAME)));
+                                text_value(graph, mh_name_of(graph, id, MH_HOLDER_NAME)),
+                                text_value(graph, mh_name_of(graph, id, MH_DETAIL)));
 }
 
 /* Returns [file, line, generation], with nil for what is not known. */
@@ -204,6 +205,33 @@ static VALUE retained(VALUE self, VALUE number)
     const struct mh_graph *graph = with_dominators(self);
 
     return ULL2NUM(graph->retained[checked_node(graph, number)]);
+}
+
+static VALUE retained_native(VALUE self, VALUE number)
+{
+    const struct mh_graph *graph = with_dominators(self);
+    uint32_t node = checked_node(graph, number);
+
+    return ULL2NUM(graph->retained_native ? graph->retained_native[node] : 0);
+}
+
+/* Which blocks the ledger knew, or nil if the dump has nothing from one. */
+static VALUE coverage(VALUE self)
+{
+    return text_value(graph_of(self), graph_of(self)->coverage);
+}
+
+/* Takes sorted numbers of the ledger's sites, packed. Returns the fields of struct mh_holder. */
+static VALUE holder(VALUE self, VALUE sites)
+{
+    struct mh_holder found;
+
+    Check_Type(sites, T_STRING);
+    check_memory(self, mh_find_holder(with_paths(self), (const uint32_t *)RSTRING_PTR(sites),
+                                      (size_t)RSTRING_LEN(sites) / sizeof(uint32_t), &found));
+    return rb_ary_new_from_args(7, UINT2NUM(found.node), UINT2NUM(found.example),
+                                ULL2NUM(found.counted), ULL2NUM(found.held), ULL2NUM(found.here),
+                                ULL2NUM(found.older), ULL2NUM(found.older_here));
 }
 
 static int by_retained(const void *first, const void *second, void *retained)
@@ -320,12 +348,12 @@ static struct mh_selection selection_of(const struct mh_graph *graph, VALUE numb
     return (struct mh_selection){RTEST(whole_label) ? 0 : node, graph->nodes[node].label};
 }
 
-static VALUE sum_by_path(VALUE self, VALUE number, VALUE whole_label)
+static VALUE sum_by_path(VALUE self, VALUE number, VALUE whole_label, VALUE of_native)
 {
     const struct mh_graph *graph = with_paths(self);
 
-    return sums_value(
-        self, mh_sum_by_path(graph, selection_of(graph, number, whole_label), fresh_sums(self)));
+    return sums_value(self, mh_sum_by_path(graph, selection_of(graph, number, whole_label),
+                                           RTEST(of_native), fresh_sums(self)));
 }
 
 static VALUE sum_referrers(VALUE self, VALUE number, VALUE whole_label)
@@ -352,10 +380,13 @@ void mh_define_graph(VALUE heap)
     rb_define_method(graph, "find", find, 1);
     rb_define_method(graph, "references", references, 1);
     rb_define_method(graph, "retained", retained, 1);
+    rb_define_method(graph, "retained_native", retained_native, 1);
+    rb_define_method(graph, "coverage", coverage, 0);
+    rb_define_method(graph, "holder", holder, 1);
     rb_define_method(graph, "dominated", dominated, 2);
     rb_define_method(graph, "path", path, 1);
     rb_define_method(graph, "identities", identities, 0);
     rb_define_method(graph, "sum_objects", sum_objects, 3);
-    rb_define_method(graph, "sum_by_path", sum_by_path, 2);
+    rb_define_method(graph, "sum_by_path", sum_by_path, 3);
     rb_define_method(graph, "sum_referrers", sum_referrers, 2);
 }

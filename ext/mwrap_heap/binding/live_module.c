@@ -1,6 +1,7 @@
 /* Mwrap::Heap::Live, the internal module behind Mwrap::Heap.why. */
 #include <ruby/version.h>
 
+#include "../live/internals.h"
 #include "../live/live.h"
 #include "binding.h"
 
@@ -100,6 +101,33 @@ static VALUE attached_module(RB_UNUSED_VAR(VALUE self), VALUE object)
     return RB_TYPE_P(attached, T_CLASS) || RB_TYPE_P(attached, T_MODULE) ? attached : Qnil;
 }
 
+/* It holds only until the next GC, which may compact. */
+static VALUE address_of(RB_UNUSED_VAR(VALUE self), VALUE object)
+{
+    return ULL2NUM(object);
+}
+
+static int match_address(void *start, void *end, size_t slot_size, void *argument)
+{
+    struct lookup *lookup = argument;
+    VALUE object = lookup->wanted;
+
+    if (object < (VALUE)start || object >= (VALUE)end || (object - (VALUE)start) % slot_size)
+        return 0;
+    if (RBASIC(object)->flags && !rb_objspace_internal_object_p(object))
+        lookup->found = object;
+    return 1;
+}
+
+/* Nil unless it is the address of an object that a program may see. */
+static VALUE object_at(RB_UNUSED_VAR(VALUE self), VALUE address)
+{
+    struct lookup lookup = {NUM2ULL(address), Qnil};
+
+    rb_objspace_each_objects(match_address, &lookup);
+    return lookup.found;
+}
+
 void mh_define_live(VALUE heap)
 {
     VALUE live = rb_define_module_under(heap, "Live");
@@ -112,4 +140,6 @@ void mh_define_live(VALUE heap)
     rb_define_singleton_method(live, "immediate?", is_immediate, 1);
     rb_define_singleton_method(live, "attached_module", attached_module, 1);
     rb_define_singleton_method(live, "class_of", class_of, 1);
+    rb_define_singleton_method(live, "address_of", address_of, 1);
+    rb_define_singleton_method(live, "object_at", object_at, 1);
 }

@@ -144,6 +144,7 @@ static const char *add_root(struct mh_builder *builder, const struct mh_record *
     builder->graph.nodes[node].role =
         mh_text_is(record->subtype, "machine_context") ? MH_STACK_ROOT : MH_ROOT;
     builder->roots++;
+    builder->has_finalizers |= mh_text_is(record->subtype, "finalizers");
     return NULL;
 }
 
@@ -227,21 +228,53 @@ static const char *add_object(struct mh_builder *builder, const struct mh_record
     return NULL;
 }
 
+static bool add_made(struct mh_builder *builder, uint32_t node, const struct mh_record *record)
+{
+    struct mh_graph *graph = &builder->graph;
+
+    if ((record->object && !node) || !mh_grow(&graph->made, &builder->made_capacity,
+                                              graph->made_count + 1, sizeof(*graph->made)))
+        return false;
+    graph->made[graph->made_count++] =
+        (struct mh_made){node, (uint32_t)record->site, record->bytes, record->is_new != 0};
+    return true;
+}
+
+/* The lines that mwrap adds to Ruby's. */
+static const char *add_own(struct mh_builder *builder, const struct mh_record *record)
+{
+    struct mh_graph *graph = &builder->graph;
+    struct mh_text type = record->type;
+    uint32_t node = record->object ? node_at(builder, record->object) : 0;
+    bool has_memory;
+
+    if (record->bytes >> MH_BYTES_BITS)
+        return mh_malformed;
+    if (mh_text_is(type, "MADE"))
+        has_memory = add_made(builder, node, record);
+    else if (mh_text_is(type, "LEDGER") && record->name.bytes)
+        has_memory = (graph->coverage = mh_intern(&graph->strings, record->name)) != 0;
+    else if (mh_text_is(type, "NATIVE") && record->object)
+        has_memory = node && mh_sum_add(&graph->native, node, 0, node, record->bytes);
+    else if (mh_text_is(type, "NAME") && record->object)
+        has_memory = add_name(graph, node, MH_HOLDER_NAME, record->name);
+    else if (mh_text_is(type, "DETAIL") && record->object)
+        has_memory = add_name(graph, node, MH_DETAIL, record->name);
+    else
+        return mh_malformed;
+    return has_memory ? NULL : mh_no_memory;
+}
+
 const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *record)
 {
     struct mh_text type = record->type;
 
     if (mh_text_is(type, "ROOT"))
         return add_root(builder, record);
-    if (mh_text_is(type, "NAME") && record->object)
-        return add_name(&builder->graph, node_at(builder, record->object), MH_HOLDER_NAME,
-                        record->name)
-                   ? NULL
-                   : mh_no_memory;
     if (mh_text_is(type, "SHAPE") || mh_text_is(type, "NONE") || mh_text_is(type, "MOVED") ||
         mh_text_is(type, "MWRAP"))
         return NULL;
-    return record->address ? add_object(builder, record) : mh_malformed;
+    return record->address ? add_object(builder, record) : add_own(builder, record);
 }
 
 static uint32_t intern_label(struct mh_graph *graph, const char *text)
@@ -323,9 +356,61 @@ static bool label_nodes(struct mh_graph *graph)
     return has_memory;
 }
 
-const char *mh_builder_finish(struct mh_builder *builder)
+static bool is_of_kind(const struct mh_graph *graph, uint32_t node, const char *kind)
+{
+    return graph->nodes[node].kind &&
+           mh_text_is(mh_string(&graph->kinds, graph->nodes[node].kind), kind);
+}
+
+/* Without a GC before the dump, garbage has no referrer either, so then it must hold a block. */
+static bool may_list_finalizers(const struct mh_graph *graph, uint32_t number, bool was_collected)
+{
+    const struct mh_node *node = &graph->nodes[number];
+
+    if (node->role != MH_INTERNAL || !node->edge_count || !is_of_kind(graph, number, "ARRAY"))
+        return false;
+
+    uint32_t first = mh_edge(graph, node, 0);
+    return was_collected
+               ? graph->nodes[first].role == MH_OBJECT
+               : is_of_kind(graph, first, "DATA proc") || is_of_kind(graph, first, "DATA method");
+}
+
+/* From 3.4, Ruby leaves this root out. It held hidden Arrays, to which nothing else refers. */
+static bool add_finalizers(struct mh_builder *builder, bool was_collected)
 {
     struct mh_graph *graph = &builder->graph;
+    size_t first = graph->edge_count;
+    bool *has_referrer = calloc(graph->node_count, sizeof(*has_referrer));
+    bool has_memory = has_referrer != NULL;
+
+    for (size_t i = 0; has_memory && i < first; i++)
+        has_referrer[graph->edges[i]] = true;
+    for (uint32_t node = 1; has_memory && node < graph->node_count; node++) {
+        if (!has_referrer[node] && may_list_finalizers(graph, node, was_collected))
+            has_memory = add_edge(builder, node);
+    }
+    free(has_referrer);
+    if (!has_memory || graph->edge_count == first)
+        return has_memory;
+
+    uint32_t root = new_node(builder, 0);
+    if (!root)
+        return false;
+    graph->nodes[root].role = MH_ROOT;
+    graph->nodes[root].first_edge = (uint32_t)first;
+    graph->nodes[root].edge_count = (uint32_t)(graph->edge_count - first);
+    return add_name(graph, root, MH_OWN_NAME, (struct mh_text){"finalizers", strlen("finalizers")});
+}
+
+const char *mh_builder_finish(struct mh_builder *builder, bool was_collected)
+{
+    struct mh_graph *graph = &builder->graph;
+
+    if (builder->objects && builder->roots && !builder->has_finalizers &&
+        !add_finalizers(builder, was_collected))
+        return mh_no_memory;
+
     size_t first = graph->edge_count;
 
     free(builder->buckets);

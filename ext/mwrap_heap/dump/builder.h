@@ -9,7 +9,9 @@ struct mh_builder {
     bool keeps_fingerprints;
     size_t node_capacity;
     size_t edge_capacity;
-    uint32_t *buckets; /* by address */
+    size_t made_capacity;
+    bool has_finalizers; /* as a root */
+    uint32_t *buckets;   /* by address */
     size_t bucket_count;
 
     uint64_t objects;
@@ -24,5 +26,5 @@ extern const char mh_malformed[];
 
 /* A record that is refused as mh_malformed adds no object and no reference. */
 const char *mh_builder_add(struct mh_builder *builder, const struct mh_record *record);
-const char *mh_builder_finish(struct mh_builder *builder);
+const char *mh_builder_finish(struct mh_builder *builder, bool was_collected);
 void mh_builder_free(struct mh_builder *builder);

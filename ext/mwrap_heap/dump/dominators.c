@@ -160,13 +160,23 @@ static bool sum_retained(const struct work *work)
     struct mh_graph *graph = work->graph;
 
     graph->retained = calloc(graph->node_count, sizeof(*graph->retained));
-    if (!graph->retained || !allocate(&graph->first_dominated, graph->node_count) ||
+    if (graph->native.count)
+        graph->retained_native = calloc(graph->node_count, sizeof(*graph->retained_native));
+    if (!graph->retained || (graph->native.count && !graph->retained_native) ||
+        !allocate(&graph->first_dominated, graph->node_count) ||
         !allocate(&graph->next_dominated, graph->node_count))
         return false;
     for (uint32_t current = work->count; current > 1; current--) {
         uint32_t node = work->node[current];
         uint32_t above = work->node[work->dominator[current]];
 
+        if (graph->retained_native) {
+            uint64_t native = mh_native_bytes(graph, node);
+
+            graph->retained[node] += native;
+            graph->retained_native[node] += native;
+            graph->retained_native[above] += graph->retained_native[node];
+        }
         graph->retained[node] += graph->nodes[node].bytes;
         graph->retained[above] += graph->retained[node];
         graph->next_dominated[node] = graph->first_dominated[above];

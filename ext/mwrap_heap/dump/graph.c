@@ -9,11 +9,19 @@ uint32_t mh_name_of(const struct mh_graph *graph, uint32_t node, enum mh_name wh
     return name ? name->example : 0;
 }
 
+uint64_t mh_native_bytes(const struct mh_graph *graph, uint32_t node)
+{
+    const struct mh_sum *native = mh_sum_find(&graph->native, node, 0);
+
+    return native ? native->bytes : 0;
+}
+
 void mh_graph_free(struct mh_graph *graph)
 {
-    void *arrays[] = {graph->nodes,          graph->edges,       graph->origins,
-                      graph->fingerprints,   graph->retained,    graph->first_dominated,
-                      graph->next_dominated, graph->predecessor, graph->reached};
+    void *arrays[] = {graph->nodes,           graph->edges,       graph->origins,
+                      graph->fingerprints,    graph->retained,    graph->first_dominated,
+                      graph->next_dominated,  graph->predecessor, graph->reached,
+                      graph->retained_native, graph->made};
 
     for (size_t i = 0; i < sizeof(arrays) / sizeof(*arrays); i++)
         free(arrays[i]);
@@ -21,6 +29,7 @@ void mh_graph_free(struct mh_graph *graph)
     mh_strings_free(&graph->kinds);
     mh_sums_free(&graph->sites);
     mh_sums_free(&graph->names);
+    mh_sums_free(&graph->native);
     *graph = (struct mh_graph){0};
 }
 

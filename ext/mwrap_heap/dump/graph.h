@@ -38,6 +38,14 @@ struct mh_origin {
     uint32_t generation; /* the GC count plus one, or 0 */
 };
 
+/* Some of a site's bytes, and the object that they are or that keeps them. */
+struct mh_made {
+    uint32_t node; /* 0 for none */
+    uint32_t site; /* its number in the ledger */
+    uint64_t bytes : MH_BYTES_BITS;
+    uint64_t is_new : 1; /* made while `mwrap diagnose` watched */
+};
+
 struct mh_graph {
     struct mh_node *nodes;
     size_t node_count;
@@ -50,8 +58,15 @@ struct mh_graph {
     struct mh_sums sites; /* by file and line */
     struct mh_sums names; /* by node and enum mh_name; `example` is in `strings` */
 
+    /* From the ledger, if the process had one. */
+    uint32_t coverage;     /* in `strings`: which blocks it knew. 0 with no ledger. */
+    struct mh_sums native; /* by node: the C memory that it keeps and does not report */
+    struct mh_made *made;
+    size_t made_count;
+
     /* Set by mh_find_dominators. */
     uint64_t *retained;        /* bytes; 0 for an unreachable node */
+    uint64_t *retained_native; /* a part of those. NULL if no object has any. */
     uint32_t *first_dominated; /* the dominator tree, as lists of children */
     uint32_t *next_dominated;
 
@@ -65,10 +80,13 @@ enum mh_name {
     MH_OWN_NAME,      /* of a module or a root */
     MH_INSTANCE_NAME, /* the class that a singleton class's object is counted under */
     MH_HOLDER_NAME,   /* the constant or variable that mwrap found it in */
+    MH_DETAIL,        /* what tells it from others of its class, such as a block's location */
 };
 
 /* Returns a number in `strings`, or 0 if the node has no such name. */
 uint32_t mh_name_of(const struct mh_graph *graph, uint32_t node, enum mh_name which);
+
+uint64_t mh_native_bytes(const struct mh_graph *graph, uint32_t node);
 
 static inline bool mh_is_object(const struct mh_node *node)
 {
@@ -120,7 +138,7 @@ bool mh_sum_objects(const struct mh_graph *graph, bool by_origin, const struct m
                     struct mh_sums *sums);
 
 /* Sums by the labels along each object's path, with key 0 for no path. Needs mh_find_paths. */
-bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection,
+bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection, bool of_native,
                     struct mh_sums *sums);
 
 /*
@@ -129,3 +147,17 @@ bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection,
  */
 bool mh_sum_referrers(const struct mh_graph *graph, struct mh_selection selection,
                       struct mh_sums *sums);
+
+struct mh_holder {
+    uint32_t node;    /* where the paths fan out, or 0 if no site's object has a path */
+    uint32_t example; /* an object at or below it, on the heaviest path */
+    uint64_t counted; /* the bytes of the sites: only the new ones, if there are any */
+    uint64_t held;    /* of those, what any object keeps */
+    uint64_t here;    /* and what is at or below `node` */
+    uint64_t older;   /* the bytes that are not counted */
+    uint64_t older_here;
+};
+
+/* Finds where the memory of some sites piles up. `sites` are sorted. Needs mh_find_paths. */
+bool mh_find_holder(const struct mh_graph *graph, const uint32_t *sites, size_t count,
+                    struct mh_holder *holder);

@@ -92,10 +92,19 @@ static uint64_t path_hash_of(const struct mh_graph *graph, const uint64_t *path_
         if (graph->nodes[up].label == label && graph->predecessor[up] != up)
             return path_hashes[up];
     }
-    return mh_mix(path_hashes[predecessor], label) | 1;
+    return mh_mix(path_hashes[predecessor],
+                  (uint64_t)mh_name_of(graph, node, MH_DETAIL) << 32 | label) |
+           1;
 }
 
-bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection,
+static bool add_to_path(const struct mh_graph *graph, struct mh_sums *sums, uint64_t path,
+                        uint32_t node, bool of_native)
+{
+    return mh_sum_add(sums, path, 0, node,
+                      of_native ? mh_native_bytes(graph, node) : graph->nodes[node].bytes);
+}
+
+bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection, bool of_native,
                     struct mh_sums *sums)
 {
     uint64_t *path_hashes = calloc(graph->node_count, sizeof(*path_hashes));
@@ -107,11 +116,11 @@ bool mh_sum_by_path(const struct mh_graph *graph, struct mh_selection selection,
 
         path_hashes[node] = path_hash_of(graph, path_hashes, node);
         if (is_selected(graph, selection, node))
-            has_memory = mh_sum_add(sums, path_hashes[node], 0, node, graph->nodes[node].bytes);
+            has_memory = add_to_path(graph, sums, path_hashes[node], node, of_native);
     }
     for (uint32_t node = 1; has_memory && node < graph->node_count; node++) {
         if (!graph->predecessor[node] && is_selected(graph, selection, node))
-            has_memory = mh_sum_add(sums, 0, 0, node, graph->nodes[node].bytes);
+            has_memory = add_to_path(graph, sums, 0, node, of_native);
     }
     free(path_hashes);
     return has_memory;

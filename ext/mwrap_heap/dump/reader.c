@@ -158,7 +158,7 @@ const char *mh_reader_finish(struct mh_reader *reader)
     free_pending(reader);
     if (!problem && !reader->records && (reader->skipped || reader->ends_mid_line))
         return mh_malformed;
-    return problem ? problem : mh_builder_finish(&reader->builder);
+    return problem ? problem : mh_builder_finish(&reader->builder, reader->markers > 0);
 }
 
 void mh_reader_free(struct mh_reader *reader)

@@ -204,6 +204,12 @@ static cursor read_value(struct mh_record *record, struct mh_text key, cursor at
         return read_text(at, end, &record->name);
     if (mh_text_is(key, "real_class_name"))
         return read_text(at, end, &record->real_class_name);
+    if (mh_text_is(key, "new"))
+        return read_number(at, end, &record->is_new);
+    if (mh_text_is(key, "site"))
+        return read_number(at, end, &record->site);
+    if (mh_text_is(key, "bytes") && record->type.bytes && !record->address)
+        return read_number(at, end, &record->bytes);
     if (mh_text_is(key, "object"))
         return read_address(at, end, &record->object);
     return starts_with(at, end, "\"") ? read_text(at, end, &unused) : skip_value(at, end);

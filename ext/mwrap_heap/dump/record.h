@@ -10,9 +10,11 @@
 struct mh_record {
     uint64_t address;
     uint64_t klass;
-    uint64_t object; /* the address that a NAME line gives a name to */
+    uint64_t object; /* the address that one of mwrap's own lines is about */
     uint64_t bytes;
     uint64_t line;
+    uint64_t site;
+    uint64_t is_new;
     uint64_t generation; /* plus one, or 0 for none */
     struct mh_text type;
     struct mh_text subtype; /* an IMEMO's or a DATA's type, or a ROOT's kind */

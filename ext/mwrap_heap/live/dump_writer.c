@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "copy/dump_request.h"
 #include "internals.h"
 #include "live.h"
 
@@ -21,16 +22,12 @@
 enum { MAX_PROCS_PER_BLOCK = 4 };
 
 struct dump {
-    int output;
-    long pid;
-    void (*load_objspace)(void);
-    _Atomic uint64_t *writes; /* incremented before and after each write to `output` */
-    char *problem;
-    size_t problem_size;
+    struct mw_dump_request request;
     int pipe[2];
     FILE *out;        /* writes to the pipe */
     st_table *owners; /* the Ractor, its threads and their running fibers */
     st_table *kept;   /* the owners, and the objects that they stop referring to at the fork */
+    st_table *ended;  /* the threads that had ended before the fork */
 };
 
 static void note_owner(VALUE object, void *dump)
@@ -81,6 +78,29 @@ static void mark_kept(void *kept)
     rb_mark_set(kept);
 }
 
+static int note_threads(void *start, void *end, size_t slot_size, void *threads)
+{
+    for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
+        if (RBASIC(object)->flags && mh_has_data_type(object, "VM/thread"))
+            st_insert(threads, object, 0);
+    }
+    return 0;
+}
+
+/* No method is called, since Ruby might then switch to a thread that the copy does not have. */
+static void drop_living(VALUE thread, void *ended)
+{
+    st_delete(ended, &thread, NULL);
+}
+
+static int drop_living_threads(st_data_t owner, st_data_t unused, st_data_t ended)
+{
+    (void)unused;
+    if (mh_has_data_type(owner, "ractor"))
+        rb_objspace_reachable_objects_from(owner, drop_living, (void *)ended);
+    return ST_CONTINUE;
+}
+
 /*
  * rb_thread_atfork discards the other threads, so all that only their stacks hold would become
  * garbage. This returns an object that keeps it alive.
@@ -91,6 +111,8 @@ static VALUE atfork_keeping_threads(struct dump *dump)
 
     rb_objspace_reachable_objects_from_root(note_root, dump);
     st_foreach(dump->owners, keep_references, (st_data_t)dump);
+    rb_objspace_each_objects(note_threads, dump->ended);
+    st_foreach(dump->owners, drop_living_threads, (st_data_t)dump->ended);
     rb_thread_atfork();
     st_foreach(dump->owners, drop_references, (st_data_t)dump);
     return rb_data_typed_object_wrap(0, dump->kept, &type);
@@ -135,6 +157,7 @@ struct walk {
     st_table *proc_counts; /* by the block's iseq */
     VALUE module;
     VALUE module_name;
+    st_table *ended;
 };
 
 static bool is_module(VALUE object)
@@ -142,17 +165,22 @@ static bool is_module(VALUE object)
     return RB_TYPE_P(object, T_CLASS) || RB_TYPE_P(object, T_MODULE);
 }
 
-static void write_name(FILE *out, VALUE object, VALUE name)
+static void write_line(FILE *out, const char *type, VALUE object, VALUE name)
 {
-    if (RB_SPECIAL_CONST_P(object) || is_module(object))
-        return;
-    fprintf(out, "{\"type\":\"NAME\", \"object\":\"0x%lx\", \"name\":\"", (unsigned long)object);
+    fprintf(out, "{\"type\":\"%s\", \"object\":\"0x%lx\", \"name\":\"", type,
+            (unsigned long)object);
     for (long i = 0; i < RSTRING_LEN(name); i++) {
         unsigned char byte = (unsigned char)RSTRING_PTR(name)[i];
 
         putc_unlocked(byte < ' ' || byte == '"' || byte == '\\' ? '?' : byte, out);
     }
     fputs("\"}\n", out);
+}
+
+static void write_name(FILE *out, VALUE object, VALUE name)
+{
+    if (!RB_SPECIAL_CONST_P(object) && !is_module(object))
+        write_line(out, "NAME", object, name);
 }
 
 static void write_each(FILE *out, VALUE named)
@@ -199,18 +227,37 @@ static int collect_modules_and_procs(void *start, void *end, size_t slot_size, v
             st_insert(walk->proc_counts, (st_data_t)rb_proc_get_iseq(object, NULL),
                       procs_of_same_block(walk, object) + 1);
             rb_ary_push(walk->procs, object);
+        } else if (mh_has_data_type(object, "VM/thread") && st_lookup(walk->ended, object, NULL)) {
+            write_line(walk->out, "DETAIL", object, rb_str_new_cstr("ended, and keeps its value"));
         }
     }
     return 0;
 }
 
-/*
- * Writes NAME lines, which say what ObjectSpace.dump_all does not: the variable or constant that
- * holds an object. The GC must be disabled.
- */
-static void write_names(FILE *out, VALUE threads)
+/* `details` has the text for each block, by its iseq. */
+static void write_location(FILE *out, VALUE proc, st_table *details)
 {
-    struct walk walk = {out, rb_ary_new(), rb_ary_new(), st_init_numtable()};
+    st_data_t block = (st_data_t)rb_proc_get_iseq(proc, NULL);
+    st_data_t text;
+
+    if (!st_lookup(details, block, &text)) {
+        VALUE location = block ? mh_block_location(proc) : Qnil;
+
+        text = NIL_P(location) ? Qnil : rb_str_plus(rb_str_new_cstr("the block at "), location);
+        st_insert(details, block, text);
+    }
+    if (!NIL_P(text))
+        write_line(out, "DETAIL", proc, text);
+}
+
+/*
+ * Writes NAME and DETAIL lines, which say what ObjectSpace.dump_all does not: the variable or
+ * constant that holds an object, and where a block is. The GC must be disabled.
+ */
+static void write_names(FILE *out, VALUE threads, st_table *ended)
+{
+    struct walk walk = {out, rb_ary_new(), rb_ary_new(), st_init_numtable(), .ended = ended};
+    st_table *details = st_init_numtable();
 
     rb_objspace_each_objects(collect_modules_and_procs, &walk);
     for (long i = 0; i < RARRAY_LEN(walk.modules); i++) {
@@ -221,10 +268,11 @@ static void write_names(FILE *out, VALUE threads)
     }
     write_each(out, mh_globals_and_thread_locals(threads));
     for (long i = 0; i < RARRAY_LEN(walk.procs); i++) {
+        write_location(out, RARRAY_AREF(walk.procs, i), details);
         if (procs_of_same_block(&walk, RARRAY_AREF(walk.procs, i)) <= MAX_PROCS_PER_BLOCK)
             write_each(out, mh_captured_variables(RARRAY_AREF(walk.procs, i)));
     }
-    st_free_table(walk.proc_counts);
+    write_each(out, mh_main_scripts_variables());
 }
 
 /*
@@ -238,11 +286,11 @@ static void *copy_pipe_to_output(void *argument)
 
     for (ssize_t got; (got = read(dump->pipe[0], buffer, sizeof(buffer))) > 0;) {
         for (ssize_t done = 0, put; done < got; done += put) {
-            ++*dump->writes;
-            put = write(dump->output, buffer + done, (size_t)(got - done));
-            ++*dump->writes;
+            ++*dump->request.writes;
+            put = write(dump->request.output, buffer + done, (size_t)(got - done));
+            ++*dump->request.writes;
             if (put < 0) {
-                strncpy(dump->problem, strerror(errno), dump->problem_size - 1);
+                strncpy(dump->request.problem, strerror(errno), dump->request.problem_size - 1);
                 syscall(SYS_exit_group, 1);
             }
         }
@@ -255,7 +303,7 @@ static void write_marker(const struct dump *dump, const char *part)
     fprintf(dump->out,
             "{\"type\":\"MWRAP\", \"part\":\"%s\", \"pid\":%ld, \"time\":%ld, \"gc_count\":%zu, "
             "\"ruby\":\"%s\"}\n",
-            part, dump->pid, (long)time(NULL), rb_gc_count(), ruby_version);
+            part, dump->request.pid, (long)time(NULL), rb_gc_count(), ruby_version);
     fflush(dump->out);
 }
 
@@ -278,9 +326,10 @@ static VALUE write_all(VALUE argument)
     rb_gc_disable();
     dump->owners = st_init_numtable();
     dump->kept = st_init_numtable();
+    dump->ended = st_init_numtable();
 
     VALUE kept = atfork_keeping_threads(dump);
-    dump->load_objspace();
+    dump->request.load_objspace();
 
     /*
      * Collect before the pipe exists. This copy has closed the process's descriptors, so the pipe
@@ -294,11 +343,16 @@ static VALUE write_all(VALUE argument)
         !(dump->out = fdopen(dump->pipe[1], "w")))
         rb_sys_fail(NULL);
     write_marker(dump, "start");
-    write_objects(rb_io_fdopen(dump->pipe[1], O_WRONLY, NULL));
+    if (dump->request.write_ledger_lines && !dump->request.write_ledger_lines(dump->out))
+        rb_memerror();
+    fflush(dump->out);
+    if (!dump->request.only_ledger_lines) {
+        write_objects(rb_io_fdopen(dump->pipe[1], O_WRONLY, NULL));
 
-    VALUE threads = rb_ary_new();
-    st_foreach(dump->owners, add_thread, threads);
-    write_names(dump->out, threads);
+        VALUE threads = rb_ary_new();
+        st_foreach(dump->owners, add_thread, threads);
+        write_names(dump->out, threads, dump->ended);
+    }
     write_marker(dump, "end");
     close(dump->pipe[1]);
     pthread_join(copier, NULL);
@@ -311,16 +365,12 @@ static VALUE message_of(VALUE error)
     return mh_bind_call(rb_eException, "to_s", error, Qundef);
 }
 
-/*
- * mwrap.so finds this with dlsym. It calls it in a copy of the process that has not run
- * rb_thread_atfork, and that exits afterwards. Returns false after filling in `problem`.
- */
-__attribute__((visibility("default"))) bool mwrap_heap_write(int fd, long pid,
-                                                             void (*load_objspace)(void),
-                                                             _Atomic uint64_t *writes,
-                                                             char *problem, size_t problem_size)
+/* mwrap.so finds this with dlsym. */
+__attribute__((visibility("default"))) mw_dump_writer mwrap_heap_write;
+
+bool mwrap_heap_write(const struct mw_dump_request *request)
 {
-    struct dump dump = {fd, pid, load_objspace, writes, problem, problem_size};
+    struct dump dump = {*request};
     int raised = 0;
 
     rb_protect(write_all, (VALUE)&dump, &raised);
@@ -329,8 +379,9 @@ __attribute__((visibility("default"))) bool mwrap_heap_write(int fd, long pid,
 
     VALUE message = rb_protect(message_of, rb_errinfo(), &raised);
     if (raised)
-        snprintf(problem, problem_size, "Ruby was interrupted");
+        snprintf(request->problem, request->problem_size, "Ruby was interrupted");
     else
-        snprintf(problem, problem_size, "%.*s", (int)RSTRING_LEN(message), RSTRING_PTR(message));
+        snprintf(request->problem, request->problem_size, "%.*s", (int)RSTRING_LEN(message),
+                 RSTRING_PTR(message));
     return false;
 }

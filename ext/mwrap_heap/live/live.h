@@ -18,6 +18,10 @@ void mh_each_variable(VALUE holder, mh_name_visitor *visit, void *argument);
 /* These return a flat Array of pairs: value, name, value, name. */
 VALUE mh_globals_and_thread_locals(VALUE threads);
 VALUE mh_captured_variables(VALUE proc);
+VALUE mh_main_scripts_variables(void);
+
+/* "path:line", or nil for a Proc that was made in C. */
+VALUE mh_block_location(VALUE proc);
 
 /*
  * Finds what keeps each of `targets` alive, and returns [kind of root, path] for each. Paths from

@@ -157,26 +157,44 @@ VALUE mh_globals_and_thread_locals(VALUE threads)
     return named;
 }
 
-static VALUE captured_variables(VALUE proc)
+VALUE mh_block_location(VALUE proc)
 {
-    VALUE named = rb_ary_new();
     VALUE location = mh_bind_call(rb_cProc, "source_location", proc, Qundef);
 
     if (NIL_P(location))
-        return named;
+        return Qnil;
+    return concat(rb_ary_entry(location, 0), ":", rb_fix2str(rb_ary_entry(location, 1), 10), "");
+}
 
-    VALUE binding = mh_bind_call(rb_cProc, "binding", proc, Qundef);
+/* Each is named by its own name, `before`, `owner` and a closing parenthesis. */
+static VALUE local_variables(VALUE binding, const char *before, VALUE owner)
+{
+    VALUE named = rb_ary_new();
     VALUE names = mh_bind_call(rb_cBinding, "local_variables", binding, Qundef);
-    VALUE line = rb_sprintf(":%ld)", NUM2LONG(rb_ary_entry(location, 1)));
 
     for (long i = 0; i < RARRAY_LEN(names); i++) {
         VALUE name = RARRAY_AREF(names, i);
 
         add_named(named, mh_bind_call(rb_cBinding, "local_variable_get", binding, name),
-                  concat(rb_sym2str(name), " (captured by the block at ", rb_ary_entry(location, 0),
-                         StringValueCStr(line)));
+                  concat(rb_sym2str(name), before, owner, ")"));
     }
     return named;
+}
+
+VALUE mh_main_scripts_variables(void)
+{
+    return local_variables(rb_const_get(rb_cObject, rb_intern("TOPLEVEL_BINDING")),
+                           " (a local variable of ", rb_str_new_cstr("the main script"));
+}
+
+static VALUE captured_variables(VALUE proc)
+{
+    VALUE location = mh_block_location(proc);
+
+    if (NIL_P(location))
+        return rb_ary_new();
+    return local_variables(mh_bind_call(rb_cProc, "binding", proc, Qundef),
+                           " (captured by the block at ", location);
 }
 
 static VALUE no_variables(VALUE proc, VALUE error)

@@ -14,6 +14,7 @@ enum rank {
     PLAIN,
     CLOSURE,   /* to a block's captured variables */
     INTERNAL,  /* from Ruby's own roots, another thread's stack, or to an IMEMO */
+    FINALIZER, /* to what looks like a list of finalizers */
     LAST_ROOT, /* to one of `last_roots` */
     CALLER,    /* from the calling thread or its machine stack */
     ARGUMENT,  /* from there straight to a target, which the caller always holds */
@@ -154,6 +155,45 @@ static void follow_root(const char *kind, VALUE object, void *search)
     add_root(search, kind, object, strcmp(kind, "machine_context") == 0 ? CALLER : INTERNAL);
 }
 
+struct finalizers {
+    struct search *search;
+    bool any;
+};
+
+static bool may_list_finalizers(VALUE object)
+{
+    if (RB_BUILTIN_TYPE(object) != T_ARRAY || RBASIC_CLASS(object) || RARRAY_LEN(object) == 0)
+        return false;
+
+    VALUE last = RARRAY_AREF(object, RARRAY_LEN(object) - 1);
+    return !RB_SPECIAL_CONST_P(last) && !rb_objspace_internal_object_p(last) &&
+           rb_method_boundp(RBASIC_CLASS(last), rb_intern("call"), 0);
+}
+
+static int add_finalizers(void *start, void *end, size_t slot_size, void *argument)
+{
+    static const char kind[] = "finalizers";
+    struct finalizers *finalizers = argument;
+
+    for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
+        finalizers->any |= RB_FL_TEST_RAW(object, RUBY_FL_FINALIZE) != 0;
+        if (may_list_finalizers(object))
+            add_root(finalizers->search, kind, object, FINALIZER);
+    }
+    return 0;
+}
+
+/* From 3.4, Ruby does not tell of this root. Each object's finalizers are in a hidden Array. */
+static void follow_finalizers(struct search *search)
+{
+    struct finalizers finalizers = {search};
+
+    if (MW_RUBY_VERSION >= 304)
+        rb_objspace_each_objects(add_finalizers, &finalizers);
+    if (!finalizers.any)
+        search->deferred[FINALIZER].count = 0;
+}
+
 static void expand(struct search *search, uint32_t node)
 {
     VALUE object = search->seen.all[node].object;
@@ -210,6 +250,7 @@ static VALUE run(VALUE argument)
     for (long i = 0; i < RARRAY_LEN(search->last_roots); i++)
         add_root(search, "last", RARRAY_AREF(search->last_roots, i), LAST_ROOT);
     rb_objspace_reachable_objects_from_root(follow_root, search);
+    follow_finalizers(search);
     for (uint32_t next = 1; search->targets_left > 0 && !search->failed;) {
         if (next < search->seen.count)
             expand(search, next++);

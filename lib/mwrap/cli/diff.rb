@@ -17,6 +17,7 @@ module Mwrap
 
       private
 
+      def groupings = Grouping::NAMES
       def define_watch_flag(_parser) = nil
 
       def run(sources)

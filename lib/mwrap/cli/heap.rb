@@ -1,12 +1,10 @@
 # frozen_string_literal: true
 
-require_relative "../analysis/heap/download"
-require_relative "../analysis/heap/dumper"
 require_relative "../analysis/heap/histogram"
 require_relative "../analysis/heap/retainers"
 require_relative "../views/text/heap"
-require_relative "asking"
 require_relative "command"
+require_relative "heap_dump"
 require_relative "printing"
 
 module Mwrap
@@ -19,13 +17,14 @@ module Mwrap
         ObjectSpace.dump_all, gzipped or not, or - for standard input.
 
           dump PID -o FILE        Take a dump of a running process
+          redact DUMP -o FILE     Copy a dump without the contents of its strings
           trace PID on|off        Have its new objects carry their line and generation
           histo DUMP              Count and bytes, by class
           top DUMP                What keeps most alive, with its path from a root
           why DUMP CLASS|ADDRESS  Paths from roots, and direct referrers
           diff OLD NEW [NEWER]    What grew; with three, what was born and stayed
       TEXT
-      SUBCOMMANDS = %w[dump trace histo top why diff].freeze
+      SUBCOMMANDS = %w[dump redact trace histo top why diff].freeze
 
       def call(arguments)
         subcommand = arguments.first.to_s
@@ -39,80 +38,6 @@ module Mwrap
       def run(arguments)
         given = arguments.empty? ? "needs" : "has no subcommand #{arguments.first}. It takes"
         raise Failure, "heap #{given} one of #{SUBCOMMANDS.join(", ")}. See `#{name} --help`."
-      end
-    end
-
-    class HeapDumpCommand < Command
-      include Asking
-
-      USAGE = <<~TEXT
-        Usage: mwrap heap dump PID -o FILE
-
-        Saves the Ruby objects of a running process, which pauses only to fork. The file holds the
-        program's strings, so only you may read it. A name that ends in .gz is gzipped.
-      TEXT
-
-      private
-
-      def define_flags(parser)
-        parser.on("-o", "--output FILE", "The file, or - for standard output") { |path| @output = path }
-        define_force_flag(parser)
-      end
-
-      def run(words)
-        raise Failure, "heap dump takes one pid, but got #{words.size}. See `#{name} --help`." if words.size != 1
-
-        pid = pid_from(words.fetch(0))
-        path = @output.to_s
-        raise Failure, "say where to save it: `#{name} #{pid} -o FILE`." if path.empty?
-
-        save(Heap::Live::Download.new(pid, force: @force) { |warning| say(warning) }, path)
-        0
-      rescue Errno::EPIPE
-        0 # The reader, such as `head`, has all it wants.
-      rescue SystemCallError => e
-        raise Failure, "cannot write to #{@output}: #{Terminal.reason(e)}."
-      end
-
-      def save(download, path)
-        return copy(download, $stdout.binmode) if path == "-"
-
-        Heap::Live::PrivateFile.new(path).write { |out| copy(download, out) }
-        Terminal.say("saved. `mwrap heap top #{path}` shows what keeps most alive.") if $stderr.tty?
-      end
-
-      def copy(download, out)
-        shown = 0
-        download.copy_to(out) do |size|
-          $stderr.write("\r#{Units.bytes(shown = size)}\e[K") if size - shown > 4 << 20 && $stderr.tty?
-        end
-      ensure
-        $stderr.write("\r\e[K") if $stderr.tty?
-      end
-    end
-
-    class HeapTraceCommand < Command
-      include Asking
-
-      USAGE = <<~TEXT
-        Usage: mwrap heap trace PID on|off
-
-        Switches Ruby's own allocation tracing. While it is on, new objects carry their line and
-        generation into heap dumps, and allocating is several times slower. Take the dump before
-        you switch it off: Ruby then forgets the lines.
-      TEXT
-
-      private
-
-      def run(words)
-        unless words.size == 2 && %w[on off].include?(words.fetch(1))
-          raise Failure, "heap trace takes a pid, and then on or off. See `#{name} --help`."
-        end
-
-        pid = pid_from(words.fetch(0))
-        Remote::Connection.new(pid).ask("heap trace #{words.fetch(1)}")
-        $stdout.puts("Tracing of objects is #{words.fetch(1)} in process #{pid}.")
-        0
       end
     end
 

@@ -26,6 +26,7 @@ module Mwrap
       def initialize
         super
         @format = "text"
+        @measured = []
         @limit = Text::MemoryView::LIMIT
       end
 
@@ -43,7 +44,8 @@ module Mwrap
 
         found = with_progress { read(sources) { |pid| measure(pid) } }
         warn_of_labels([found])
-        group = Memory::Group.new(memories(found.histories.map(&:newest)), ended: found.ended)
+        snapshots = found.histories.map(&:newest)
+        group = Memory::Group.new(memories(snapshots), ended: found.ended, children: children(sources))
         print_result(group) { Text::MemoryGroupView.new(group, width: width, limit: @limit) }
         0
       end
@@ -55,7 +57,14 @@ module Mwrap
         memories
       end
 
-      def measure(pid) = selection([pid]).ask { |remote| remote.memory { |warning| say(warning) } }
+      def measure(pid) = selection([pid]).ask { |remote| remote.memory { say(_1) }.tap { @measured << remote.pid } }
+
+      def children(sources)
+        roots = sources.select { |source| Report::Sources.pid?(source) }
+        pids = roots.flat_map { |root| Cluster.new(root.to_i, alone: @alone || false).pids }.uniq - @measured
+        all = pids.map { |pid| Memory::Group::Child.new(pid, Terminal.utf8(Procfs.title(pid)), Procfs.rss(pid)) }
+        all.select { |child| child.rss.positive? }.sort_by { |child| -child.rss }
+      end
 
       def memory_of(snapshot)
         Memory.new(snapshot)

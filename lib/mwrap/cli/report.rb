@@ -39,7 +39,7 @@ module Mwrap
       private
 
       def define_flags(parser)
-        choice(parser, "--by KEY", Grouping::NAMES.map(&:name)) { |by| @by = by.to_sym }
+        choice(parser, "--by KEY", groupings.map(&:name)) { |by| @by = by.to_sym }
         choice(parser, "--sort FIGURE", Report::SORTS.keys.map(&:name)) { |sort| @sort = sort.to_sym }
         define_printing_flags(parser, FORMATS)
         number(parser, "--min-age N", "Count only blocks and objects that have outlived N GCs") { |age| @min_age = age }
@@ -49,6 +49,8 @@ module Mwrap
         parser.on("--[no-]gc", "Have running processes collect their garbage first") { |gc| @gc = gc }
         define_watch_flag(parser)
       end
+
+      def groupings = [*Grouping::NAMES, :require]
 
       def define_watch_flag(parser)
         time(parser, "--watch TIME", "Show what grows in that time. Takes 7 GCs, unless --no-gc") { |s| @watch = s }
@@ -60,8 +62,21 @@ module Mwrap
         end
 
         check(sources)
+        return show_loads(sources) if @by == :require
+
         seconds = @watch
         seconds ? show(build(watch(sources, seconds), nil)) : show(with_progress { report_of(load(sources), nil) })
+      end
+
+      def show_loads(sources)
+        unless %w[text json].include?(@format) && [@watch, @sort, @min_age].none?
+          raise Failure, "--by require is a tree, as text or json. It takes no --watch, --sort or --min-age."
+        end
+
+        require_relative "../views/text/loads"
+        loads = with_progress { Loads.largest(load(sources).histories.map(&:newest)) }
+        print_result(loads) { Text::LoadsView.new(loads, limit: @limit, width: width) }
+        0
       end
 
       def pid?(source) = Report::Sources.pid?(source)

@@ -19,6 +19,7 @@ module Mwrap
           mwrap --sample 512k --out tmp/mwrap --every 5m bundle exec puma
 
         Subcommands:
+          diagnose SOURCE...     Say what is wrong with the memory, and what to do
           report SOURCE...       Show what snapshots hold
           diff OLD NEW           Show what grew and shrank between snapshots
           spikes SOURCE...       Show the requests and jobs that needed most at once

@@ -66,6 +66,9 @@ module Mwrap
       ask(request, "there was no GC, and garbage may hide lost blocks", &block)
     end
 
+    # Has the process look more closely for a few seconds, at some cost.
+    def focus = ask("focus").then { nil }
+
     def reset = ask("reset").then { nil }
     def stop = ask("stop").then { nil }
 

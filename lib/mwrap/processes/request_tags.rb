@@ -7,6 +7,9 @@ module Mwrap
       METHODS = %w[GET HEAD POST PUT PATCH DELETE OPTIONS].freeze
       LONGEST = 100
       EXTENSION = /\.[a-z][a-z0-9]{0,4}\z/
+      # Most segments are one of these two, which are ten times quicker to test than ID.
+      WORD = /\A[a-z_]{1,15}\z/
+      NUMBER = /\A\d+\z/
       ID = /
         \A\d+(?:[-_.]|\z) | \d{4}            # 42, 42-a-slug, INV-2024
         | \A(?=.*\d)\h{6,}\z | \h{16}        # hashes
@@ -26,6 +29,9 @@ module Mwrap
       end
 
       def self.generalize(segment)
+        return segment if WORD.match?(segment)
+        return ":id" if NUMBER.match?(segment)
+
         ID.match?(segment.sub(EXTENSION, "")) ? ":id#{segment[EXTENSION]}" : segment
       end
     end

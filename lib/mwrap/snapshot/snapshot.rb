@@ -65,5 +65,18 @@ module Mwrap
     def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(sections, facts) }
     def runs = Mwrap.quiet { @parsed[:runs] ||= Runs.new(sections, contents) }
     def total = Mwrap.quiet { @parsed[:total] ||= Tally.total(contents) }
+
+    # The numbers by which a heap dump of the same process knows these sites. Mappings have none.
+    def ledger_numbers(sites) = sites.filter_map { |site| (@parsed[:numbers] ||= read_ledger_numbers)[site - 1] }
+
+    private
+
+    def read_ledger_numbers
+      return [] unless sections.key?("SNUM")
+
+      steps = sections.numbers("SNUM", width: 1, limit: 2 * Contents::MAX_SITES)
+      number = 0
+      steps.each_with_index.map { |step, at| number = (at == contents.block_sites ? 0 : number) + step }
+    end
   end
 end

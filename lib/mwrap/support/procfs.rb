@@ -21,6 +21,7 @@ module Mwrap
       # One field of /proc/PID/status, as text.
       def status(pid, field) = read(path(pid, "status"))[/^#{field}:[ \t]*(.*)/, 1]
 
+      def title(pid) = read(path(pid, "cmdline")).tr("\0", " ").strip
       def parent(pid) = status(pid, "PPid")&.to_i
       def threads(pid) = status(pid, "Threads").to_i
       def rss(pid) = status(pid, "VmRSS").to_i * 1024

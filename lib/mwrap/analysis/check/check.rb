@@ -57,10 +57,9 @@ module Mwrap
       origins = ObjectOrigins.new(finder.classes)
       origins.trace { rounds.run(rounds.count + finder.iterations_to_trace) { run.too_large? } }
       findings = in_new_fiber { finder.list(origins) }
-      result = in_new_fiber { Result.new(findings, @allow_list, run, finder.snapshot) }
       # On this fiber, because the search can name the local variables of the current fiber only.
       Mwrap.quiet { Holders.new(origins, block).name(findings) }
-      result
+      in_new_fiber { Result.new(findings, @allow_list, run, finder.snapshot) }
     end
 
     # A new fiber has its own stack, so no stale pointer on ours keeps the check's garbage alive.
@@ -84,7 +83,7 @@ module Mwrap
         @seconds = run.seconds.round(2)
         @ending = run.ending
         @snapshot = snapshot
-        @allowed, others = findings.partition { |finding| allow_list.cover?(finding) }
+        @allowed, others = Causes.new(snapshot).divide(findings, allow_list)
         @undecided, @leaks = others.partition { |finding| finding.verdict == :undecided }
         @residue = Residue.new(run.verdicts, findings, snapshot)
         @doubt = (find_doubt if @leaks.empty?)
@@ -173,10 +172,8 @@ module Mwrap
         end
       end
 
-      def cover?(finding)
-        texts = finding.stack + finding.frames.map(&:label) + finding.objects.keys
-        @patterns.any? { |pattern| texts.any? { |text| pattern.match?(text) } }
-      end
+      def match?(text) = !text.empty? && @patterns.any? { |pattern| pattern.match?(text) }
+      def cover?(finding) = (finding.stack + finding.frames.map(&:label) + finding.objects.keys).any? { match?(_1) }
 
       private
 
@@ -187,7 +184,7 @@ module Mwrap
 end
 
 # Last, because reopening the class before it is defined would trigger its autoload, a circular require.
-require_relative "findings"
+require_relative "causes"
 require_relative "holders"
 require_relative "residue"
 require_relative "run"

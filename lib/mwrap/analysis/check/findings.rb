@@ -17,6 +17,12 @@ module Mwrap
       attr_accessor :held_by
       # :malloc, :mapped or :object, and the share of the bytes that is resident.
       attr_accessor :kind, :resident_share
+      # The application's line. Until Causes has set it, or if there is none, it is the innermost line.
+      attr_writer :location
+      # The findings of single sites that this one sums up, largest first. Empty if there is only one.
+      attr_accessor :parts
+      # Internal.
+      attr_accessor :holder
 
       def initialize(verdict, frames, bytes:, blocks: 0.0, objects: {})
         @verdict = verdict
@@ -26,6 +32,7 @@ module Mwrap
         @objects = objects
         @kind = :object
         @resident_share = 1.0
+        @parts = []
       end
 
       def self.round(rate) = rate >= 100 ? rate.round : format("%.3g", rate).to_f
@@ -34,13 +41,13 @@ module Mwrap
       def lost? = verdict == :lost
       def growing? = verdict == :growing
       def stack = frames.filter_map { |frame| frame.source unless frame.object }
-      def location = stack.first || frames.first&.label || "(#{objects.keys.join(", ")} objects)"
+      def location = @location || stack.first || frames.first&.label || "(#{objects.keys.join(", ")} objects)"
       def inspect = "#<#{self.class} #{verdict} #{location.inspect} bytes_per_iteration=#{bytes_per_iteration}>"
 
       def to_h
         { location: location, stack: stack, bytes_per_iteration: bytes_per_iteration, verdict: verdict.name,
           blocks_per_iteration: blocks_per_iteration, objects: objects, held_by: held_by, frames: frames.map(&:label),
-          kind: kind.name, resident_bytes_per_iteration: resident_bytes_per_iteration }
+          kind: kind.name, resident_bytes_per_iteration: resident_bytes_per_iteration, parts: parts.map(&:to_h) }
       end
     end
 

@@ -106,7 +106,8 @@ module Mwrap
       def facts
         total = @snapshot.total
         gc = @snapshot.gc
-        %w[time rss last_major sample objects].to_h { |key| [key, @snapshot.facts.number(key)] }.merge(
+        %w[time rss last_major sample].to_h { |key| [key, @snapshot.facts.number(key)] }.merge(
+          "objects" => @snapshot.facts.number("focus").nonzero? || @snapshot.facts.number("objects"),
           "floor" => 0, "gcs" => gc.fetch(:count, 0), "rows" => tally(0).fetch(Reading::TOTAL).memory_bytes,
           "allocated" => @snapshot.contents.allocated_bytes, "objects_made" => gc.fetch(:total_allocated_objects, 0),
           "memory" => total.memory_bytes, "explained" => total.memory_bytes - total.nonresident_bytes

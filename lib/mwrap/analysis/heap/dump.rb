@@ -1,10 +1,10 @@
 # frozen_string_literal: true
 
-require "zlib"
 require_relative "../../support/progress"
 require_relative "../../support/units"
 require_relative "extension"
 require_relative "heap"
+require_relative "input"
 
 module Mwrap
   module Heap
@@ -17,6 +17,13 @@ module Mwrap
       # Ruby's own dumps have a few references to objects that they leave out.
       USUAL_ABSENT_SHARE = 0.02
 
+      COVERAGE_NOTES = {
+        nil => "has no figures for what C libraries hold, so an extension's objects may retain far more than is " \
+               "shown. `mwrap heap dump` of a tracked process has them.",
+        "sampled" => "is of a sampled process, so C memory is an estimate, and may be too low.",
+        "late" => "is of a process whose tracking began late, so older C memory is left out."
+      }.freeze
+
       Sum = Struct.new(:node, :objects, :bytes)
 
       attr_reader :name, :graph, :objects, :bytes
@@ -26,19 +33,30 @@ module Mwrap
         new(path == "-" ? "standard input" : Terminal.utf8(path), fingerprints).use(path, progress, &block)
       end
 
+      # The same for a running process, with no file between.
+      def self.download(download, name, &) = new(name, false).use(download, Progress.new(nil), &)
+
       def initialize(name, fingerprints)
         @name = name
         @graph = Graph.new(fingerprints)
       end
 
-      def use(path, progress)
-        read(path, progress)
+      def use(source, progress)
+        read(source, progress)
         yield self
       rescue NoMemoryError
         raise Invalid, "#{name}: there is not enough memory for this dump."
       ensure
         progress.clear
         graph.close
+      end
+
+      # Takes the next piece of the dump's text.
+      def write(piece)
+        line, problem = graph.feed(piece)
+        raise Invalid, "#{name}: line #{line} #{problem}. #{HOW}" if problem
+
+        piece.bytesize
       end
 
       def node(number) = Node.new(graph, number)
@@ -65,6 +83,9 @@ module Mwrap
          (repeated if @repeated.positive?), (skipped_note if @skipped.positive?)].compact
       end
 
+      # For a result that has retained sizes.
+      def native_note = COVERAGE_NOTES[graph.coverage]&.then { |text| "#{name} #{text}" }
+
       private
 
       def skipped_note
@@ -74,8 +95,8 @@ module Mwrap
 
       def cut_short? = @unfinished_gzip || @ends_in_a_line.positive? || @marks.odd?
 
-      def read(path, progress)
-        path == "-" ? feed($stdin.binmode, progress) : File.open(path, "rb") { |file| feed(file, progress) }
+      def read(source, progress)
+        source.is_a?(String) ? Input.open(source) { |input| feed(input, progress) } : source.copy_to(self) { nil }
         progress.show { "Analysing #{name}" }
         problem = graph.finish
         raise Invalid, "#{name} #{problem}. #{HOW}" if problem
@@ -87,88 +108,12 @@ module Mwrap
         raise Invalid, "#{name} is a damaged gzip file: #{e.message}. Copy it again."
       end
 
-      def feed(io, progress)
-        input = Input.new(io)
+      def feed(input, progress)
         input.each_piece do |piece|
-          line, problem = graph.feed(piece)
-          raise Invalid, "#{name}: line #{line} #{problem}. #{HOW}" if problem
-
+          write(piece)
           progress.show { "Reading #{name}: #{input.progress}" }
         end
         @unfinished_gzip = input.cut_short?
-      end
-    end
-
-    # Reads a dump's text in pieces, undoing gzip, a byte-order mark and UTF-16.
-    class Input
-      PIECE = 256 * 1024
-      GZIP = "\x1F\x8B".b
-      MARKS = { "\xEF\xBB\xBF".b => nil, "\xFF\xFE".b => "UTF-16LE", "\xFE\xFF".b => "UTF-16BE" }.freeze
-
-      def initialize(io)
-        @io = io
-        @bytes_read = 0
-        @start = "".b
-        @cut_short = false
-      end
-
-      def cut_short? = @cut_short
-
-      def progress
-        read = Units.bytes(@bytes_read)
-        @io.stat.file? ? "#{read} of #{Units.bytes(@io.stat.size)}" : read
-      end
-
-      # The yielded String is reused for the next piece.
-      def each_piece(&)
-        piece = "".b
-        return unless read(piece)
-        return unzip(piece, &) if piece.start_with?(GZIP)
-
-        decode(piece, &)
-        decode(piece, &) while read(piece)
-      end
-
-      private
-
-      def read(piece)
-        @io.read(PIECE, piece).tap { @bytes_read += piece.bytesize }
-      end
-
-      def unzip(piece, &)
-        stream = inflate(nil, piece, &)
-        stream = inflate(stream, piece, &) while read(piece)
-        @cut_short = !stream.nil?
-        decode(stream.flush_next_out, &) if stream
-      end
-
-      # A gzip file may have several members, then zeros. Returns the stream of an unfinished member, or nil.
-      def inflate(stream, bytes, &block)
-        until bytes.empty? || (!stream && bytes.start_with?("\0"))
-          stream ||= Zlib::Inflate.new(Zlib::MAX_WBITS + 16)
-          before = stream.total_in
-          stream.inflate(bytes) { |text| decode(text, &block) }
-          return stream unless stream.finished?
-
-          bytes = bytes.byteslice((stream.total_in - before)..).to_s
-          stream = nil
-        end
-        stream
-      end
-
-      def decode(piece)
-        piece = without_mark(piece) if @start
-        yield @converter ? @converter.convert(piece) : piece if piece
-      end
-
-      def without_mark(piece)
-        start = @start.to_s + piece.to_s.b
-        @start = (start if start.bytesize < 3)
-        return if @start
-
-        mark, encoding = MARKS.find { |bytes, _| start.start_with?(bytes) }
-        @converter = Encoding::Converter.new(encoding, "UTF-8", invalid: :replace) if encoding
-        start.delete_prefix(mark.to_s)
       end
     end
 
@@ -180,20 +125,21 @@ module Mwrap
       ROOTS = { "vm" => "the VM", "machine_context" => "a machine stack", "global_tbl" => "global variables",
                 "global_list" => "globals of C code", "end_proc" => "at_exit blocks" }.freeze
 
-      attr_reader :number, :bytes, :label, :role
+      attr_reader :number, :bytes, :label, :role, :detail, :own_name
 
       def initialize(graph, number)
         @graph = graph
         @number = number
         @address, role, @bytes, *texts = graph.describe(number)
         @role = ROLES.fetch(role)
-        label, @own_name, @holder = texts.map { |text| text && Terminal.utf8(text) }
+        label, @own_name, @holder, @detail = texts.map { |text| text && Terminal.utf8(text) }
         @label = label.to_s
       end
 
       def address = format("0x%x", @address)
       def root? = %i[root stack_root].include?(role)
       def retained_bytes = @graph.retained(number)
+      def native_bytes = @graph.retained_native(number)
       def generation = @graph.origin(number).last
       def file = @graph.origin(number).first&.then { |path| Terminal.utf8(path) }
       def location = file&.then { |path| "#{path}:#{@graph.origin(number)[1]}" }
@@ -202,7 +148,8 @@ module Mwrap
       # The node's text as one step of a path.
       def step
         return "root #{@own_name}#{" (#{ROOTS[@own_name.to_s]})" if ROOTS.key?(@own_name)}" if root?
-        return "#{@holder} (#{label})" if @holder
+        return "#{@holder} (#{[label, *detail].join(", ")})" if @holder
+        return "#{label} (#{detail})" if detail
 
         role == :module && @own_name ? "#{label.downcase} #{@own_name}" : label
       end

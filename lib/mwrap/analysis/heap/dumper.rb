@@ -12,8 +12,9 @@ module Mwrap
         # Large, because each read has to wait for the GVL.
         PIECE = 4 << 20
 
-        def initialize(path, force)
+        def initialize(path, force, redact)
           @path = path
+          @redact = redact
           @force = force
           @file = PrivateFile.new(path)
         end
@@ -21,19 +22,26 @@ module Mwrap
         def call
           raise DumpError, "cannot dump the heap while other Ractors run: they may be changing it." if Ractor.count > 1
 
-          @file.write { |out| @file.gzip? ? compress_to(out) : dump_to(out) }
+          @file.write { |out| fill(out) }
         rescue SystemCallError => e
           raise DumpError, "cannot write to #{Terminal.escape(@path)}: #{Terminal.reason(e)}."
         end
 
         private
 
+        def fill(out)
+          return @file.gzip? ? filter_to(out) : dump_to(out) unless @redact
+
+          require_relative "redactor"
+          Redactor.new(out).finishing { |redactor| filter_to(redactor) }
+        end
+
         def dump_to(file)
-          problem = Native.dump_heap(file.fileno, @force)
+          problem = Native.dump_heap(file.fileno, @force, false)
           raise DumpError, problem if problem
         end
 
-        def compress_to(out)
+        def filter_to(out)
           @file.temporary do |plain|
             dump_to(plain)
             plain.rewind

@@ -17,10 +17,10 @@ module Mwrap
     end
 
     # Writes what ObjectSpace.dump_all would, from a fork. A name that ends in .gz is gzipped.
-    def self.dump(path, force: false)
+    def self.dump(path, force: false, redact: false)
       Mwrap.quiet do
         require_relative "dumper"
-        Live::Dumper.new(File.path(path), force).call
+        Live::Dumper.new(File.path(path), force, redact).call
       end
       path
     end

@@ -11,8 +11,9 @@ module Mwrap
       def initialize(dump, collapse:, limit:)
         dump.need_roots
         rows = Causes.new(dump).first(limit, collapse: collapse).map { |node| row(node) }
-        reachable = dump.node(0).retained_bytes
-        super(rows, dump.notes, { objects: dump.objects, bytes: dump.bytes, reachable_bytes: reachable })
+        all = dump.node(0)
+        super(rows, dump.notes, { objects: dump.objects, bytes: dump.bytes, reachable_bytes: all.retained_bytes,
+                                  native_bytes: all.native_bytes, native_note: dump.native_note })
         @title = dump.title
       end
 
@@ -20,7 +21,7 @@ module Mwrap
 
       def row(node)
         { address: node.address, class: node.label, retained_bytes: node.retained_bytes, own_bytes: node.bytes,
-          path: node.path, location: node.location }
+          native_bytes: node.native_bytes, path: node.path, location: node.location }
       end
     end
 
@@ -114,8 +115,9 @@ module Mwrap
         dump.need_roots
         @is_class = !ADDRESS.match?(target)
         node = @is_class ? instance_of(dump, target) : object_at(dump, target)
-        paths = dump.graph.sum_by_path(node.number, @is_class)
-        super(path_rows(dump, paths), dump.notes, totals_of(node, paths))
+        paths = dump.graph.sum_by_path(node.number, @is_class, false)
+        @native = dump.graph.sum_by_path(node.number, @is_class, true).to_h { |example, _, bytes| [example, bytes] }
+        super(path_rows(dump, paths), dump.notes, totals_of(node, paths).merge(native_note: dump.native_note))
         @referrers = referrer_rows(dump, dump.graph.sum_referrers(node.number, @is_class))
       end
 
@@ -126,9 +128,10 @@ module Mwrap
 
       def totals_of(node, paths)
         totals = { class: node.label, count: paths.sum { _1[1] }, bytes: paths.sum { _1[2] } }
-        return totals if @is_class
+        return totals.merge(native_bytes: @native.values.sum) if @is_class
 
-        totals.merge(address: node.address, retained_bytes: node.retained_bytes, location: node.location)
+        totals.merge(address: node.address, retained_bytes: node.retained_bytes, native_bytes: node.native_bytes,
+                     location: node.location)
       end
 
       def object_at(dump, address)
@@ -151,7 +154,8 @@ module Mwrap
 
       def path_rows(dump, sums)
         largest(dump, sums, 1).map do |sum|
-          { count: sum.objects, bytes: sum.bytes, address: sum.node.address, path: sum.node.path }
+          { count: sum.objects, bytes: sum.bytes, native_bytes: @native.fetch(sum.node.number),
+            address: sum.node.address, path: sum.node.path }
         end
       end
 

@@ -2,6 +2,7 @@
 
 require_relative "../../support/terminal"
 require_relative "extension"
+require_relative "step"
 
 module Mwrap
   module Heap
@@ -18,8 +19,12 @@ module Mwrap
       # only the caller's own variables hold the object, or :none for an immediate value.
       attr_reader :root
 
+      # Internal: the objects along it, each as its address, whether it is a module, and its block's location.
+      attr_accessor :objects
+
       def initialize(root, steps)
         @root = root
+        @objects = []
         @steps = steps.freeze
       end
 
@@ -42,6 +47,7 @@ module Mwrap
       class Search
         IMMEDIATE = "nothing: it is an immediate value, and takes no memory of its own"
         CALLER = "only the caller's own stack"
+        VM = "the VM itself"
         RUNNING = "the VM itself, while the thread is alive"
         ROOTS = { "finalizers" => "a finalizer", "end_proc" => "an at_exit handler",
                   "global_tbl" => "a global variable",
@@ -58,7 +64,9 @@ module Mwrap
         def chains(objects)
           return [Chain.new(:none, [IMMEDIATE])] if objects.size == 1 && Live.immediate?(objects.first)
 
-          Live.search(objects, @first_roots, @last_roots).map { |kind, path| chain(kind, path).tap { path.clear } }
+          Live.search(objects, @first_roots, @last_roots).map do |kind, path|
+            chain(kind, path).tap { |found| found.objects = path.map { Step.describe(_1) } }.tap { path.clear }
+          end
         ensure
           # A stale pointer on the stack could keep one of these Arrays alive, and its contents with it.
           [objects, @named, @first_roots, @last_roots].each(&:clear)
@@ -123,7 +131,13 @@ module Mwrap
           when "first" then Chain.new(:program, [Step.name_among(@named, path.first), *rest].compact)
           when "last" then from_last_root(path.first, rest)
           when "machine_context" then Chain.new(:caller, [CALLER, *rest])
-          else Chain.new(:vm, [ROOTS.fetch(kind, "the VM itself"), *rest])
+          else Chain.new(:vm, [extension(path.first) || ROOTS.fetch(kind, VM), *rest])
+          end
+        end
+
+        def extension(object)
+          Native.registrant(object)&.then do |path|
+            "the extension #{Step.text(File.basename(path))}, which registered it with the GC"
           end
         end
 
@@ -131,119 +145,6 @@ module Mwrap
           return Chain.new(:caller, ["only #{rest.first}"]) if rest.one? && Step.same?(root, TOPLEVEL_BINDING)
 
           Chain.new(:program, rest.empty? ? ["TOPLEVEL_BINDING"] : rest)
-        end
-      end
-
-      # Describes one reference. It calls only Ruby's own methods, never one that the program may have redefined.
-      module Step
-        NAME_OF = Module.instance_method(:name)
-        PARENT_OF = Class.instance_method(:superclass)
-        EQUAL = BasicObject.instance_method(:equal?)
-        LONGEST_KEY = 40
-        RECORDS = [Struct, *(Object.const_get(:Data) if RUBY_VERSION >= "3.2")].freeze
-
-        class << self
-          def between(holder, held)
-            case (place = Live.place_in(holder, held))
-            when Symbol then variable(holder, text(place.name))
-            when Integer then "#{class_name(holder)}[#{place}]"
-            when Array then "#{class_name(holder)}[#{key(place.first)}]"
-            when true then "a key of #{class_name(holder)}"
-            else inside(holder, held)
-            end
-          end
-
-          def same?(one, other) = EQUAL.bind_call(one, other)
-          def text(string) = Terminal.escape(string)
-
-          # `named` is a flat Array of value, name, value, name and so on.
-          def name_among(named, object)
-            named.each_slice(2) { |value, name| return text(name) if same?(value, object) }
-            nil
-          end
-
-          # The constant that holds a module, or nil. A reloaded or removed class keeps its name but not its constant.
-          def constant_for(object)
-            case object
-            when Module then module_name(object) if in_its_constant?(Live.attached_module(object) || object)
-            end
-          end
-
-          private
-
-          def in_its_constant?(owner)
-            name = NAME_OF.bind_call(owner) or return false
-            same?(name.split("::").inject(Object) { |scope, part| Live.value_in(scope, part.to_sym) }, owner)
-          end
-
-          def class_name(object) = module_name(Live.class_of(object))
-
-          def module_name(owner)
-            attached = Live.attached_module(owner)
-            return "#{module_name(attached)}.singleton_class" if attached
-
-            name = NAME_OF.bind_call(owner)
-            return text(name) if name && !name.start_with?("#")
-
-            case owner
-            when Class then "(a subclass of #{module_name(PARENT_OF.bind_call(owner) || BasicObject)})"
-            else "(a module)"
-            end
-          end
-
-          def variable(holder, name)
-            case holder
-            when Module
-              return "#{module_name(holder)}#{name}" if name.start_with?("@")
-
-              same?(holder, Object) ? name : "#{module_name(holder)}::#{name}"
-            else "#{class_name(holder)}#{name}"
-            end
-          end
-
-          def key(object)
-            case object
-            when String
-              start = String.new(object)
-              "#{start[0, LONGEST_KEY].inspect}#{"..." if start.size > LONGEST_KEY}"
-            when Symbol, Integer, Float, nil, true, false then object.inspect
-            when Module then module_name(object)
-            else "#<#{class_name(object)}>"
-            end
-          end
-
-          def inside(holder, held)
-            return "the class of #{class_name(holder)}" if same?(Live.class_of(holder), held)
-
-            case holder
-            when Module then "a method or ancestor of #{module_name(holder)}"
-            when Proc then captured(holder, held)
-            when Binding then local(holder, held)
-            when Fiber then "a Fiber's stack or locals"
-            else member(holder, held) || class_name(holder)
-            end
-          end
-
-          def captured(holder, held)
-            name = name_among(Live.captured_by(holder), held)
-            return name if name
-
-            place = Proc.instance_method(:source_location).bind_call(holder)
-            place ? "the block at #{text(place.first(2).join(":"))}" : "Proc"
-          end
-
-          def local(binding, held)
-            name = binding.local_variables.find { |one| same?(binding.local_variable_get(one), held) }
-            owner = binding.equal?(TOPLEVEL_BINDING) ? "the main script" : "a Binding"
-            name ? "#{text(name.name)} (a local variable of #{owner})" : owner
-          end
-
-          def member(holder, held)
-            record = RECORDS.find { |kind| kind === holder } or return # rubocop:disable Style/CaseEquality -- is_a? may be redefined
-            members = record.instance_method(:to_h).bind_call(holder)
-            members.each { |name, value| return "#{class_name(holder)}##{text(name.name)}" if same?(value, held) }
-            nil
-          end
         end
       end
     end

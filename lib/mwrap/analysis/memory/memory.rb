@@ -72,13 +72,17 @@ module Mwrap
     def files = @record.files
     def compiled_code = @record.compiled_code
 
+    # These are nil if they were not measured.
+    def sharing = (@sharing ||= Mwrap.quiet { Sharing.new(snapshot, @record) } if snapshot.sections.key?("SHAR"))
+    def container = Container.of(@record)
+
     def inspect = "#<#{self.class} rss=#{rss} #{parts.map { |name, bytes| "#{name}=#{bytes}" }.join(" ")}>"
 
     def to_h
       Mwrap.quiet do
         { pid: pid, title: snapshot.title, time: snapshot.facts.number("time"), allocator: allocator, rss: rss,
           pss: pss, parts: parts, explained_share: explained_share, estimated: estimated, **@verdict.to_h,
-          notes: notes, **lists }
+          notes: notes, sharing: sharing&.to_h, container: container&.to_h, **lists }
       end
     end
 
@@ -310,9 +314,13 @@ module Mwrap
 
     # The breakdowns of one or more processes, and their sums.
     class Group
-      attr_reader :memories, :ended
+      # A process below those that were asked, which mwrap does not track.
+      Child = Struct.new(:pid, :title, :rss)
 
-      def initialize(memories, ended: Ended.new)
+      attr_reader :memories, :ended, :children
+
+      def initialize(memories, ended: Ended.new, children: [])
+        @children = children
         @memories = memories
         @ended = ended
       end
@@ -320,6 +328,7 @@ module Mwrap
       def to_h
         { rss: rss, pss: pss, parts: parts, explained_share: Parts.explained_share(parts), estimated: estimated,
           verdicts: @memories.filter_map(&:verdict).uniq, notes: notes, ended: ended.left_out,
+          container: container&.to_h, children: children.map(&:to_h),
           processes: @memories.map { |memory| memory.to_h.merge(ended: ended.include?(memory.snapshot)) } }
       end
 
@@ -327,6 +336,13 @@ module Mwrap
       def pss = (@memories.filter_map(&:pss).sum if @memories.all?(&:pss))
       def estimated = @memories.flat_map(&:estimated).uniq
       def notes = [ended.note].compact
+
+      # As the newest snapshot saw it, if all are of one host.
+      def container
+        return unless @memories.uniq { |memory| memory.snapshot.facts.bytes("host") }.one?
+
+        @memories.select(&:container).max_by { |memory| memory.snapshot.time }&.container
+      end
 
       def parts
         names = Parts::LABELS.keys & @memories.flat_map { |memory| memory.parts.keys }
@@ -338,3 +354,4 @@ end
 
 # Last, because reopening the class before it is defined would trigger its autoload, a circular require.
 require_relative "record"
+require_relative "sharing"

@@ -8,7 +8,9 @@ module Mwrap
     class Record
       SUMMANDS = %w[malloc heap_pages jit stacks mapped files mwrap].freeze
       REQUIRED = (%w[rss live rounding] + SUMMANDS).freeze
-      OPTIONAL = %w[errno pss quiet shared lazily_freed huge swapped mappings_dropped used_slots].freeze
+      CONTAINER = %w[used limit room anonymous cache swapped].map { |key| "container.#{key}" }.freeze
+      OPTIONAL = (%w[errno pss quiet shared lazily_freed huge swapped mappings_dropped used_slots parent] +
+                  CONTAINER).freeze
       MAX_RECORDS = 2_000_000
       UNTRACKED = "(not tracked)"
       NO_PATH = "(unknown file)"
@@ -23,7 +25,7 @@ module Mwrap
         read_figures
         check_figures
         @maps = read_maps
-        @files = by_path("FILE", 2).map { |path, sums| MappedFile.new(path, sums.fetch(0)) }.freeze
+        @files = sums("FILE", 2).map { |path, sums| MappedFile.new(path, sums.fetch(0)) }.freeze
         @compiled_code = read_code
       end
 
@@ -34,6 +36,15 @@ module Mwrap
         frames = Frames.new(@snapshot.contents, Symbolizer.new)
         groups = @maps.reject { |record| record.fetch(2).zero? }.group_by { |record| location(frames, record.fetch(0)) }
         groups.map { |location, records| mapping(frames, location, records) }.sort_by { |row| -row.resident_bytes }
+      end
+
+      # For a section of words: each name with the sums of its figures, sorted by the last figure, largest first.
+      def sums(name, width)
+        rows = words(name, width).group_by { |record| record.fetch(0) }.to_h do |path, records|
+          sums = (1...width).map { |column| records.sum { |record| number(name, record.fetch(column)) } }
+          [path.empty? ? NO_PATH : Terminal.utf8(path), sums]
+        end
+        rows.sort_by { |path, sums| [-sums.fetch(-1), path] }
       end
 
       private
@@ -68,19 +79,10 @@ module Mwrap
         Snapshot::Facts::NUMBER.match?(digits) ? digits.to_i : Snapshot::Sections.damaged("#{name} has a bad number")
       end
 
-      # Each path with the sums of its figures, sorted by the last figure, largest first.
-      def by_path(name, width)
-        rows = words(name, width).group_by { |record| record.fetch(0) }.to_h do |path, records|
-          sums = (1...width).map { |column| records.sum { |record| number(name, record.fetch(column)) } }
-          [path.empty? ? NO_PATH : Terminal.utf8(path), sums]
-        end
-        rows.sort_by { |path, sums| [-sums.fetch(-1), path] }
-      end
-
       def read_code
         return unless @sections.key?("CODE")
 
-        files = by_path("CODE", 3).map { |path, sums| CodeFile.new(path, sums.fetch(0), sums.fetch(1)) }
+        files = sums("CODE", 3).map { |path, sums| CodeFile.new(path, sums.fetch(0), sums.fetch(1)) }
         CompiledCode.new(files.freeze)
       end
 

@@ -111,6 +111,11 @@ module Mwrap
         ENV.to_h.select { |key, _| key.b.match?(pattern) && !settings.key?(key) }
       end
 
+      # The variables that a replay runs with, whether given or inherited, escaped for display.
+      def all_settings
+        inherited_settings.merge(settings).to_h { |key, value| [Terminal.escape(key), Terminal.escape(value)] }
+      end
+
       def notes
         inherited = inherited_settings.map { |key, value| Terminal.escape("#{key.b}=#{value.b}") }
         [("#{name} has #{inherited.join(" ")} from the environment." if inherited.any?),
@@ -185,11 +190,10 @@ module Mwrap
       def curve = @curves.fetch(@runs.index { |run| run[:peak_rss_bytes] == median(:peak_rss_bytes) }.to_i)
 
       def to_h
-        settings = allocator.inherited_settings.merge(allocator.settings)
         { name: allocator.name, library: allocator.library, seconds: seconds,
           peak_rss_bytes: median(:peak_rss_bytes), final_rss_bytes: median(:final_rss_bytes),
           rss_over_live: rss_over_live.round(3),
-          settings: settings.to_h { |key, value| [Terminal.escape(key), Terminal.escape(value)] },
+          settings: allocator.all_settings,
           runs: @runs.map { |run| { seconds: run.fetch(:nanoseconds) / 1e9, **run.except(:nanoseconds) } } }
       end
 

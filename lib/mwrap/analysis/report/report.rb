@@ -21,7 +21,7 @@ module Mwrap
 
     include Printable
 
-    attr_reader :snapshots, :before, :by, :sort, :min_age, :tree, :symbolizer
+    attr_reader :histories, :snapshots, :before, :by, :sort, :min_age, :tree, :symbolizer
 
     # The Ended processes of the folders that were read: for the snapshots, and in a diff for those before.
     attr_accessor :ended, :ended_before

@@ -13,6 +13,9 @@ module Mwrap
     NO_TAGS = "Nothing was tagged, so each row is a whole process at its peak. To name requests and jobs, add the " \
               "middleware or use `Mwrap.tag`."
 
+    QUERY_CACHE = "Its rows came through Active Record's query cache, which keeps each result until the request or " \
+                  "job ends, even if it works in batches. `ActiveRecord::Base.uncached { ... }` avoids that."
+
     # One run, or with no tag, the peak of one process.
     class Row
       MOST_LINES = 5
@@ -32,6 +35,12 @@ module Mwrap
       def lines = @lines ||= @lines_of.call.of(run.holdings).first(MOST_LINES)
       def running? = !tag.nil? && !run.finished
       def location = lines.first&.location
+
+      # Whether most of the peak was made while the query cache was being filled.
+      def query_cache?
+        cached = lines.select { |line| line.frames.any? { |frame| frame.name&.match?(/QueryCache.*#cache_sql\z/) } }
+        cached.sum(&:peak_bytes) * 2 > peak_bytes
+      end
 
       # Whether so much may be missing from the peak that a reader should know.
       def unsure? = run.unsure_bytes > [peak_bytes / 2, LEAST_UNTAGGED].max
@@ -58,9 +67,10 @@ module Mwrap
 
     # Largest first.
     def rows
-      @rows ||= @snapshots.flat_map { |snapshot| [*tagged_rows(snapshot), untagged_row(snapshot)] }.compact
-                          .sort_by { |row| [-row.peak_bytes, row.pid] }
+      @rows ||= in_order(tagged_rows + @snapshots.filter_map { |snapshot| untagged_row(snapshot) })
     end
+
+    def tagged_rows = in_order(@snapshots.flat_map { |snapshot| runs_of(snapshot) })
 
     # The first rows, with any that are still running or may be larger than they seem. 0 gives all.
     def top(limit)
@@ -69,7 +79,9 @@ module Mwrap
       rows.first(limit) | rows.select(&:running?).first(limit) | rows.select(&:unsure?).first(limit)
     end
 
-    def notes = [*@unfinished.map(&:note), tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out].compact
+    def notes
+      [*@unfinished.map(&:note), query_cache, tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out].compact
+    end
 
     def to_h(limit = 0)
       { rows: top(limit).map(&:to_h), unfinished: @unfinished.map(&:to_h), estimated: true, notes: notes }
@@ -77,7 +89,9 @@ module Mwrap
 
     private
 
-    def tagged_rows(snapshot)
+    def in_order(rows) = rows.sort_by { |row| [-row.peak_bytes, row.pid] }
+
+    def runs_of(snapshot)
       lines = nil #: Lines?
       snapshot.runs.tagged.map do |run|
         Row.new(snapshot, run) { lines ||= Lines.new(snapshot.runs.contents, @symbolizer) }
@@ -109,6 +123,8 @@ module Mwrap
       Snapshot::Runs::Run.new(nil, 0, facts.text("occasion") == "exit", facts.number("started"), nil,
                               time.zero? ? facts.number("time") : time, nil, 0, peak, 0, holdings)
     end
+
+    def query_cache = rows.first&.then { |row| "#{row.tag || "The first row"}: #{QUERY_CACHE}" if row.query_cache? }
 
     def unsure
       "`up to` adds objects that no GC saw. They took free slots, and may all be garbage." if rows.any?(&:unsure?)

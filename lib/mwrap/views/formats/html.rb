@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
 require_relative "../html/html"
-require_relative "../text/text"
+require_relative "../text/diagnosis"
+require_relative "flame"
 
 module Mwrap
   module Formats
@@ -9,6 +10,8 @@ module Mwrap
     class Html
       MAX_SPIKES = 10
       MAX_ROWS = 2000
+      # The length of a diff's lists of what grew and shrank most.
+      CHANGES = 10
 
       def initialize(report, notes: [])
         @report = report
@@ -24,7 +27,7 @@ module Mwrap
         flame = Flame.new(@report)
         { title: @report.snapshots.fetch(0).title, notes: notes(flame), diff: @report.diff?,
           estimated: @report.estimated?, objects_estimated: @report.objects_estimated?, total: @report.total.held,
-          by: @report.by.to_s, processes: processes, timeline: timeline, spikes: spikes,
+          by: @report.by.to_s, processes: processes, timeline: timeline, spikes: spikes, findings: findings,
           ended: @report.ended.left_out, rows: rows.map { |row| shortened(row.to_h) }, flame: graph(flame.to_h) }
       end
 
@@ -33,6 +36,14 @@ module Mwrap
       def shortened(row) = row.merge(location: @labels.shorten_all(row.fetch(:location)))
       def timeline = @report.timeline&.then { |all| all.merge(growers: all.fetch(:growers).map { shortened(_1) }) }
       def graph(flame) = flame.merge(names: flame.fetch(:names).map { |name| @labels.shorten_all(name) })
+
+      # Source lines are left out, since a report is passed around.
+      def findings
+        return [] if @report.diff?
+
+        diagnosis = Diagnosis.of(@report.histories, unfinished: @report.unfinished)
+        Text::Findings.new(diagnosis).entries.map { |entry| entry.to_h.except(:source) }
+      end
 
       def spikes
         return [] if @report.diff? || !@report.spikes.tagged?
@@ -44,70 +55,38 @@ module Mwrap
 
       def notes(flame)
         count = @report.rows.size
-        [*(@report.coverage.verdict if @report.rows.any?(&:trend) && @report.growers.empty?), *(@notes | @report.notes),
+        [verdict, minimum_age, *(@notes | @report.notes),
          ("The table has the #{MAX_ROWS} largest of #{count} rows. JSON and CSV have all." if count > MAX_ROWS),
          ("The flame graph's smallest frames are merged into their callers." if flame.cut?)].compact
+      end
+
+      def verdict = (@report.coverage.verdict if @report.rows.any?(&:trend) && @report.growers.empty?)
+
+      def minimum_age
+        age = @report.min_age
+        return if age.zero?
+
+        "The minimum age is #{age}: live figures count only blocks and objects that have outlived " \
+          "#{age == 1 ? "a GC" : "#{age} GCs"}. Mappings have no age, and all count."
       end
 
       def processes
         @report.snapshots.map do |snapshot|
           { pid: snapshot.pid, title: snapshot.title, time: snapshot.facts.number("time"), rss: snapshot.rss,
-            **snapshot.total.held, ended: @report.ended.include?(snapshot) }
+            **Tally.total(snapshot.contents, min_age: @report.min_age).held, ended: @report.ended.include?(snapshot) }
         end
       end
 
-      # Keeps the fastest growers, however small, and then the rows with the largest figure of either sign.
+      # Keeps the rows that the page lists apart, however small, and then those with the largest figure of either sign.
       def rows
         all = @report.rows
-        all & (@report.growers.first(100) | all.max_by(MAX_ROWS) { |row| @report.figure(row).abs }).first(MAX_ROWS)
-      end
-    end
-
-    # The tree of memory for the HTML flame graph. If it is too big for a page, the lightest
-    # frames are merged into their callers, so that the totals stay right.
-    class Flame
-      MAX_NODES = 50_000
-
-      def initialize(report)
-        rows = report.stack_rows
-        @tree = report.tree
-        @own = Array.new(@tree.size, 0)
-        @rows = rows.to_h { |row| [Integer(row.key), row] }
-        @rows.each { |node, row| @own[node] = row.memory_bytes }
-        @weights = @own.map(&:abs)
-        (@tree.size - 1).downto(1) { |node| @weights[@tree.caller_of(node)] += @weights[node] }
-        @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
+        all & (listed_rows | all.max_by(MAX_ROWS) { |row| @report.figure(row).abs }).first(MAX_ROWS)
       end
 
-      def cut? = @too_light.positive?
+      def listed_rows
+        return @report.growers.first(100) unless @report.diff?
 
-      def to_h
-        names = {} #: Hash[String, Integer]
-        nodes = [] #: Array[Array[Integer]]
-        indexes = [-1]
-        1.upto(@tree.size - 1) do |node|
-          outer = indexes[@tree.caller_of(node)]
-          label = name(node, outer)
-          nodes << [outer, names[label] ||= names.size, 0] if label
-          indexes << (label ? nodes.size - 1 : outer)
-          add(nodes[indexes[node]], @rows.fetch(node)) unless @own[node].zero?
-        end
-        { names: names.keys, nodes: nodes }
-      end
-
-      private
-
-      # A node is its caller, its name and its own bytes. If those are not all blocks, its objects and mappings follow.
-      def add(node, row)
-        node[2] += row.memory_bytes
-        return if row.memory_bytes == row.live_bytes
-
-        node[3, 2] = [node[3].to_i + row.object_bytes, node[4].to_i + row.mapped_bytes]
-      end
-
-      # The node's label, or nil to merge it into its caller. An outermost frame has no caller, so it stays.
-      def name(node, outer)
-        @tree.frames[@tree.frame_of(node)].label if @weights[node] > (outer.negative? ? 0 : @too_light)
+        @report.rows.max_by(CHANGES, &:memory_bytes) | @report.rows.min_by(CHANGES, &:memory_bytes)
       end
     end
   end

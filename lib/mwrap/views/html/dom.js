@@ -32,6 +32,29 @@ function estimateLabel(bytes, isChange, isEstimate) {
   return label;
 }
 
+// Running text, with each size in an element that no line break can split.
+function prose(text) {
+  return text.split(/([~+-]*\d[\d.,]* [kMGTPE]?B\b)/).map((part, index) => (index % 2 ? element("span", "whole", part) : part));
+}
+
+// Lets a narrow screen show each row as a card, which starts with the columns headed by `.subject` and `.main`.
+// The headings are then out of sight, so each cell gets its own as a label.
+function allowCards(table) {
+  const [headings, ...rows] = [...table.rows].map((row) => [...row.cells]);
+  table.classList.add("cards");
+  headings.forEach((heading, column) => {
+    const roles = ["subject", "main"].filter((role) => heading.classList.contains(role));
+    const label = heading.textContent;
+    for (const cells of rows) {
+      cells[column]?.classList.add(...roles);
+      cells[column]?.setAttribute("data-label", label);
+    }
+  });
+}
+
+// A row of headings. `classes` maps some of their texts to class names.
+const headingRow = (texts, classes) => element("tr", "", ...texts.map((text) => element("th", classes[text], text)));
+
 const Tip = {
   show({ clientX, clientY }, ...children) {
     const tip = find("#tip");

@@ -1,6 +1,6 @@
 // The title, the headline figures, the notes and the processes.
 function showHeader(data) {
-  document.title = find("#title").textContent = Format.name(data.title) || "mwrap report";
+  document.title = find("#title").textContent = find("#title").title = Format.name(data.title) || "mwrap report";
   showFigures(data);
   showProcesses(data.processes, data.ended ?? []);
 
@@ -8,7 +8,7 @@ function showHeader(data) {
   if (data.estimated && !notes.some((note) => /\bestimates\b/i.test(note))) {
     notes.unshift("These figures are estimates, made from a sample of the allocations.");
   }
-  find("#notes").append(...notes.map((note) => element("li", "note", note)));
+  find("#notes").append(...notes.map((note) => element("li", "note", ...prose(note))));
 }
 
 function showFigures({ rows, total, processes, diff, estimated, objects_estimated }) {
@@ -17,10 +17,11 @@ function showFigures({ rows, total, processes, diff, estimated, objects_estimate
 
   function add(label, figure, detail) {
     find("#figures").append(element("div", "", element("dt", "", label), element("dd", "figure", ...figure),
-      titled(element("dd", "detail", detail), detail)));
+      element("dd", "detail", ...(detail.nodeType ? [detail] : prose(detail)))));
   }
 
   const memory = (row) => estimateLabel(row.memory_bytes, diff, objects_estimated && row.object_bytes);
+  const place = (row) => Path.brief(Format.name(row.location));
   const counted = (number, noun) => `${diff && number > 0 ? "+" : ""}${Format.plural(number, noun)}`;
   const blocks = counted(total.live_blocks, "block") +
     (Math.abs(total.nonresident_bytes) >= 1e6 ? `; ${Format.size(total.nonresident_bytes)} not resident` : "");
@@ -40,10 +41,10 @@ function showFigures({ rows, total, processes, diff, estimated, objects_estimate
   }
 
   const largest = top(rows, "memory_bytes");
-  if (largest) add(diff ? "Grew most" : "Largest", [memory(largest)], Format.name(largest.location));
+  if (largest && !diff) add("Largest", [memory(largest)], place(largest));
 
   const fastest = top(rows.filter((row) => row.trend === "growing"), "bytes_per_hour");
-  if (fastest) add("Growing fastest", [sizeLabel(fastest.bytes_per_hour, true), "/h"], Format.name(fastest.location));
+  if (fastest) add("Growing fastest", [sizeLabel(fastest.bytes_per_hour, true), "/h"], place(fastest));
 }
 
 // The ended processes are listed, but are in no figure.
@@ -56,11 +57,12 @@ function showProcesses(processes, ended) {
 
   const headings = ["Pid", "Command", "Snapshot", "Resident", "Live"];
   const table = find("#processes table");
-  table.append(element("tr", "", ...headings.map((text) => element("th", text === "Command" ? "text" : "", text))));
+  table.append(headingRow(headings, { Command: "text subject", Live: "main" }));
   for (const process of [...processes, ...ended]) {
     const { pid, title, time, rss, memory_bytes } = process;
     const figures = [Format.time(time), sizeLabel(rss), memory_bytes === undefined ? "not counted" : sizeLabel(memory_bytes)];
     table.append(element("tr", process.ended ? "quiet" : "", element("td", "", process.ended ? `${pid} (ended)` : pid),
       element("td", "code", Format.name(title)), ...figures.map((value) => element("td", "", value))));
   }
+  allowCards(table);
 }

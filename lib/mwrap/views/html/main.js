@@ -1,7 +1,9 @@
 {
   const data = JSON.parse(find("#data").textContent);
-  showTheme();
+  showThemeButton();
   showHeader(data);
+  showFindings(data);
+  showChanges(data);
   // The table comes first, because it may add a scroll bar, and the graphs measure the remaining width.
   new Table(data);
   showSpikes(data);

@@ -20,17 +20,21 @@ class CallsChart extends Chart {
 {
   const { title, summary, legend, notes, headings, rows } = JSON.parse(find("#data").textContent);
   const column = ({ curve }, index) => [0, ...curve.map((point) => point[index])];
+  const setting = ({ library, variables }) => [Path.label(Format.name(library)), ...variables.map(Format.name)]
+    .map((line) => element("li", "setting", line));
   const series = rows.map((row, index) =>
     ({ name: Format.name(row.name), bytes: column(row, 1), colour: `var(--series-${index % 6})` }));
 
-  showTheme();
+  showThemeButton();
   document.title = find("#title").textContent = `Allocators for ${Format.name(title)}`;
-  find("#summary").textContent = summary;
+  find("#summary").append(...prose(summary));
   find("#legend").textContent = legend;
   find("#notes").append(...notes.map((note) => element("li", "note", Format.name(note))));
-  find("thead tr").append(element("th", "text", "allocator"), ...headings.map((text) => element("th", "", text)));
-  find("tbody").append(...rows.map(({ cells }, index) => element("tr", "",
-    element("td", "code", element("ul", "", Chart.key(series[index]))), ...cells.map((cell) => element("td", "", cell)))));
+  find("thead").append(headingRow(["allocator", ...headings], { allocator: "text subject", [headings[0]]: "main" }));
+  find("tbody").append(...rows.map((row, index) => element("tr", "",
+    element("td", "code", element("ul", "", Chart.key(series[index]), ...setting(row))),
+    ...row.cells.map((cell) => element("td", "", cell)))));
+  allowCards(find("table"));
   new CallsChart(find("#along"), column(rows[0], 0), [...series,
     { name: "Live (allocated and not yet freed)", bytes: column(rows[0], 2), colour: "var(--quiet)", filled: true }]);
 }

@@ -34,7 +34,7 @@ class Table {
     const part = (isEstimate) => (bytes) => (bytes ? estimateLabel(bytes, this.diff, isEstimate) : "");
     const count = (number) => (this.diff ? Format.signed(number, Format.count) : Format.count(number));
     return [
-      ["location", "Location", "Where the memory was allocated", (location) => location],
+      ["location", "Location", "Where the memory was allocated", (location) => element("div", "", ...Path.labels(location))],
       ["memory_bytes", "Live", "Bytes not yet freed, of every kind", (_, row) => this.live(row)],
       ["bytes_per_hour", "Trend", "Change in live bytes an hour", (rate, row) => this.trend(rate, row.trend)],
       ["live_bytes", "Malloc", "Bytes of blocks", part(false)],
@@ -51,7 +51,7 @@ class Table {
   }
 
   heading({ key, label, meaning }) {
-    const cell = element("th", key === "location" ? "text" : "", titled(element("button", "", label), meaning));
+    const cell = element("th", { location: "text subject", memory_bytes: "main" }[key], titled(element("button", "", label), meaning));
     cell.dataset.key = key;
     cell.addEventListener("click", () => this.sort(key, cell));
     return cell;
@@ -92,6 +92,7 @@ class Table {
       element("td", key === "location" ? "code" : "", row[key] == null ? "" : show(row[key], row));
     find("#rows tbody").replaceChildren(
       ...shown.map((row) => element("tr", "", ...this.columns.map((column) => cell(row, column)))));
+    allowCards(find("#rows table"));
     find("#more").hidden = shown.length === rows.length;
     find("#count").replaceChildren(...this.summary(rows, shown));
   }

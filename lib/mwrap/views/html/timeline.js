@@ -17,6 +17,7 @@ function showTimeline({ timeline, spikes = [] }) {
 
 class Chart {
   static MARGIN = { left: 58, right: 18, top: 10, bottom: 22 };
+  static TICK_WIDTH = 56;
 
   constructor(figure, times, series, spikes = []) {
     Object.assign(this, { svg: figure.querySelector("svg"), times, series, spikes });
@@ -44,7 +45,8 @@ class Chart {
   static key({ name, colour, style = "" }, ...figures) {
     const swatch = element("span", "swatch");
     swatch.style.color = colour;
-    return element("li", "key", swatch, titled(element("span", `name ${style}`, name), name), ...figures);
+    const label = style === "code" ? Path.brief(name) : name;
+    return element("li", "key", swatch, titled(element("span", `name ${style}`, label), name), ...figures);
   }
 
   figures({ bytes }) {
@@ -77,7 +79,8 @@ class Chart {
         shape("text", { x: left - 8, y: y + 4, "text-anchor": "end" }, Format.size(bytes).replace(".0 ", " ")));
     }
     const [length, unit] = this.unit();
-    const step = Chart.roundStep(this.span / length / 7);
+    const ticks = Math.min(7, Math.max(2, (width - left - right) / Chart.TICK_WIDTH));
+    const step = Chart.roundStep(this.span / length / ticks);
     for (let tick = 0; tick * step * length <= this.span; tick++) {
       const x = this.x(this.times[0] + tick * step * length);
       const label = this.tickLabel(tick * step, unit);

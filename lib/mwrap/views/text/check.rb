@@ -7,6 +7,8 @@ module Mwrap
     # The text of a check's result.
     class CheckView
       SHOWN = 10
+      PARTS = 3
+      CLASSES = 6
       INDENT = "    "
       MEANINGS = {
         lost: "lost: no pointer reaches these blocks. Native code forgot to free them; " \
@@ -48,7 +50,7 @@ module Mwrap
         room = @width - INDENT.size
         source = @labels.source(finding.location).to_s
         details = [*("> #{Labels.cut(source, room - 2)}" unless source.empty?),
-                   *@places.stack(finding.frames, room), *holder(finding, room)]
+                   *@places.stack(finding.frames, room), *holder(finding, room), *parts(finding, room)]
         [*Terminal.wrap(summary(finding), @width), *details.map { |line| "#{INDENT}#{line}" }]
       end
 
@@ -57,8 +59,18 @@ module Mwrap
         Terminal.wrap("held by #{steps.join(" → ")}", room)
       end
 
+      def parts(finding, room)
+        sizes = finding.parts.group_by(&:location).map { |line, all| [all.sum(&:bytes_per_iteration), line] }
+        return [] if sizes.size < 2
+
+        shown = sizes.max(PARTS).map { |size, line| "#{bytes(size)} at #{@labels.path(line, room)}" }
+        shown << "and #{plural(sizes.size - PARTS, "more line")}" if sizes.size > PARTS
+        Terminal.wrap("made of #{shown.join(", ")}", room)
+      end
+
       def summary(finding)
-        objects = finding.objects.map { |name, count| "#{rate(count)} #{name}" }
+        objects = finding.objects.first(CLASSES).map { |name, count| "#{rate(count)} #{name}" }
+        objects << "and more" if finding.objects.size > CLASSES
         "#{finding.verdict}: #{bytes(finding.bytes_per_iteration)} an iteration#{detail(finding)} at " \
           "#{@labels.path(finding.location, @width)}#{" (retained objects: #{objects.join(", ")})" if objects.any?}"
       end

@@ -17,7 +17,7 @@ module Mwrap
       end
 
       def to_s
-        remarks = [*@result.notes, *hints].flat_map { |text| Terminal.wrap(text, @width) }
+        remarks = [*@result.notes, *totals[:native_note], *hints].flat_map { |text| Terminal.wrap(text, @width) }
         Terminal.paragraphs([Terminal.wrap(heading, @width), *tables, remarks])
       end
 
@@ -29,6 +29,8 @@ module Mwrap
       def hints = []
       def size(bytes, signed: false) = Units.bytes(bytes, signed: signed)
       def count(number, signed: false) = Units.count(number, signed: signed)
+
+      def native(figures) = figures.fetch(:native_bytes).then { ", with #{size(_1)} in C" if _1.positive? }
 
       # The block gives a row's cells, and then the lines that describe it.
       def table(rows, headings, &)
@@ -110,13 +112,19 @@ module Mwrap
     class RetainersView < HeapView
       private
 
-      def heading = "#{@result.title}, of which roots reach #{size(totals.fetch(:reachable_bytes))}"
+      def heading
+        native = totals.fetch(:native_bytes)
+        "#{@result.title}, of which roots reach #{size(totals.fetch(:reachable_bytes) - native)}" \
+          "#{". They keep #{size(native)} more in C" if native.positive?}"
+      end
+
       def hints = ["What several objects share is retained by none of them. `mwrap heap why DUMP CLASS` follows those."]
 
       def tables
         [table(rows, %w[retained own object]) do |row|
           [[size(row[:retained_bytes]), size(row[:own_bytes])],
-           "#{row[:class]} #{row[:address]}#{", made at #{row[:location]}" if row[:location]}", row[:path].join(ARROW)]
+           "#{row[:class]} #{row[:address]}#{", made at #{row[:location]}" if row[:location]}#{native(row)}",
+           row[:path].join(ARROW)]
         end]
       end
     end
@@ -127,11 +135,12 @@ module Mwrap
 
       def default_limit = 10
 
-      def heading
-        return "#{count(totals[:count])} of #{totals[:class]}, #{size(totals[:bytes])}" if @result.of_class?
+      def heading = @result.of_class? ? class_heading : object_heading
+      def class_heading = "#{count(totals[:count])} of #{totals[:class]}, #{size(totals[:bytes])}#{native(totals)}"
 
+      def object_heading
         "#{totals[:class]} #{totals[:address]}: #{size(totals[:bytes])}, and retains " \
-          "#{size(totals[:retained_bytes])}#{"; made at #{totals[:location]}" if totals[:location]}"
+          "#{size(totals[:retained_bytes])}#{native(totals)}#{"; made at #{totals[:location]}" if totals[:location]}"
       end
 
       def hints
@@ -145,7 +154,8 @@ module Mwrap
       def path_table
         table(rows, ["count", "bytes", "shortest path from a root"]) do |row|
           path = row[:path].empty? ? "no path: garbage, or held by what the dump leaves out" : row[:path].join(ARROW)
-          [[count(row[:count]), size(row[:bytes])], path, ("such as #{row[:address]}" if @result.of_class?)]
+          [[count(row[:count]), size(row[:bytes])], path,
+           ("such as #{row[:address]}#{native(row)}" if @result.of_class?)]
         end
       end
 

@@ -10,6 +10,7 @@ module Mwrap
                      native: "No native stacks were kept. Record with `mwrap --native 32`.",
                      tag: "Nothing was tagged. Wrap work in `Mwrap.tag(name) { ... }`." }.freeze
 
+      LOADER = /bootsnap|zeitwerk|kernel_require\.rb|bundled_gems\.rb|\A\(Ruby's library\)\z/
       GARBAGE = "Some of this may be garbage that waits for a GC. With a pid, `--gc` collects it first."
       BOOT = "This includes all that was loaded at boot. `mwrap report PID --watch 10s` shows what grows."
 
@@ -19,7 +20,7 @@ module Mwrap
         @contents = report.snapshots.map(&:contents)
       end
 
-      def to_a = [grouping, classes, garbage, growth].compact
+      def to_a = [grouping, loaders, classes, garbage, growth].compact
 
       private
 
@@ -28,6 +29,11 @@ module Mwrap
         return line if %i[line app].include?(by)
 
         UNRECORDED.fetch(by) if UNRECORDED.key?(by) && !recorded?(by)
+      end
+
+      def loaders
+        "The top row is a loader, which is charged for the code that it loads. `--by require` shows whose that is." if
+          LOADER.match?(@top&.location.to_s) && @report.by != :stack
       end
 
       def classes

@@ -22,8 +22,9 @@ module Mwrap
         end
       end
 
-      def initialize(memory, width: WIDTH, limit: LIMIT, ended: false)
+      def initialize(memory, width: WIDTH, limit: LIMIT, ended: false, forks: false)
         @memory = memory
+        @forks = forks
         @ended = ended
         @width = width
         @limit = limit
@@ -32,7 +33,8 @@ module Mwrap
 
       def to_s
         parts = MemoryView.parts_table(@memory.parts, @memory.estimated, @width)
-        Terminal.paragraphs([heading, parts, verdict, mappings, files, *code, @memory.notes.flat_map { wrap(_1) }])
+        Terminal.paragraphs([heading, parts, verdict, *sharing, mappings, files, *code,
+                             @memory.notes.flat_map { wrap(_1) }])
       end
 
       private
@@ -48,7 +50,36 @@ module Mwrap
 
       def verdict
         explanation = @memory.explanation or return []
-        wrap("#{explanation} What to try:") + @memory.advice.flat_map do |advice|
+        advise(explanation, @memory.advice)
+      end
+
+      # A process that was not forked shares only files, so it gets this only if it is in swap or has forked.
+      def sharing
+        sharing = @memory.sharing
+        return [] unless sharing && (sharing.parent || sharing.total.swapped.positive? || @forks)
+
+        lines = sharing.lines.map { |line| ["~#{Units.bytes(line.copied_bytes)}", line.location] }
+        [shared_parts(sharing), table(%w[copied], "data from before the fork, made at", lines),
+         copying(sharing.culprits)]
+      end
+
+      def shared_parts(sharing)
+        rows = sharing.parts.reject { |_, part| part.sum.zero? }.map do |name, part|
+          [*part.map { |bytes| Units.bytes(bytes) }, Memory::Sharing::LABELS.fetch(name)]
+        end
+        table(%w[shared private copied swapped], "part", rows, 0) +
+          (sharing.parent ? wrap("Copied pages are private ones that the parent has too.") : [])
+      end
+
+      def copying(culprits)
+        return [] if culprits.empty?
+
+        advise("This process has copied ~#{Units.bytes(culprits.sum(&:copied_bytes))} of data that it shared with " \
+               "its parent, from #{@labels.path(culprits.fetch(0).location, @width)}.", Memory::Sharing::ADVICE)
+      end
+
+      def advise(explanation, all)
+        wrap("#{explanation} What to try:") + all.flat_map do |advice|
           Terminal.wrap(advice, @width - 4).each_with_index.map { |line, at| "#{at.zero? ? "  - " : "    "}#{line}" }
         end
       end
@@ -70,10 +101,10 @@ module Mwrap
       end
 
       # Each row is its figures followed by its path.
-      def table(headings, description, rows)
+      def table(headings, description, rows, limit = @limit)
         return [] if rows.empty?
 
-        shown = @limit.zero? ? rows : rows.first(@limit)
+        shown = limit.zero? ? rows : rows.first(limit)
         columns = Columns.new(headings, shown.map { |row| row.take(headings.size) }, @width)
         lines = columns.lines(description) { |at, room| [@labels.path(shown.fetch(at).fetch(-1), room)] }
         shown.size < rows.size ? lines << "(#{Units.count(rows.size - shown.size)} more)" : lines
@@ -90,13 +121,33 @@ module Mwrap
 
       def to_s
         texts = @group.memories.map do |memory|
-          MemoryView.new(memory, width: @width, limit: @limit, ended: @group.ended.include?(memory.snapshot)).to_s
+          MemoryView.new(memory, width: @width, limit: @limit, ended: @group.ended.include?(memory.snapshot),
+                                 forks: @group.memories.size > 1).to_s
         end
         tables = (texts.one? ? texts : [*texts, summary]).join("\n#{"-" * [@width, 72].min}\n\n")
-        [tables, *@group.notes.map { |note| Terminal.paragraphs([Terminal.wrap(note, @width)]) }].join("\n")
+        [tables, *[container, children, *@group.notes].compact.map do |note|
+          Terminal.paragraphs([Terminal.wrap(note, @width)])
+        end].join("\n")
       end
 
       private
+
+      def container
+        box = @group.container or return
+        used, anonymous, cache, kernel, swapped = %i[used anonymous cache kernel swapped].map { Units.bytes(box[_1]) }
+        whole = box.limit&.then { "The container uses #{used} of its #{Units.bytes(_1)}" } ||
+                "The cgroup, which has no limit, uses #{used}"
+        "#{whole}: #{anonymous} for its processes, with any children and others that are not shown; #{cache} of page " \
+          "cache, with tmpfs; and #{kernel} in the kernel.#{" #{swapped} more is in swap." if box.swapped.positive?}"
+      end
+
+      def children
+        all = @group.children
+        named = all.first(MemoryView::LIMIT).map { "#{Units.bytes(_1.rss)} in #{_1.pid} (#{_1.title[0, 40]})" }
+        return if all.empty?
+
+        "Processes that are not tracked have an RSS of #{Units.bytes(all.sum(&:rss))}: #{named.join(", ")}."
+      end
 
       def summary
         pss = @group.pss&.then { |bytes| Units.bytes(bytes) } || "not measured"

@@ -20,12 +20,16 @@ module Mwrap
       def to_s
         columns = Columns.new(HEADINGS, @ranked.map { |outcome| cells(outcome) }, @width)
         table = columns.lines("allocator") { |index, _| [@ranked.fetch(index).allocator.name] }
-        Terminal.paragraphs([prose(["#{title}: #{summary}"]), table, prose([legend, *@notes])])
+        Terminal.paragraphs([prose(["#{title}: #{summary}"]), table, settings, prose([legend, *@notes])])
       end
 
       # The same texts, with each allocator's curve, as the HTML page takes them.
       def page_data
-        rows = @ranked.map { |outcome| { name: outcome.allocator.name, cells: cells(outcome), curve: outcome.curve } }
+        rows = @ranked.map do |outcome|
+          allocator = outcome.allocator
+          { name: allocator.name, library: allocator.library, variables: variables(allocator), cells: cells(outcome),
+            curve: outcome.curve }
+        end
         { title: title, summary: summary, legend: legend, notes: @notes, headings: HEADINGS, rows: rows }
       end
 
@@ -34,6 +38,16 @@ module Mwrap
       def prose(texts) = texts.flat_map { |text| Terminal.wrap(text, [@width, PROSE_WIDTH].min) }
 
       def bytes(number) = Units.bytes(number)
+
+      def variables(allocator) = allocator.all_settings.map { |name, value| "#{name}=#{value}" }
+
+      # What each name stands for. The lines are not wrapped, so that a path or a variable can be copied.
+      def settings
+        @ranked.map(&:allocator).map do |allocator|
+          given = variables(allocator)
+          "#{allocator.name}: #{allocator.library}#{", with #{given.join(" ")}" if given.any?}"
+        end
+      end
 
       def title = "#{@trace.program} (pid #{@trace["pid"]})"
 

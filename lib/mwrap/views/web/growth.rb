@@ -128,7 +128,7 @@ module Mwrap
         def content
           rows = growth.rows.map { |row| cells(row) }
           empty = growth.coverage.any? ? growth.coverage.verdict : "There is nothing to compare with yet."
-          section("growth", "What has grown since the baseline", baselines,
+          section("growth", "What has grown since the baseline", groupings("/growth"), baselines,
                   rows.empty? ? remark(empty) : table(HEADINGS, rows),
                   remark("Each visit takes a reading of each process after a full GC, so garbage is not counted. ",
                          precision))

@@ -40,7 +40,14 @@ module Mwrap
       NAVIGATION = { "Overview" => "/", "Growth" => "/growth", "Spikes" => "/spikes", "Report" => "/report",
                      "Locations" => "/each/2000", "Heap pages" => "/heap_pages", "Metrics" => "/metrics" }.freeze
       TEXT_COLUMNS = %w[location tag command part stat class trend].freeze
+      # On a narrow screen, a row starts with its subject and its main size: the first of these that its table has.
+      SUBJECT_COLUMNS = %w[location command class].freeze
+      MAIN_COLUMNS = %w[growth peak live total bytes].freeze
       GROUPINGS = %i[line app gem file].freeze
+      GROUPED_PATHS = %w[/ /growth /report].freeze
+      BY_APP = "Each row is the innermost line of the application's own code. Blocks need `--stack all` for that: " \
+               "without it they stay on the line that allocated them, even in a gem."
+      EVERY_AGE = "min_age has no effect on this page. Only the report and the heap profile take it."
       PARTS = %w[Malloc Objects Mapped].freeze
       LONGEST_LIST = 10_000
       PATHS = Paths.new([])
@@ -71,17 +78,30 @@ module Mwrap
         bar = element(:div, element(:span, "mwrap", class: "brand"), element(:h1, title),
                       element(:span, "answered by pid #{Process.pid}", id: "answered", class: "quiet"),
                       element(:button, id: "theme", type: "button"), class: "bar")
-        notes = @survey.notes.map { |note| element(:li, note, class: "note") }
-        element(:header, bar, navigation, element(:ul, notes, id: "notes"))
+        element(:header, bar, navigation, element(:ul, notes.map { element(:li, _1, class: "note") }, id: "notes"))
       end
+
+      def notes = @survey.notes + (@request["min_age"] && status == 200 ? [EVERY_AGE] : [])
 
       def navigation
         current = @request.path.split("/")[1]
         links = NAVIGATION.map do |text, path|
-          element(:a, text, href: @request.link(path, pid: only_pid),
+          grouping = kept_grouping if GROUPED_PATHS.include?(path)
+          element(:a, text, href: @request.link(path, pid: only_pid, by: grouping),
                             "aria-current": ("page" if path.split("/")[1] == current))
         end
         element(:nav, links, (element(:span, "Only pid #{only_pid}. ", link("Show all", "/", pid: nil)) if only_pid))
+      end
+
+      def kept_grouping = GROUPINGS.drop(1).find { |name| name.name == @request["by"] }
+
+      # Links to this page under each other grouping.
+      def groupings(path, **parameters)
+        choices = GROUPINGS.flat_map do |name|
+          other = link(name.name, path, by: (name unless name == GROUPINGS.first), **parameters)
+          [" · ", name == by ? element(:b, name, "aria-current": "true") : other]
+        end
+        [element(:p, "Group by: ", choices.drop(1), id: "groupings", class: "quiet"), (remark(BY_APP) if by == :app)]
       end
 
       def only_pid = @request.number("pid")
@@ -90,10 +110,19 @@ module Mwrap
 
       # A heading is a name, or a pair of a name and the markup to show for it.
       def table(headings, rows)
-        kinds = headings.map { |name, _| "words" if TEXT_COLUMNS.include?(name.downcase) }
-        head = headings.zip(kinds).map { |(name, shown), kind| element(:th, shown || name, class: kind) }
+        names = headings.map { |name, _| name.downcase }
+        kinds = names.map { |name| cell_class(name) }
+        head = headings.map { |name, shown| element(:th, shown || name, class: heading_class(name.downcase, names)) }
         body = rows.map { |row| element(:tr, row.zip(kinds).map { |cell, kind| element(:td, cell, class: kind) }) }
         element(:div, element(:table, element(:thead, element(:tr, head)), element(:tbody, body)), class: "wide")
+      end
+
+      def cell_class(name) = name == "location" ? "words location" : ("words" if TEXT_COLUMNS.include?(name))
+
+      def heading_class(name, names)
+        return "main" if name == (MAIN_COLUMNS & names).first
+
+        name == (SUBJECT_COLUMNS & names).first ? "words subject" : cell_class(name)
       end
 
       def meter(number, most, text)

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../analysis/memory/memory"
+require_relative "findings"
 require_relative "native_locations"
 require_relative "page"
 require_relative "place"
@@ -19,16 +20,19 @@ module Mwrap
 
         def content
           grouping = by
-          found = @survey.map(gc: @request.gc?) { |snapshot| summarize(snapshot, grouping) }
-          [figures(found),
+          findings = Findings.new(@store)
+          found = @survey.map(gc: @request.gc?) { |snapshot| summarize(snapshot, grouping, findings) }
+          [section("findings", "Findings", findings.markup(link("the growth page", "/growth"))), figures(found),
            section("workers", "Processes", table(["Pid", "Command", "RSS", "Live", *PARTS, "Blocks", "GCs", "See"],
                                                  found.map { |one| one[:row] })),
            largest(found.flat_map { |one| one[:sites] }), found.map { |one| one[:memory] }]
         end
 
-        def summarize(snapshot, by)
+        def summarize(snapshot, by, findings)
+          sites = SiteList.new(snapshot, by)
+          findings.add(snapshot, by == :line ? sites : SiteList.new(snapshot))
           { rss: snapshot.rss, total: snapshot.total, estimated: snapshot.objects_sampled?, row: process(snapshot),
-            sites: SiteList.new(snapshot, by).live.max_by(SITES, &:memory_bytes),
+            sites: sites.live.max_by(SITES, &:memory_bytes),
             memory: (memory(snapshot) if @survey.processes.one?) }
         end
 
@@ -69,8 +73,12 @@ module Mwrap
             [meter(site.memory_bytes, sites.fetch(0).memory_bytes, memory), *parts, count(site.live_blocks),
              location(site), site.tag, narrowed(site.pid, "/", site.pid)]
           end
-          section("sites", "Largest sites", table(["Live", *PARTS, "Blocks", "Location", "Tag", "Pid"], rows),
-                  remark("Large is not the same as leaking: see ", link("what is growing", "/growth"), "."))
+          section("sites", "Largest sites", groupings("/", gc: (1 if @request.gc?)),
+                  table(["Live", *PARTS, "Blocks", "Location", "Tag", "Pid"], rows), growth_advice)
+        end
+
+        def growth_advice
+          remark("Large is not the same as leaking: see ", link("what is growing", "/growth", by: kept_grouping), ".")
         end
 
         def memory(snapshot)

@@ -59,10 +59,10 @@ module Mwrap
       end
 
       # Its keys are the sites' ids.
-      def reading
-        ids = all.to_h { |site| [[site.location, site.tag], site] }
-        Growth::Reading.of(@snapshot, min_age: @min_age) { |site| ids.fetch(key(site)).id }
-      end
+      def reading = Growth::Reading.of(@snapshot, min_age: @min_age) { |site| id_of(site) }
+
+      # The id of the Site that one of the snapshot's sites is part of.
+      def id_of(site) = (@by_key ||= all.to_h { |one| [[one.location, one.tag], one] }).fetch(key(site)).id
 
       # The location and the tag of one of the snapshot's sites.
       def key(site) = @keys[site] ||= [@grouping.key(site).to_s, @contents.text(@contents.tag(site))]

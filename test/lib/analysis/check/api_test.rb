@@ -20,7 +20,7 @@ class CheckApiTest < MwrapTest
         tickets << Ticket.new # tickets
         cache[calls % 400] = "c" * 3000
       end
-      report result.leaks.map(&:to_h), result.allowed.map(&:stack),
+      report result.leaks.flat_map { _1.parts.empty? ? _1 : _1.parts }.map(&:to_h), result.allowed.map(&:stack),
              %w[lose often seldom known thread texts numbers tickets].to_h { [_1, marked(_1)] }
     RUBY
 
@@ -28,7 +28,7 @@ class CheckApiTest < MwrapTest
                  leaks.map { |leak| leak[:stack].last }.uniq.sort
     assert_equal [lines.values_at("lose", "known")], allowed
     assert_equal [lines["texts"], ["String"]], [leaks[0][:location], leaks[0][:objects].keys]
-    assert_equal lines.values_at("lose", "often"), leaks[1][:stack]
+    assert_includes leaks.map { |leak| leak[:stack] }, lines.values_at("lose", "often")
     assert_rates(leaks, lines, "texts" => ["growing", 2001], "often" => ["lost", 500], "seldom" => ["lost", 0.064],
                                "thread" => ["lost", 20])
     assert_equal lines["tickets"], leaks.find { |leak| leak[:objects] == { "Ticket" => 1.0 } }[:location]

@@ -2,9 +2,10 @@
 
 require "pty"
 require "support/traces"
-require "support/browser"
+require "support/browsing"
 
 class ReplayTest < MwrapTest
+  include Browsing
   include TraceHelper
 
   def test_version_1_replays_on_every_installed_allocator
@@ -119,14 +120,29 @@ class ReplayTest < MwrapTest
 
   def test_the_page_plots_each_allocator
     succeed(*LAUNCHER, "replay", VERSION_1, *ONCE, "-a", "jemalloc A=</script><b>", "--format=html", "-o", "page.html")
-    Browser.use(RUBY, ENVIRONMENT.merge(with_gem("ferrum", "0.17.1"))) do |page|
-      page.visit("#{folder}/page.html")
+    browse_at("#{folder}/page.html") do |page|
       page.hover("#along svg")
 
       assert_equal ["glibc", "jemalloc A=</script><b>"], page.texts("tbody .name").sort
       assert_equal 3, page.texts("#along .curve").size
       assert_match(/After [\d,]+ calls/, page.text("#tip"))
-      assert_empty page.problems
+    end
+  end
+
+  def test_text_and_page_show_the_setting_behind_each_name
+    command = [*LAUNCHER, "replay", VERSION_1, "--repeats=1", "-a", "glibc-arena2", "-a", "jemalloc A=<b>"]
+    env = { "MALLOC_TOP_PAD_" => "4096" }
+    text = succeed(*command, env: env).out
+
+    assert_match %r{^glibc-arena2: /\S+/libc\.so\.6, with MALLOC_TOP_PAD_=4096 MALLOC_ARENA_MAX=2$}, text
+    assert_match %r{^jemalloc A=<b>: /\S+/libjemalloc\.so\S*, with A=<b>$}, text
+    succeed(*command, "--format=html", "-o", "page.html", env: env)
+    browse_at("#{folder}/page.html") do |page|
+      page.resize(*PHONE)
+
+      assert_match %r{\Aglibc-arena2/\S+/libc\.so\.6MALLOC_TOP_PAD_=4096MALLOC_ARENA_MAX=2 .*/libjemalloc\S*A=<b>\z},
+                   page.texts("td.code").sort.join(" ")
+      assert_readable page, "td:not(.code)"
     end
   end
 end

@@ -31,6 +31,25 @@ class SpikesInServersTest < MwrapTest
     end
   end
 
+  def test_a_job_whose_memory_is_the_query_cache
+    write("job.rb", <<~RUBY)
+      require "mwrap"
+      require "active_record"
+      ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:").lease_connection.connect!
+      def batch(n) = ActiveRecord::Base.lease_connection.select_all("select zeroblob(200000), \#{n}").length
+      Mwrap.tag("SyncJob") { ActiveRecord::Base.cache { 100.times { batch(_1) } } }
+      GC.start
+    RUBY
+    homes = [with_gem("activerecord", "7.2.2.1"), with_gem("sqlite3", "1.7.3")]
+    env = homes.first.merge("GEM_PATH" => homes.map { _1["GEM_PATH"] }.join(":"))
+    succeed(*LAUNCHER, *%w[--out out], RUBY, "-I#{ROOT}/lib", "job.rb", env: env)
+    answer = JSON.parse(succeed(*LAUNCHER, *%w[spikes out --format=json]).out)
+
+    assert_equal %w[SyncJob job.rb:4], answer["rows"].first.values_at("tag", "location")
+    assert_in_epsilon 20 * MB, answer["rows"].first["peak_bytes"], 0.25
+    assert_match(/\ASyncJob: .*query cache/, answer["notes"].first)
+  end
+
   def test_the_middleware_logs_each_request_and_job_once
     lines = observe(<<~RUBY)
       require "mwrap/rack"

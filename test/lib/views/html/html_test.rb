@@ -1,11 +1,13 @@
 # frozen_string_literal: true
 
 require "test_helper"
-require "support/browser"
+require "support/browsing"
 require "mwrap/views/html/html"
 
 # The HTML report, in a real browser.
 class HtmlTest < MwrapTest
+  include Browsing
+
   START = 1_700_000_000_000
   LOCATIONS = "#rows td.code"
   EMPTY = { title: "Report", notes: [], diff: false, estimated: false, by: "line", processes: [], timeline: nil,
@@ -159,8 +161,9 @@ class HtmlTest < MwrapTest
     RUBY
     succeed(*LAUNCHER, *%w[--stack all --out out --every 0.2s], RUBY, "app.rb")
     succeed(*LAUNCHER, *%w[report out --format html -o report.html])
-    browse_file("#{folder}/report.html") do |page|
+    browse_at("#{folder}/report.html") do |page|
       assert_equal ["app.rb:1"] * 2, [page.text(LOCATIONS), page.text("#growers .name")]
+      assert_match(/\A(?:retained|native): [~\d.]+ MB, growing by .* at app.rb:1/, page.text("#findings li"))
       page.type("#search", "remember")
       assert_operator page.text("#matches")[/([\d.]+) MB/, 1].to_f, :>=, 40
     end
@@ -171,15 +174,7 @@ class HtmlTest < MwrapTest
   def browse(**data, &)
     data = EMPTY.merge(data)
     total = HELD.to_h { |key| [key, data[:rows].sum { _1[key] }] }
-    browse_file(write("report.html", Mwrap::Html.render({ total: total, **data })), &)
-  end
-
-  def browse_file(path)
-    Browser.use(RUBY, ENVIRONMENT.merge(with_gem("ferrum", "0.17.1"))) do |page|
-      page.visit(path)
-      yield page
-      assert_empty page.problems
-    end
+    browse_at(write("report.html", Mwrap::Html.render({ total: total, **data })), &)
   end
 
   def row(location, live_bytes, **others)

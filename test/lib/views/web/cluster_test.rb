@@ -55,6 +55,9 @@ class WebClusterTest < MwrapTest
       assert_equal leak, page.texts("#growth tbody tr:first-child td").last(3)
       colours = Array.new(2) { page.click("#theme") || page.evaluate("getComputedStyle(document.body).color") }
       refute_equal(*colours)
+      page.visit(address)
+      growing = page.texts("#findings li").grep(/growing by/)
+      assert_match(/#{LEAK_LINE}.*under #{leak[1]}, in process #{leak[2]}/m, growing.first)
       assert_empty page.problems
     end
   end

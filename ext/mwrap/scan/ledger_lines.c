@@ -1,0 +1,148 @@
+#include "scan/ledger_lines.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/address_map.h"
+#include "base/buffer.h"
+#include "base/elf.h"
+#include "base/guard.h"
+#include "base/memory.h"
+#include "base/sort.h"
+#include "ledger/objects.h"
+#include "ledger/registrations.h"
+#include "ledger/sampling.h"
+#include "ledger/sites.h"
+#include "locate/focus.h"
+#include "objects/sampler.h"
+#include "scan/owners.h"
+#include "vm/ruby_api.h"
+
+/* A site gets a MADE line for each this many of its bytes. */
+enum { BYTES_BETWEEN_LINES = 4096 };
+
+struct lines {
+    FILE *out;
+    uint64_t *unwritten; /* by the key of `count` */
+    uint32_t sites_end;
+    struct mw_address_map *samples; /* of objects: `number` is the key, and `size` the bytes */
+    bool failed;
+};
+
+/* What is new is counted apart, as twice the site's number plus one. */
+static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t bytes)
+{
+    if (key / 2 < MW_FIRST_SITE || key / 2 >= lines->sites_end ||
+        (lines->unwritten[key] += bytes) < BYTES_BETWEEN_LINES)
+        return;
+    fprintf(lines->out,
+            "{\"type\":\"MADE\", \"object\":\"0x%" PRIxPTR "\", \"site\":%" PRIu64
+            ", \"bytes\":%" PRIu64 "%s}\n",
+            object, key / 2, lines->unwritten[key], key % 2 ? ", \"new\":1" : "");
+    lines->unwritten[key] = 0;
+}
+
+/* The VM reports its tables as its own, such as that of registered addresses. It is no holder. */
+static bool is_the_vm(uintptr_t object)
+{
+    return object && RB_BUILTIN_TYPE(object) == RUBY_T_DATA && RTYPEDDATA_P(object) &&
+           strcmp(RTYPEDDATA_TYPE(object)->wrap_struct_name ?: "", "VM") == 0;
+}
+
+static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *lines)
+{
+    if (!is_the_vm(object))
+        count(lines, 2ULL * block->site + block->is_new, object, mw_weigh(block->size).bytes);
+}
+
+static void write_object(uintptr_t object, uint64_t native, void *argument)
+{
+    struct lines *lines = argument;
+    const struct mw_map_entry *sample = mw_map_find(lines->samples, object);
+
+    if (sample)
+        count(lines, sample->number, object, sample->size);
+    if (native)
+        fprintf(lines->out,
+                "{\"type\":\"NATIVE\", \"object\":\"0x%" PRIxPTR "\", \"bytes\":%" PRIu64 "}\n",
+                object, native);
+}
+
+/* The copy's GC has freed some of them, so they are looked up from the heap, and never read. */
+static void note_sample(struct mw_object object, void *argument)
+{
+    struct lines *lines = argument;
+
+    lines->failed |=
+        !mw_map_put(&lines->samples,
+                    (struct mw_map_entry){object.address,
+                                          2ULL * object.site + mw_is_since_focus(object.generation),
+                                          (size_t)mw_object_bytes(&object)});
+}
+
+struct registration {
+    const void *caller;
+    uintptr_t object;
+};
+
+static void note_registration(uintptr_t object, const void *caller, void *all)
+{
+    if (!RB_SPECIAL_CONST_P(object))
+        mw_buffer_add(all, &(struct registration){caller, object}, sizeof(struct registration));
+}
+
+static bool is_before(const void *first, const void *second)
+{
+    return ((const struct registration *)first)->caller <
+           ((const struct registration *)second)->caller;
+}
+
+static void write_file_name(FILE *out, const char *path)
+{
+    for (const char *letter = strrchr(path, '/') ? strrchr(path, '/') + 1 : path; *letter; letter++)
+        putc((unsigned char)*letter < ' ' || *letter == '"' || *letter == '\\' ? '?' : *letter,
+             out);
+}
+
+/* One root for each extension that has registered something. */
+static void write_extension_roots(FILE *out)
+{
+    struct mw_buffer buffer = {0};
+
+    mw_registrations_each(note_registration, &buffer);
+
+    struct registration *next = (struct registration *)buffer.bytes;
+    const struct registration *end = next + buffer.length / sizeof(*next);
+
+    mw_sort(next, (size_t)(end - next), sizeof(*next), &(struct registration){0}, is_before);
+    while (next < end) {
+        struct dl_phdr_info library = mw_elf_find(next->caller);
+        struct mw_range extent = mw_elf_extent(&library);
+
+        fputs("{\"type\":\"ROOT\", \"root\":\"extension ", out);
+        write_file_name(out, library.dlpi_name ? library.dlpi_name : "(unloaded)");
+        fprintf(out, "\", \"references\":[\"0x%" PRIxPTR "\"", next->object);
+        for (next++; next < end && mw_range_has(extent, (uintptr_t)next->caller); next++)
+            fprintf(out, ", \"0x%" PRIxPTR "\"", next->object);
+        fputs("]}\n", out);
+    }
+}
+
+bool mw_write_ledger_lines(FILE *out)
+{
+    uint8_t state = mw_suspend_hooks();
+    struct lines lines = {out, mw_memory_map(2 * sizeof(uint64_t) * mw_sites_end()),
+                          mw_sites_end()};
+    const char *coverage = mw_sample_interval ? "sampled" : mw_tracking.began_late ? "late" : "all";
+
+    fprintf(out, "{\"type\":\"LEDGER\", \"name\":\"%s\"}\n", coverage);
+    write_extension_roots(out);
+    if (mw_sampler_interval())
+        mw_objects_walk(note_sample, &lines);
+
+    bool is_whole = lines.unwritten && !lines.failed &&
+                    mw_find_owners((struct mw_owner_visitors){write_block, write_object, &lines});
+
+    mw_resume_hooks(state);
+    return is_whole;
+}

@@ -1,0 +1,259 @@
+#include "scan/owners.h"
+
+#include <link.h>
+
+#include "base/address_map.h"
+#include "base/next.h"
+#include "base/procfs.h"
+#include "ledger/sampling.h"
+#include "ledger/sites.h"
+#include "scan/extents.h"
+#include "space/page_map.h"
+#include "vm/ruby_api.h"
+#include "vm/vm.h"
+
+/* A pointer this far into a block still counts as one to its start, past a library's header. */
+enum { LONGEST_HEADER = 16 };
+/* Sizes that objects report leave out small things, such as a terminator. */
+enum { SLACK_BYTES = 64, LARGE_BLOCK = 256 * 1024 };
+
+/* An object of an extension. Owner 0 stands for C code. */
+struct owner {
+    uintptr_t object;
+    uint64_t reported; /* the part of its reported size that no block has been found for */
+    uint64_t beyond;
+};
+
+/* Memory whose pointers are to be followed. */
+struct claim {
+    struct mw_range range;
+    size_t owner;
+};
+
+struct search {
+    struct mw_owner_visitors visitors;
+    struct mw_extents extents;
+    struct mw_address_map *unknown_claimed; /* of blocks that the ledger does not have */
+    struct mw_buffer owners;
+    struct mw_buffer claims; /* in order of discovery, so it is also the queue */
+    int page_map;
+    bool failed;
+
+    struct claim current;
+    struct owner *owner;  /* of `current` */
+    bool is_within_size;  /* only blocks that fit in what the owner has reported are taken */
+    bool follows_insides; /* pointers into the middle of a block count too */
+};
+
+static struct claim *claims_of(const struct search *search)
+{
+    return (struct claim *)search->claims.bytes;
+}
+
+static size_t claim_count(const struct search *search)
+{
+    return search->claims.length / sizeof(struct claim);
+}
+
+static void add_claim(struct search *search, uintptr_t start, size_t size, size_t owner)
+{
+    mw_buffer_add(&search->claims, &(struct claim){{start, start + size}, owner},
+                  sizeof(struct claim));
+}
+
+/* Ruby's own objects are many, and their size bounds their search, so they leave no marks here. */
+static bool mark(struct search *search, struct mw_extent extent)
+{
+    if (extent.block) {
+        bool is_new = extent.block->mark == MW_UNMARKED;
+
+        extent.block->mark = MW_REACHED;
+        return is_new;
+    }
+    if (mw_map_find(search->unknown_claimed, extent.start))
+        return false;
+    if (search->current.owner || !search->is_within_size)
+        search->failed |=
+            !mw_map_put(&search->unknown_claimed, (struct mw_map_entry){extent.start});
+    return !search->failed;
+}
+
+static bool take(struct search *search, struct mw_extent extent)
+{
+    struct owner *owner = search->owner;
+
+    if (search->is_within_size && (!owner->reported || extent.size > owner->reported + SLACK_BYTES))
+        return false;
+    if (!mark(search, extent))
+        return false;
+    if (search->is_within_size)
+        owner->reported -= MW_MIN(owner->reported, extent.size);
+    else if (extent.block && (extent.block->site != MW_SITE_NONE || !mw_sample_interval))
+        owner->beyond += mw_weigh(extent.size).bytes;
+    if (extent.block)
+        search->visitors.block(extent.block, owner->object, search->visitors.argument);
+    return true;
+}
+
+static void follow_words(struct mw_range range, void *argument)
+{
+    struct search *search = argument;
+
+    for (uintptr_t at = mw_round_up(range.start, sizeof(at)); at + sizeof(at) <= range.end;
+         at += sizeof(at)) {
+        uintptr_t word = *(const uintptr_t *)at;
+        struct mw_extent extent = mw_extent_at(&search->extents, word);
+
+        if (extent.start && (search->follows_insides || word - extent.start <= LONGEST_HEADER) &&
+            take(search, extent))
+            add_claim(search, extent.start, extent.size, search->current.owner);
+    }
+}
+
+static void follow_current(void *argument)
+{
+    struct search *search = argument;
+    struct mw_range range = search->current.range;
+
+    if (range.end - range.start >= LARGE_BLOCK)
+        mw_each_written_range(search->page_map, range, follow_words, search);
+    else
+        follow_words(range, search);
+}
+
+/* An extension's objects may keep more than they report. Ruby's own do not. */
+static bool is_extensions(VALUE object)
+{
+    return RB_BUILTIN_TYPE(object) == RUBY_T_DATA &&
+           (!RTYPEDDATA_P(object) || !mw_vm_owns_code(RTYPEDDATA_TYPE(object)));
+}
+
+static void take_contents(struct search *search)
+{
+    uint32_t number = mw_blocks_find(&search->extents.blocks, search->current.range.start);
+    struct mw_scanned_block *block = &search->extents.blocks.all[number];
+
+    if (number)
+        take(search, (struct mw_extent){block->start, block->size, block});
+}
+
+static void claim_slot(struct search *search, VALUE object, size_t slot_size, size_t owner)
+{
+    add_claim(search, object + sizeof(struct RBasic), slot_size - sizeof(struct RBasic), owner);
+}
+
+/* One of Ruby's own objects takes its nearest blocks at once, until they make up its size. */
+static void take_for_ruby(struct search *search, struct owner owner, size_t slot_size)
+{
+    size_t first = claim_count(search);
+
+    search->owner = &owner;
+    if (mw_heap_slot_has_contents(owner.object, &search->current.range))
+        take_contents(search);
+    else
+        claim_slot(search, owner.object, slot_size, 0);
+    for (size_t next = first; next < claim_count(search) && owner.reported; next++) {
+        search->current = claims_of(search)[next];
+        mw_despite_faults(follow_current, search);
+    }
+    search->owner = NULL;
+    search->claims.length = first * sizeof(struct claim);
+    search->visitors.object(owner.object, 0, search->visitors.argument);
+}
+
+static void add_object(struct search *search, VALUE object, size_t slot_size)
+{
+    size_t size = rb_obj_memsize_of(object);
+    struct owner owner = {object, size - MW_MIN(size, slot_size)};
+
+    if (!is_extensions(object)) {
+        take_for_ruby(search, owner, slot_size);
+        return;
+    }
+    claim_slot(search, object, slot_size, search->owners.length / sizeof(owner));
+    mw_buffer_add(&search->owners, &owner, sizeof(owner));
+}
+
+static int add_page(void *start, void *end, size_t slot_size, void *search)
+{
+    for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
+        if (!mw_heap_slot_is_free(object) && RB_BUILTIN_TYPE(object) != RUBY_T_ZOMBIE &&
+            RB_BUILTIN_TYPE(object) != RUBY_T_MOVED)
+            add_object(search, object, slot_size);
+    }
+    return 0;
+}
+
+/* Ruby's comes only with the insides: its tables have many stale words, which would win blocks. */
+static int claim_static_data(struct dl_phdr_info *library, size_t size, void *argument)
+{
+    struct search *search = argument;
+
+    (void)size;
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        const char *start = (const char *)(library->dlpi_addr + segment->p_vaddr);
+
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && !mw_is_own_address(start) &&
+            !mw_is_allocator_address(start) && mw_vm_owns_code(start) == search->follows_insides)
+            add_claim(search, (uintptr_t)start, segment->p_memsz, 0);
+    }
+    return 0;
+}
+
+/*
+ * Breadth-first from all owners at once, so that each block goes to the nearest. An object's own
+ * pointer is never stale, so it may point anywhere in its block.
+ */
+static void take_nearest(struct search *search, bool follows_insides)
+{
+    for (size_t next = 0; next < claim_count(search); next++) {
+        search->current = claims_of(search)[next];
+        search->owner = (struct owner *)search->owners.bytes + search->current.owner;
+        search->follows_insides =
+            follows_insides ||
+            search->current.range.start == search->owner->object + sizeof(struct RBasic);
+        if (!search->is_within_size || search->owner->reported)
+            mw_despite_faults(follow_current, search);
+    }
+}
+
+static void visit_results(const struct search *search)
+{
+    const struct mw_owner_visitors *visit = &search->visitors;
+    const struct owner *owners = (const struct owner *)search->owners.bytes;
+
+    for (size_t i = 1; i < search->owners.length / sizeof(*owners); i++)
+        visit->object(owners[i].object,
+                      owners[i].beyond - MW_MIN(owners[i].beyond, owners[i].reported),
+                      visit->argument);
+    for (uint32_t number = 1; number <= search->extents.blocks.count; number++) {
+        if (search->extents.blocks.all[number].mark == MW_UNMARKED)
+            visit->block(&search->extents.blocks.all[number], 0, visit->argument);
+    }
+}
+
+bool mw_find_owners(struct mw_owner_visitors visitors)
+{
+    struct search search = {visitors, .page_map = mw_proc_open("/proc/self/pagemap")};
+
+    mw_buffer_add(&search.owners, &(struct owner){0}, sizeof(struct owner));
+    if (search.owners.failed || !mw_extents_init(&search.extents))
+        return false;
+    dl_iterate_phdr(claim_static_data, &search);
+    mw_catch_faults();
+    search.is_within_size = true;
+    rb_objspace_each_objects(add_page, &search);
+    search.failed |= search.owners.failed;
+    if (!search.failed) {
+        take_nearest(&search, false);
+        search.is_within_size = false;
+        take_nearest(&search, false);
+        search.follows_insides = true;
+        dl_iterate_phdr(claim_static_data, &search);
+        take_nearest(&search, true);
+    }
+    mw_stop_catching_faults();
+    visit_results(&search);
+    return !search.failed && !search.claims.failed;
+}

@@ -1,0 +1,18 @@
+/*
+ * Charges each block to the Ruby object that keeps it. docs/holders.md gives the rules. It is for
+ * the copy that writes a heap dump, after its GC, and frees nothing. Suspend the hooks.
+ */
+#pragma once
+
+#include "scan/blocks.h"
+
+struct mw_owner_visitors {
+    /* For each block of the ledger. The object is 0 if C code alone holds it, or nothing does. */
+    void (*block)(const struct mw_scanned_block *block, uintptr_t object, void *argument);
+    /* For each object. `native` is what it keeps beyond the size that it reports to Ruby. */
+    void (*object)(uintptr_t object, uint64_t native, void *argument);
+    void *argument;
+};
+
+/* False when there is no memory. */
+bool mw_find_owners(struct mw_owner_visitors visitors);

@@ -1,0 +1,76 @@
+# frozen_string_literal: true
+
+require_relative "../../support/partition"
+require_relative "findings"
+
+module Mwrap
+  class Check
+    # Joins the findings that have one holder or one line of the application, so that one cause is one finding.
+    class Causes
+      def initialize(snapshot)
+        @paths = Paths.new(snapshot.facts.libraries)
+        @lines = {} #: Hash[Finding, String?]
+      end
+
+      # Returns those that the list allows, and the others. A known leak hides nothing but its own part of a
+      # cause, unless the list has the cause's line.
+      def divide(findings, allow_list)
+        whole, rest = group(findings).partition { |parts| allow_list.match?(line_of(parts).to_s) }
+        allowed, others = rest.flatten.partition { |finding| allow_list.cover?(finding) }
+        [join_all(whole + group(allowed)), join_all(group(others))]
+      end
+
+      private
+
+      def group(findings) = Partition.of(largest_first(findings)) { |one, other| together?(one, other) }
+      def largest_first(findings) = findings.sort_by { |finding| -finding.bytes_per_iteration }
+      def join_all(groups) = largest_first(groups.map { |parts| join(parts) })
+
+      def together?(one, other)
+        return false if one.verdict != other.verdict
+
+        holders = [one.holder, other.holder].compact
+        return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
+
+        !app_line(one).nil? && app_line(one) == app_line(other) && holders.uniq(&:root).size < 2
+      end
+
+      # The code of `-e` is in every stack, and says nothing.
+      def app?(location) = location.rpartition(":").first.then { |path| path != "-e" && @paths.app?(path) }
+      def app_line(finding) = @lines.fetch(finding) { @lines[finding] = finding.stack.find { app?(_1) } }
+
+      # A block that piles up is the cause of all that it captures, wherever that was made. A finalizer's
+      # block is usually made in a helper, so the line that defines it comes first.
+      def line_of(parts)
+        defining = parts.select { |part| defines_finalizer?(part) }
+        blocks = parts.filter_map(&:holder).filter_map(&:block).select { |line| app?(line) }
+        app_lines(defining).first || blocks.first || app_lines(parts).first
+      end
+
+      def defines_finalizer?(part) = part.frames.any? { |frame| frame.name&.end_with?("define_finalizer") }
+      def app_lines(parts) = parts.filter_map { |part| app_line(part) }
+
+      def join(parts)
+        line = line_of(parts)
+        lead = parts.find { |part| app_line(part) == line } || parts.fetch(0)
+        (parts.one? ? lead : sum(parts, lead)).tap { |finding| finding.location = line }
+      end
+
+      def sum(parts, lead)
+        bytes = parts.sum(&:bytes_per_iteration)
+        Finding.new(lead.verdict, lead.frames, bytes: bytes, blocks: parts.sum(&:blocks_per_iteration),
+                                               objects: objects_of(parts)).tap do |finding|
+          finding.parts = parts
+          finding.kind = parts.fetch(0).kind
+          finding.held_by = lead.held_by || parts.filter_map(&:held_by).first
+          finding.resident_share = parts.sum(&:resident_bytes_per_iteration).fdiv(bytes) if bytes.positive?
+        end
+      end
+
+      def objects_of(parts)
+        all = parts.map(&:objects).inject { |sum, more| sum.merge(more) { |_, *counts| Finding.round(counts.sum) } }
+        all.to_h.sort_by { |_, count| -count }.to_h
+      end
+    end
+  end
+end

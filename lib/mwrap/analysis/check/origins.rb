@@ -1,0 +1,85 @@
+# frozen_string_literal: true
+
+require_relative "readings"
+
+module Mwrap
+  class Check
+    # Finds the lines that make the retained objects of some classes. An object with no block has no site, so two more
+    # rounds run under Ruby's allocation tracing. The first replaces the entries of caches, and a line that still gains
+    # survivors in the second is the leak.
+    class ObjectOrigins
+      SLOT_BYTES = 40
+      OWN_CODE = [File.dirname(__FILE__), "<internal:"].freeze
+      SAMPLE = 7
+
+      def initialize(class_names)
+        @gains = class_names.to_h { |name| [name, Hash.new(0)] }
+        @sizes = class_names.to_h { |name| [name, Hash.new(0)] }
+        @survivors = {}
+        @began = GC.count
+      end
+
+      # The block must run one round.
+      def trace
+        return if @gains.empty?
+
+        Mwrap.quiet { require "objspace" }
+        Native.with_object_tracing do
+          [-1, 1].each do |sign|
+            yield
+            Mwrap.quiet { count_survivors(sign) }
+          end
+        end
+      end
+
+      # The lines that gained survivors, with the largest gain first.
+      def frames(class_name)
+        gains = @gains.fetch(class_name).select { |_, gain| gain.positive? }.sort_by { |_, gain| -gain }
+        gains.map { |(file, line), _| Frame.new(nil, file: Terminal.utf8(file), line: line) }
+      end
+
+      # The size that gained most survivors.
+      def bytes_each(class_name) = @sizes.fetch(class_name).max_by(&:last)&.first || SLOT_BYTES
+
+      # A sample of a class's surviving objects: those made at `location`, or else at the line that gained most.
+      def retained(class_name, location)
+        places = @survivors[class_name] or return []
+        lines = places.transform_keys { |file, line| "#{Terminal.utf8(file)}:#{line}" }
+        objects = lines[location] || lines[frames(class_name).first&.source.to_s] or return []
+        Array.new(SAMPLE) { |index| objects[objects.size * index / SAMPLE] }
+      end
+
+      def forget_objects = @survivors.each_value { |lines| lines.each_value(&:clear) }.clear
+
+      private
+
+      def count_survivors(sign)
+        LiveMemory.collect
+        survivors = [] #: Array[untyped]
+        ObjectSpace.each_object { |object| survivors << object if ObjectSpace.allocation_generation(object) }
+        survivors.each { |object| count(object, sign) }
+        survivors.clear
+      end
+
+      def count(object, sign)
+        name = Census.class_name(object)
+        gains = @gains[name] or return
+        file = ObjectSpace.allocation_sourcefile(object)
+        return if !file || OWN_CODE.any? { |prefix| file.start_with?(prefix) }
+
+        # @type var place: [String, Integer]
+        place = [file, ObjectSpace.allocation_sourceline(object)]
+        gains[place] += sign
+        note_survivor(object, name, place) if sign.positive?
+        @sizes.fetch(name)[ObjectSpace.memsize_of(object)] += sign
+      end
+
+      # Skips objects from before the check, which are traced too if the program had tracing on already.
+      def note_survivor(object, name, place)
+        return if ObjectSpace.allocation_generation(object).to_i < @began
+
+        ((@survivors[name] ||= {})[place] ||= []) << object
+      end
+    end
+  end
+end

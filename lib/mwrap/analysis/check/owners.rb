@@ -1,0 +1,48 @@
+# frozen_string_literal: true
+
+require_relative "../../snapshot/grouping"
+require_relative "origins"
+
+module Mwrap
+  class Check
+    # Finds the objects that keep a finding's blocks, in a copy of the process. Disable the GC while using it.
+    class Owners
+      MADE = /^\{"type":"MADE", "object":"0x(\h+)", "site":(\d+), "bytes":(\d+)/
+
+      # If no copy can be made, nothing has an owner.
+      def initialize
+        require "tempfile"
+        text = Tempfile.create("mwrap") { |file| Native.dump_heap(file.fileno, false, true) || File.binread(file.path) }
+        @made = text.scan(MADE).group_by { |line| line[1].to_i }
+        @snapshot = Snapshot.take
+        @apps = grouping(:app)
+        places = grouping(:line)
+        @by_place = Tally.new.add(@snapshot.contents) { |site| site }.sums.keys.group_by { |site| places.key(site) }
+      end
+
+      # Some of the owners, if objects keep most of the blocks.
+      def sample(finding)
+        kept, loose = made(finding).partition { |address, _| address.positive? }
+        return [] if kept.sum(&:last) <= loose.sum(&:last)
+
+        addresses = Array.new(ObjectOrigins::SAMPLE) { |at| kept.fetch(kept.size * at / ObjectOrigins::SAMPLE).first }
+        addresses.uniq.filter_map { |address| Heap::Live.object_at(address) }
+      end
+
+      private
+
+      def grouping(by) = Grouping.new(@snapshot.contents, by, CallTree.new, Symbolizer.new)
+
+      # Pairs of an owner's address and bytes.
+      def made(finding)
+        @snapshot.ledger_numbers(sites(finding)).flat_map { @made.fetch(_1, []) }.map { [_1[0].hex, _1[2].to_i] }
+      end
+
+      # By lines and not by stack, because a buffer may have been reallocated under other frames of the check's own.
+      def sites(finding)
+        all = @by_place[finding.stack.first].to_a
+        all.select { |site| finding.stack.include?(@apps.key(site).to_s) }.then { |own| own.empty? ? all : own }
+      end
+    end
+  end
+end

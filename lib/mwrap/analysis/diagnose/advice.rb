@@ -1,0 +1,52 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Diagnosis
+    # What each kind of growth means, and what to do about it.
+    module Advice
+      SUMMARIES = {
+        lost: "C code allocates here and never frees: no pointer reaches the blocks.",
+        native: "Memory from malloc grows, and no Ruby object was seen to keep it.",
+        retained: "Ruby objects pile up, or the C memory that they keep.",
+        compiled: "Code is compiled over and over, and kept.",
+        mapped: "Anonymous mappings grow.",
+        threads: "Threads or fibers pile up."
+      }.freeze
+      BY_KIND = {
+        lost: "Free what this call returns, or upgrade the extension. `mwrap leaks --native 32 -- COMMAND` names " \
+              "the C function, for a report to its authors.",
+        native: "Look for a close, free or release that this call needs, or a cache in the library that can be " \
+                "bounded. `mwrap leaks --native 32 -- COMMAND` tells whether C code has lost it, and where.",
+        retained: "Remove entries when their work is done, or bound the collection. If it is a cache that is still " \
+                  "filling, watch for longer.",
+        compiled: "Compile the code once and reuse it: cache the template, or pass values as arguments instead of " \
+                  "putting them into the source.",
+        mapped: "Unmap or dispose of what this call creates. If it is another runtime's heap, such as V8's, look " \
+                "for what piles up inside that.",
+        threads: "Make each one end and join it, or use a pool. One that waits for ever keeps its stack and all " \
+                 "that it refers to."
+      }.freeze
+      BY_HOLDER = {
+        /\Aroot finalizers/ => "The finalizer leads back to its own object, which so is never collected. Build it " \
+                               "in a class method, from values that do not refer to the object.",
+        /\Aroot end_proc/ => "Each call adds an at_exit handler, which keeps all that its block captures. Add it once.",
+        /\Aroot extension/ => "The extension registers objects with the GC and never releases them. Upgrade it, or " \
+                              "turn off its cache.",
+        /ActiveSupport::Notifications/ => "Each subscriber keeps all that its block captures. Subscribe once at " \
+                                          "boot, or use `subscribed`, which unsubscribes afterwards.",
+        /Thread \(ended/ => "A thread that has ended keeps its value. Drop the Thread once you have joined it.",
+        /Proc \(the block at/ => "Each block keeps all the variables around it, and self. Remove it from its holder " \
+                                 "when it is done, or register it once."
+      }.freeze
+      UNCOLLECTED = "Close or free these objects as soon as you are done with them, or reuse one. Their extension " \
+                    "should report its memory with rb_gc_adjust_memory_usage. If the GC is disabled, enable it."
+      SPIKE = "Do this work in batches, or stream its result, so that less is live at once. `mwrap spikes` shows " \
+              "its stacks."
+
+      def self.for(kind, steps)
+        chain = steps.join(" ")
+        (BY_HOLDER.find { |pattern, _| pattern.match?(chain) }&.last if kind == :retained) || BY_KIND.fetch(kind)
+      end
+    end
+  end
+end

@@ -1,0 +1,72 @@
+# frozen_string_literal: true
+
+require_relative "garbage"
+require_relative "peaks"
+
+module Mwrap
+  class Diagnosis
+    # The findings of one process that need no growth: memory that it holds and does not use.
+    class Bloat
+      # Without stacks a gem's line stands for all its callers, so it must have more.
+      GEM_COPY_SHARE = 0.25
+      UNCOLLECTED = "Garbage holds memory that gives Ruby no reason to collect. A GC freed it."
+      UNSHARED = "Workers copied the pages of data that their master had loaded."
+
+      def initialize(subject)
+        @subject = subject
+        @garbage = Garbage.new(subject)
+        @before, latest = subject.undisturbed
+        @memory = measure(@before)
+        freed = [@before.memory_bytes - subject.snapshot.memory_bytes, 0].max
+        @peaks = Peaks.new(subject, @garbage, [unused(@memory) + freed, unused(measure(latest))].max)
+      end
+
+      # Garbage has a peak too, and both leave free memory behind. Those are then no further findings.
+      def findings
+        garbage = uncollected
+        causes = garbage + @peaks.tagged.reject { |spike| spike.location == garbage.first&.location }
+        causes += @peaks.untagged if garbage.empty?
+        (causes + fragmentation(causes.sum(&:bytes)) + unshared).each { |one| one.pids = [@subject.pid] }
+      end
+
+      private
+
+      def measure(snapshot)
+        snapshot.memory
+      rescue Memory::Missing
+        nil
+      end
+
+      def unused(memory) = memory ? memory.parts.values_at(:kept, :unknown, :heap_empty).compact.sum : 0
+
+      def uncollected
+        line, tag, bytes = @garbage.unreported
+        return [] unless bytes
+
+        [Finding.new(:uncollected, bytes, location: line, tag: tag, summary: UNCOLLECTED, advice: Advice::UNCOLLECTED,
+                                          estimated: @before.sampled?)]
+      end
+
+      def fragmentation(explained)
+        memory = @memory
+        return [] unless memory&.verdict
+
+        bytes = memory.parts.fetch(memory.fragmentation? ? :kept : :heap_empty)
+        spare = bytes - (2 * explained) - @garbage.room_needed(memory)
+        return [] if spare < [Memory::Verdict::LEAST_BYTES, bytes / 4].max
+
+        [Finding.new(:fragmentation, bytes, location: @peaks.line_behind(bytes), summary: memory.explanation,
+                                            advice: memory.advice.join(" "))]
+      end
+
+      def unshared
+        @memory&.sharing&.culprits.to_a.filter_map do |line|
+          next unless @subject.lines.app?(line.location) || line.copied_bytes >= @before.rss * GEM_COPY_SHARE
+
+          Finding.new(:unshared, line.copied_bytes, location: @subject.lines.line(line.location), summary: UNSHARED,
+                                                    advice: Memory::Sharing::ADVICE.join(" "))
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,121 @@
+# frozen_string_literal: true
+
+require_relative "advice"
+require_relative "evidence"
+require_relative "finding"
+
+module Mwrap
+  class Diagnosis
+    # Rows that grow for one reason, in any number of processes.
+    class Cause
+      # Of its objects' bytes.
+      CODE_SHARE = 0.05
+      CODE = "(iseq)"
+      MOST_LINES = 5
+      MOST = 0.6
+
+      attr_reader :rows
+
+      def initialize(rows, evidence)
+        @rows = rows.sort_by { |row| -row.gain }
+        @evidence = evidence
+        @subjects = @rows.group_by(&:subject).sort_by { |_, own| -own.sum(&:gain) }.to_h
+      end
+
+      def holder = rows.lazy.filter_map { |row| @evidence.holder(row) }.first
+
+      def notable?
+        @subjects.any? { |one, own| own.sum(&:gain) >= one.least_gain && (own.any?(&:steady?) || spread?(one, own)) }
+      end
+
+      def finding(kind = self.kind)
+        steps = (holder&.steps unless %i[lost native].include?(kind)).to_a
+        Finding.new(kind, bytes, bytes_per_hour: rows.sum(&:resident_rate).round, **place, estimated: estimated?,
+                                 held_by: (steps if steps.any?), advice: Advice.for(kind, steps),
+                                 summary: summary(kind))
+      end
+
+      def kind
+        return :mapped if share { |row| row.share(row.sum.mapped_bytes) } > 0.5
+        return :lost if share { |row| @evidence.lost_share(row) } > 0.5
+        return :compiled if compiled?
+
+        kept? ? :retained : :native
+      end
+
+      private
+
+      def worst = @subjects.keys.fetch(0)
+      def sum = @sum ||= Tally.sum(rows.map(&:sum))
+      def resident(sum) = sum.memory_bytes - sum.nonresident_bytes
+      def estimated? = worst.snapshot.sampled? || (sum.object_bytes.positive? && worst.snapshot.objects_sampled?)
+      def place = { location: location, tag: tag, lines: lines, pids: @subjects.keys.map(&:pid) }
+
+      def bytes = rows.sum { |row| @evidence.guilty_bytes(row) }
+
+      def summary(kind)
+        own = holder&.own_share if kind == :retained
+        several = " Several holders keep them, and the one shown has about #{(own * 100).round}%." if own && own < MOST
+        "#{Advice::SUMMARIES.fetch(kind)}#{several}"
+      end
+
+      # Rows that are too small to be judged alone count if they have the steady growth that no other row has.
+      def spread?(subject, own)
+        unclaimed = (subject.total_growth - subject.growth) * subject.hours
+        own.size > 2 && unclaimed >= subject.least_gain && own.sum(&:gain).between?(unclaimed / 2, unclaimed * 2)
+      end
+
+      # The part of the gain for which the block, given each row, returns its share.
+      def share = rows.sum { |row| row.gain * yield(row) }.fdiv([rows.sum(&:gain), 1].max)
+
+      def compiled?
+        code = by_site { |lines, site| lines.class_name(site) }[CODE]&.object_bytes
+        code.to_i > sum.object_bytes * CODE_SHARE || holder&.below.to_a.any? { |node| node.label == CODE }
+      end
+
+      def kept?
+        return true if share { |row| @evidence.kept_share(row) } >= Evidence::KEPT_SHARE
+
+        rows.none? { |row| @evidence.dumped?(row) } && buffers?
+      end
+
+      # With no dump, blocks that come with old objects are taken for those objects' buffers.
+      def buffers?
+        new_blocks = @subjects.fetch(worst).sum { |row| row.sum.live_blocks * row.share(row.gain) }
+        rows.any? { |row| row.subject.old_objects?(row) } || worst.kept_objects >= [new_blocks / 2, 10].max
+      end
+
+      # The Sums of all sites, by the name that the block gives each. It may give none.
+      def by_site
+        sums = {} #: Hash[String, Tally::Sum]
+        rows.each do |row|
+          row.sites.each { |site, own| yield(row.subject.lines, site)&.then { (sums[_1] ||= Tally::Sum.new) << own } }
+        end
+        sums
+      end
+
+      def lines
+        places = by_site { |lines, site| lines.place(site) }.max_by(MOST_LINES) { |_, own| resident(own) }
+        places.map { |place, own| { location: place, bytes: resident(own) } }
+      end
+
+      # What the line made at boot has no tag, and may be more than the growth.
+      def tag
+        name, tagged = by_site { |lines, site| lines.tag(site) }.max_by { |_, own| own.memory_bytes }
+        name if tagged && tagged.memory_bytes * 4 >= rows.sum(&:gain)
+      end
+
+      def location
+        by_gain = rows.group_by(&:line).sort_by { |_, own| -own.sum(&:gain) }.map(&:first)
+        (holders_lines + by_gain).find { |line| worst.lines.app?(line) } || by_gain.fetch(0)
+      end
+
+      # A block that piles up is the cause of all that it captures, wherever that was made. A finalizer's block is
+      # usually made in a helper, so the line that defines it comes first.
+      def holders_lines
+        found = holder or return []
+        (worst.lines.callers_of("define_finalizer") if found.root == "finalizers").to_a + found.blocks
+      end
+    end
+  end
+end

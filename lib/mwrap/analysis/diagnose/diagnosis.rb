@@ -1,0 +1,89 @@
+# frozen_string_literal: true
+
+require_relative "../growth/coverage"
+require_relative "bloat"
+require_relative "growers"
+require_relative "notes"
+require_relative "subject"
+
+module Mwrap
+  # What is wrong with some processes' memory, and what to do. docs/diagnose.md gives its rules.
+  class Diagnosis
+    KILLED = "This was still running at the last news of its process."
+
+    attr_reader :subjects
+
+    # Of a folder, or of single snapshots.
+    def self.of(histories, unfinished: [])
+      symbolizer = Symbolizer.new
+      new(histories.map { |history| Subject.of(history, symbolizer) }, unfinished: unfinished)
+    end
+
+    # `evidence` is from the processes themselves, if they could be asked.
+    def initialize(subjects, evidence: nil, unfinished: [])
+      @subjects = subjects
+      @evidence = evidence
+      @unfinished = unfinished
+      @growers = Growers.new(subjects, evidence || Evidence.new)
+    end
+
+    def snapshots = subjects.map(&:snapshot)
+    def seconds = subjects.map { |subject| subject.series.seconds }.max.to_f
+    def watched? = subjects.any?(&:watched?)
+
+    # Largest first.
+    def findings = @findings ||= (growth + bloat).sort_by { |finding| -finding.bytes }
+
+    # What the RSS gained that is in no row and no finding.
+    def unexplained_bytes = [coverage.unexplained_bytes - explained_beside_rows, 0].max
+
+    # Nil if there were too few snapshots to see any growth.
+    def smallest_visible_bytes = ([coverage.smallest_visible_bytes, *subjects.map(&:least_gain)].max if watched?)
+
+    # What is unexplained, and what could not be seen.
+    def notes
+      [*@unfinished.map(&:note), *coverage_notes, *@growers.notes, minor_note, *@evidence&.notes.to_a,
+       *Notes.new(self, asked: !@evidence.nil?).to_a].compact
+    end
+
+    def to_h
+      { findings: findings.map(&:to_h), unexplained_bytes: unexplained_bytes,
+        smallest_visible_bytes: smallest_visible_bytes, seconds: seconds, pids: subjects.map(&:pid), notes: notes }
+    end
+
+    private
+
+    def bloat = @bloat ||= Finding.join(subjects.flat_map { |subject| Bloat.new(subject).findings } + kills)
+    def coverage = @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series), growing: growth.any?)
+
+    # With no GC between a folder's snapshots, garbage looks like growth.
+    def growth
+      @growth ||= begin
+        garbage = @evidence ? [] : bloat.select { |one| one.kind == :uncollected }.map(&:location) #: Array[String?]
+        @growers.findings.reject { |one| garbage.include?(one.location) }
+      end
+    end
+
+    # What a killed process was running counts as a spike if it had a large part of the RSS.
+    def kills
+      @unfinished.filter_map do |process|
+        row = process.running.first
+        next unless row && row.peak_bytes * 4 > row.snapshot.rss
+
+        Finding.new(:spike, row.peak_bytes, location: row.location, tag: row.tag, pids: [row.pid], summary: KILLED,
+                                            advice: Advice::SPIKE)
+      end
+    end
+
+    # Stacks are in no row, and nor is what a spike during the watch has left behind.
+    def explained_beside_rows = @growers.threads.gain + bloat.select(&:during_watch).sum(&:bytes)
+
+    # The first note would call those unexplained.
+    def coverage_notes = coverage.notes.drop(coverage.unexplained? && explained_beside_rows.positive? ? 1 : 0)
+
+    def minor_note
+      rate = @growers.minor_growth
+      "Rows that are too small for a finding grow by #{Units.bytes(rate)} an hour in all." if rate.positive?
+    end
+  end
+end

@@ -1,0 +1,60 @@
+# frozen_string_literal: true
+
+require_relative "../../support/units"
+
+module Mwrap
+  class Diagnosis
+    # Reasons why the rows of one process may grow though nothing leaks.
+    class Doubts
+      # The rest of the process must not have given back more than this share of what the rows gained.
+      OFFSET_SHARE = 0.67
+      SLOT_BYTES = 40
+
+      def initialize(subject)
+        @subject = subject
+        @series = subject.series
+        @gain = subject.rows.select(&:steady?).sum(&:gain)
+      end
+
+      # Why the growth is no finding, or nil.
+      def excuse
+        return if @gain < @subject.least_gain
+
+        reason = if uncollected? && @gain < @subject.snapshot.gc.fetch(:malloc_increase_bytes_limit, 0)
+                   "no GC ran, so that may be garbage"
+                 elsif offset > @gain * OFFSET_SHARE
+                   "the process as a whole did not, so they may be replacing older memory, as in a cache"
+                 end
+        "In process #{@subject.pid}, rows gained #{Units.bytes(@gain)}, but #{reason}. Watch for longer." if reason
+      end
+
+      # What to bear in mind about the findings, or nil.
+      def caveat
+        "No GC ran in process #{@subject.pid}, so what grows there may be garbage." if
+          @gain >= @subject.least_gain && uncollected?
+      end
+
+      private
+
+      def uncollected?
+        return false if @subject.exited?
+
+        @series.readings.drop(@series.readings.size / 2).uniq { |reading| reading.facts.fetch("gcs") }.one?
+      end
+
+      # After a late start the frees of older memory are not seen, so only the RSS and Ruby's own count can tell.
+      def offset
+        return shrinkage unless @subject.snapshot.late?
+
+        rss = @subject.change("rss") - @subject.change("bookkeeping")
+        @gain - [rss, @subject.change("gc.heap_live_slots") * SLOT_BYTES].max
+      end
+
+      def shrinkage
+        fallen = @series.keys.select { |key| @series.gain(key).negative? }
+        rates = fallen.filter_map { |key| @series.trend(key)&.bytes_per_hour }
+        -(rates.select(&:negative?).sum * @subject.hours).round
+      end
+    end
+  end
+end

@@ -1,0 +1,29 @@
+# frozen_string_literal: true
+
+module Mwrap
+  class Diagnosis
+    # What a scan and a heap dump of one process showed of its rows. They stand for the same rows elsewhere.
+    class Evidence
+      # Objects keep a row's memory if they are, or were seen to keep, this much of it.
+      KEPT_SHARE = 0.3
+
+      # By the rows' keys: a Heap::Holder, and the share of the gain that is lost.
+      attr_reader :holders, :lost_shares, :notes
+
+      def initialize
+        @holders = {}
+        @lost_shares = {}
+        @notes = []
+      end
+
+      def dumped?(row) = holders.key?(row.key)
+      def holder(row) = holders[row.key]&.then { |found| found if found.found? && found.share >= KEPT_SHARE }
+      def kept_share(row) = holder(row)&.share || row.share(row.sum.object_bytes)
+
+      # The row's resident bytes, less what its lines made earlier for other holders.
+      def guilty_bytes(row) = (row.resident_bytes * (1 - holder(row)&.innocent_share.to_f)).round
+
+      def lost_share(row) = lost_shares.fetch(row.key, 0.0)
+    end
+  end
+end

@@ -1,0 +1,60 @@
+# frozen_string_literal: true
+
+require_relative "../../support/partition"
+require_relative "cause"
+require_relative "doubts"
+require_relative "threads"
+
+module Mwrap
+  class Diagnosis
+    # Turns the rows that grow into findings: one for each holder, or else for each line of the application.
+    class Growers
+      attr_reader :threads, :notes
+
+      def initialize(subjects, evidence)
+        @evidence = evidence
+        @threads = Threads.new(subjects, evidence)
+        @notes = []
+        rows = subjects.flat_map { |subject| suspects(subject) }
+        @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
+      end
+
+      def findings
+        all = @causes.select(&:notable?).map(&:finding)
+        threads.any? ? all << threads.finding(@of_threads) : all
+      end
+
+      # The bytes an hour of the rows that grow, but too little to be a finding.
+      def minor_growth = @causes.reject(&:notable?).flat_map(&:rows).sum(&:bytes_per_hour)
+
+      private
+
+      def suspects(subject)
+        doubts = Doubts.new(subject)
+        excuse = doubts.excuse
+        (excuse || doubts.caveat)&.then { |note| @notes << note }
+        excuse ? [] : subject.rows.select { |row| (row.steady? || @evidence.holder(row)) && !side_effect?(row) }
+      end
+
+      # Ruby's own records grow with its heap and its threads, whichever line made those grow.
+      def side_effect?(row)
+        row.key == Frames::RUBY_ITSELF && (threads.any? || row.subject.change("gc.heap_allocated_pages").positive?)
+      end
+
+      def join(rows)
+        groups = Partition.of(rows.group_by(&:key).values) { |one, other| together?(one, other) }
+        groups.map { |group| Cause.new(group.flatten, @evidence) }
+      end
+
+      # Each has the rows of one key. One that does not grow steadily joins by its holder alone.
+      def together?(one, other)
+        holders = [one, other].filter_map { |rows| @evidence.holder(rows.fetch(0)) }
+        return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
+
+        same_line?(one, other) && holders.uniq { |holder| holder.steps.first }.size < 2
+      end
+
+      def same_line?(one, other) = one.fetch(0).line == other.fetch(0).line && [one, other].all? { _1.any?(&:steady?) }
+    end
+  end
+end

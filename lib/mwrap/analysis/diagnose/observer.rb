@@ -1,0 +1,97 @@
+# frozen_string_literal: true
+
+require_relative "../report/sources"
+
+module Mwrap
+  class Diagnosis
+    # Takes the readings of a watch. A full GC copies the heap pages that a fork still shares, so it spares a
+    # process that has such pages and is idle, and all of them if the container lacks the room.
+    class Observer
+      LEAST_SHARED = 4 << 20
+      # Less than these since a process's last GC is idleness.
+      LEAST_OBJECTS = 2000
+      LEAST_BYTES = 256 << 10
+      SECONDS_TO_SEE_WORK = 0.25
+      NO_ROOM = "The workers were not collected, since the container lacks the room for the pages that a GC copies. " \
+                "Old garbage may pass for growth. `--force` goes on."
+
+      attr_reader :notes
+
+      # The block gets warnings.
+      def initialize(selection, force:, &warn)
+        @selection = selection
+        @force = force
+        @warn = warn
+        @collections = Hash.new { |all, identity| all[identity] = [] }
+        @remotes = {}
+        @work = {}
+        @notes = []
+      end
+
+      # Yields the number of each round. Where the RSS is must be read in all processes before the GC of any.
+      def histories(seconds)
+        round = -1
+        first = survey
+        Report::Watch.new(seconds) do
+          yield round += 1
+          is_last = round == Report::Watch::STEPS
+          before = is_last ? measure : (first if round.zero?)
+          @selection.ask { |remote| read(remote, before&.[](remote.pid), !is_last) }
+        end.histories(&@warn)
+      end
+
+      def size = @remotes.size
+      def remote(snapshot) = @remotes.fetch(snapshot.facts.identity)
+
+      # Pairs of a measured snapshot, and the reading that followed it.
+      def collections(snapshot) = @collections[snapshot.facts.identity]
+
+      private
+
+      def measure = @selection.ask { |remote| [remote.pid, remote.memory(&@warn)] }.to_h
+
+      def survey
+        snapshots = measure
+        shared = snapshots.transform_values { shared_heap(_1) }.select { |_, bytes| bytes >= LEAST_SHARED }
+        @notes << NO_ROOM unless room?(snapshots.values, shared.values.sum)
+        @selection.ask { |remote| @work[remote.pid] = work(remote) if shared.key?(remote.pid) }
+        sleep SECONDS_TO_SEE_WORK if shared.any?
+        snapshots
+      end
+
+      def memory_of(snapshot)
+        snapshot.memory
+      rescue Memory::Missing
+        nil
+      end
+
+      def shared_heap(snapshot) = memory_of(snapshot)&.sharing&.then { _1.parts.fetch(:heap_pages).shared }.to_i
+      def room?(snapshots, bytes) = @force || snapshots.filter_map { memory_of(_1)&.container&.room }.all?(bytes..)
+      def work(remote) = [remote.gc_stat.fetch(:total_allocated_objects, 0), remote.status.number("bytes_allocated")]
+
+      def collect?(remote)
+        before = @work[remote.pid] or return true
+        now = work(remote)
+        return false if @notes.any? || (now[0] - before[0] < LEAST_OBJECTS && now[1] - before[1] < LEAST_BYTES)
+
+        @work[remote.pid] = now
+        true
+      end
+
+      def read(remote, before, goes_on)
+        remote.snapshot(gc: collect?(remote), &@warn).tap do |snapshot|
+          collections(snapshot) << [before, snapshot] if before
+          @remotes[snapshot.facts.identity] = remote
+          focus(remote) if goes_on
+        end
+      end
+
+      # An older mwrap in the process does not know the request, and the watch works without it.
+      def focus(remote)
+        remote.focus
+      rescue Remote::Unreachable
+        nil
+      end
+    end
+  end
+end

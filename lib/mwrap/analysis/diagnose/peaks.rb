@@ -1,0 +1,83 @@
+# frozen_string_literal: true
+
+require_relative "../spikes/spikes"
+require_relative "advice"
+require_relative "finding"
+
+module Mwrap
+  class Diagnosis
+    # The spikes of one process: of its tagged runs, and of its own peak.
+    class Peaks
+      LEAST_BYTES = 32 << 20
+      LEAST_SHARE = 0.2
+      # What made this many times its peak has done so again and again.
+      REPEATS = 3
+      # Survivors of this share of a line's peak are enough to pin its pages, which is fragmentation.
+      PINNING_SHARE = 0.005
+
+      # `idle` is what the process holds and does not use.
+      def initialize(subject, garbage, idle)
+        @subject = subject
+        @garbage = garbage
+        @idle = idle
+        first, @latest = subject.undisturbed
+        @least = [LEAST_BYTES, ((first.rss - first.facts.number("bookkeeping")) * LEAST_SHARE).to_i].max
+      end
+
+      def tagged
+        rows = Spikes.new([@subject.snapshot]).tagged_rows.select { |row| spike?(row) }
+        rows.uniq(&:location).map do |row|
+          spike = finding(row.peak_bytes, row.location, row.tag, row.run.peak_time)
+          spike.tap { spike.advice += " #{Spikes::QUERY_CACHE}" if row.query_cache? }
+        end
+      end
+
+      def untagged
+        once = gone.select { |_, sum| once?(sum) }
+        bytes = once.values.sum { |sum| fall(sum) }
+        return [] unless bytes >= @least && stayed?(bytes)
+
+        [finding(bytes, @subject.lines.line(once.keys.fetch(0)), nil, @latest.facts.number("peak_time"))]
+      end
+
+      # The line that has freed most since the process's peak, if that is a good part of these bytes.
+      def line_behind(bytes)
+        key, sum = gone.first
+        @subject.lines.line(key) if key && sum && fall(sum) * 4 >= bytes
+      end
+
+      private
+
+      def fall(sum) = sum.peak_bytes - sum.memory_bytes
+      def stayed?(bytes) = @idle * 4 >= bytes
+      def once?(sum) = sum.total_bytes < sum.peak_bytes * REPEATS && sum.memory_bytes < sum.peak_bytes * PINNING_SHARE
+
+      # Each key's Sum outside any tag, with the largest fall since the peak first.
+      def gone
+        @gone ||= begin
+          has_peak = @latest.facts.number("peak") - @subject.snapshot.memory_bytes >= LEAST_BYTES / 8
+          has_peak ? @subject.lines_of(@latest).untagged_sums.sort_by { |_, sum| -fall(sum) }.to_h : {}
+        end
+      end
+
+      # What is still there is growth, and a long run's peak may be only the garbage that Ruby allows itself.
+      def spike?(row)
+        peak = row.peak_bytes
+        peak >= @least && peak - still_there(row) >= @least &&
+          (row.run.allocated_bytes.to_i < peak * REPEATS || peak > @garbage.most_allowed)
+      end
+
+      def still_there(row)
+        live = row.run.live_bytes
+        row.running? ? live : [live, @subject.lines.sums[row.location.to_s]&.memory_bytes.to_i].min
+      end
+
+      def finding(bytes, location, tag, time)
+        rest = stayed?(bytes) ? ", and the RSS stayed up." : ". That memory has since been returned or reused."
+        Finding.new(:spike, bytes, location: location, tag: tag, advice: Advice::SPIKE,
+                                   during_watch: time > @subject.series.times.fetch(0),
+                                   summary: "#{tag ? "One run" : "This"} needed ~#{Units.bytes(bytes)} at once#{rest}")
+      end
+    end
+  end
+end

@@ -1,0 +1,32 @@
+# frozen_string_literal: true
+
+require_relative "../../snapshot/snapshot"
+
+module Mwrap
+  class Diagnosis
+    # The sites of one process that share a key. `sites` maps each to its Sum, and `line` is the application's.
+    class Row
+      attr_reader :subject, :key, :line, :sites, :sum
+
+      # `gain` is over the whole watch. `bytes_per_hour` is 0 unless the row grows steadily.
+      attr_reader :gain, :bytes_per_hour
+
+      def initialize(subject, sites, gain, bytes_per_hour)
+        @subject = subject
+        @sites = sites
+        @key = subject.lines.key(sites.keys.fetch(0))
+        @line = subject.lines.line(@key)
+        @sum = Tally.sum(sites.values)
+        @gain = gain
+        @bytes_per_hour = bytes_per_hour
+      end
+
+      def steady? = bytes_per_hour.positive?
+      def mapped? = share(sum.mapped_bytes) > 0.5
+      def share(bytes) = bytes.fdiv([sum.memory_bytes, 1].max)
+      def resident_bytes = sum.memory_bytes - sum.nonresident_bytes
+      def resident_rate = gain / subject.hours * (1 - share(sum.nonresident_bytes))
+      def objects_of(names) = sites.sum { |site, own| names.include?(subject.lines.class_name(site)) ? own.objects : 0 }
+    end
+  end
+end

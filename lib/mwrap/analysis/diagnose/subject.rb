@@ -1,0 +1,122 @@
+# frozen_string_literal: true
+
+require_relative "../growth/history"
+require_relative "lines"
+require_relative "row"
+
+module Mwrap
+  class Diagnosis
+    # What is known of one process: its newest snapshot, its rows over time, and what GCs freed.
+    class Subject
+      # Smaller growth is the usual warming up of caches and the JIT.
+      LEAST_GAIN = 128 << 10
+      LEAST_SHARE = 0.003
+      # Rows that gained less are not even parts of a finding.
+      LEAST_PART = 4 << 10
+      MOST_PARTS = 100
+      # Unless a row never fell, one in this many bytes of its gain must have lasted.
+      LASTING_PARTS = 4
+
+      # `collections` are pairs of snapshots, from before and after a full GC.
+      attr_reader :snapshot, :series, :lines, :collections
+
+      # Of a folder or a watch. The snapshot at exit follows a full GC.
+      def self.of(history, symbolizer, collections = [])
+        seen = [] #: Array[Snapshot]
+        series = history.series do |snapshot|
+          seen = [*seen.first(1), *seen.drop(1).last(1), snapshot]
+          Lines.new(snapshot, symbolizer).reading(history.watched? ? 1 : 0)
+        end
+        collections = [seen.last(2)] if seen.size > 1 && history.newest.facts.text("occasion") == "exit"
+        new(history.newest, series, symbolizer, first: seen.fetch(0).facts, collections: collections)
+      end
+
+      # `first` has the oldest snapshot's facts. The block gives each site's key in `series`, if Lines does not.
+      def initialize(snapshot, series, symbolizer, first: snapshot.facts, collections: [], &key)
+        @snapshot = snapshot
+        @series = series
+        @symbolizer = symbolizer
+        @lines = Lines.new(snapshot, symbolizer)
+        @first = first
+        @collections = collections
+        @key = key || ->(site) { lines.large_key(site) }
+      end
+
+      def pid = snapshot.pid
+      def watched? = series.readings.size > 2
+      def hours = series.seconds / 3600
+      def least_gain = [LEAST_GAIN, (snapshot.rss * LEAST_SHARE).to_i].max
+      def lines_of(other) = other.equal?(snapshot) ? lines : Lines.new(other, @symbolizer)
+      def change(fact) = snapshot.facts.number(fact) - @first.number(fact)
+      def exited? = snapshot.facts.text("occasion") == "exit"
+      def growth = rows.sum(&:bytes_per_hour)
+
+      # How many more objects there are. A watch's own GCs make objects old, but leave no garbage.
+      def kept_objects = change(collections.empty? || exited? ? "gc.old_objects" : "gc.heap_live_slots")
+
+      # The first and the last snapshot that no GC of mwrap's came just before. At exit, there is only the one.
+      def undisturbed
+        before = collections.filter_map { |pair| pair.first unless exited? }
+        [before.first || snapshot, before.last || snapshot] #: [Snapshot, Snapshot]
+      end
+
+      # Those that grow, and the others that gained most.
+      def rows
+        @rows ||= begin
+          all = watched? ? sites_by_key.filter_map { |key, sites| gaining_row(key, sites) } : [] #: Array[Row]
+          all.select(&:steady?) | all.max_by(MOST_PARTS, &:gain)
+        end
+      end
+
+      # The rows that have objects of these classes, however small they are.
+      def rows_with(classes)
+        sites_by_key.filter_map do |key, sites|
+          row(key, sites, 0) if sites.any? { |site| classes.include?(lines.class_name(site)) }
+        end
+      end
+
+      # Whether the row gained objects that lasted. Ruby's internal ones, such as call caches, own no buffers.
+      def old_objects?(row)
+        row.sites.any? do |site, sum|
+          sum.object_bytes.positive? && lasting(site).positive? && !lines.class_name(site)&.start_with?("(")
+        end
+      end
+
+      # The steady growth of all rows together, in bytes an hour.
+      def total_growth = watched? ? steady(series.trend(Growth::Reading::TOTAL)) : 0
+
+      # The resident stacks of threads and fibers at each reading, and their steady growth.
+      def stack_sizes = series.readings.map { |reading| reading.parts.fetch("stacks", 0) }
+      def stack_growth = watched? ? steady(Growth::Trend.new(series.times, stack_sizes, least: least_gain)) : 0
+
+      private
+
+      def steady(trend) = trend&.judged? ? [trend.bytes_per_hour, 0].max : 0
+      def sums = @sums ||= Tally.new.add(snapshot.contents) { |site| site }.sums
+      def sites_by_key = @sites_by_key ||= sums.keys.group_by(&@key).except(Lines::SMALL)
+
+      def row(key, sites, rate)
+        Row.new(self, sums.slice(*sites), rate.zero? ? [series.gain(key), 1].max : (rate * hours).round, rate)
+      end
+
+      def gaining_row(key, sites)
+        rate = steady(series.trend(key))
+        return if rate.zero? && series.gain(key) < LEAST_PART
+
+        found = row(key, sites, rate)
+        found if found.mapped? || lasts?(found) || series.bytes(key).then { |sizes| sizes == sizes.sort }
+      end
+
+      # Work that is under way may happen to be larger at each reading, but none of it is from an earlier one.
+      def lasts?(row) = row.sites.keys.sum { lasting(_1) } * LASTING_PARTS >= row.gain
+      def lasting(site) = survivors.fetch(0).fetch(site) - survivors.fetch(1).fetch(site)
+
+      # Each site's bytes that were there at the reading before the last, and at the first.
+      def survivors
+        @survivors ||= series.readings.values_at(-2, 0).compact.map do |reading|
+          snapshot.contents.live(snapshot.gc.fetch(:count, 0) - reading.facts.fetch("gcs") + 1).first
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,60 @@
+# frozen_string_literal: true
+
+require_relative "dump"
+
+module Mwrap
+  module Heap
+    # Where the memory of some of the ledger's sites piles up in a dump. It outlives the dump.
+    class Holder
+      BLOCK = "the block at "
+      # Steps that are shown past the holder, towards one of the objects.
+      STEPS_BELOW = 5
+      # Unrelated things hang from these.
+      WIDE_ROOTS = %w[vm machine_context global_tbl global_list].freeze
+
+      # Of the bytes that are new: the part that any object keeps, and of those the part that this holder has.
+      attr_reader :share, :own_share
+      # Of all the bytes, the part that is older and is not this holder's.
+      attr_reader :innocent_share
+      # `below` has the Nodes from the holder on.
+      attr_reader :steps, :below, :root
+
+      def initialize(dump, ledger_numbers)
+        @number, example, counted, held, here, older, older_here = dump.graph.holder(ledger_numbers.sort.pack("L*"))
+        @share = part(held, counted)
+        @own_share = part(here, held)
+        @innocent_share = part(older - older_here, counted + older)
+        @path = @number.zero? ? [] : dump.graph.path(example)
+        describe(dump)
+      end
+
+      def found? = @below.any?
+
+      # Whether the memory of both piles up in one place, or one's in the other's.
+      def same?(other) = holds?(other) || other.holds?(self)
+
+      # The locations of the blocks whose Procs pile up, with what they capture.
+      def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }
+
+      protected
+
+      attr_reader :path
+
+      def holds?(other)
+        node = @below.first or return false
+        node.role != :module && !(node.root? && WIDE_ROOTS.include?(root)) && other.path.include?(@number)
+      end
+
+      private
+
+      def part(bytes, whole) = bytes.fdiv([whole, 1].max)
+
+      def describe(dump)
+        @below = @path.drop_while { |number| number != @number }.map { |number| dump.node(number) }
+        first = dump.node(@path.first || 0)
+        @root = (first.own_name if first.root?)
+        @steps = @below.first(STEPS_BELOW + 1).last&.path || []
+      end
+    end
+  end
+end

@@ -1,0 +1,102 @@
+# frozen_string_literal: true
+
+module Mwrap
+  module Formats
+    # The tree of memory for the HTML flame graph. If it is too big for a page, the lightest
+    # frames are merged into their callers, so that the totals stay right.
+    class Flame
+      MAX_NODES = 50_000
+      MAX_MERGED_LINES = 2000
+      OTHER_LINES = "(other lines)"
+      # In place of a caller's index: the line is the outermost frame, or its stack was too light to keep.
+      NO_CALLER = -1
+      CALLERS_LEFT_OUT = -2
+
+      def initialize(report)
+        rows = report.stack_rows
+        @tree = report.tree
+        @own = Array.new(@tree.size, 0)
+        @rows = rows.to_h { |row| [Integer(row.key), row] }
+        @rows.each { |node, row| @own[node] = row.memory_bytes }
+        @weights = @own.map(&:abs)
+        (@tree.size - 1).downto(1) { |node| @weights[@tree.caller_of(node)] += @weights[node] }
+        @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
+      end
+
+      def cut? = @too_light.positive?
+
+      def to_h
+        @names = {}
+        # For each node of the tree, the index of the page's node that it is, or was merged into.
+        @indexes = [NO_CALLER]
+        { nodes: nodes, lines: lines, names: @names.keys }
+      end
+
+      private
+
+      def frame(node) = @tree.frames[@tree.frame_of(node)]
+      def name_index(label) = @names[label] ||= @names.size
+
+      # An outermost frame has no caller to merge into, so it stays.
+      def kept?(node) = @weights[node] > (@tree.caller_of(node).zero? ? 0 : @too_light)
+
+      def nodes
+        nodes = [] #: Array[Array[Integer]]
+        1.upto(@tree.size - 1) do |node|
+          outer = @indexes[@tree.caller_of(node)]
+          nodes << [outer, name_index(frame(node).label), 0] if kept?(node)
+          @indexes << (kept?(node) ? nodes.size - 1 : outer)
+          add(nodes[@indexes[node]], @rows.fetch(node)) unless @own[node].zero?
+        end
+        nodes
+      end
+
+      # A node is its caller, its name and its own bytes. If those are not all blocks, its objects and mappings follow.
+      def add(node, row)
+        node[2] += row.memory_bytes
+        return if row.memory_bytes == row.live_bytes
+
+        node[3, 2] = [node[3].to_i + row.object_bytes, node[4].to_i + row.mapped_bytes]
+      end
+
+      # Where the inverted graph's stacks start. Each entry has the form of a node, and is an allocating line.
+      def lines
+        entries = {} #: Hash[[Integer, Integer], Array[Integer]]
+        rows_by_line.each_with_index do |rows, rank|
+          label = line_label(rows.map(&:first))
+          rows.each do |node, row|
+            outer = caller_index(node)
+            name = name_index(kept?(node) || rank < MAX_MERGED_LINES ? label : OTHER_LINES)
+            add(entries[[outer, name]] ||= [outer, name, 0], row)
+          end
+        end
+        entries.values
+      end
+
+      def caller_index(node) = kept?(node) ? @indexes[@tree.caller_of(node)] : CALLERS_LEFT_OUT
+
+      # Pairs of a line's node and a row, by `path:line`, with the heaviest line first.
+      def rows_by_line
+        held = @rows.reject { |node, row| node.zero? || row.memory_bytes.zero? }
+        pairs = held.map { |node, row| [line_node(node), row] } #: line_rows
+        lines = pairs.group_by { |node, _| line_key(frame(node)) }
+        lines.values.sort_by { |rows| -rows.sum { |_, row| row.memory_bytes.abs } }
+      end
+
+      # As in `--by line`: the innermost Ruby frame, not the C functions that it called. With none, the innermost frame.
+      def line_node(innermost)
+        node = innermost
+        node = @tree.caller_of(node) until node.zero? || ruby?(frame(node))
+        node.zero? ? innermost : node
+      end
+
+      def ruby?(frame) = !frame.file.nil? && frame.object.nil?
+      def line_key(frame) = ruby?(frame) ? frame.source : frame.label
+
+      # One line can have several labels: in a block, outside it, and with no method for objects that have no stack.
+      def line_label(nodes)
+        frame(nodes.max_by { |node| [frame(node).name ? 1 : 0, @weights[node]] }.to_i).label
+      end
+    end
+  end
+end

@@ -1,0 +1,69 @@
+# frozen_string_literal: true
+
+require "support/late_start"
+
+# One cause is one finding, at the application's line.
+class CheckCausesTest < MwrapTest
+  include LateHelper
+
+  BUS = <<~RUBY
+    eval(<<~GEM, binding, "/gems/bus-1.0/bus.rb")
+      module Bus
+        @listeners = []
+        def self.listen(&block) = @listeners << block
+        def self.body = "b" * 3000
+        def self.headers = Array.new(20) { Object.new }
+        def self.lose = Fiddle.malloc(5000) && nil
+      end
+    GEM
+    def handle(body = Bus.body, headers = Bus.headers)
+      Bus.listen { [body, headers] } # listens
+    end
+    def places(**options, &block) = Mwrap.check(iterations: 2000, **options, &block).then { [_1.leaks.map(&:to_h), _1.allowed.map(&:location)] }
+  RUBY
+
+  def test_a_subscriber_is_one_leak_at_its_block
+    leaks, _, line = observe("#{BUS}report(*places { handle }, marked('listens'))")
+
+    assert_equal([[line, "Bus@listeners"]], leaks.map { [_1[:location], _1[:held_by].first] })
+    assert_includes leaks[0][:parts].map { _1[:stack].first }, "/gems/bus-1.0/bus.rb:4"
+    assert_in_epsilon 4200, leaks[0][:bytes_per_iteration], 0.15
+  end
+
+  def test_each_at_exit_handler_is_one_leak
+    leaks, = observe(<<~RUBY)
+      #{BUS}def one(text = Bus.body) = at_exit { text }
+      def other(list = Bus.headers) = at_exit { list }
+      report places { one && other }.first.map { _1[:location] }, 0
+    RUBY
+
+    assert_equal %w[app.rb:14 app.rb:15], leaks.sort
+  end
+
+  def test_allowing_a_part_hides_only_that_and_allowing_the_line_hides_all
+    part, whole, line = observe(<<~RUBY)
+      #{BUS}report places(allow: "Bus.body") { handle }, places(allow: marked("listens")) { handle }, marked("listens")
+    RUBY
+
+    assert_equal [[line], 1], [part[0].map { _1[:location] }, part[1].size]
+    assert_operator part[0][0][:bytes_per_iteration], :<, 2000
+    assert_equal [[], [line]], whole
+  end
+
+  def test_lost_and_growing_stay_apart_and_lead_with_the_applications_line
+    leaks, = observe("#{BUS}report(*places { Bus.lose || ($kept ||= []) << Bus.body })")
+
+    assert_equal([%w[lost app.rb:14], %w[growing app.rb:14]], leaks.map { _1.values_at(:verdict, :location) })
+  end
+
+  def test_c_memory_has_a_holder_even_without_the_launcher
+    leaks, = late(<<~RUBY)
+      require "openssl"
+      NUMBERS = Array.new(3000) { OpenSSL::BN.new(1) }
+      $at = -1
+      report Mwrap.check(iterations: 2000) { NUMBERS[($at += 1) % 3000].set_bit!(80_000) }.found.map(&:held_by), 0
+    RUBY
+
+    assert_equal ["NUMBERS"], leaks.map(&:first)
+  end
+end

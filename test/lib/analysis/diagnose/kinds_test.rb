@@ -1,0 +1,14 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/diagnosing"
+
+# One real program of each kind. test/soak/diagnoses.rb repeats them, exact and sampled.
+class DiagnoseKindsTest < MwrapTest
+  include Diagnosing
+
+  ANSWERS.each_key { |name| define_method("test_#{name}") { assert_diagnosed(name) } }
+
+  def test_c_memory_has_its_holder_when_sampled = assert_diagnosed("retained_in_c", *SAMPLED)
+  def test_an_evicting_cache_is_healthy_when_sampled = assert_diagnosed("healthy_cache", *SAMPLED)
+end

@@ -1,0 +1,149 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/attaching"
+require "support/diagnosing"
+
+# Diagnoses of folders, of attached processes and of full containers, and each format.
+class DiagnoseSourcesTest < MwrapTest
+  include AttachHelper
+  include Diagnosing
+
+  IN_A_GEM = <<~RUBY
+    eval("def leak_in_gem = Fiddle.malloc(20_000).tap { Fiddle::Pointer.new(_1)[0, 20_000] = 'x' * 20_000 } && nil", binding, "/gems/leaky-1.0/leaky.rb")
+    puts "ready"
+    loop { 5.times { leak_in_gem } && sleep(0.005) }
+  RUBY
+  SECRETS = <<~RUBY.freeze
+    $LOAD_PATH << #{"#{ROOT}/lib".dump}
+    require "mwrap"
+    USERS = {}
+    def visit = USERS["jane\#{USERS.size}" + 64.chr + "example.com"] = "v" * 9000
+    puts "ready"
+    loop { Mwrap.tag("GET /`<b>@team\\e") { 5.times { visit } } && sleep(0.005) }
+  RUBY
+
+  def test_a_leak_in_a_gem_gets_the_applications_line_without_stacks
+    finding, = listening(IN_A_GEM) { |pid| diagnose(pid, "--watch", "3s") }["findings"]
+
+    assert_equal %w[lost app.rb:4 /gems/leaky-1.0/leaky.rb:1],
+                 [*finding.values_at("kind", "location"), finding.dig("lines", 0, "location")]
+  end
+
+  def test_text_and_markdown_keep_keys_out_and_text_as_text
+    text, markdown = listening(SECRETS) do |pid|
+      %w[text markdown].map { mwrap("diagnose", pid.to_s, "--watch", "2s", "--format", _1).out }
+    end
+
+    assert_match(%r{^1\. retained: .* an hour, at app.rb:5\n +> def visit.*under GET /`<b>@team\\x1B.*held by USERS}m,
+                 text)
+    assert_includes markdown, "- Under `` GET /`<b>@team\\x1B ``"
+    assert_match(/^### 1\. retained.*- Held by `USERS \(Hash\) → String`.*^### What could not be seen/m, markdown)
+    refute_match(/jane\d/, text + markdown)
+  end
+
+  def test_a_healthy_program_gets_one_line
+    result = listening("puts 'ready'; sleep") { |pid| succeed(*LAUNCHER, "diagnose", pid.to_s, "--watch", "0.5s") }
+
+    assert_match(/\ANo findings in process \d+\. .*might not show\.\n\z/, result.out)
+  end
+
+  def test_after_an_attach
+    program = start("KEPT = []; puts 'ready'; loop { 5.times { KEPT << 'k' * 9000 } && sleep(0.005) }")
+    attach(program.pid)
+    answer = diagnose(program.pid, "--watch", "2s")
+
+    assert_equal([["retained", "app.rb:1", "KEPT (Array)"]],
+                 answer["findings"].map { [*_1.values_at("kind", "location"), _1.dig("held_by", 0)] })
+    assert_match(/Tracking began late/, answer["notes"].join)
+  end
+
+  def test_older_memory_from_the_same_line_is_not_the_holder
+    finding, = listening(<<~RUBY) { |pid| diagnose(pid, "--watch", "2s") }["findings"]
+      def make = "m" * 9000
+      STATIC = Array.new(9000) { make }
+      LEAK = []
+      puts "ready"
+      loop { 3.times { LEAK << make } && sleep(0.005) }
+    RUBY
+
+    assert_equal "LEAK (Array)", finding.dig("held_by", 0)
+    assert_operator finding["bytes"], :<, 80_000_000
+  end
+
+  def test_a_cache_that_replaces_older_memory_is_only_a_note
+    cache = <<~RUBY
+      CACHE = Array.new(9000) { "o" * 9000 }
+      def renew = CACHE.shift.clear && CACHE << "n" * 9000
+      puts "ready"
+      loop { 2.times { renew } && sleep(0.005) }
+    RUBY
+    program = start(cache).tap { attach(_1.pid) }
+    [diagnose(program.pid, "--watch", "2s"), listening(cache) { |pid| diagnose(pid, "--watch", "2s") }].each do |answer|
+      assert_empty answer["findings"]
+      assert_match(/replacing older memory/, answer["notes"].join)
+    end
+  end
+
+  def test_idle_workers_keep_their_shared_pages
+    cluster = "KEPT = Array.new(900_000) { +'k' }; GC.start; 2.times { fork { sleep } }; sleep 0.3; puts 'ready'; sleep"
+    listening(cluster) do |pid|
+      assert_empty diagnose(pid, "--watch", "1s")["findings"]
+      processes = JSON.parse(succeed(*LAUNCHER, "memory", pid.to_s, "--format=json").out)["processes"]
+
+      assert_operator processes.sum { _1.dig("sharing", "parts", "heap_pages", "copied") }, :<, 5_000_000
+    end
+  end
+
+  def test_garbage_in_a_folder_with_no_gc_is_only_a_note
+    write("app.rb", "GC.start; GC.disable; 100.times { 'x' * 50_000 && sleep(0.02) }; exit!(0)")
+    succeed(*LAUNCHER, *%w[--out out --every 0.2s], RUBY, "app.rb")
+    answer = diagnose("out")
+
+    assert_empty answer["findings"]
+    assert_match(/no GC ran/, answer["notes"].join)
+  end
+
+  def test_a_full_container_gets_no_copy
+    write("cgroup/memory.max", "1000000000\n")
+    write("cgroup/memory.current", "999000000\n")
+    wrapper = ["unshare", "-rm", "sh", "-c", 'mount --bind cgroup /sys/fs/cgroup && exec "$@"', "sh"]
+    answer = listening(IN_A_GEM, "--alarm", "off", wrapper: wrapper) { |pid| diagnose(pid, "--watch", "2s") }
+
+    assert_equal([["native", nil]], answer["findings"].map { _1.values_at("kind", "held_by") })
+    assert_match(/Holders could not be looked for.*1.0 MB left.*Lost blocks could not/, answer["notes"].join)
+  end
+
+  def test_a_folder_and_a_single_snapshot
+    write("app.rb", <<~RUBY)
+      KEPT = []
+      until KEPT.size > 200_000 && Dir["out/*.mwrap"].count { File.binread(_1).include?("periodic") } >= 8
+        10_000.times { |n| KEPT << "entry \#{n}" } && sleep(0.05)
+        GC.start
+      end
+    RUBY
+    succeed(*LAUNCHER, *%w[--out out --every 0.2s --objects all], RUBY, "app.rb")
+    folder_answer = diagnose("out")
+    single = diagnose(Dir.glob("#{folder}/out/*.mwrap").max)
+
+    assert_equal([["retained", "app.rb:3", nil]], folder_answer["findings"].map do
+      _1.values_at("kind", "location", "held_by")
+    end)
+    assert_match(/cannot show who holds/, folder_answer["notes"].join)
+    assert_equal [[], nil], single.values_at("findings", "smallest_visible_bytes")
+    assert_match(/Growth cannot be seen.*is at app.rb:3/, single["notes"].last)
+  end
+
+  def test_a_snapshot_of_the_first_release
+    assert_empty diagnose("#{ROOT}/test/fixtures/snapshots/version-1.mwrap")["findings"]
+  end
+
+  def test_bad_arguments
+    snapshot = "#{ROOT}/test/fixtures/snapshots/version-1.mwrap"
+    { [] => /nothing to diagnose/, ["1", snapshot] => /not both/, [snapshot, "--watch", "5s"] => /--watch needs/,
+      %w[missing] => /cannot be read/, %w[4194999] => /does not exist/, %w[1 --watch soon] => /--watch takes a time/ }
+      .each do |arguments, pattern|
+      assert_refused pattern, mwrap("diagnose", *arguments)
+    end
+  end
+end

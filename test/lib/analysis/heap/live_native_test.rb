@@ -1,0 +1,96 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/heap_dumps"
+
+# C memory in the dumps of tracked processes, and the holders that only those know.
+class HeapLiveNativeTest < MwrapTest
+  include HeapDumps
+
+  MB = 1_000_000
+  CONTEXTS = <<~RUBY
+    require "openssl"
+    OpenSSL::SSL::SSLContext.new
+    INNOCENT = Array.new(20_000) { |n| "country \#{n}".ljust(200) }
+    $cache = Array.new(2000) { OpenSSL::SSL::SSLContext.new }
+  RUBY
+  CLEAR = <<~RUBY
+    def held = 3.times { GC.start }.then { Mwrap.stats[:live_bytes] }
+    before = held
+    Mwrap::Heap.dump("heap.json")
+    $cache.clear
+    report before - held
+  RUBY
+
+  def test_what_is_said_to_be_retained_is_what_clearing_frees
+    [{}, { "LD_PRELOAD" => "#{LIBRARY}:libjemalloc.so.2" }].each do |env|
+      freed = observe(CONTEXTS + CLEAR, env: env)
+      first = heap("top", "heap.json")["rows"].first
+
+      assert_equal ["$cache (Array)"], first["path"]
+      assert_in_epsilon freed, first["native_bytes"], 0.05
+      assert_operator first["retained_bytes"], :>, first["native_bytes"]
+      assert_equal first["native_bytes"], heap("why", "heap.json", "OpenSSL::SSL::SSLContext")["rows"][0]["native_bytes"]
+    end
+  end
+
+  def test_a_sampled_process_gets_an_estimate_on_each_allocator
+    ALLOCATORS.each do |name, library|
+      freed = observe(CONTEXTS + CLEAR,
+                      env: { "LD_PRELOAD" => [LIBRARY, *library].join(":"), "MWRAP" => "sample:32k,seed:1" })
+      top = heap("top", "heap.json")
+
+      assert_in_epsilon freed, top["rows"].first["native_bytes"], 0.15, name
+      assert_match(/sampled process/, top["native_note"])
+    end
+  end
+
+  def test_a_size_that_an_extension_reports_is_not_counted_again
+    observe(<<~RUBY)
+      $cache = Array.new(100) { Fiddle::Pointer.malloc(100_000, Fiddle::RUBY_FREE).tap { _1[0, 100_000] = "\\0" * 100_000 } }
+      report Mwrap::Heap.dump("heap.json")
+    RUBY
+    first = heap("top", "heap.json")["rows"].first
+
+    assert_in_epsilon 10 * MB, first["retained_bytes"], 0.02
+    assert_operator first["native_bytes"], :<, MB / 10
+  end
+
+  def test_a_dump_without_c_memory_says_so
+    run_dumping('dump("plain.json")')
+
+    assert_match(/no figures for what C libraries hold/, succeed(*LAUNCHER, *%w[heap top plain.json]).out)
+  end
+
+  def test_finalizers_extensions_ended_threads_and_blocks_are_named
+    extension("registrar")
+    chains = observe(<<~RUBY)
+      require "./registrar"
+      require "objspace"
+      Finalized, Registered, Marked, Value, Captured = Array.new(5) { Class.new }
+      def cleaner(state) = proc { state }
+      def listen(kept) = ($listeners ||= []) << proc { kept }
+      Thread.new do
+        Finalized.new.then { |object| ObjectSpace.define_finalizer(object, cleaner([object])) }
+        Registrar.keep(Registered.new) && Registrar.mark(Marked.new) && Registrar.keep_and_release(Object.new)
+        $threads = [Thread.new { Value.new }.join]
+        9.times { listen(Captured.new) } && nil
+      end.join
+      Mwrap::Heap.dump("heap.json")
+      File.open("plain.json", "w") { ObjectSpace.dump_all(output: _1) }
+      report [Finalized, Registered, Marked, Value].map { Mwrap::Heap.why(ObjectSpace.each_object(_1).first).to_s }
+    RUBY
+
+    assert_equal ["a finalizer → state (captured by the block at app.rb:4) → Array[0]",
+                  *["the extension registrar.so, which registered it with the GC"] * 2,
+                  "$threads → Array[0] → Thread#value (of a thread that has ended)"], chains
+    assert_equal(["root extension registrar.so"] * 2, %w[Registered Marked].map { path_to(_1).first })
+    assert_includes path_to("Value"), "Thread (ended, and keeps its value)"
+    assert_includes path_to("Captured"), "Proc (the block at app.rb:5)"
+    assert_equal "root finalizers", path_to("Finalized", "plain.json").first
+  end
+
+  private
+
+  def path_to(class_name, dump = "heap.json") = heap("why", dump, class_name)["rows"].first["path"]
+end

@@ -1,0 +1,71 @@
+# frozen_string_literal: true
+
+require "lib/report_helper"
+
+# `mwrap report --by require`
+class LoadsTest < ReportTest
+  FILES = {
+    "gems/outer-1.0/lib/outer.rb" => %(OUTER = Array.new(3000) { "o" * 1000 }
+                                        require "inner"
+                                        require_relative "outer/code"),
+    "gems/outer-1.0/lib/outer/code.rb" => Array.new(3000) do
+      "def method_#{_1}(a) = a.to_s + a.inspect + a.name"
+    end.join("\n"),
+    "gems/inner-2.0/lib/inner.rb" => %(INNER = Helper.make(8000)\n20_000.times { "garbage" * 200 }),
+    "gems/helper-1.0/lib/helper.rb" => %(module Helper; def self.make(count) = Array.new(count) { "i" * 1000 }; end),
+    "gems/late-1.0/lib/late.rb" => %(Late = Array.new(100_000) { Object.new })
+  }.freeze
+  APP = <<~RUBY
+    $LOAD_PATH.concat(Dir["\#{__dir__}/gems/*/lib"].map { File.expand_path(_1) })
+    require "helper"
+    %w[outer].each { require _1 }
+    autoload :Late, "late"
+    def work = Array.new(9000) { "w" * 1000 } + [Late]
+    $kept = work
+  RUBY
+
+  def test_each_file_is_charged_for_what_loading_it_kept_in_every_mode
+    [[], %w[--stack all], %w[--sample 8k]].each do |flags|
+      gems, rows = loads(*flags).values_at("gems", "rows").then { |all, files| [all.to_h { [_1["name"], _1] }, files] }
+      code = rows.find { _1["location"].end_with?("outer/code.rb") }
+
+      assert_in_epsilon 8.4 * MB, gems["inner"]["memory_bytes"], 0.1
+      assert_in_epsilon 4.8 * MB, gems["late"]["memory_bytes"], 0.25
+      assert_in_epsilon (11.6 * MB) + code["memory_bytes"], gems["outer"]["memory_bytes"], 0.1
+      assert_in_delta 3.5 * MB, code["memory_bytes"], 2 * MB
+      assert_equal ["outer", 1, "#{folder}/gems/outer-1.0/lib/outer.rb"], code.values_at("gem", "depth", "required_by")
+      assert_operator gems.dig("helper", "memory_bytes").to_i, :<, MB / 4
+    end
+  end
+
+  def test_the_programs_data_is_never_taken_for_a_files_name
+    write("big.rb", "Big = 'b' * 2_000_000")
+    write("app.rb", "autoload :Big, './big.rb'; def connect(*) = 1; connect(ENV.fetch('URL'), Big)")
+    succeed(*LAUNCHER, "--out", "out", RUBY, "--disable-gems", "app.rb", env: { "URL" => "hunter2" })
+
+    refute_includes Dir.glob("#{folder}/out/*").map { File.binread(_1) }.join, "hunter2"
+    assert_match(/MB +big.rb/, report("out", "--by", "require").out)
+  end
+
+  def test_text_is_a_tree
+    loads
+
+    assert_match(%r{MB  outer-1.0/lib/outer.rb\n.*MB    inner-2.0/lib/inner.rb\n}, report("out", "--by", "require").out)
+  end
+
+  def test_what_it_cannot_do_is_refused
+    assert_refused(/no record of what was loaded/, "report", save { typical(_1) }, "--by", "require")
+    assert_refused(/as text or json/, "report", "a.mwrap", "--by", "require", "--format", "csv")
+    write("bad.mwrap", SnapshotBuilder.new { typical(_1) }.bytes("LOAD" => [9999, 1, 1].pack("w*")))
+    assert_refused(/LOAD refers/, "report", "bad.mwrap", "--by", "require")
+  end
+
+  private
+
+  def loads(*flags)
+    FileUtils.rm_rf("#{folder}/out")
+    FILES.merge("app.rb" => APP).each { |name, text| write(name, text) }
+    succeed(*LAUNCHER, "--out", "out", *flags, RUBY, "app.rb")
+    JSON.parse(report(*%w[out --by require --format json]).out)
+  end
+end

@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+require "support/listening"
+
+# Runs the programs of test/fixtures/diagnose, and knows the right answer for each.
+module Diagnosing
+  include Listening
+
+  FOLDER = File.join(Children::ROOT, "test/fixtures/diagnose")
+  # The kind and the start of the holder. A sampled process cannot be scanned, so what is lost is native there.
+  ANSWERS = {
+    "lost" => ["lost"], "native" => ["native"], "retained" => ["retained", "Audit::EVENTS (Array)"],
+    "retained_in_c" => ["retained", "CONTEXTS (Hash)"], "retained_by_blocks" => ["retained", "Bus@listeners (Array)"],
+    "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
+    "uncollected" => ["uncollected"], "spike" => ["spike"], "fragmentation" => ["fragmentation"],
+    "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []
+  }.freeze
+  SAMPLED = %w[--sample 512k].freeze
+
+  private
+
+  def running(name, *flags, &)
+    listening("$LOAD_PATH << #{"#{Children::ROOT}/lib".dump}; load #{"#{FOLDER}/#{name}.rb".dump}", *flags, &)
+  end
+
+  def diagnose(*arguments)
+    result = mwrap("diagnose", *arguments.map(&:to_s), "--format=json")
+    JSON.parse(result.out).tap do |answer|
+      assert_equal [answer["findings"].empty? ? 0 : 1, ""], [result.status.exitstatus, result.err]
+    end
+  end
+
+  def guilty_line(name) = "#{FOLDER}/#{name}.rb:#{File.readlines("#{FOLDER}/#{name}.rb").index { _1["# HERE"] } + 1}"
+
+  def assert_diagnosed(name, *flags)
+    kind, holder = ANSWERS.fetch(name)
+    answer = running(name, *flags) { |pid| diagnose(pid, "--watch", "4s") }
+    return assert_empty(answer["findings"]) unless kind
+
+    assert_equal [[kind == "lost" && flags.any? ? "native" : kind, guilty_line(name)]],
+                 answer["findings"].map { _1.values_at("kind", "location") }, answer
+    assert_equal [holder], [answer.dig("findings", 0, "held_by", 0)], answer unless holder == :any
+  end
+end
