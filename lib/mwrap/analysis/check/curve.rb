@@ -17,11 +17,13 @@ module Mwrap
       # If this many blocks were expected and none came, or half of MANY_BLOCKS were missing, that is not chance.
       MISSED_BLOCKS = 6
       MANY_BLOCKS = 40
+      # Stale pointers on a stack keep up to this many dead blocks alive, by chance.
+      STRAY_BLOCKS = 6
 
       def initialize(points)
         @points = points
         @last = points.fetch(-1)
-        @rises = (1...points.size).select { |at| rise?(at) }
+        @rises = (1...points.size).select { |at| rise?(at) && !stray?(at) }
         @middle = before(@last)
         @start = before(@middle)
       end
@@ -52,6 +54,15 @@ module Mwrap
       private
 
       def rise?(at) = @points.drop(at).map(&:amount).min.to_i > @points.take(at).map(&:amount).max.to_i
+
+      # A full cache's evicted entries are such blocks, and a rise by so few would make its filling seem to go on.
+      def stray?(at)
+        return false unless many_blocks?
+
+        first = @points.fetch(0)
+        block = (@last.amount - first.amount).fdiv(@last.blocks - first.blocks)
+        @last.amount - @points.fetch(at - 1).amount <= block * STRAY_BLOCKS
+      end
 
       def before(point)
         @points.reverse_each.find { |other| other.iterations * DOUBLING <= point.iterations } || @points.fetch(0)

@@ -26,6 +26,13 @@ class CheckCurveTest < MwrapTest
     assert_equal(%i[levelled settled], shapes { |calls| [calls, 14_000].min.then { [_1 * 100, _1] } })
   end
 
+  def test_a_few_stray_entries_of_a_full_cache_are_no_leak_but_a_rare_leak_beside_it_is
+    strays = ->(calls) { [6000, 12_000, 19_000].count { _1 <= calls } }
+
+    assert_equal([:settled], shapes { |calls| ([calls, 2000].min + strays[calls]).then { [_1 * 2048, _1] } })
+    assert_equal([:rising], shapes { |calls| ([calls, 2000].min + (calls / 500)).then { [_1 * 2048, _1] } })
+  end
+
   def test_a_cache_that_fills_ever_more_slowly_is_never_rising
     refute_includes shapes { |calls| (5000 * (1 - Math.exp(-calls / 5000.0))).round.then { [_1 * 100, _1] } }, :rising
   end
