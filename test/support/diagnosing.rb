@@ -15,6 +15,7 @@ module Diagnosing
     "uncollected" => ["uncollected"], "spike" => ["spike"], "fragmentation" => ["fragmentation"],
     "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []
   }.freeze
+  TAGS = { "retained_by_blocks" => "GET /" }.freeze
   SAMPLED = %w[--sample 512k].freeze
 
   private
@@ -40,5 +41,6 @@ module Diagnosing
     assert_equal [[kind == "lost" && flags.any? ? "native" : kind, guilty_line(name)]],
                  answer["findings"].map { _1.values_at("kind", "location") }, answer
     assert_equal [holder], [answer.dig("findings", 0, "held_by", 0)], answer unless holder == :any
+    assert_equal TAGS[name], answer.dig("findings", 0, "tag"), answer if TAGS.key?(name) && flags.empty?
   end
 end

@@ -86,7 +86,7 @@ module Mwrap
       end
 
       # The Sums of all sites, by the name that the block gives each. It may give none.
-      def by_site
+      def by_site(rows = self.rows)
         sums = {} #: Hash[String, Tally::Sum]
         rows.each do |row|
           row.sites.each { |site, own| yield(row.subject.lines, site)&.then { (sums[_1] ||= Tally::Sum.new) << own } }
@@ -99,9 +99,12 @@ module Mwrap
         places.map { |place, own| { location: place, bytes: resident(own) } }
       end
 
+      # Most of what a request's block captures may have been made by middleware, outside the request's tag.
+      def tag = tag_of(rows) || tag_of(rows.group_by(&:line)[location].to_a)
+
       # What the line made at boot has no tag, and may be more than the growth.
-      def tag
-        name, tagged = by_site { |lines, site| lines.tag(site) }.max_by { |_, own| own.memory_bytes }
+      def tag_of(rows)
+        name, tagged = by_site(rows) { |lines, site| lines.tag(site) }.max_by { |_, own| own.memory_bytes }
         name if tagged && tagged.memory_bytes * 4 >= rows.sum(&:gain)
       end
 
