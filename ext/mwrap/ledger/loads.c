@@ -4,8 +4,14 @@
 #include "base/lock.h"
 #include "ledger/ledger.h"
 
+enum { LEAST_TABLE_BYTES = 32 << 10 };
+
 static struct mw_lock lock;
 static struct mw_address_map *blocks;
+
+/* The newest large blocks. A free reaches this file late, so the last two would not be enough. */
+static uintptr_t newest[16];
+static unsigned newest_count;
 
 void mw_load_add_block(uintptr_t address, size_t size, uint32_t load, uint64_t bytes)
 {
@@ -13,13 +19,37 @@ void mw_load_add_block(uintptr_t address, size_t size, uint32_t load, uint64_t b
         return;
     mw_lock(&lock);
     mw_map_put(&blocks, (struct mw_map_entry){address, load, bytes});
+    if (bytes >= 2UL * LEAST_TABLE_BYTES)
+        newest[newest_count++ % MW_COUNT(newest)] = address;
     mw_unlock(&lock);
+}
+
+/*
+ * A table doubles by making a new block and freeing the old. If another file made the old one, many
+ * files fill the table, as they do that of symbols, and the last of them is not to blame.
+ */
+static void share_successor(struct mw_map_entry old)
+{
+    for (unsigned age = 1; age <= MW_COUNT(newest); age++) {
+        uintptr_t address = newest[(newest_count - age) % MW_COUNT(newest)];
+        struct mw_map_entry *next = address ? mw_map_find(blocks, address) : NULL;
+
+        if (next && next->size == 2 * old.size && next->number != MW_SHARED_LOAD) {
+            if (next->number != old.number)
+                next->number = MW_SHARED_LOAD;
+            return;
+        }
+    }
 }
 
 void mw_load_release_block(uintptr_t address)
 {
     mw_lock(&lock);
-    mw_map_take(&blocks, address);
+
+    struct mw_map_entry old = mw_map_take(&blocks, address);
+
+    if (old.size >= LEAST_TABLE_BYTES)
+        share_successor(old);
     mw_unlock(&lock);
 }
 

@@ -6,6 +6,9 @@
 
 #include "base/base.h"
 
+/* The load of the tables that many files fill. */
+enum { MW_SHARED_LOAD = 0 };
+
 /* After the ledger has the block. `bytes` is what it stands for. */
 void mw_load_add_block(uintptr_t address, size_t size, uint32_t load, uint64_t bytes);
 void mw_load_release_block(uintptr_t address);

@@ -5,7 +5,7 @@
 #include "ledger/objects.h"
 #include "objects/sampler.h"
 
-/* Keyed by load. `number` has the bytes of blocks, and `size` those of objects. */
+/* Keyed by load, plus one. `number` has the bytes of blocks, and `size` those of objects. */
 struct sums {
     struct mw_address_map *map;
     bool failed;
@@ -15,7 +15,7 @@ enum { KEY_SHIFT = 3 };
 
 static void add(struct sums *sums, uint32_t load, uint64_t block_bytes, uint64_t object_bytes)
 {
-    uintptr_t key = (uintptr_t)load << KEY_SHIFT;
+    uintptr_t key = ((uintptr_t)load + 1) << KEY_SHIFT;
     const struct mw_map_entry *old = mw_map_find(sums->map, key);
     struct mw_map_entry sum = {key, block_bytes + (old ? old->number : 0),
                                object_bytes + (old ? old->size : 0)};
@@ -44,9 +44,9 @@ void mw_add_load_section(const struct mw_encoder *encoder)
         mw_objects_walk(add_object, &sums);
     for (size_t i = 0; sums.map && i < 1UL << sums.map->bits; i++) {
         struct mw_map_entry sum = sums.map->slots[i];
-        uint64_t record[] = {sum.address >> KEY_SHIFT, sum.number, sum.size};
+        uint64_t record[] = {(sum.address >> KEY_SHIFT) - 1, sum.number, sum.size};
 
-        if (record[0] && record[0] <= encoder->nodes)
+        if (sum.address && record[0] <= encoder->nodes)
             mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
     }
     encoder->out->failed |= sums.failed;

@@ -2,6 +2,7 @@
 
 require_relative "../../snapshot/grouping"
 require_relative "../../support/failure"
+require_relative "../../support/units"
 
 module Mwrap
   # What loading each file kept, as a tree of who required whom. All figures are estimates.
@@ -63,7 +64,7 @@ module Mwrap
       @contents = snapshot.contents
       @root = Load.new(nil, "")
       @known = [@root]
-      snapshot.sections.numbers("LOAD", width: 3, limit: MOST).each_slice(3) { |record| add(record) }
+      add_all(snapshot.sections.numbers("LOAD", width: 3, limit: MOST).each_slice(3).to_a)
       name_owners
     end
 
@@ -78,7 +79,7 @@ module Mwrap
     end
 
     def notes
-      [ESTIMATES, (LATE if snapshot.late?),
+      [ESTIMATES, shared_note, (LATE if snapshot.late?),
        ("Ruby's objects were not recorded, and are in no figure." if snapshot.facts.number("objects").zero?),
        ("Blocks were sampled, so anything under a few megabytes is rough." if snapshot.sampled?)].compact
     end
@@ -90,10 +91,25 @@ module Mwrap
 
     private
 
-    def add(record)
+    def add_all(all)
+      shared, records = all.partition { |record| record.fetch(0).zero? }
+      @shared_bytes = shared.sum { |record| record.fetch(1) }
+      share = @shared_bytes.fdiv([records.sum { |record| record.drop(1).sum }, 1].max)
+      records.each { |record| add(record, share) }
+    end
+
+    def add(record, share)
       node = record.fetch(0)
       Snapshot::Sections.damaged("LOAD refers to something that is not there") if node > @contents.node_count
-      @contents.fold_stack(node, @known) { |above, frame| below(above, frame) }.add(record.fetch(1), record.fetch(2))
+      load = @contents.fold_stack(node, @known) { |above, frame| below(above, frame) }
+      load.add(record.fetch(1) + (record.drop(1).sum * share).round, record.fetch(2))
+    end
+
+    def shared_note
+      return if @shared_bytes.zero?
+
+      "Tables that many files fill, such as Ruby's table of symbols, have #{Units.bytes(@shared_bytes)}. " \
+        "That is spread over all files by their size."
     end
 
     # A file that is running is the one that the `require` above it asked for, if it has that name.

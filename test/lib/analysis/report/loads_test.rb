@@ -38,6 +38,19 @@ class LoadsTest < ReportTest
     end
   end
 
+  def test_a_table_that_all_files_fill_is_not_charged_to_the_one_that_makes_it_double
+    write("table.rb", "TABLE = {}; BALLAST = 'b' * 30_000_000")
+    write("most.rb", "(1 << 17).times { TABLE[_1] = 1 }; OWN = (1..1 << 16).to_h { [_1, 1] }")
+    write("last.rb", "TABLE[-1] = 1; LAST = 'l' * 1_000_000")
+    succeed(*LAUNCHER, "--out", "out", RUBY, "-e", "%w[table most last].each { require './' + _1 }; GC.start")
+    answer = JSON.parse(report(*%w[out --by require --format json]).out)
+    bytes = answer["rows"].to_h { [File.basename(_1["location"]), _1["memory_bytes"]] }
+
+    assert_in_epsilon 1.25 * MB, bytes["last.rb"], 0.15
+    assert_in_epsilon 2.6 * MB, bytes["most.rb"], 0.15
+    assert_match(/Tables that many files fill.* have [89]\.\d MB/, answer["notes"].join)
+  end
+
   def test_the_programs_data_is_never_taken_for_a_files_name
     write("big.rb", "Big = 'b' * 2_000_000")
     write("app.rb", "autoload :Big, './big.rb'; def connect(*) = 1; connect(ENV.fetch('URL'), Big)")
