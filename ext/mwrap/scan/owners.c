@@ -78,13 +78,20 @@ static bool mark(struct search *search, struct mw_extent extent)
     return !search->failed;
 }
 
+/* Such as the VM, through which one stale pointer would lead an object to all of Ruby's tables. */
+static bool is_rubys_own(const struct mw_scanned_block *block)
+{
+    return block && block->site >= MW_FIRST_SITE &&
+           mw_vm_owns_code((const void *)mw_site(mw_place_of(block->site))->key.address);
+}
+
 static bool take(struct search *search, struct mw_extent extent)
 {
     struct owner *owner = search->owner;
 
     if (search->is_within_size && (!owner->reported || extent.size > owner->reported + SLACK_BYTES))
         return false;
-    if (!mark(search, extent))
+    if ((search->current.owner && is_rubys_own(extent.block)) || !mark(search, extent))
         return false;
     if (search->is_within_size)
         owner->reported -= MW_MIN(owner->reported, extent.size);

@@ -23,8 +23,8 @@ class HeapLiveNativeTest < MwrapTest
   RUBY
 
   def test_what_is_said_to_be_retained_is_what_clearing_frees
-    [{}, { "LD_PRELOAD" => "#{LIBRARY}:libjemalloc.so.2" }].each do |env|
-      freed = observe(CONTEXTS + CLEAR, env: env)
+    ALLOCATORS.each_value do |library|
+      freed = observe(CONTEXTS + CLEAR, env: { "LD_PRELOAD" => [LIBRARY, *library].join(":") })
       first = heap("top", "heap.json")["rows"].first
 
       assert_equal ["$cache (Array)"], first["path"]
