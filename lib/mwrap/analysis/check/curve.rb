@@ -45,22 +45,23 @@ module Mwrap
       # Whether the growth is in a few blocks that get larger, as a table's is.
       def stepwise? = @last.blocks - @start.blocks < RISES
 
-      # Whether the key gained many blocks, as a cache does.
-      def many_blocks? = @last.blocks - @points.fetch(0).blocks >= MANY_BLOCKS
+      # Whether the key gained many blocks and then no more, as a cache does. Noise can make its bytes alone look flat.
+      def filled? = many_blocks? && @last.blocks - @points.fetch(-2).blocks <= [STRAY_BLOCKS, gained_blocks / 20].max
 
       # Uses the last half of the run if it gained many blocks, and otherwise a longer span to even out steps.
       def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
 
       private
 
+      def gained_blocks = @last.blocks - @points.fetch(0).blocks
+      def many_blocks? = gained_blocks >= MANY_BLOCKS
       def rise?(at) = @points.drop(at).map(&:amount).min.to_i > @points.take(at).map(&:amount).max.to_i
 
       # A full cache's evicted entries are such blocks, and a rise by so few would make its filling seem to go on.
       def stray?(at)
         return false unless many_blocks?
 
-        first = @points.fetch(0)
-        block = (@last.amount - first.amount).fdiv(@last.blocks - first.blocks)
+        block = (@last.amount - @points.fetch(0).amount).fdiv(gained_blocks)
         @last.amount - @points.fetch(at - 1).amount <= block * STRAY_BLOCKS
       end
 

@@ -76,7 +76,7 @@ module Mwrap
         recent.any? { |cache| SiteKeys.line(cache) == SiteKeys.line(key) } ? :levelled : :slowing
       end
 
-      def full_caches = @curves.keys.select { |key| curve(key).many_blocks? && @all.fetch(key, :levelled) == :levelled }
+      def full_caches = @curves.keys.select { |key| curve(key).filled? && @all.fetch(key, :levelled) == :levelled }
 
       def mark_lost(suspects)
         bytes, blocks = losses
