@@ -9,8 +9,8 @@ enum { LEAST_TABLE_BYTES = 32 << 10 };
 static struct mw_lock lock;
 static struct mw_address_map *blocks;
 
-/* The newest large blocks. A free reaches this file late, so the last two would not be enough. */
-static uintptr_t newest[16];
+/* A Ruby table is two blocks, and both new ones are made before the old are freed. */
+static uintptr_t newest[2];
 static unsigned newest_count;
 
 void mw_load_add_block(uintptr_t address, size_t size, uint32_t load, uint64_t bytes)
@@ -19,8 +19,7 @@ void mw_load_add_block(uintptr_t address, size_t size, uint32_t load, uint64_t b
         return;
     mw_lock(&lock);
     mw_map_put(&blocks, (struct mw_map_entry){address, load, bytes});
-    if (bytes >= 2UL * LEAST_TABLE_BYTES)
-        newest[newest_count++ % MW_COUNT(newest)] = address;
+    newest[newest_count++ % MW_COUNT(newest)] = address;
     mw_unlock(&lock);
 }
 
@@ -34,11 +33,10 @@ static void share_successor(struct mw_map_entry old)
         uintptr_t address = newest[(newest_count - age) % MW_COUNT(newest)];
         struct mw_map_entry *next = address ? mw_map_find(blocks, address) : NULL;
 
-        if (next && next->size == 2 * old.size && next->number != MW_SHARED_LOAD) {
-            if (next->number != old.number)
-                next->number = MW_SHARED_LOAD;
+        if (address == old.address)
             return;
-        }
+        if (next && next->size == 2 * old.size && next->number != old.number)
+            next->number = MW_SHARED_LOAD;
     }
 }
 

@@ -59,10 +59,11 @@ module Mwrap
 
       # A full cache's evicted entries are such blocks, and a rise by so few would make its filling seem to go on.
       def stray?(at)
-        return false unless many_blocks?
+        earlier = @points.fetch(at - 1)
+        return false unless many_blocks? && (@last.blocks - earlier.blocks).between?(1, STRAY_BLOCKS)
 
         block = (@last.amount - @points.fetch(0).amount).fdiv(gained_blocks)
-        @last.amount - @points.fetch(at - 1).amount <= block * STRAY_BLOCKS
+        @last.amount - earlier.amount <= block * STRAY_BLOCKS
       end
 
       def before(point)

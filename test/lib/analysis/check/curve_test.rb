@@ -33,6 +33,13 @@ class CheckCurveTest < MwrapTest
     assert_equal([:rising], shapes { |calls| ([calls, 2000].min + (calls / 500)).then { [_1 * 2048, _1] } })
   end
 
+  def test_a_cache_of_large_blocks_hides_no_small_leak
+    cached = ->(calls) { [calls / 30, 100].min }
+
+    refute_includes shapes { |calls| [(cached[calls] << 20) + (calls / 10), cached[calls] + (calls / 640)] }, :settled
+    refute_includes shapes { |calls| [(cached[calls] << 20) + (calls * 10), cached[calls] + 1] }, :settled
+  end
+
   def test_a_cache_that_fills_ever_more_slowly_is_never_rising
     refute_includes shapes { |calls| (5000 * (1 - Math.exp(-calls / 5000.0))).round.then { [_1 * 100, _1] } }, :rising
   end

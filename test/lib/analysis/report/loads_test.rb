@@ -42,13 +42,22 @@ class LoadsTest < ReportTest
     write("table.rb", "TABLE = {}; BALLAST = 'b' * 30_000_000")
     write("most.rb", "(1 << 17).times { TABLE[_1] = 1 }; OWN = (1..1 << 16).to_h { [_1, 1] }")
     write("last.rb", "TABLE[-1] = 1; LAST = 'l' * 1_000_000")
-    succeed(*LAUNCHER, "--out", "out", RUBY, "-e", "%w[table most last].each { require './' + _1 }; GC.start")
+    succeed(*LAUNCHER, *%w[--out out --objects off], RUBY, "-e", "%w[table most last].each { require './' + _1 }")
     answer = JSON.parse(report(*%w[out --by require --format json]).out)
     bytes = answer["rows"].to_h { [File.basename(_1["location"]), _1["memory_bytes"]] }
 
     assert_in_epsilon 1.25 * MB, bytes["last.rb"], 0.15
     assert_in_epsilon 2.6 * MB, bytes["most.rb"], 0.15
     assert_match(/Tables that many files fill.* have [89]\.\d MB/, answer["notes"].join)
+  end
+
+  def test_another_files_garbage_of_half_the_size_makes_no_block_shared
+    write("kept.rb", "KEPT = Array.new(1 << 20)")
+    write("brief.rb", "BALLAST = 'b' * 9_000_000; Array.new(1 << 19).clear")
+    succeed(*LAUNCHER, *%w[--out out --objects off], RUBY, "-e", "%w[kept brief].each { require './' + _1 }")
+    rows = JSON.parse(report(*%w[out --by require --format json]).out)["rows"]
+
+    assert_in_epsilon 8 << 20, rows.find { _1["location"].end_with?("kept.rb") }["memory_bytes"], 0.1
   end
 
   def test_the_programs_data_is_never_taken_for_a_files_name
