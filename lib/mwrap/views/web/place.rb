@@ -14,7 +14,11 @@ module Mwrap
         private
 
         def title = @title || names.fetch(0)
-        def missing = raise(Refusal.new(404, "There is no such location: #{Terminal.utf8(names.fetch(0))}"))
+
+        def missing
+          raise Refusal.new(404, "There is no such location: #{Terminal.utf8(names.fetch(0))}. " \
+                                 "One that had only objects or mappings is forgotten once they are freed.")
+        end
 
         def content
           own = own_location

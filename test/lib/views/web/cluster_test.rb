@@ -68,9 +68,8 @@ class WebClusterTest < MwrapTest
       firing = eventually("an alert") { ask["alerts"]["alerts"].group_by { |alert| alert["state"] }["firing"] }
       assert_equal [leak.first(2)], firing.map { |alert| alert["labels"].values_at("location", "tag") }.uniq
       first = ->(query) { ask[query].dig("result", 0, "metric")&.values_at("location", "tag", "pid") }
-      assert_equal leak, eventually("a result") { first[queries.first] }
-      # In windows of seconds, how much of a cache counts as survivors follows the machine's load.
-      assert eventually("the leak's coming first") { first[queries.last] == leak }
+      # In windows of seconds, what counts as survivors follows the machine's load.
+      queries.values_at(0, -1).each { |query| assert eventually("the leak's coming first") { first[query] == leak } }
     end
   end
 

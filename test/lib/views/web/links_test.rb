@@ -18,9 +18,9 @@ class WebLinksTest < MwrapTest
   RUBY
   MOUNTED = "/ops/mwrap"
 
-  # Sampling keeps the pages few, and their snapshots small.
+  # Sampling keeps the pages few, and their snapshots small. A row of objects alone has no page once they are freed.
   def test_every_link_works_whichever_worker_answers
-    with_workers(%w[--sample 2m]) { |_, *workers| crawl(workers) }
+    with_workers(%w[--sample 2m --objects off]) { |_, *workers| crawl(workers) }
   end
 
   def test_links_lead_to_what_their_rows_showed

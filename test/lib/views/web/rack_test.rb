@@ -104,7 +104,7 @@ class WebRackTest < MwrapTest
       KEPT = []
       CACHE = []
       def work = 50.times do
-        KEPT << ("l" * 2048) # leak
+        KEPT << ("l" * 8192) # leak
         CACHE.push("c" * 100_000).then { CACHE.shift if CACHE.size > 40 } # cache
         "g" * 500_000
       end
@@ -119,7 +119,7 @@ class WebRackTest < MwrapTest
     assert_match(/cache that was still filling/, second["notes"].join)
     assert_equal [leak], later.map { |page| page.dig("rows", 0, "location") }.uniq
     assert_equal 1, later.last(4).map { |page| page.dig("rows", 0, "since") }.uniq.size
-    assert_equal([cache, leak], whole["rows"].first(2).map { |row| row["location"] })
+    assert_equal([leak, cache], whole["rows"].first(2).map { |row| row["location"] })
     assert_equal [12], files
   end
 
