@@ -6,6 +6,8 @@
 #include "vm/vm.h"
 
 enum { FEATURE_LINE = -1, PATH_LINE = 0 };
+/* Without a bound, a deep recursion that allocates would take quadratic time. */
+enum { MOST_FRAMES = 2000 };
 
 _Atomic int32_t mw_loading_patience;
 
@@ -60,8 +62,10 @@ uint32_t mw_loading_now(const struct mw_context *context)
     if (mw_vm_has_other_ractors())
         return 0;
     /* The outermost frame is a placeholder. */
-    for (const struct mw_frame *frame = mw_frames_end(context) - 2; frame >= context->frame;
-         frame--) {
+    const struct mw_frame *outermost = mw_frames_end(context) - 2;
+
+    for (const struct mw_frame *frame = outermost;
+         frame >= context->frame && outermost - frame < MOST_FRAMES; frame--) {
         if (is_require(frame)) {
             is_required = true;
             load = below(load, argument_of(context, frame), FEATURE_LINE);
