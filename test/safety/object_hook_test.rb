@@ -60,6 +60,19 @@ class ObjectHookTest < MwrapTest
     RUBY
   end
 
+  # From Ruby 3.4, Ractors can fail with poisoned frees even without mwrap.
+  def test_the_first_ractor_is_made_while_lines_are_traced
+    poison = { "MALLOC_PERTURB_" => "165", "GLIBC_TUNABLES" => "glibc.malloc.tcache_count=0" }
+    assert_same(<<~RUBY, { "RUBYOPT" => "-W0" }.merge(RUBY_VERSION < "3.4" ? poison : {}))
+      lines = []
+      TracePoint.new(:line) { lines << _1.lineno if _1.path == __FILE__ }.enable do
+        ractor = Ractor.new { Ractor.new { 1 }.then { _1.respond_to?(:value) ? _1.value : _1.take } }
+        p ractor.respond_to?(:value) ? ractor.value : ractor.take
+      end
+      p lines
+    RUBY
+  end
+
   def test_a_trace_point_in_another_ractor
     assert_same(<<~RUBY, "RUBYOPT" => "-W0")
       def traced = nil

@@ -10,6 +10,12 @@ static void (*watchers[MW_RACTOR_WATCHERS])(void);
 static VALUE trace_point;
 static bool is_watching;
 
+/*
+ * The TracePoint then stays on for good. Disabling it frees the method's list of hooks, which Ruby
+ * still reads for the method's first line, and other Ractors may read at any time.
+ */
+static _Atomic bool has_fired;
+
 bool mw_ractors_need_watching(void)
 {
     long patch = strtol(strrchr(ruby_version, '.') + 1, NULL, 10);
@@ -25,6 +31,7 @@ bool mw_ractors_are_running(void)
 static void before_new_ractor(VALUE self, void *unused)
 {
     (void)self, (void)unused;
+    has_fired = true;
     for (unsigned i = 0; i < MW_RACTOR_WATCHERS; i++) {
         if (watchers[i])
             watchers[i]();
@@ -53,7 +60,7 @@ bool mw_ractors_watch(enum mw_ractor_watcher watcher, void (*remove_hooks)(void)
         return false;
     watchers[watcher] = remove_hooks;
 
-    bool is_needed = watchers[MW_WATCH_FOR_TRACING] || watchers[MW_WATCH_FOR_SAMPLING];
+    bool is_needed = has_fired || watchers[MW_WATCH_FOR_TRACING] || watchers[MW_WATCH_FOR_SAMPLING];
 
     if (is_needed && !is_watching)
         begin_watching();
