@@ -86,18 +86,21 @@ class HtmlReadingTest < ReportTest
     end
   end
 
+  # Chromium may lose what a file: page stored just before a reload, so this page is served.
   def test_the_theme_is_remembered
-    browse("report", save) do |page|
-      page.prefer("light")
-      themes = Array.new(2) { page.click("#theme") || page.visit("#{folder}/page.html") || theme(page) }
-      assert_equal %w[dark light], themes
-      page.prefer("dark")
-      assert_equal ["light", "Dark theme"], [theme(page), page.text("#theme")]
+    served(report(save, "--format=html").out) do |address|
+      browse_at(address) do |page|
+        page.prefer("light")
+        assert_equal %w[dark light], Array.new(2) { page.click("#theme") || page.visit(address) || theme(page) }
+        page.prefer("dark")
+        assert_equal ["light", "Dark theme"], [theme(page), page.text("#theme")]
+      end
     end
   end
 
   def test_the_theme_works_with_no_storage
-    sandboxed(report(save { |builder| typical(builder) }, "--format=html").out) do |address|
+    html = report(save { |builder| typical(builder) }, "--format=html").out
+    served(html, "Content-Security-Policy: sandbox allow-scripts") do |address|
       browse_at(address) do |page|
         assert_equal "SecurityError", page.evaluate("(() => { try { localStorage } catch (e) { return e.name } })()")
         page.prefer("light")
@@ -126,9 +129,9 @@ class HtmlReadingTest < ReportTest
     end
   end
 
-  def sandboxed(html)
-    headers = ["HTTP/1.1 200 OK", "Content-Security-Policy: sandbox allow-scripts", "Content-Type: text/html",
-               "Content-Length: #{html.bytesize}", "Connection: close"]
+  def served(html, *more)
+    headers = ["HTTP/1.1 200 OK", *more, "Content-Type: text/html", "Content-Length: #{html.bytesize}",
+               "Connection: close"]
     server = TCPServer.new("127.0.0.1", 0)
     thread = Thread.new do
       loop do
