@@ -114,21 +114,23 @@ class DiagnoseSourcesTest < MwrapTest
     assert_match(/Holders could not be looked for.*1.0 MB left.*Lost blocks could not/, answer["notes"].join)
   end
 
+  # The program saves its own snapshots, so that the same work lies between them on a busy machine too.
   def test_a_folder_and_a_single_snapshot
     write("app.rb", <<~RUBY)
-      KEPT = []
-      until KEPT.size > 200_000 && Dir["out/*.mwrap"].count { File.binread(_1).include?("periodic") } >= 8
-        10_000.times { |n| KEPT << "entry \#{n}" } && sleep(0.05)
+      require "mwrap"; Dir.mkdir("out"); KEPT = []
+      ("a".."l").each do |name|
+        20_000.times { |n| KEPT << "entry \#{n}" } && sleep(0.05)
         GC.start
+        Mwrap.snapshot.save("out/\#{name}.mwrap")
       end
     RUBY
-    succeed(*LAUNCHER, *%w[--out out --every 0.2s --objects all], RUBY, "app.rb")
+    succeed(*LAUNCHER, *%w[--objects all], RUBY, "app.rb")
     folder_answer = diagnose("out")
     single = diagnose(Dir.glob("#{folder}/out/*.mwrap").max)
 
     assert_equal([["retained", "app.rb:3", nil]], folder_answer["findings"].map do
       _1.values_at("kind", "location", "held_by")
-    end)
+    end, folder_answer)
     assert_match(/cannot show who holds/, folder_answer["notes"].join)
     assert_equal [[], nil], single.values_at("findings", "smallest_visible_bytes")
     assert_match(/Growth cannot be seen.*is at app.rb:3/, single["notes"].last)
