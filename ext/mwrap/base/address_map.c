@@ -36,6 +36,33 @@ void mw_map_release(struct mw_address_map *map)
     }
 }
 
+static void replace(struct mw_address_map **map, struct mw_address_map *fresh)
+{
+    struct mw_address_map *old = *map;
+
+    MW_IN_ORDER();
+    *map = fresh;
+    MW_IN_ORDER();
+    mw_map_release(old);
+}
+
+void mw_map_clear(struct mw_address_map **map)
+{
+    replace(map, NULL);
+}
+
+const struct mw_map_entry *mw_map_next(const struct mw_address_map *map,
+                                       const struct mw_map_entry *previous)
+{
+    if (!map)
+        return NULL;
+    for (size_t at = previous ? (size_t)(previous - map->slots) + 1 : 0; at <= mask_of(map); at++) {
+        if (map->slots[at].address)
+            return &map->slots[at];
+    }
+    return NULL;
+}
+
 static bool resize(struct mw_address_map **map, unsigned bits)
 {
     struct mw_address_map *old = *map;
@@ -45,14 +72,9 @@ static bool resize(struct mw_address_map **map, unsigned bits)
 
     mw_memory_count((ptrdiff_t)bytes_for(bits));
     *fresh = (struct mw_address_map){bits, old ? old->count : 0};
-    for (size_t at = 0; old && at <= mask_of(old); at++) {
-        if (old->slots[at].address)
-            *slot_for(fresh, old->slots[at].address) = old->slots[at];
-    }
-    MW_IN_ORDER();
-    *map = fresh;
-    MW_IN_ORDER();
-    mw_map_release(old);
+    for (const struct mw_map_entry *entry = NULL; (entry = mw_map_next(old, entry));)
+        *slot_for(fresh, entry->address) = *entry;
+    replace(map, fresh);
     return true;
 }
 

@@ -28,4 +28,11 @@ struct mw_map_entry *mw_map_find(struct mw_address_map *map, uintptr_t address);
 /* All zero if there is none. */
 struct mw_map_entry mw_map_take(struct mw_address_map **map, uintptr_t address);
 
+/* The entry after `previous`, or after NULL the first, in no order. NULL past the last. */
+const struct mw_map_entry *mw_map_next(const struct mw_address_map *map,
+                                       const struct mw_map_entry *previous);
+
 void mw_map_release(struct mw_address_map *map);
+
+/* Releases it, and leaves an empty one in its place. */
+void mw_map_clear(struct mw_address_map **map);

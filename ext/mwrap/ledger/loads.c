@@ -54,11 +54,7 @@ void mw_load_release_block(uintptr_t address)
 void mw_loads_forget(void)
 {
     mw_lock(&lock);
-
-    struct mw_address_map *old = blocks;
-
-    blocks = NULL;
-    mw_map_release(old);
+    mw_map_clear(&blocks);
     mw_unlock(&lock);
 }
 
@@ -66,9 +62,7 @@ void mw_loads_each_block(void (*visit)(uint32_t load, uint64_t bytes, void *argu
                          void *argument)
 {
     mw_lock(&lock);
-    for (size_t i = 0; blocks && i < 1UL << blocks->bits; i++) {
-        if (blocks->slots[i].address)
-            visit((uint32_t)blocks->slots[i].number, blocks->slots[i].size, argument);
-    }
+    for (const struct mw_map_entry *block = NULL; (block = mw_map_next(blocks, block));)
+        visit((uint32_t)block->number, block->size, argument);
     mw_unlock(&lock);
 }

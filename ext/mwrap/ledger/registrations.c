@@ -23,23 +23,15 @@ void mw_registration_remove(uintptr_t address)
 void mw_registrations_forget(void)
 {
     mw_lock(&lock);
-
-    struct mw_address_map *old = all;
-
-    all = NULL;
-    mw_map_release(old);
+    mw_map_clear(&all);
     mw_unlock(&lock);
 }
 
 void mw_registrations_each(mw_registration_visitor *visit, void *argument)
 {
     mw_lock(&lock);
-    for (size_t i = 0; all && i < 1UL << all->bits; i++) {
-        struct mw_map_entry entry = all->slots[i];
-
-        if (entry.address)
-            visit(entry.size ? entry.address : *(const uintptr_t *)entry.address,
-                  (const void *)entry.number, argument);
-    }
+    for (const struct mw_map_entry *entry = NULL; (entry = mw_map_next(all, entry));)
+        visit(entry->size ? entry->address : *(const uintptr_t *)entry->address,
+              (const void *)entry->number, argument);
     mw_unlock(&lock);
 }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "ledger/ledger.h"
 #include "ledger/objects.h"
+#include "ledger/sampling.h"
 #include "ledger/spikes.h"
 
 enum { LANE_BITS = 12, BYTES_BETWEEN_SAMPLES = 64 * 1024, SITE_BITS = 21 };
@@ -340,19 +341,13 @@ mw_stamp mw_run_stamp(unsigned lane)
                : 0;
 }
 
-/* The gaps are equal on average, and vary so that they keep step with no loop. */
 uint64_t mw_run_count_block(unsigned number, uint64_t bytes)
 {
     struct lane *lane = &lanes[number];
-    uint64_t weight = 0;
 
     atomic_fetch_add_explicit(&lane->allocated, bytes, memory_order_relaxed);
-    if (bytes >= BYTES_BETWEEN_SAMPLES || lane->measures)
-        return bytes;
-    for (lane->until_sample -= (int64_t)bytes; lane->until_sample < 0;
-         weight += BYTES_BETWEEN_SAMPLES)
-        lane->until_sample += (int64_t)((0.5 + mw_draw_uniform()) * BYTES_BETWEEN_SAMPLES);
-    return weight;
+    return lane->measures ? bytes
+                          : mw_count_down(&lane->until_sample, bytes, BYTES_BETWEEN_SAMPLES);
 }
 
 void mw_run_add_block(unsigned lane, uintptr_t address, size_t size, uint32_t site, uint64_t bytes)

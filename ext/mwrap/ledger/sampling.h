@@ -38,6 +38,22 @@ bool mw_sample_takes(size_t size);
 /* In (0, 1], from the calling thread's own generator. */
 double mw_draw_uniform(void);
 
+/*
+ * A second sample, of the recorded blocks. Returns what the block stands for, or 0. One of `gap`
+ * bytes or more stands for itself, and a smaller one is taken off `left`. These gaps are uniform
+ * around `gap`, so that they keep step with no loop.
+ */
+MW_INLINE uint64_t mw_count_down(int64_t *left, uint64_t bytes, uint64_t gap)
+{
+    uint64_t weight = 0;
+
+    if (bytes >= gap)
+        return bytes;
+    for (*left -= (int64_t)bytes; *left < 0; weight += gap)
+        *left += (int64_t)((0.5 + mw_draw_uniform()) * (double)gap);
+    return weight;
+}
+
 MW_INLINE _Atomic uint8_t *mw_filter_count(uintptr_t address)
 {
     return &mw_sample_filter[address * 0x9e3779b97f4a7c15U >> (64 - MW_FILTER_BITS)];

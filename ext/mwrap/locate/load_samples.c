@@ -12,15 +12,11 @@ static _Atomic int64_t until_sample;
 /* Returns what the block stands for, or 0. */
 static uint64_t draw(uint64_t bytes)
 {
-    if (bytes >= BYTES_BETWEEN_SAMPLES)
-        return bytes;
+    int64_t left = MW_LOAD(until_sample);
+    uint64_t weight = mw_count_down(&left, bytes, BYTES_BETWEEN_SAMPLES);
 
-    int64_t left = MW_LOAD(until_sample) - (int64_t)bytes;
-    uint64_t weight = 0;
-
-    for (; left < 0; weight += BYTES_BETWEEN_SAMPLES)
-        left += (int64_t)((0.5 + mw_draw_uniform()) * BYTES_BETWEEN_SAMPLES);
-    MW_STORE(until_sample, left);
+    if (bytes < BYTES_BETWEEN_SAMPLES)
+        MW_STORE(until_sample, left);
     return weight;
 }
 

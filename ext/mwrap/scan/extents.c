@@ -68,18 +68,10 @@ bool mw_extents_init(struct mw_extents *extents)
 static struct mw_range heap_at(const struct mw_extents *extents, uintptr_t address)
 {
     const struct mw_range *heaps = (const struct mw_range *)extents->heaps.bytes;
+    size_t count = extents->heaps.length / sizeof(*heaps);
+    size_t at = mw_range_search(heaps, count, address);
 
-    for (size_t low = 0, high = extents->heaps.length / sizeof(*heaps); low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (mw_range_has(heaps[middle], address))
-            return heaps[middle];
-        if (address < heaps[middle].start)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return (struct mw_range){0};
+    return at < count && mw_range_has(heaps[at], address) ? heaps[at] : (struct mw_range){0};
 }
 
 /*

@@ -42,11 +42,10 @@ void mw_add_load_section(const struct mw_encoder *encoder)
     mw_loads_each_block(add_block, &sums);
     if (mw_sampler_interval())
         mw_objects_walk(add_object, &sums);
-    for (size_t i = 0; sums.map && i < 1UL << sums.map->bits; i++) {
-        struct mw_map_entry sum = sums.map->slots[i];
-        uint64_t record[] = {(sum.address >> KEY_SHIFT) - 1, sum.number, sum.size};
+    for (const struct mw_map_entry *sum = NULL; (sum = mw_map_next(sums.map, sum));) {
+        uint64_t record[] = {(sum->address >> KEY_SHIFT) - 1, sum->number, sum->size};
 
-        if (sum.address && record[0] <= encoder->nodes)
+        if (record[0] <= encoder->nodes)
             mw_buffer_add_numbers(encoder->out, record, MW_COUNT(record));
     }
     encoder->out->failed |= sums.failed;

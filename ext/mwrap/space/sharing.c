@@ -82,20 +82,12 @@ uint64_t mw_sharing_copied(const struct mw_sharing *sharing, uintptr_t address, 
 {
     const struct mw_range *runs = (const struct mw_range *)sharing->copied.bytes;
     size_t count = sharing->copied.length / sizeof(*runs);
-    size_t low = 0;
     uint64_t copied = 0;
 
     if ((int32_t)(generation - mw_settings.forked_at) > 0)
         return 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-
-        if (runs[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    for (; low < count && runs[low].start < address + size; low++)
-        copied += MW_MIN(runs[low].end, address + size) - MW_MAX(runs[low].start, address);
+    for (size_t at = mw_range_search(runs, count, address);
+         at < count && runs[at].start < address + size; at++)
+        copied += MW_MIN(runs[at].end, address + size) - MW_MAX(runs[at].start, address);
     return copied;
 }
