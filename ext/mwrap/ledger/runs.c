@@ -7,36 +7,14 @@
 #include "base/memory.h"
 #include "ledger/ledger.h"
 #include "ledger/objects.h"
+#include "ledger/run_shares.h"
 #include "ledger/sampling.h"
 #include "ledger/spikes.h"
 
-enum { LANE_BITS = 12, BYTES_BETWEEN_SAMPLES = 64 * 1024, SITE_BITS = 21 };
+enum { LANE_BITS = 12, BYTES_BETWEEN_SAMPLES = 64 * 1024 };
 
 /* In the number of a sampled block's entry, above its stamp and its site. */
 #define SHARED_WATCH (1ULL << 63)
-
-/* What one site holds in one run. */
-struct share {
-    uint32_t site;
-    uint32_t peak_number; /* as in peak.h */
-    uint64_t at_peak;
-    uint64_t live;    /* `settled`, and the part of `young` that counts */
-    uint64_t settled; /* blocks, mappings, and objects that have survived a GC */
-    uint64_t young;
-};
-
-struct mw_run {
-    struct mw_run *outer; /* or the next spare one */
-    struct mw_buffer shares;
-    struct mw_run_figures figures;
-    mw_stamp stamp;
-    uint32_t number; /* among all the structures */
-    uint32_t peak_number;
-    uint64_t began; /* on the monotonic clock */
-    uint64_t allocated_before;
-    uint64_t heap_before;
-    bool has_seen_gc;
-};
 
 struct lane {
     struct mw_run *innermost;
@@ -64,7 +42,6 @@ static struct {
     struct mw_run *spare_run;
     uint32_t runs_made;
     struct mw_address_map *blocks;
-    struct mw_address_map *share_indexes;
 } state;
 
 /*
@@ -77,6 +54,7 @@ static void lock_runs(void)
     if (MW_LIKELY(MW_LOAD(state.epoch) == mw_fork_current_epoch()))
         return;
     memset(lanes, 0, (lanes_used + 1) * sizeof(*lanes));
+    mw_shares_abandon();
     state = (__typeof__(state)){mw_fork_current_epoch()};
     mw_runs_left_out = 0;
     mw_spikes_forget();
@@ -144,71 +122,6 @@ bool mw_run_begin(unsigned lane, uint32_t tag, uint32_t measure, uint64_t object
     return run != NULL;
 }
 
-static struct share *shares_of(const struct mw_run *run)
-{
-    return (struct share *)run->shares.bytes;
-}
-
-size_t mw_run_holding_count(const struct mw_run *run)
-{
-    return run->shares.length / sizeof(struct share);
-}
-
-static uintptr_t key_of(const struct mw_run *run, uint32_t site)
-{
-    return ((uintptr_t)run->number << SITE_BITS | site) << 3;
-}
-
-static struct share *share_for(struct mw_run *run, uint32_t site)
-{
-    const struct mw_map_entry *entry = mw_map_find(state.share_indexes, key_of(run, site));
-    size_t index = entry ? entry->number : mw_run_holding_count(run);
-
-    if (!entry) {
-        run->shares.failed = false;
-        if (!mw_buffer_reserve(&run->shares, sizeof(struct share)) ||
-            !mw_map_put(&state.share_indexes, (struct mw_map_entry){key_of(run, site), index}))
-            return NULL;
-        mw_buffer_add(&run->shares, &(struct share){site, run->peak_number}, sizeof(struct share));
-    }
-    return &shares_of(run)[index];
-}
-
-static void set_live(struct mw_run *run, struct share *share, uint64_t live)
-{
-    if (share->peak_number != run->peak_number) {
-        share->peak_number = run->peak_number;
-        share->at_peak = share->live;
-    }
-    run->figures.live += live - share->live;
-    share->live = live;
-}
-
-/*
- * In a heap with many free slots, garbage piles up between GCs without costing anything. So young
- * objects count only up to twice what their site has ever been seen to keep in a run.
- */
-static void recount(struct mw_run *run, struct share *share)
-{
-    uint64_t most_young = run->figures.measure ? UINT64_MAX : 2 * mw_site(share->site)->most_kept;
-
-    set_live(run, share, share->settled + MW_MIN(share->young, most_young));
-}
-
-static void look_for_peak(struct mw_run *run)
-{
-    if (run->figures.live > run->figures.peak) {
-        run->figures.peak = run->figures.live;
-        run->figures.peak_time = mw_clock_microseconds(CLOCK_REALTIME_COARSE);
-        run->peak_number++;
-    }
-}
-
-static uint64_t changed(uint64_t bytes, int64_t change)
-{
-    return change < 0 ? bytes - MW_MIN(bytes, (uint64_t)-change) : bytes + (uint64_t)change;
-}
-
 /* Returns false if none of the stamp's runs is open. Stamps wrap, so they count from the first. */
 static bool charge(mw_stamp stamp, uint32_t site, int64_t settled, int64_t young)
 {
@@ -218,26 +131,16 @@ static bool charge(mw_stamp stamp, uint32_t site, int64_t settled, int64_t young
     if (!lane->innermost || (order > lane->last - lane->first && !lane->has_wrapped))
         return false;
     for (struct mw_run *run = lane->innermost; run; run = run->outer) {
-        struct share *share = run->stamp - lane->first <= order ? share_for(run, site) : NULL;
-
-        if (!share)
-            continue;
-        share->settled = changed(share->settled, settled);
-        share->young = changed(share->young, young);
-        recount(run, share);
-        if (settled + young > 0)
-            look_for_peak(run);
+        if (run->stamp - lane->first <= order)
+            mw_shares_change(run, site, settled, young);
     }
     return true;
 }
 
-static uint64_t unsure_bytes(const struct share *share)
+static struct mw_run_figures read_run(struct mw_run *run)
 {
-    return share->settled + share->young - share->live;
-}
+    mw_shares_settle(run);
 
-static struct mw_run_figures figures_of(const struct mw_run *run)
-{
     struct mw_run_figures figures = run->figures;
 
     figures.duration = mw_microseconds() - run->began;
@@ -245,46 +148,8 @@ static struct mw_run_figures figures_of(const struct mw_run *run)
     figures.allocated = MW_LOAD(lanes[run->stamp & MW_MAX_LANES].allocated) - run->allocated_before;
     /* A sampled peak can exceed a count that is exact. */
     figures.peak = MW_MIN(figures.peak, figures.allocated);
-    for (size_t i = 0; i < mw_run_holding_count(run); i++)
-        figures.unsure += unsure_bytes(&shares_of(run)[i]);
+    figures.unsure = mw_shares_unsure(run);
     return figures;
-}
-
-/* The young objects that only the growth of Ruby's heap can speak for. */
-static uint64_t unjudged_bytes(const struct mw_run *run, const struct share *share)
-{
-    return run->has_seen_gc && mw_site(share->site)->most_kept ? 0 : unsure_bytes(share);
-}
-
-/* Those count as far as the heap had to grow during the run. */
-static struct mw_run_figures read_run(struct mw_run *run)
-{
-    uint64_t growth = changed(MW_LOAD(mw_object_heap_bytes), -(int64_t)run->heap_before);
-    uint64_t unjudged = 0;
-
-    for (size_t i = 0; growth && i < mw_run_holding_count(run); i++) {
-        recount(run, &shares_of(run)[i]);
-        unjudged += unjudged_bytes(run, &shares_of(run)[i]);
-    }
-    for (size_t i = 0; unjudged && i < mw_run_holding_count(run); i++) {
-        struct share *share = &shares_of(run)[i];
-        double part = MW_MIN((double)growth / (double)unjudged, 1);
-
-        set_live(run, share, share->live + (uint64_t)(part * (double)unjudged_bytes(run, share)));
-    }
-    look_for_peak(run);
-    return figures_of(run);
-}
-
-static void clear_shares(struct mw_run *run)
-{
-    enum { MOST_KEPT_BYTES = 64 * 1024 };
-
-    for (size_t i = 0; i < mw_run_holding_count(run); i++)
-        mw_map_take(&state.share_indexes, key_of(run, shares_of(run)[i].site));
-    if (run->shares.length > MOST_KEPT_BYTES)
-        mw_buffer_release(&run->shares);
-    run->shares.length = 0;
 }
 
 static void pop(struct lane *lane)
@@ -294,7 +159,7 @@ static void pop(struct lane *lane)
 
     if (!figures.measure)
         mw_spikes_add(run, figures);
-    clear_shares(run);
+    mw_shares_clear(run);
     lane->innermost = run->outer;
     lane->depth--;
     lane->measures -= figures.measure != 0;
@@ -398,7 +263,7 @@ uint32_t mw_run_add_object(unsigned number, uint32_t site, size_t size, double w
 
     struct lane *lane = &lanes[number];
     /* Ruby may count the new object only after the hook. */
-    uint64_t unclaimed = changed(objects_made + 1, -(int64_t)lane->objects_before);
+    uint64_t unclaimed = mw_changed(objects_made + 1, -(int64_t)lane->objects_before);
     double objects = MW_MAX(MW_MIN(weight, (double)unclaimed), 1);
     uint32_t bytes = (uint32_t)MW_MIN(objects * (double)size, UINT32_MAX);
 
@@ -421,19 +286,6 @@ void mw_runs_judge_object(mw_stamp stamp, uint32_t site, uint64_t bytes, bool is
     mw_unlock(&lock);
 }
 
-static void learn_from_marking(struct mw_run *run)
-{
-    for (size_t i = 0; i < mw_run_holding_count(run); i++) {
-        const struct share *share = &shares_of(run)[i];
-        struct mw_site *site = mw_site(share->site);
-
-        if (site->most_kept)
-            site->most_kept = MW_MAX(site->most_kept, share->settled);
-    }
-    run->has_seen_gc = true;
-    look_for_peak(run);
-}
-
 void mw_runs_end_marking(void)
 {
     if (!MW_LOAD(state.epoch))
@@ -441,7 +293,7 @@ void mw_runs_end_marking(void)
     lock_runs();
     for (unsigned lane = 1; lane <= lanes_used; lane++) {
         for (struct mw_run *run = lanes[lane].innermost; run; run = run->outer)
-            learn_from_marking(run);
+            mw_shares_learn_from_marking(run);
     }
     mw_unlock(&lock);
 }
@@ -490,36 +342,4 @@ void mw_runs_each(mw_run_visitor *visit, void *argument)
     }
     visit(NULL, (struct mw_run_figures){0}, argument);
     mw_unlock(&lock);
-}
-
-static uint64_t rank_of(struct mw_run_holding holding)
-{
-    return MW_MAX(holding.live, holding.at_peak);
-}
-
-size_t mw_run_holdings(const struct mw_run *run, struct mw_run_holding *holdings, size_t room)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < mw_run_holding_count(run); i++) {
-        const struct share *share = &shares_of(run)[i];
-        struct mw_run_holding holding = {share->site, share->live,
-                                         share->peak_number == run->peak_number ? share->at_peak
-                                                                                : share->live};
-        size_t least = 0;
-
-        if (rank_of(holding) == 0)
-            holding.live = unsure_bytes(share);
-        if (rank_of(holding) == 0)
-            continue;
-        if (count < room) {
-            holdings[count++] = holding;
-            continue;
-        }
-        for (size_t other = 1; other < count; other++)
-            least = rank_of(holdings[other]) < rank_of(holdings[least]) ? other : least;
-        if (rank_of(holding) > rank_of(holdings[least]))
-            holdings[least] = holding;
-    }
-    return count;
 }
