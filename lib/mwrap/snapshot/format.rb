@@ -173,6 +173,7 @@ module Mwrap
       def bytes(key) = @values.fetch(key, "")
       def text(key) = Terminal.utf8(bytes(key))
       def number(key) = bytes(key).to_i
+      def at_exit? = text("occasion") == "exit"
       def identity = [bytes("host"), number("pid"), number("started")]
       def libraries = @values.keys.grep(/\Alibrary\./).map { |key| text(key) }.reject(&:empty?)
 

@@ -16,6 +16,7 @@ module Mwrap
       end
 
       def memory_bytes = @live_bytes + @object_bytes + @mapped_bytes
+      def resident_bytes = memory_bytes - @nonresident_bytes
 
       # Whether enough was asked for and never used that a reader would miss it in the RSS.
       def partly_resident? = @nonresident_bytes.abs >= [1_000_000, @live_bytes.abs / 10].max

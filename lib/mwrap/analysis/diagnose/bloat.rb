@@ -16,9 +16,9 @@ module Mwrap
         @subject = subject
         @garbage = Garbage.new(subject)
         @before, latest = subject.undisturbed
-        @memory = measure(@before)
+        @memory = Memory.find(@before)
         freed = [@before.memory_bytes - subject.snapshot.memory_bytes, 0].max
-        @peaks = Peaks.new(subject, @garbage, [unused(@memory) + freed, unused(measure(latest))].max)
+        @peaks = Peaks.new(subject, @garbage, [unused(@memory) + freed, unused(Memory.find(latest))].max)
       end
 
       # Garbage has a peak too, and both leave free memory behind. Those are then no further findings.
@@ -30,12 +30,6 @@ module Mwrap
       end
 
       private
-
-      def measure(snapshot)
-        snapshot.memory
-      rescue Memory::Missing
-        nil
-      end
 
       def unused(memory) = memory ? memory.parts.values_at(:kept, :unknown, :heap_empty).compact.sum : 0
 

@@ -47,7 +47,6 @@ module Mwrap
 
       def worst = @subjects.keys.fetch(0)
       def sum = @sum ||= Tally.sum(rows.map(&:sum))
-      def resident(sum) = sum.memory_bytes - sum.nonresident_bytes
       def estimated? = worst.snapshot.sampled? || (sum.object_bytes.positive? && worst.snapshot.objects_sampled?)
       def place = { location: location, tag: tag, lines: lines, pids: @subjects.keys.map(&:pid) }
 
@@ -95,8 +94,8 @@ module Mwrap
       end
 
       def lines
-        places = by_site { |lines, site| lines.place(site) }.max_by(MOST_LINES) { |_, own| resident(own) }
-        places.map { |place, own| { location: place, bytes: resident(own) } }
+        places = by_site { |lines, site| lines.place(site) }.max_by(MOST_LINES) { |_, own| own.resident_bytes }
+        places.map { |place, own| { location: place, bytes: own.resident_bytes } }
       end
 
       # Most of what a request's block captures may have been made by middleware, outside the request's tag.

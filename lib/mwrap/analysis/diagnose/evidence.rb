@@ -21,7 +21,7 @@ module Mwrap
       def kept_share(row) = holder(row)&.share || row.share(row.sum.object_bytes)
 
       # The row's resident bytes, less what its lines made earlier for other holders.
-      def guilty_bytes(row) = (row.resident_bytes * (1 - holder(row)&.innocent_share.to_f)).round
+      def guilty_bytes(row) = (row.sum.resident_bytes * (1 - holder(row)&.innocent_share.to_f)).round
 
       def lost_share(row) = lost_shares.fetch(row.key, 0.0)
     end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../memory/memory"
 require_relative "../report/sources"
 
 module Mwrap
@@ -59,14 +60,8 @@ module Mwrap
         snapshots
       end
 
-      def memory_of(snapshot)
-        snapshot.memory
-      rescue Memory::Missing
-        nil
-      end
-
-      def shared_heap(snapshot) = memory_of(snapshot)&.sharing&.then { _1.parts.fetch(:heap_pages).shared }.to_i
-      def room?(snapshots, bytes) = @force || snapshots.filter_map { memory_of(_1)&.container&.room }.all?(bytes..)
+      def shared_heap(snapshot) = Memory.find(snapshot)&.sharing&.then { _1.parts.fetch(:heap_pages).shared }.to_i
+      def room?(snapshots, bytes) = @force || snapshots.filter_map { Memory.find(_1)&.container&.room }.all?(bytes..)
       def work(remote) = [remote.gc_stat.fetch(:total_allocated_objects, 0), remote.status.number("bytes_allocated")]
 
       def collect?(remote)

@@ -24,7 +24,6 @@ module Mwrap
       def steady? = bytes_per_hour.positive?
       def mapped? = share(sum.mapped_bytes) > 0.5
       def share(bytes) = bytes.fdiv([sum.memory_bytes, 1].max)
-      def resident_bytes = sum.memory_bytes - sum.nonresident_bytes
       def resident_rate = gain / subject.hours * (1 - share(sum.nonresident_bytes))
       def objects_of(names) = sites.sum { |site, own| names.include?(subject.lines.class_name(site)) ? own.objects : 0 }
     end

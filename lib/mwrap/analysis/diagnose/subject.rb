@@ -27,7 +27,7 @@ module Mwrap
           seen = [*seen.first(1), *seen.drop(1).last(1), snapshot]
           Lines.new(snapshot, symbolizer).reading(history.watched? ? 1 : 0)
         end
-        collections = [seen.last(2)] if seen.size > 1 && history.newest.facts.text("occasion") == "exit"
+        collections = [seen.last(2)] if seen.size > 1 && history.newest.facts.at_exit?
         new(history.newest, series, symbolizer, first: seen.fetch(0).facts, collections: collections)
       end
 
@@ -48,7 +48,7 @@ module Mwrap
       def least_gain = [LEAST_GAIN, (snapshot.rss * LEAST_SHARE).to_i].max
       def lines_of(other) = other.equal?(snapshot) ? lines : Lines.new(other, @symbolizer)
       def change(fact) = snapshot.facts.number(fact) - @first.number(fact)
-      def exited? = snapshot.facts.text("occasion") == "exit"
+      def exited? = snapshot.facts.at_exit?
       def growth = rows.sum(&:bytes_per_hour)
 
       # How many more objects there are. A watch's own GCs make objects old, but leave no garbage.

@@ -23,7 +23,7 @@ module Mwrap
       def series
         readings = [] #: Array[Reading]
         each { |snapshot| readings << yield(snapshot) }
-        Series.new(readings, ended: newest.facts.text("occasion") == "exit")
+        Series.new(readings, ended: newest.facts.at_exit?)
       end
 
       private

@@ -110,7 +110,7 @@ module Mwrap
           "objects" => @snapshot.facts.number("focus").nonzero? || @snapshot.facts.number("objects"),
           "floor" => 0, "gcs" => gc.fetch(:count, 0), "rows" => tally(0).fetch(Reading::TOTAL).memory_bytes,
           "allocated" => @snapshot.contents.allocated_bytes, "objects_made" => gc.fetch(:total_allocated_objects, 0),
-          "memory" => total.memory_bytes, "explained" => total.memory_bytes - total.nonresident_bytes
+          "memory" => total.memory_bytes, "explained" => total.resident_bytes
         )
       end
 

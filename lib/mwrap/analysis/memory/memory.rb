@@ -41,6 +41,13 @@ module Mwrap
       Mwrap.quiet { new(Snapshot.new(Native.measured_snapshot || raise(NotTrackingError))) }
     end
 
+    # Nil if the snapshot has no breakdown.
+    def self.find(snapshot)
+      snapshot.memory
+    rescue Missing
+      nil
+    end
+
     def initialize(snapshot)
       @snapshot = snapshot
       @record = Record.new(snapshot)

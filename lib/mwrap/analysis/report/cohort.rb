@@ -49,7 +49,7 @@ module Mwrap
       def title = newest.bytes("title")
       def launched = newest.number("launched")
       def last_seen = [newest.number("time"), started].max
-      def exited? = newest.text("occasion") == "exit"
+      def exited? = newest.at_exit?
       def untimed? = @untimed
       def local? = host == Etc.uname.fetch(:nodename).b
 

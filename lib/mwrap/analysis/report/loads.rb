@@ -32,6 +32,7 @@ module Mwrap
       def children = @children.values.sort_by { |child| [-child.memory_bytes, child.location] }
       def child(location) = @children[location] ||= Load.new(self, location)
       def ancestors = @parent&.then { |above| above.ancestors << above } || []
+      def required_by = @parent&.then { |above| above.location if above.parent }
       def first_of_its_gem? = ancestors.none? { |above| above.owner == owner }
       def descendants = children.flat_map { |child| [child, *child.descendants] }
 
@@ -42,9 +43,7 @@ module Mwrap
       end
 
       def to_h
-        { location: location, gem: owner, depth: ancestors.size - 1, required_by: (if @parent&.parent
-                                                                                     @parent&.location
-                                                                                   end),
+        { location: location, gem: owner, depth: ancestors.size - 1, required_by: required_by,
           memory_bytes: memory_bytes, own_bytes: own_bytes, live_bytes: live_bytes, object_bytes: object_bytes }
       end
     end

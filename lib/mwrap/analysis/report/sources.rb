@@ -92,7 +92,7 @@ module Mwrap
       end
 
       def text(path) = Terminal.utf8(path)
-      def moment(facts) = [facts.number("time"), facts.text("occasion") == "exit" ? 1 : 0, facts.number("rss")]
+      def moment(facts) = [facts.number("time"), facts.at_exit? ? 1 : 0, facts.number("rss")]
 
       def expand(source)
         return in_folder(source.b) if File.directory?(source)

@@ -120,7 +120,7 @@ module Mwrap
     def whole_run(snapshot, peak, holdings)
       facts = snapshot.facts
       time = facts.number("peak_time")
-      Snapshot::Runs::Run.new(nil, 0, facts.text("occasion") == "exit", facts.number("started"), nil,
+      Snapshot::Runs::Run.new(nil, 0, facts.at_exit?, facts.number("started"), nil,
                               time.zero? ? facts.number("time") : time, nil, 0, peak, 0, holdings)
     end
 
