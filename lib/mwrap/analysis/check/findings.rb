@@ -111,7 +111,7 @@ module Mwrap
       def site_finding(key, site)
         curve = @verdicts.curve(key)
         sum = @sites.live.fetch(site)
-        blocks = @sites.mapped?(site) ? 0.0 : curve.blocks_per_iteration
+        blocks = curve.blocks_per_iteration
         Finding.new(verdict(key), frames(site), bytes: curve.per_iteration, blocks: blocks).tap do |finding|
           finding.kind = snapshot.contents.kind_of(site)
           finding.resident_share = 1 - sum.nonresident_bytes.fdiv(sum.live_bytes) if sum.partly_resident?

@@ -77,7 +77,6 @@ module Mwrap
       # Ruby keeps the native thread of a finished Thread, and its blocks, for three seconds.
       LONGEST_REST = 4
 
-      SMALLEST_PAGE = 4096
       HEAP_PAGE = GC::INTERNAL_CONSTANTS.fetch(:HEAP_PAGE_SIZE, 1 << 16).to_i
 
       class << self
@@ -88,11 +87,12 @@ module Mwrap
         end
 
         # Yields each key with an amount and a count of blocks or objects. A key may be yielded more than once.
+        # Mappings have no blocks, so they are judged as a table is: an engine's heap grows in steps, with pauses.
         def take
           collect
           Census.counts.each { |name, count| yield SiteKeys.key(SiteKeys::CLASS, name), count, count }
           sites = SiteKeys.new(Snapshot.take)
-          sites.live.each { |site, sum| sites.keys(site).each { |key| yield key, sum.memory_bytes, units(sum) } }
+          sites.live.each { |site, sum| sites.keys(site).each { |key| yield key, sum.memory_bytes, sum.live_blocks } }
           parts(sites.snapshot).each { |name, bytes| yield SiteKeys.key(SiteKeys::PART, name), bytes, 0 }
         end
 
@@ -116,9 +116,6 @@ module Mwrap
         end
 
         private
-
-        # A mapping grows a page at a time, so its pages stand for blocks.
-        def units(sum) = sum.live_blocks + (sum.mapped_bytes / SMALLEST_PAGE)
 
         # The mappings that have a site are left out of their part, as they have keys of their own.
         def parts(snapshot)

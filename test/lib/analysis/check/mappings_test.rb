@@ -11,6 +11,25 @@ class CheckMappingsTest < MwrapTest
                  answer["leaks"].map { _1.values_at("location", "kind", "bytes_per_iteration") })
   end
 
+  # As V8's does after a GC of its own.
+  def test_a_heap_that_pauses_in_the_last_round_is_a_leak
+    assert_equal([["#{folder}/work.rb:3", "mapped"]],
+                 check("map_shared", 1, calls: 660)["leaks"].map { _1.values_at("location", "kind") })
+  end
+
+  def test_a_full_cache_on_another_line_does_not_excuse_it
+    write("cache.rb", <<~RUBY)
+      CACHE = []
+      Object.prepend(Module.new { def work = super.then { CACHE << "c" * 9000 if CACHE.size < 400 } })
+    RUBY
+
+    assert_equal(["mapped"], check("map_shared", 1, "-r", "./cache.rb")["leaks"].map { _1["kind"] })
+  end
+
+  def test_a_pool_that_has_filled_is_no_leak
+    assert_empty check("map_shared", 0, calls: 300)["leaks"]
+  end
+
   def test_a_rise_of_the_rss_that_no_site_explains_is_no_all_clear
     answer = check("map_unseen", 2)
 
@@ -39,13 +58,13 @@ class CheckMappingsTest < MwrapTest
 
   private
 
-  def check(function, status, *flags)
+  def check(function, status, *flags, calls: 1 << 20)
     write("work.rb", <<~RUBY)
       require "fiddle"
       MAP = Fiddle::Function.new(Fiddle.dlopen("#{fixture_library("mapper.c")}")["#{function}"], [Fiddle::TYPE_SIZE_T], Fiddle::TYPE_VOID)
-      def work = MAP.call(65_536) || (Fiddle.malloc(70_000) if ENV["KNOWN"])
+      def work = (MAP.call(65_536) if ($calls = $calls.to_i + 1) <= #{calls}) || (Fiddle.malloc(70_000) if ENV["KNOWN"])
     RUBY
-    answer(status, *flags, env: flags.empty? ? {} : { "KNOWN" => "1" })
+    answer(status, *flags, env: flags.include?("--allow") ? { "KNOWN" => "1" } : {})
   end
 
   def answer(status, *flags, env: {})
