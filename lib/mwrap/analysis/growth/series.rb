@@ -86,7 +86,14 @@ module Mwrap
       def none_survives?(sizes)
         aged = sizes.drop(1).map { |size| size.aged.bytes }
         gcs = ends.last.facts.fetch("gcs") - ends.first.facts.fetch("gcs")
-        gcs >= [sizes.size * 3 / 4, 4].max && aged.max.to_i - aged.min.to_i < least
+        gcs >= [sizes.size * 3 / 4, 4].max && aged.max.to_i - aged.min.to_i < least && young_died?(sizes)
+      end
+
+      # The GCs may all have run before the row grew, as while a program boots. They then say nothing of it.
+      def young_died?(sizes)
+        tested = @judged.count { _1.facts.fetch("gcs") + Reading::SURVIVOR_AGE <= ends.last.facts.fetch("gcs") }
+        young = sizes.map { |size| size.all.bytes - size.aged.bytes }
+        young.first(tested).max.to_i * 4 >= young.max.to_i
       end
 
       # Whether the row's young part comes and goes, so that what survives a GC is the steadier figure.

@@ -76,6 +76,13 @@ class SeriesTest < ReportTest
     assert_equal :plateau, rows.first.trend
   end
 
+  def test_a_leak_is_no_garbage_because_gcs_ran_before_it_began
+    gcs = [4, 8, 9, 9, 10, 10, 10]
+    rows = history(7) { |at| [{ "gc.count": gcs[at] }, { "a.rb" => { 0 => [[at - 1, 0].max * MB, 1] } }] }.rows
+
+    assert_equal :growing, rows.first.trend
+  end
+
   def test_a_trickle_of_other_work_does_not_hide_a_leak
     assert_equal :growing, trend([0, 4, 8, 12, 16, 16].map { _1 * MB }, work: [0, 10, 20, 30, 40, 42])
   end
