@@ -44,11 +44,14 @@ class ObjectHookTest < MwrapTest
     assert_equal 1, observe("report Array.new(3000) { 1000.times { 'x' * 500 } && TracePoint.stat.values }.uniq.size")
   end
 
+  # Ruby makes the error on the signal's stack, and crashes if that starts a GC, even without mwrap.
   def test_a_stack_that_overflows_in_large_steps
     extension("released")
     assert_same(<<~RUBY, "MWRAP" => "objects:all")
       require "./released.so"
+      GC.disable
       p(Array.new(12) do |trial|
+        GC.start
         Thread.new do
           recurse(1200 + (trial * 260))
         rescue SystemStackError
@@ -61,6 +64,7 @@ class ObjectHookTest < MwrapTest
   end
 
   # From Ruby 3.4, Ractors can fail with poisoned frees even without mwrap.
+  # So can 3.3's exit, where a Ractor's thread may start after the VM is freed.
   def test_the_first_ractor_is_made_while_lines_are_traced
     poison = { "MALLOC_PERTURB_" => "165", "GLIBC_TUNABLES" => "glibc.malloc.tcache_count=0" }
     assert_same(<<~RUBY, { "RUBYOPT" => "-W0" }.merge(RUBY_VERSION < "3.4" ? poison : {}))
@@ -70,6 +74,8 @@ class ObjectHookTest < MwrapTest
         p ractor.respond_to?(:value) ? ractor.value : ractor.take
       end
       p lines
+      $stdout.flush
+      exit!(true)
     RUBY
   end
 
