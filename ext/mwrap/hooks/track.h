@@ -38,7 +38,7 @@ MW_INLINE void *mw_track_inline(void *block, size_t size, const void *caller)
         mw_record_block(block, size, origin);
         if (MW_UNLIKELY(mw_scopes_are_open()))
             mw_run_sample_block(block, size, origin.site, caller);
-        if (MW_UNLIKELY(mw_may_be_loading()))
+        if (MW_UNLIKELY(mw_block_may_be_of_load(size)))
             mw_load_sample_block(block, size, origin.site);
     }
     mw_leave();

@@ -35,7 +35,7 @@ static enum certainty certainty_of(const struct mw_object *object)
 /* The peak would keep the highest of the young ones' errors, so they do not count towards it. */
 static int64_t bytes_for_peak(const struct mw_object *object)
 {
-    return certainty_of(object) == YOUNG ? 0 : mw_object_bytes(object);
+    return object->load || certainty_of(object) == YOUNG ? 0 : mw_object_bytes(object);
 }
 
 static bool charge(uint32_t site, int64_t bytes)
@@ -88,30 +88,45 @@ void mw_objects_filter(bool (*keep)(struct mw_object *object))
     mw_runs_end_marking();
 }
 
-static void find_scales(const struct mw_object *all, double scales[CERTAINTIES])
+static void find_scales(const struct mw_object *all, bool of_loads, double scales[CERTAINTIES])
 {
     double sums[CERTAINTIES] = {0};
     double room = (double)mw_object_heap_bytes;
 
-    for (size_t i = 0; i < count(); i++)
-        sums[certainty_of(&all[i])] += (double)mw_object_bytes(&all[i]);
+    for (size_t i = 0; i < count(); i++) {
+        if ((all[i].load != 0) == of_loads)
+            sums[certainty_of(&all[i])] += (double)mw_object_bytes(&all[i]);
+    }
     for (unsigned certainty = 0; certainty < CERTAINTIES; certainty++) {
         scales[certainty] = sums[certainty] > room ? room / sums[certainty] : 1;
         room = MW_MAX(room - sums[certainty], 0);
     }
 }
 
-void mw_objects_walk(void (*visit)(struct mw_object object, void *argument), void *argument)
+static void walk(bool of_loads, void (*visit)(struct mw_object object, void *argument),
+                 void *argument)
 {
     const struct mw_object *all = lock_objects();
     double scales[CERTAINTIES];
 
-    find_scales(all, scales);
+    find_scales(all, of_loads, scales);
     for (size_t i = 0; i < count(); i++) {
         struct mw_object object = all[i];
 
+        if ((object.load != 0) != of_loads)
+            continue;
         object.weight = (float)MW_MAX(object.weight * scales[certainty_of(&object)], 1);
         visit(object, argument);
     }
     mw_unlock(&lock);
+}
+
+void mw_objects_walk(void (*visit)(struct mw_object object, void *argument), void *argument)
+{
+    walk(false, visit, argument);
+}
+
+void mw_objects_walk_loads(void (*visit)(struct mw_object object, void *argument), void *argument)
+{
+    walk(true, visit, argument);
 }

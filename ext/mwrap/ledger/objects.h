@@ -16,7 +16,7 @@ struct mw_object {
     uint8_t segment;
     uint8_t type : 7;
     bool has_survived : 1; /* a GC */
-    uint32_t load;         /* see loads.h */
+    uint32_t load;         /* see loads.h; such a sample is of a series apart, and has no site */
     mw_stamp stamp;
     uint32_t run_bytes; /* that its runs were charged */
 };
@@ -42,3 +42,6 @@ void mw_objects_filter(bool (*keep)(struct mw_object *object));
  * hold, the least certain weights are scaled down.
  */
 void mw_objects_walk(void (*visit)(struct mw_object object, void *argument), void *argument);
+
+/* The same for the samples of loads, which mw_objects_walk leaves out. */
+void mw_objects_walk_loads(void (*visit)(struct mw_object object, void *argument), void *argument);

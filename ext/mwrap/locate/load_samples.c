@@ -4,7 +4,7 @@
 #include "ledger/sites.h"
 #include "vm/vm.h"
 
-enum { BYTES_BETWEEN_SAMPLES = 8192, SLOWER_IN_A_LOAD = 64 };
+enum { SLOWER_IN_A_LOAD = 64 };
 
 /* Threads share it. An update that one of them loses only moves a sample. */
 static _Atomic int64_t until_sample;
@@ -13,21 +13,35 @@ static _Atomic int64_t until_sample;
 static uint64_t draw(uint64_t bytes)
 {
     int64_t left = MW_LOAD(until_sample);
-    uint64_t weight = mw_count_down(&left, bytes, BYTES_BETWEEN_SAMPLES);
+    uint64_t weight = mw_count_down(&left, bytes, MW_LOAD_GAP);
 
-    if (bytes < BYTES_BETWEEN_SAMPLES)
+    if (bytes < MW_LOAD_GAP)
         MW_STORE(until_sample, left);
     return weight;
 }
 
-uint32_t mw_current_load(void)
+static void spend_patience(uint64_t bytes)
+{
+    int64_t patience = MW_LOAD(mw_loading_patience);
+
+    /* Without the test, threads that make large blocks would all write one cache line. */
+    if (patience > 0)
+        MW_STORE(mw_loading_patience, (int32_t)MW_MAX(patience - (int64_t)bytes, 0));
+}
+
+uint32_t mw_load_of_sample(uint64_t bytes)
 {
     const struct mw_context *context = mw_vm_context();
     enum mw_vm_access access = context ? mw_vm_begin_access(context) : MW_VM_NO_ACCESS;
-    uint32_t load = access == MW_VM_FULL_ACCESS ? mw_loading_now(context) : 0;
+    uint32_t load = 0;
 
+    if (access == MW_VM_FULL_ACCESS && !mw_may_be_loading() && mw_loading_is_near(context))
+        MW_STORE(mw_loading_patience, MW_LOADING_PATIENCE);
+    if (access == MW_VM_FULL_ACCESS && mw_may_be_loading())
+        load = mw_loading_now(context);
     if (access != MW_VM_NO_ACCESS)
         mw_vm_end_access(context);
+    spend_patience(load ? bytes / SLOWER_IN_A_LOAD : bytes);
     return load;
 }
 
@@ -35,13 +49,8 @@ struct mw_load_sample mw_load_sample_draw(size_t size, uint32_t site)
 {
     /* Neither a quiet block nor one that sampling passed over has a real site. */
     uint64_t bytes = site != MW_SITE_NONE && site < MW_MAX_SITES ? draw(mw_weigh(size).bytes) : 0;
-    uint32_t load = bytes ? mw_current_load() : 0;
-    int64_t patience =
-        MW_LOAD(mw_loading_patience) - (int64_t)(load ? bytes / SLOWER_IN_A_LOAD : bytes);
 
-    if (bytes)
-        MW_STORE(mw_loading_patience, (int32_t)MW_MAX(patience, 0));
-    return (struct mw_load_sample){load, bytes};
+    return (struct mw_load_sample){bytes ? mw_load_of_sample(bytes) : 0, bytes};
 }
 
 void mw_load_sample_add(struct mw_load_sample sample, void *block, size_t size)

@@ -50,6 +50,7 @@ static struct segment current;
 static struct segment next;
 static struct points wins;
 static struct points samples;
+static struct points load_samples;
 static bool has_object_hook;
 static bool has_stand_in;
 static bool has_gc_hook;
@@ -76,6 +77,12 @@ MW_INLINE unsigned points_in(struct points *points, double length)
     for (points->until_next -= length; points->until_next <= 0; count++)
         draw_next_point(points);
     return count;
+}
+
+/* How many objects one stands for that takes up `share` of the gap, or 0 if it is no sample. */
+MW_INLINE double weight_in(struct points *points, double share)
+{
+    return share >= 1 ? 1 : points_in(points, share) / share;
 }
 
 size_t mw_sampler_interval(void)
@@ -247,12 +254,32 @@ static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, co
             current.number, RB_BUILTIN_TYPE(object)};
 
         if (origin.site != MW_SITE_NONE) {
-            sample.load = mw_may_be_loading() ? mw_current_load() : 0;
             charge_runs(&sample);
             mw_object_add(sample);
         }
         mw_resume_hooks(state);
     }
+    errno = saved_errno;
+}
+
+/* These have no stack or site, so they can lie closer together than the others. */
+static MW_NOINLINE void sample_for_load(VALUE object, size_t size)
+{
+    double gap = mw_sample_interval ? current.gap : MW_MIN(current.gap, MW_LOAD_GAP);
+    double weight = weight_in(&load_samples, (double)size / gap) * current.weight;
+
+    if (weight == 0 || mw_thread_state == MW_THREAD_BUSY || !is_sampling())
+        return;
+
+    int saved_errno = errno;
+    uint8_t state = mw_suspend_hooks();
+    struct mw_object sample = {object, (float)weight, .size = (uint16_t)size, current.number,
+                               RB_BUILTIN_TYPE(object)};
+
+    sample.load = mw_load_of_sample((uint64_t)mw_object_bytes(&sample));
+    if (sample.load && !mw_scope_recall(mw_vm_context()).quiet)
+        mw_object_add(sample);
+    mw_resume_hooks(state);
     errno = saved_errno;
 }
 
@@ -292,12 +319,13 @@ static void on_new_object(VALUE unused, rb_trace_arg_t *event)
     }
 
     size_t size = mw_slot_size(object);
-    double share = (double)size / current.gap;
     double weight =
-        share >= 1 || is_thread_in_focus(object) ? 1 : points_in(&samples, share) / share;
+        is_thread_in_focus(object) ? 1 : weight_in(&samples, (double)size / current.gap);
 
     if (MW_UNLIKELY(weight > 0))
         take_sample(object, size, weight * current.weight, MW_CALLER);
+    if (MW_UNLIKELY(mw_may_be_loading()))
+        sample_for_load(object, size);
 }
 
 /* Lazy sweeping enters the GC many times, even in a program that never calls malloc. */
@@ -411,6 +439,7 @@ void mw_sampler_start(size_t wanted)
         MW_MAX(MW_MIN((double)LEAST_GAP / (double)wanted, 1), 1.0 / MOST_SEGMENTS_FOR_ONE));
     draw_next_point(&wins);
     draw_next_point(&samples);
+    draw_next_point(&load_samples);
     has_gc_hook = true;
     add_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_END_MARK |
                               RUBY_INTERNAL_EVENT_GC_END_SWEEP);

@@ -30,8 +30,7 @@ static void add_block(uint32_t load, uint64_t bytes, void *sums)
 
 static void add_object(struct mw_object object, void *sums)
 {
-    if (object.load)
-        add(sums, object.load, 0, (uint64_t)mw_object_bytes(&object));
+    add(sums, object.load, 0, (uint64_t)mw_object_bytes(&object));
 }
 
 void mw_add_load_section(const struct mw_encoder *encoder)
@@ -41,7 +40,7 @@ void mw_add_load_section(const struct mw_encoder *encoder)
 
     mw_loads_each_block(add_block, &sums);
     if (mw_sampler_interval())
-        mw_objects_walk(add_object, &sums);
+        mw_objects_walk_loads(add_object, &sums);
     for (const struct mw_map_entry *sum = NULL; (sum = mw_map_next(sums.map, sum));) {
         uint64_t record[] = {(sum->address >> KEY_SHIFT) - 1, sum->number, sum->size};
 

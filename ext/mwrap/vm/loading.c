@@ -1,5 +1,7 @@
 #include "vm/loading.h"
 
+#include <string.h>
+
 #include "ledger/sites.h"
 #include "ledger/stacks.h"
 #include "vm/ruby_api.h"
@@ -8,10 +10,15 @@
 enum { FEATURE_LINE = -1, PATH_LINE = 0 };
 /* Without a bound, a deep recursion that allocates would take quadratic time. */
 enum { MOST_FRAMES = 2000 };
+/* Bootsnap reads a file's code five frames inside the `require`. */
+enum { NEAR_FRAMES = 8 };
 
 _Atomic int32_t mw_loading_patience;
 
 static ID require_relative;
+
+/* The last load below each one. To check it costs far less than to hash its path again. */
+static _Atomic uint32_t last_below[256];
 
 void mw_loading_init(void)
 {
@@ -41,16 +48,46 @@ static VALUE argument_of(const struct mw_context *context, const struct mw_frame
                : Qnil;
 }
 
+static bool is_below(uint32_t node, uint32_t load, VALUE name, int line)
+{
+    if (!node || mw_stack_node(node).caller != load)
+        return false;
+
+    const struct mw_site_key *key = &mw_site(mw_stack_frame(mw_stack_node(node).frame).site)->key;
+
+    return key->position == line && key->file->length == RSTRING_LEN(name) &&
+           memcmp(key->file->bytes, RSTRING_PTR(name), key->file->length) == 0;
+}
+
 static uint32_t below(uint32_t load, VALUE name, int line)
 {
     if (!RB_TYPE_P(name, RUBY_T_STRING))
         return load;
 
+    _Atomic uint32_t *slot = &last_below[load % MW_COUNT(last_below)];
+    uint32_t last = MW_ACQUIRE(*slot);
+
+    if (is_below(last, load, name, line))
+        return last;
+
     uint32_t site = mw_site_for_line(RSTRING_PTR(name), (size_t)RSTRING_LEN(name), line);
     uint32_t frame = site >= MW_FIRST_SITE ? mw_frame_intern(site, 0) : 0;
     uint32_t node = frame ? mw_node_intern(load, frame) : 0;
 
+    MW_PUBLISH(*slot, node);
     return node ? node : load;
+}
+
+bool mw_loading_is_near(const struct mw_context *context)
+{
+    const struct mw_frame *outermost = mw_frames_end(context) - 2;
+
+    for (const struct mw_frame *frame = context->frame;
+         frame <= outermost && frame - context->frame < NEAR_FRAMES; frame++) {
+        if (is_require(frame))
+            return true;
+    }
+    return false;
 }
 
 uint32_t mw_loading_now(const struct mw_context *context)

@@ -38,6 +38,30 @@ class LoadsTest < ReportTest
     end
   end
 
+  def test_a_file_that_a_running_program_loads_is_charged_for_being_compiled
+    write("code.rb", "Code = 1\n#{FILES["gems/outer-1.0/lib/outer/code.rb"]}")
+    at_boot = loaded("require './code'")["code.rb"]
+
+    assert_operator at_boot, :>, 1.5 * MB
+    ["require './code'", "require_relative 'code'", "autoload(:Code, './code.rb') || Code"].each do |load|
+      late = loaded("def work = 20_000.times { 'x' * 5000 } && (#{load})\nwork")
+
+      assert_in_epsilon at_boot, late["code.rb"], 0.15, load
+    end
+  end
+
+  def test_small_files_of_objects_are_each_measured_closely_and_counted_once
+    names = Array.new(10) { "part#{_1}.rb" }
+    names.each { write(_1, "($kept ||= []) << Array.new(10_000) { 3.times { Object.new } && Object.new }") }
+    write("hidden.rb", "HIDDEN = Mwrap.quiet { Array.new(100_000) { Object.new } }")
+    bytes = loaded("require 'mwrap'; #{names << "hidden.rb"}.each { require './' + _1 }; GC.start")
+    rows = JSON.parse(report(*%w[out --by file --format json --limit 0]).out)["rows"]
+
+    assert_operator bytes.fetch(names.pop, 0), :<, MB / 10
+    names.each { assert_in_epsilon 480_000, bytes[_1], 0.3, _1 }
+    assert_in_epsilon 4_800_000, rows.select { _1["location"].match?(/part\d/) }.sum { _1["memory_bytes"] }, 0.3
+  end
+
   def test_a_table_that_all_files_fill_is_not_charged_to_the_one_that_makes_it_double
     write("table.rb", "TABLE = {}; BALLAST = 'b' * 30_000_000")
     write("most.rb", "(1 << 17).times { TABLE[_1] = 1 }; OWN = (1..1 << 16).to_h { [_1, 1] }")
@@ -83,6 +107,14 @@ class LoadsTest < ReportTest
   end
 
   private
+
+  def loaded(source)
+    FileUtils.rm_rf("#{folder}/out")
+    write("app.rb", source)
+    succeed(*LAUNCHER, "--out", "out", RUBY, "app.rb")
+    rows = JSON.parse(report(*%w[out --by require --format json]).out)["rows"]
+    rows.to_h { [File.basename(_1["location"]), _1["memory_bytes"]] }
+  end
 
   def loads(*flags)
     FileUtils.rm_rf("#{folder}/out")
