@@ -49,7 +49,7 @@ void mw_object_add(struct mw_object object)
     if (mw_buffer_reserve(&objects, sizeof(object)) && charge(object.site, bytes_for_peak(&object)))
         mw_buffer_add(&objects, &object, sizeof(object));
     else
-        mw_objects_lost++;
+        mw_objects_lost += !object.load;
     objects.failed = false;
     if (objects.length > resident) {
         mw_memory_count((ptrdiff_t)(objects.length - resident));

@@ -20,28 +20,36 @@ static uint64_t draw(uint64_t bytes)
     return weight;
 }
 
-static void spend_patience(uint64_t bytes)
+/* Only the fiber that was loading can show that the load is over. */
+static void spend_patience(const struct mw_context *context, uint32_t load, uint64_t bytes)
 {
+    static _Atomic(const struct mw_context *) loader;
     int64_t patience = MW_LOAD(mw_loading_patience);
 
+    if (load)
+        MW_STORE(loader, context);
+    if (load || (MW_LOAD(loader) && MW_LOAD(loader) != context))
+        bytes /= SLOWER_IN_A_LOAD;
     /* Without the test, threads that make large blocks would all write one cache line. */
     if (patience > 0)
         MW_STORE(mw_loading_patience, (int32_t)MW_MAX(patience - (int64_t)bytes, 0));
 }
 
-uint32_t mw_load_of_sample(uint64_t bytes)
+uint32_t mw_current_load(uint64_t block_bytes)
 {
     const struct mw_context *context = mw_vm_context();
     enum mw_vm_access access = context ? mw_vm_begin_access(context) : MW_VM_NO_ACCESS;
     uint32_t load = 0;
 
-    if (access == MW_VM_FULL_ACCESS && !mw_may_be_loading() && mw_loading_is_near(context))
+    if (access == MW_VM_FULL_ACCESS && !mw_may_be_loading() && mw_loading_is_starting(context))
         MW_STORE(mw_loading_patience, MW_LOADING_PATIENCE);
     if (access == MW_VM_FULL_ACCESS && mw_may_be_loading())
         load = mw_loading_now(context);
     if (access != MW_VM_NO_ACCESS)
         mw_vm_end_access(context);
-    spend_patience(load ? bytes / SLOWER_IN_A_LOAD : bytes);
+    /* The GC's mark stack grows with the heap, and says nothing of what the program is doing. */
+    if (access != MW_VM_COLLECTING)
+        spend_patience(context, load, block_bytes);
     return load;
 }
 
@@ -50,7 +58,7 @@ struct mw_load_sample mw_load_sample_draw(size_t size, uint32_t site)
     /* Neither a quiet block nor one that sampling passed over has a real site. */
     uint64_t bytes = site != MW_SITE_NONE && site < MW_MAX_SITES ? draw(mw_weigh(size).bytes) : 0;
 
-    return (struct mw_load_sample){bytes ? mw_load_of_sample(bytes) : 0, bytes};
+    return (struct mw_load_sample){bytes ? mw_current_load(bytes) : 0, bytes};
 }
 
 void mw_load_sample_add(struct mw_load_sample sample, void *block, size_t size)

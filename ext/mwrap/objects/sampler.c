@@ -265,7 +265,7 @@ static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, co
 /* These have no stack or site, so they can lie closer together than the others. */
 static MW_NOINLINE void sample_for_load(VALUE object, size_t size)
 {
-    double gap = mw_sample_interval ? current.gap : MW_MIN(current.gap, MW_LOAD_GAP);
+    double gap = mw_sample_interval ? MW_MAX(current.gap, MW_LOAD_GAP) : MW_LOAD_GAP;
     double weight = weight_in(&load_samples, (double)size / gap) * current.weight;
 
     if (weight == 0 || mw_thread_state == MW_THREAD_BUSY || !is_sampling())
@@ -276,8 +276,8 @@ static MW_NOINLINE void sample_for_load(VALUE object, size_t size)
     struct mw_object sample = {object, (float)weight, .size = (uint16_t)size, current.number,
                                RB_BUILTIN_TYPE(object)};
 
-    sample.load = mw_load_of_sample((uint64_t)mw_object_bytes(&sample));
-    if (sample.load && !mw_scope_recall(mw_vm_context()).quiet)
+    sample.load = mw_current_load(0);
+    if (sample.load && !mw_scope_ask(mw_vm_context()).quiet)
         mw_object_add(sample);
     mw_resume_hooks(state);
     errno = saved_errno;

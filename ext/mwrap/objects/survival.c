@@ -29,7 +29,7 @@ static bool never(struct mw_object *object)
 
 static bool give_up(struct mw_object *object)
 {
-    mw_objects_lost++;
+    mw_objects_lost += !object->load;
     return never(object);
 }
 

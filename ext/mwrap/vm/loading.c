@@ -34,6 +34,11 @@ static bool is_require(const struct mw_frame *frame)
             method->called_id == require_relative);
 }
 
+static bool is_top(const struct mw_frame *frame)
+{
+    return mw_frame_runs_ruby(frame) && frame->iseq->body->type == MW_ISEQ_TOP;
+}
+
 /*
  * The file has no frame yet while it is read and compiled, and an extension never has one. A caller
  * in C, such as autoload, pushes no argument. The words there are then the program's own data,
@@ -78,12 +83,12 @@ static uint32_t below(uint32_t load, VALUE name, int line)
     return node ? node : load;
 }
 
-bool mw_loading_is_near(const struct mw_context *context)
+bool mw_loading_is_starting(const struct mw_context *context)
 {
     const struct mw_frame *outermost = mw_frames_end(context) - 2;
 
     for (const struct mw_frame *frame = context->frame;
-         frame <= outermost && frame - context->frame < NEAR_FRAMES; frame++) {
+         frame <= outermost && frame - context->frame < NEAR_FRAMES && !is_top(frame); frame++) {
         if (is_require(frame))
             return true;
     }
@@ -106,8 +111,7 @@ uint32_t mw_loading_now(const struct mw_context *context)
         if (is_require(frame)) {
             is_required = true;
             load = below(load, argument_of(context, frame), FEATURE_LINE);
-        } else if (is_required && mw_frame_runs_ruby(frame) &&
-                   frame->iseq->body->type == MW_ISEQ_TOP) {
+        } else if (is_required && is_top(frame)) {
             load = below(load, mw_frame_path(frame), PATH_LINE);
         }
     }

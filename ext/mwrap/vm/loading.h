@@ -5,8 +5,8 @@
 
 /*
  * Frames are searched for loads only while this is above 0. It is set whenever the top of a file or
- * of a class first allocates, or a large block is made near a `require`. It falls with each byte
- * that is made: slowly inside a load, but surely, since a whole program may run inside one.
+ * of a class first allocates, or a large block is made as a load starts. It falls with each byte
+ * of blocks: slowly inside a load, but surely, since a whole program may run inside one.
  */
 MW_SHARED _Atomic int32_t mw_loading_patience;
 
@@ -16,10 +16,10 @@ enum { MW_LOADING_PATIENCE = 2 << 20 };
 void mw_loading_init(void);
 
 /*
- * Whether one of the innermost few frames is a `require`, as while a file is read and compiled. It
- * needs MW_VM_FULL_ACCESS.
+ * Whether one of the innermost few frames is a `require` whose file is not running yet. It needs
+ * MW_VM_FULL_ACCESS.
  */
-bool mw_loading_is_near(const struct mw_context *context);
+bool mw_loading_is_starting(const struct mw_context *context);
 
 /*
  * A node of ledger/stacks.h, or 0 outside any load. Each `require` adds a frame with its argument

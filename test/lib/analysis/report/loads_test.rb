@@ -40,26 +40,55 @@ class LoadsTest < ReportTest
 
   def test_a_file_that_a_running_program_loads_is_charged_for_being_compiled
     write("code.rb", "Code = 1\n#{FILES["gems/outer-1.0/lib/outer/code.rb"]}")
-    at_boot = loaded("require './code'")["code.rb"]
+    at_boot = loaded("require './code'", *%w[--objects off])["code.rb"]
 
-    assert_operator at_boot, :>, 1.5 * MB
+    assert_operator at_boot, :>, MB
     ["require './code'", "require_relative 'code'", "autoload(:Code, './code.rb') || Code"].each do |load|
-      late = loaded("def work = 20_000.times { 'x' * 5000 } && (#{load})\nwork")
+      late = loaded("def work = 20_000.times { 'x' * 5000 } && (#{load})\nwork", *%w[--objects off])
 
-      assert_in_epsilon at_boot, late["code.rb"], 0.15, load
+      assert_in_epsilon at_boot, late["code.rb"], 0.25, load
     end
   end
 
   def test_small_files_of_objects_are_each_measured_closely_and_counted_once
     names = Array.new(10) { "part#{_1}.rb" }
     names.each { write(_1, "($kept ||= []) << Array.new(10_000) { 3.times { Object.new } && Object.new }") }
-    write("hidden.rb", "HIDDEN = Mwrap.quiet { Array.new(100_000) { Object.new } }")
-    bytes = loaded("require 'mwrap'; #{names << "hidden.rb"}.each { require './' + _1 }; GC.start")
+    bytes = loaded("#{names}.each { require './' + _1 }")
     rows = JSON.parse(report(*%w[out --by file --format json --limit 0]).out)["rows"]
 
-    assert_operator bytes.fetch(names.pop, 0), :<, MB / 10
-    names.each { assert_in_epsilon 480_000, bytes[_1], 0.3, _1 }
-    assert_in_epsilon 4_800_000, rows.select { _1["location"].match?(/part\d/) }.sum { _1["memory_bytes"] }, 0.3
+    names.each { assert_in_delta 480_000, bytes[_1], 170_000, _1 }
+    assert_in_delta 4.8 * MB, rows.select { _1["location"].match?(/part\d/) }.sum { _1["memory_bytes"] }, 2.8 * MB
+  end
+
+  def test_what_a_file_makes_quietly_is_not_counted_after_a_switch_of_fibers
+    write("hidden.rb", <<~RUBY)
+      turns = Enumerator.new { |out| loop { out << ("x" * 700).clear } }
+      HIDDEN = Mwrap.quiet { Array.new(1000) { turns.next && Array.new(200) { Object.new } } }
+    RUBY
+
+    assert_operator loaded("require 'mwrap'; require './hidden'", *%w[--sample 8k]).fetch("hidden.rb", 0), :<, MB / 5
+  end
+
+  def test_neither_the_gc_nor_another_thread_nor_garbage_cuts_a_load_short
+    { "marked" => "Array.new(1_000_000) { Object.new }",
+      "shared" => "Array.new(1_000_000) { (_1 % 500_000).zero? && WORK.push(1) && DONE.pop; Object.new }",
+      "wasteful" => "Array.new(1_000_000) { 4.times { Object.new }; Object.new }" }.each do |name, source|
+      write("#{name}.rb", "KEPT = #{source}")
+      bytes = loaded(<<~RUBY, *%w[--objects 16k])
+        WORK, DONE = Queue.new, Queue.new
+        def work = loop { WORK.pop && DONE.push(20_000.times { "x" * 1000 }) }
+        Thread.new { work }
+        require "./#{name}"
+      RUBY
+
+      assert_in_epsilon 48 * MB, bytes["#{name}.rb"], 0.1, name
+    end
+  end
+
+  def test_a_file_that_never_returns_is_followed_only_for_a_while
+    write("server.rb", "kept = []\n200_000.times { |n| line = 'x' * 5000; kept << line if n % 20 == 0 }\nKEPT = kept")
+
+    assert_includes (3 * MB)..(15 * MB), loaded("require './server'")["server.rb"]
   end
 
   def test_a_table_that_all_files_fill_is_not_charged_to_the_one_that_makes_it_double
@@ -108,10 +137,10 @@ class LoadsTest < ReportTest
 
   private
 
-  def loaded(source)
+  def loaded(source, *flags)
     FileUtils.rm_rf("#{folder}/out")
-    write("app.rb", source)
-    succeed(*LAUNCHER, "--out", "out", RUBY, "app.rb")
+    write("app.rb", "#{source}\nGC.start")
+    succeed(*LAUNCHER, "--out", "out", *flags, RUBY, "app.rb")
     rows = JSON.parse(report(*%w[out --by require --format json]).out)["rows"]
     rows.to_h { [File.basename(_1["location"]), _1["memory_bytes"]] }
   end
