@@ -12,8 +12,10 @@
 
 enum { ALIGNMENT = 16 };
 
-static const int faults[] = {SIGSEGV, SIGBUS, SIGABRT};
+/* Asked about an address that is no block, mimalloc may divide by zero, and others may trap. */
+static const int faults[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP};
 static struct sigaction old_actions[MW_COUNT(faults)];
+static sigset_t old_mask;
 static sigjmp_buf *landing;
 
 static void on_fault(int signal)
@@ -26,13 +28,19 @@ static void on_fault(int signal)
 void mw_catch_faults(void)
 {
     struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
+    sigset_t caught;
 
-    for (size_t i = 0; i < MW_COUNT(faults); i++)
+    sigemptyset(&caught);
+    for (size_t i = 0; i < MW_COUNT(faults); i++) {
         sigaction(faults[i], &action, &old_actions[i]);
+        sigaddset(&caught, faults[i]);
+    }
+    sigprocmask(SIG_UNBLOCK, &caught, &old_mask);
 }
 
 void mw_stop_catching_faults(void)
 {
+    sigprocmask(SIG_SETMASK, &old_mask, NULL);
     for (size_t i = 0; i < MW_COUNT(faults); i++)
         sigaction(faults[i], &old_actions[i], NULL);
 }

@@ -45,6 +45,13 @@ class HeapLiveNativeTest < MwrapTest
     end
   end
 
+  def test_a_dump_outlives_an_allocator_that_faults_at_a_guessed_pointer
+    preload = [LIBRARY, fixture_library("faulting_sizes.c"), ALLOCATORS[:jemalloc]].join(":")
+    freed = observe(CONTEXTS + CLEAR, env: { "LD_PRELOAD" => preload, "MWRAP" => "sample:32k,seed:1" })
+
+    assert_in_epsilon freed, heap("top", "heap.json")["rows"].first["native_bytes"], 0.2
+  end
+
   def test_a_size_that_an_extension_reports_is_not_counted_again
     observe(<<~RUBY)
       $cache = Array.new(100) { Fiddle::Pointer.malloc(100_000, Fiddle::RUBY_FREE).tap { _1[0, 100_000] = "\\0" * 100_000 } }
