@@ -9,8 +9,9 @@
 #include "locate/load_samples.h"
 #include "locate/locate.h"
 #include "objects/chance.h"
+#include "objects/keepers.h"
+#include "objects/points.h"
 #include "objects/survival.h"
-#include "runs/measure.h"
 #include "vm/portable.h"
 #include "vm/ractors.h"
 #include "vm/ruby_api.h"
@@ -34,12 +35,6 @@ struct segment {
     uint8_t number; /* see struct mw_object */
 };
 
-/* A series with one point at a random place in each unit of length. */
-struct points {
-    double until_next;
-    double rest_of_unit; /* after the next point */
-};
-
 MW_THREAD_LOCAL uint32_t mw_bytes_until_toss;
 
 static _Atomic size_t interval;
@@ -48,9 +43,9 @@ static _Atomic(const char *) problem;
 /* The rest is for the main Ractor, under its GVL. */
 static struct segment current;
 static struct segment next;
-static struct points wins;
-static struct points samples;
-static struct points load_samples;
+static struct mw_points wins;
+static struct mw_points samples;
+static struct mw_points load_samples;
 static bool has_object_hook;
 static bool has_stand_in;
 static bool has_gc_hook;
@@ -60,30 +55,6 @@ static size_t made_at_last_gc;
 static uint64_t tosses_to_stay;
 
 static void on_new_object(VALUE unused, rb_trace_arg_t *event);
-
-static void draw_next_point(struct points *points)
-{
-    double place = mw_draw_uniform();
-
-    points->until_next += points->rest_of_unit + place;
-    points->rest_of_unit = 1 - place;
-}
-
-/* The mean result is `length`, whatever the lengths are and in whatever order they come. */
-MW_INLINE unsigned points_in(struct points *points, double length)
-{
-    unsigned count = 0;
-
-    for (points->until_next -= length; points->until_next <= 0; count++)
-        draw_next_point(points);
-    return count;
-}
-
-/* How many objects one stands for that takes up `share` of the gap, or 0 if it is no sample. */
-MW_INLINE double weight_in(struct points *points, double share)
-{
-    return share >= 1 ? 1 : points_in(points, share) / share;
-}
 
 size_t mw_sampler_interval(void)
 {
@@ -223,40 +194,24 @@ static void toss(void)
 
     next = (struct segment){1, gap_for(size, chance), 0};
     if (chance < 1) {
-        next.weight = points_in(&wins, chance) / chance;
+        next.weight = mw_points_in(&wins, chance) / chance;
         next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
     }
     if (next_segment_differs())
         mw_vm_queue_toss();
 }
 
-static void charge_runs(struct mw_object *sample)
-{
-    unsigned lane = mw_scope_recall(mw_vm_context()).lane;
-
-    sample->stamp = mw_run_stamp(lane);
-    if (!sample->stamp)
-        return;
-    sample->run_bytes = mw_run_add_object(lane, sample->site, sample->size, sample->weight,
-                                          mw_heap_count(MW_OBJECTS_MADE));
-    mw_measure_saw_growth(lane);
-}
-
-static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, const void *caller)
+static MW_NOINLINE void take_sample(mw_sample_keeper *keep, VALUE object, size_t size,
+                                    double weight, const void *caller)
 {
     int saved_errno = errno;
 
     if (mw_thread_state != MW_THREAD_BUSY && is_sampling()) {
         uint8_t state = mw_suspend_hooks();
-        struct mw_origin origin = mw_locate_object(object, caller);
-        struct mw_object sample = {
-            object,         (float)weight,          origin.site, origin.generation, (uint16_t)size,
-            current.number, RB_BUILTIN_TYPE(object)};
+        struct mw_object sample = {object, (float)weight, .size = (uint16_t)size, current.number,
+                                   RB_BUILTIN_TYPE(object)};
 
-        if (origin.site != MW_SITE_NONE) {
-            charge_runs(&sample);
-            mw_object_add(sample);
-        }
+        keep(&sample, caller);
         mw_resume_hooks(state);
     }
     errno = saved_errno;
@@ -266,21 +221,10 @@ static MW_NOINLINE void take_sample(VALUE object, size_t size, double weight, co
 static MW_NOINLINE void sample_for_load(VALUE object, size_t size)
 {
     double gap = mw_sample_interval ? MW_MAX(current.gap, MW_LOAD_GAP) : MW_LOAD_GAP;
-    double weight = weight_in(&load_samples, (double)size / gap) * current.weight;
+    double weight = mw_points_weight(&load_samples, (double)size / gap) * current.weight;
 
-    if (weight == 0 || mw_thread_state == MW_THREAD_BUSY || !is_sampling())
-        return;
-
-    int saved_errno = errno;
-    uint8_t state = mw_suspend_hooks();
-    struct mw_object sample = {object, (float)weight, .size = (uint16_t)size, current.number,
-                               RB_BUILTIN_TYPE(object)};
-
-    sample.load = mw_current_load(0);
-    if (sample.load && !mw_scope_ask(mw_vm_context()).quiet)
-        mw_object_add(sample);
-    mw_resume_hooks(state);
-    errno = saved_errno;
+    if (weight > 0)
+        take_sample(mw_keep_for_load, object, size, weight, NULL);
 }
 
 /*
@@ -320,10 +264,10 @@ static void on_new_object(VALUE unused, rb_trace_arg_t *event)
 
     size_t size = mw_slot_size(object);
     double weight =
-        is_thread_in_focus(object) ? 1 : weight_in(&samples, (double)size / current.gap);
+        is_thread_in_focus(object) ? 1 : mw_points_weight(&samples, (double)size / current.gap);
 
     if (MW_UNLIKELY(weight > 0))
-        take_sample(object, size, weight * current.weight, MW_CALLER);
+        take_sample(mw_keep_for_site, object, size, weight * current.weight, MW_CALLER);
     if (MW_UNLIKELY(mw_may_be_loading()))
         sample_for_load(object, size);
 }
@@ -437,9 +381,9 @@ void mw_sampler_start(size_t wanted)
     mw_survival_start();
     mw_chance_start(
         MW_MAX(MW_MIN((double)LEAST_GAP / (double)wanted, 1), 1.0 / MOST_SEGMENTS_FOR_ONE));
-    draw_next_point(&wins);
-    draw_next_point(&samples);
-    draw_next_point(&load_samples);
+    mw_points_draw(&wins);
+    mw_points_draw(&samples);
+    mw_points_draw(&load_samples);
     has_gc_hook = true;
     add_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_END_MARK |
                               RUBY_INTERNAL_EVENT_GC_END_SWEEP);

@@ -138,16 +138,17 @@ class LoadsTest < ReportTest
   private
 
   def loaded(source, *flags)
-    FileUtils.rm_rf("#{folder}/out")
     write("app.rb", "#{source}\nGC.start")
-    succeed(*LAUNCHER, "--out", "out", *flags, RUBY, "app.rb")
-    rows = JSON.parse(report(*%w[out --by require --format json]).out)["rows"]
-    rows.to_h { [File.basename(_1["location"]), _1["memory_bytes"]] }
+    run_app(*flags)["rows"].to_h { [File.basename(_1["location"]), _1["memory_bytes"]] }
   end
 
   def loads(*flags)
-    FileUtils.rm_rf("#{folder}/out")
     FILES.merge("app.rb" => APP).each { |name, text| write(name, text) }
+    run_app(*flags)
+  end
+
+  def run_app(*flags)
+    FileUtils.rm_rf("#{folder}/out")
     succeed(*LAUNCHER, "--out", "out", *flags, RUBY, "app.rb")
     JSON.parse(report(*%w[out --by require --format json]).out)
   end
