@@ -92,6 +92,8 @@ task "test:ruby_suite" => :compile do
   ruby "test/ruby_suite/compare.rb", source
 end
 
+Dir.glob("test/platforms/*.rake").each { |tasks| load tasks }
+
 namespace :lint do
   c_files = SOURCES + FileList["{test,bench}/**/*.{c,h,cpp}"]
 

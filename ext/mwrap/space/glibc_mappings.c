@@ -35,11 +35,11 @@ static uintptr_t static_data_end(struct mw_glibc_mappings *glibc)
 
 /*
  * glibc keeps a thread's descriptor at the top of its stack. It is recognised by its empty list of
- * robust mutexes.
+ * robust mutexes, which on aarch64 lies up to 452 words down.
  */
 static bool is_stack_top(int memory, uintptr_t top)
 {
-    enum { RECORD_WORDS = 384 };
+    enum { RECORD_WORDS = 512 };
     uintptr_t words[RECORD_WORDS];
     uintptr_t first = top - sizeof(words);
     uintptr_t list_to_lock =
