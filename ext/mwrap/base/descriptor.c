@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/libc.h"
+
 enum { TIMEOUT_MILLISECONDS = 10000 };
 
 bool mw_host_keeps_standard_descriptors;
@@ -121,11 +123,9 @@ void mw_close_all_but(int kept)
 {
     struct rlimit limit;
 
-#ifdef SYS_close_range
     if ((kept <= 0 || syscall(SYS_close_range, 0, kept - 1, 0) == 0) &&
         syscall(SYS_close_range, kept + 1, ~0U, 0) == 0)
         return;
-#endif
     getrlimit(RLIMIT_NOFILE, &limit);
     for (int fd = 0; (rlim_t)fd < MW_MIN(limit.rlim_cur, 1 << 20); fd++) {
         if (fd != kept)
@@ -148,7 +148,8 @@ void mw_each_name_in(int folder, void (*visit)(const char *name, void *argument)
     _Alignas(struct dirent64) char entries[4096];
 
     lseek(folder, 0, SEEK_SET);
-    for (ssize_t length; (length = getdents64(folder, entries, sizeof(entries))) > 0;) {
+    for (ssize_t length;
+         (length = syscall(SYS_getdents64, folder, entries, sizeof(entries))) > 0;) {
         for (ssize_t at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen)
             visit(((struct dirent64 *)(entries + at))->d_name, argument);
     }

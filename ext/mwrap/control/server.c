@@ -12,6 +12,7 @@
 #include "base/descriptor.h"
 #include "base/fork.h"
 #include "base/guard.h"
+#include "base/libc.h"
 #include "base/own_thread.h"
 #include "base/say.h"
 #include "base/settings.h"
@@ -38,10 +39,8 @@ static struct mw_client clients[MAX_CLIENTS];
 
 static bool take_own_descriptors(void)
 {
-#if defined(SYS_close_range) && defined(CLOSE_RANGE_UNSHARE)
     if (syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0)
         return true;
-#endif
     if (unshare(CLONE_FILES) != 0)
         return false;
     mw_close_all_but(-1);

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/guard.h"
+#include "base/libc.h"
 #include "base/lock.h"
 #include "base/procfs.h"
 
@@ -205,7 +206,7 @@ void mw_copy_close(struct mw_copy *copy)
  * holder. */
 bool mw_copies_end(void)
 {
-    if (slots_owner != mw_this_process() || ending_thread == gettid())
+    if (slots_owner != mw_this_process() || ending_thread == mw_thread_id())
         return false;
     for (uint64_t deadline = mw_milliseconds() + KILL_MILLISECONDS; !mw_try_lock(&lock);
          mw_sleep_microseconds(POLL_MICROSECONDS)) {
@@ -216,7 +217,7 @@ bool mw_copies_end(void)
         slots[i].was_cut_short |= !is_reaped(&slots[i]);
         kill_and_reap(&slots[i]);
     }
-    ending_thread = gettid();
+    ending_thread = mw_thread_id();
     return true;
 }
 

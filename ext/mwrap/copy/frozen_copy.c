@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/libc.h"
 #include "base/memory.h"
 #include "base/procfs.h"
 #include "copy/copy.h"
@@ -117,7 +118,7 @@ bool mw_frozen_copy_start(struct mw_copy *copy, uint64_t needed, mw_frozen_copy_
     struct job job = {copy,
                       work,
                       argument,
-                      {mw_proc_open("/proc/self/task"), gettid()},
+                      {mw_proc_open("/proc/self/task"), mw_thread_id()},
                       mw_memory_map(2L * STACK_SIZE)};
     pid_t pid = mw_copy_start(copy, needed, make_best_copy, &job);
 

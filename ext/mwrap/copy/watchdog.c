@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/fork.h"
+#include "base/libc.h"
 #include "base/procfs.h"
 #include "copy/copy.h"
 
@@ -68,7 +69,7 @@ static void on_tick(int signal)
     (void)signal;
     if (getppid() != this_copy->host)
         syscall(SYS_exit_group, MW_COPY_ORPHANED);
-    if (gettid() != getpid())
+    if (mw_thread_id() != getpid())
         return;
     if (output)
         end_if_stuck();

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
+#include "base/libc.h"
 #include "base/mappings.h"
 #include "base/next.h"
 #include "hooks/enter.h"

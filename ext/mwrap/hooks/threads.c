@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "base/libc.h"
 #include "base/lock.h"
 #include "base/next.h"
 #include "hooks/enter.h"
@@ -85,7 +86,7 @@ static int add_destructor(void (*destructor)(void *), void *argument, void *obje
     __typeof__(add_destructor) *next = MW_ACQUIRE(hook.next);
     int result = next(destructor, argument, object);
 
-    if (!mw_vm_thread_ended && gettid() != getpid()) {
+    if (!mw_vm_thread_ended && mw_thread_id() != getpid()) {
         uint8_t state = mw_suspend_hooks();
 
         next(mw_vm_mark_thread_ended, NULL, &mw_vm);

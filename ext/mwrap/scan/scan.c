@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/guard.h"
+#include "base/libc.h"
 #include "base/mappings.h"
 #include "base/procfs.h"
 #include "copy/frozen_copy.h"
@@ -57,7 +58,7 @@ static uintptr_t floor_above_exit(uintptr_t floor)
     uintptr_t exit_code = (uintptr_t)dlsym(RTLD_NEXT, "exit");
     uintptr_t stack_end = (uintptr_t)__libc_stack_end;
 
-    if (gettid() != getpid() || stack_end - floor > FRAMES_SIZE)
+    if (mw_thread_id() != getpid() || stack_end - floor > FRAMES_SIZE)
         return floor;
     for (const uintptr_t *word = (const uintptr_t *)floor; (uintptr_t)word < stack_end; word++) {
         if (*word - exit_code - 1 < EXIT_CODE_SIZE)

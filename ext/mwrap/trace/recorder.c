@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/guard.h"
+#include "base/libc.h"
 #include "base/lock.h"
 #include "base/memory.h"
 #include "trace/trace_file.h"
@@ -194,7 +195,7 @@ static void name_thread(void)
 {
     if (MW_UNLIKELY(thread.epoch != epoch)) {
         thread.epoch = epoch;
-        thread.number = gettid() == getpid() ? 0 : ++thread_count;
+        thread.number = mw_thread_id() == getpid() ? 0 : ++thread_count;
         if (thread.number)
             pthread_setspecific(thread_end_key, &thread_end_key);
     }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/guard.h"
+#include "base/libc.h"
 
 MW_THREAD_LOCAL bool mw_thread_is_assumed_dead;
 
@@ -14,7 +15,7 @@ void mw_vm_mark_thread_ended(void *unused)
 
 void mw_thread_assume_dead(void)
 {
-    mw_thread_is_assumed_dead = !mw_vm_thread_ended && gettid() != getpid();
+    mw_thread_is_assumed_dead = !mw_vm_thread_ended && mw_thread_id() != getpid();
     mw_vm_thread_ended |= mw_thread_is_assumed_dead;
 }
 
