@@ -10,6 +10,7 @@
 #include "lifecycle/exit.h"
 #include "lifecycle/load.h"
 #include "snapshot/location.h"
+#include "vm/features.h"
 #include "vm/scope.h"
 #include "vm/vm.h"
 
@@ -103,6 +104,7 @@ void Init_mwrap(void)
         return;
 
     rb_ext_ractor_safe(true);
+    mw_features_check_gc();
     if (mw_is_tracking()) {
         mw_boot();
         mw_boot_start_threads();

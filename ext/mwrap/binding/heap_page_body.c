@@ -5,9 +5,14 @@
 #include "base/guard.h"
 #include "binding/binding.h"
 #include "ledger/pages.h"
+#include "vm/features.h"
 
 static struct mw_page_stats read_stats(void)
 {
+    if (mw_is_tracking() && mw_why_off(MW_FEATURE_PAGES))
+        rb_raise(rb_path2class("Mwrap::Error"), "cannot follow Ruby's heap pages, because %s.",
+                 mw_why_off(MW_FEATURE_PAGES));
+
     uint8_t state = mw_suspend_hooks();
     struct mw_page_stats stats = mw_page_stats();
 

@@ -11,10 +11,10 @@
 #include "base/settings.h"
 #include "binding/binding.h"
 #include "ledger/sampling.h"
-#include "lifecycle/boot.h"
 #include "lifecycle/late_start.h"
 #include "lifecycle/load.h"
 #include "snapshot/checksum.h"
+#include "vm/features.h"
 #include "vm/vm.h"
 
 static VALUE text_or_nil(const char *text)
@@ -30,17 +30,25 @@ static VALUE allocator_path(void)
     return text_or_nil(path && !path[0] ? program_invocation_name : path);
 }
 
+static VALUE features_that_are_off(void)
+{
+    VALUE hash = rb_hash_new();
+
+    for (enum mw_feature feature = 0; feature < MW_FEATURES; feature++) {
+        if (mw_why_off(feature))
+            mw_hash_set(hash, mw_feature_names[feature], text_or_nil(mw_why_off(feature)));
+    }
+    return hash;
+}
+
 static VALUE status(VALUE self)
 {
     VALUE hash = rb_hash_new();
-    enum mw_vm_phase phase = mw_vm.phase;
-    const char *lines = phase == MW_VM_FAST ? "fast" : phase == MW_VM_PORTABLE ? "portable" : NULL;
 
     (void)self;
     mw_hash_set(hash, "problem", text_or_nil(mw_problem()));
     mw_hash_set(hash, "allocator", allocator_path());
-    mw_hash_set(hash, "lines", text_or_nil(lines));
-    mw_hash_set(hash, "portable_reason", text_or_nil(mw_boot_portable_reason()));
+    mw_hash_set(hash, "off", features_that_are_off());
     return hash;
 }
 

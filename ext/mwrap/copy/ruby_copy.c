@@ -16,6 +16,7 @@
 #include "base/next.h"
 #include "copy/exec.h"
 #include "ledger/shard.h"
+#include "vm/features.h"
 #include "vm/object_tracing.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -150,12 +151,21 @@ static pid_t clone_process(void *unused)
 void mw_ruby_copy_start(struct mw_ruby_copy *dump)
 {
     static const struct mw_copy_kind kind = {"mwrap dump", "the heap dump", "an hour", 3600000};
+
+    dump->copy.kind = &kind;
+    if (mw_why_off(MW_FEATURE_HEAP)) {
+        snprintf(dump->copy.problem, sizeof(dump->copy.problem),
+                 "the heap dump cannot be made, because %s. Use ObjectSpace.dump_all.",
+                 mw_why_off(MW_FEATURE_HEAP));
+        return;
+    }
+
     /* The copy's GC may write to any page of Ruby's heap, and so may the program meanwhile. */
-    uint64_t needed = rb_gc_stat(rb_id2sym(rb_intern("heap_allocated_pages"))) * MW_HEAP_PAGE_SIZE;
+    uint64_t needed =
+        rb_gc_stat(rb_id2sym(rb_intern("heap_allocated_pages"))) * mw_heap_page_size();
 
     if (mw_is_recording())
         needed += BYTES_TO_FIND_AN_OWNER * mw_shards_record_count();
-    dump->copy.kind = &kind;
     if (dump->tries++ == 0) {
         void *shared = mw_next.mmap(NULL, sizeof(*dump->shared), PROT_READ | PROT_WRITE,
                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -22,6 +22,7 @@
 #include "snapshot/archive.h"
 #include "trace/recorder.h"
 #include "trace/trace_hooks.h"
+#include "vm/features.h"
 #include "vm/frames.h"
 #include "vm/gc.h"
 #include "vm/heap_usage.h"
@@ -31,8 +32,6 @@
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 #include "watch/watch.h"
-
-static const char *portable_reason;
 
 /* Registered before any at_exit block, so it runs after them all. */
 static void after_exit_handlers(VALUE unused)
@@ -90,13 +89,13 @@ static VALUE join_ruby(VALUE unused)
         mw_load_path_extend();
     mw_frames_init();
     mw_loading_init();
-    portable_reason =
-        mw_settings.options.portable ? "MWRAP has locate:portable" : mw_layout_verify(&mw_vm.slots);
-    if (portable_reason)
+    mw_features_check_gc();
+    mw_features_check_frames();
+    if (mw_why_off(MW_FEATURE_FRAMES))
         mw_portable_init();
     if (mw_vm_interpreter()->is_the_program)
         mw_ruby_hooks_put_before_program();
-    mw_vm.phase = portable_reason ? MW_VM_PORTABLE : MW_VM_FAST;
+    mw_vm.phase = mw_why_off(MW_FEATURE_FRAMES) ? MW_VM_PORTABLE : MW_VM_FAST;
     return Qnil;
 }
 
@@ -231,9 +230,4 @@ void mw_follow_forks(void)
 {
     following_in = getpid();
     pthread_atfork(NULL, NULL, in_forked_child);
-}
-
-const char *mw_boot_portable_reason(void)
-{
-    return portable_reason;
 }

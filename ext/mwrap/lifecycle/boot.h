@@ -25,6 +25,3 @@ void mw_boot_watch_objects(void);
 
 /* Registers the atfork handler. Call it once. */
 void mw_follow_forks(void);
-
-/* Why the portable path is in use, or NULL. */
-const char *mw_boot_portable_reason(void);

@@ -21,6 +21,7 @@
 #include "snapshot/dump.h"
 #include "snapshot/summary.h"
 #include "trace/recorder.h"
+#include "vm/features.h"
 #include "vm/vm.h"
 
 static _Atomic bool program_loaded_mwrap;
@@ -163,6 +164,9 @@ static void write_output(void)
     /* This goes to standard error, because the dump's format has no place for it. */
     if (mw_dump_was_asked_for() && mw_settings.options.sample && mw_is_launched_process())
         mw_say("the dump's figures are estimates, from sampling");
+    if (mw_settings.options.dump_heap & (MW_DUMP_PAGE_STATS | MW_DUMP_LIVE_PAGES) &&
+        mw_dump_was_asked_for() && mw_why_off(MW_FEATURE_PAGES))
+        mw_say("the dump may lack Ruby's heap pages, because %s", mw_why_off(MW_FEATURE_PAGES));
     say_what_was_dropped();
     if (mw_bypasses[0] && (wants_summary() || mw_dump_was_asked_for()))
         mw_say("the program called %s, which mwrap does not track, so the figures may miss blocks "

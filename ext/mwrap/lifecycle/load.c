@@ -64,6 +64,10 @@ static void find_problem(void)
     } else if (!mw_is_own_address(mw_first.malloc) && !malloc_reaches_hooks()) {
         mw_disable_hooks();
         describe_allocator_ahead();
+    } else if (mw_vm.phase == MW_VM_FOREIGN && mw_vm_interpreter()->path) {
+        snprintf(problem, sizeof(problem),
+                 "no Ruby lines: this Ruby does not export the symbols that mwrap starts by. Look "
+                 "for a newer mwrap.");
     } else if (mw_vm.phase == MW_VM_FOREIGN) {
         snprintf(problem, sizeof(problem),
                  "no Ruby lines: this mwrap.so was built for Ruby %d.%d, and the program runs "

@@ -7,6 +7,7 @@
 #include "locate/native.h"
 #include "locate/released_calls.h"
 #include "locate/unwind.h"
+#include "vm/features.h"
 #include "vm/portable.h"
 #include "vm/preexisting_threads.h"
 #include "vm/slots.h"
@@ -209,6 +210,10 @@ uint32_t mw_locate_with_stack(const void *caller)
 
 uint32_t mw_locate_mapping(const void *caller, mw_stamp *stamp)
 {
+    /* The line that runs as the heap grows is seldom the one that filled it. */
+    if (mw_may_map_unknown_heap(caller))
+        return MW_SITE_NONE;
+
     struct answer answer = ask_if_ruby(caller);
 
     if ((answer.scope.lane || (answer.is_ruby_thread && mw_focus_is_on())) &&

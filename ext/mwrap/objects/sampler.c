@@ -12,6 +12,7 @@
 #include "objects/keepers.h"
 #include "objects/points.h"
 #include "objects/survival.h"
+#include "vm/features.h"
 #include "vm/portable.h"
 #include "vm/ractors.h"
 #include "vm/ruby_api.h"
@@ -367,10 +368,10 @@ void mw_sampler_start(size_t wanted)
     problem = NULL;
     if (!wanted || interval || !mw_vm_is_running())
         return;
-    if (!mw_slots_init()) {
-        problem = "mwrap does not know this Ruby's GC";
+    problem = mw_why_off(MW_FEATURE_OBJECTS);
+    if (problem)
         return;
-    }
+    mw_slots_init();
     if (mw_vm_has_other_ractors() || mw_ractors_are_running() ||
         !mw_ractors_watch(MW_WATCH_FOR_SAMPLING, end_beside_ractors)) {
         problem = RACTOR_PROBLEM;

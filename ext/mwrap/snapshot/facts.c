@@ -19,6 +19,7 @@
 #include "ledger/tally.h"
 #include "locate/locate.h"
 #include "objects/sampler.h"
+#include "vm/features.h"
 #include "vm/gc.h"
 #include "vm/vm.h"
 
@@ -125,6 +126,18 @@ static void add_objects(struct mw_buffer *buffer)
         mw_add_text(buffer, "objects_problem", problem);
 }
 
+static void add_features(struct mw_buffer *buffer)
+{
+    char key[32];
+
+    for (enum mw_feature feature = 0; feature < MW_FEATURES; feature++) {
+        if (mw_why_off(feature)) {
+            snprintf(key, sizeof(key), "off.%s", mw_feature_names[feature]);
+            mw_add_text(buffer, key, mw_why_off(feature));
+        }
+    }
+}
+
 static void add_ruby(struct mw_buffer *buffer)
 {
     static const char *const libraries[] = {MW_RUBY_LIBRARIES};
@@ -152,5 +165,6 @@ void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid)
     add_ledger(buffer);
     add_objects(buffer);
     add_bypasses(buffer);
+    add_features(buffer);
     add_ruby(buffer);
 }

@@ -9,6 +9,7 @@
 #include "objects/sampler.h"
 #include "snapshot/location.h"
 #include "snapshot/survey.h"
+#include "vm/features.h"
 
 enum { BYTES_WIDTH = 15, BLOCKS_WIDTH = 12, INDENT = BYTES_WIDTH + BLOCKS_WIDTH + 5 };
 
@@ -206,6 +207,9 @@ static void say_heading(struct mw_text *text, const struct mw_summary *summary, 
                        "\nObjects and mappings are left out: there was no memory to count them");
     else if (summary->object_problem)
         mw_text_format(text, "\nRuby's objects are left out, because %s", summary->object_problem);
+    if (mw_why_off(MW_FEATURE_FRAMES))
+        mw_text_format(text, "\nLines come from Ruby's public API, and may be 0 under a JIT: %s",
+                       mw_why_off(MW_FEATURE_FRAMES));
     if (total->blocks > 0 || memory_of(total) > 0)
         mw_text_format(text, "\n%*s %*s  location", BYTES_WIDTH, "live bytes", BLOCKS_WIDTH,
                        "blocks");

@@ -9,6 +9,8 @@ struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
 _Atomic unsigned mw_gc_stat_count;
 _Atomic uint32_t mw_last_major_gc;
 
+static _Atomic bool tells_of_major_gcs;
+
 static int learn_key(VALUE key, VALUE value, VALUE unused)
 {
     unsigned count = mw_gc_stat_count;
@@ -52,18 +54,37 @@ static void follow_major_gcs(void)
     count_seen = count;
 }
 
+static bool has_key(VALUE hash, const char *key)
+{
+    return !NIL_P(rb_hash_lookup(hash, rb_id2sym(rb_intern(key))));
+}
+
+/* Each GC has its own keys, and Ruby raises when it is asked for any other. */
+static void learn_keys(void)
+{
+    VALUE all = rb_hash_new();
+
+    rb_gc_stat(all);
+    rb_hash_foreach(all, learn_key, Qnil);
+    if (has_key(all, "major_gc_count")) {
+        rb_gc_latest_gc_info(all);
+        tells_of_major_gcs = has_key(all, "state");
+    }
+}
+
 void mw_gc_stats_refresh(void)
 {
     static atomic_flag has_keys = ATOMIC_FLAG_INIT;
 
-    if (!atomic_flag_test_and_set(&has_keys)) {
-        VALUE all = rb_hash_new();
-        rb_gc_stat(all);
-        rb_hash_foreach(all, learn_key, Qnil);
-    }
+    if (!mw_vm_sees_main_gc() && !mw_vm_is_main_ractor())
+        return;
+    if (!atomic_flag_test_and_set(&has_keys))
+        learn_keys();
+    mw_vm_ask_generation();
     for (unsigned i = 0; i < MW_ACQUIRE(mw_gc_stat_count); i++)
         MW_STORE(mw_gc_stats[i].value, rb_gc_stat(mw_gc_stats[i].symbol));
-    follow_major_gcs();
+    if (tells_of_major_gcs)
+        follow_major_gcs();
 }
 
 void mw_collect_garbage(void)
@@ -71,13 +92,20 @@ void mw_collect_garbage(void)
     VALUE was_disabled = rb_gc_enable();
 
     rb_gc_start();
-    mw_vm_ask_generation(); /* so that native threads' next blocks are younger than this GC */
+
+    /* This also makes native threads' next blocks younger than this GC. */
+    uint32_t count = mw_gc_count();
+
+    if (!tells_of_major_gcs)
+        mw_last_major_gc = count;
     if (RTEST(was_disabled))
         rb_gc_disable();
 }
 
 uint32_t mw_gc_count(void)
 {
+    if (!MW_RUBY_IS_KNOWN)
+        return mw_vm_generation();
     if (mw_vm_hold()) {
         mw_vm_ask_generation();
         mw_vm_release();

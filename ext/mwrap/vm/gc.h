@@ -16,7 +16,8 @@ MW_SHARED _Atomic unsigned mw_gc_stat_count;
 
 /*
  * A block or object from before this generation has been through a major GC that is over, so it was
- * no garbage then. 0 if there has been none. As of the last refresh.
+ * no garbage then. 0 if there has been none. As of the last refresh. With a GC that does not tell
+ * of major ones, only those of mw_collect_garbage count.
  */
 MW_SHARED _Atomic uint32_t mw_last_major_gc;
 
@@ -28,6 +29,7 @@ void mw_collect_garbage(void);
 
 /*
  * The true GC count, for any thread. Outside Ruby's threads, mw_vm_generation misses each GC until
- * a Ruby thread next allocates or frees a block.
+ * a Ruby thread next allocates or frees a block. So does this on a newer Ruby, whose count may be
+ * that of the calling thread's Ractor.
  */
 uint32_t mw_gc_count(void);

@@ -14,8 +14,8 @@ MW_THREAD_LOCAL bool mw_heap_page_needs_record;
 
 bool mw_heap_saw_map(uintptr_t start, size_t size, int protection, int flags)
 {
-    bool fits = size == 2 * page_size && protection == (PROT_READ | PROT_WRITE) &&
-                flags == (MAP_PRIVATE | MAP_ANONYMOUS);
+    bool fits = MW_RUBY_IS_KNOWN && size == 2 * page_size &&
+                protection == (PROT_READ | PROT_WRITE) && flags == (MAP_PRIVATE | MAP_ANONYMOUS);
 
     candidate = fits ? (uint32_t)start | 1 : 0;
     return fits;

@@ -4,6 +4,7 @@
 
 #include "base/guard.h"
 #include "base/memory.h"
+#include "vm/features.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
@@ -91,8 +92,7 @@ static VALUE walk_heap(VALUE walk)
 static bool may_walk(void)
 {
     mw_vm_look_for_ractor();
-    return mw_vm_is_running() && !mw_vm_has_other_ractors() && rb_objspace_each_objects &&
-           rb_obj_memsize_of && rb_imemo_name;
+    return mw_vm_is_running() && !mw_vm_has_other_ractors() && !mw_why_off(MW_FEATURE_HEAP);
 }
 
 struct mw_heap_usage *mw_heap_usage_measure(void)

@@ -19,8 +19,8 @@ struct mw_heap_usage {
 
 /*
  * Needs the GVL, and the hooks must not be suspended, because it finishes any GC that is under way.
- * It creates no Ruby object. Returns NULL if there is no memory, or if other Ractors may be
- * changing the heap.
+ * It creates no Ruby object. Returns NULL if there is no memory, if other Ractors may be changing
+ * the heap, or if MW_FEATURE_HEAP is off.
  */
 struct mw_heap_usage *mw_heap_usage_measure(void);
 

@@ -183,8 +183,8 @@ const char *mw_layout_verify(struct mw_thread_slots *slots)
 {
     struct check check = {slots, "the self-check did not run"};
 
-    if (MW_RUBY_VERSION > MW_NEWEST_KNOWN_RUBY)
-        return "this Ruby is newer than the ones that mwrap knows";
+    if (!rb_iseq_path || !rb_iseq_line_no || !rb_iseq_label || !rb_iseq_base_label)
+        return "this Ruby does not export the functions for its compiled code";
     if (!find_slots(slots))
         return "its thread-local context was not found";
     /* From inside a block written in C, so that there is a frame to skip. */

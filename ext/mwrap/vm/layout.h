@@ -1,6 +1,6 @@
 /*
  * All that mwrap assumes about Ruby's private structures. It holds for Ruby 3.1 to 4.0. layout.c
- * has the accessors, and checks the frames against the running Ruby before anything relies on them.
+ * has the accessors, and features.h says what is off where it does not hold.
  */
 #pragma once
 
@@ -10,7 +10,11 @@
 #define MW_FRAME_WORDS (MW_RUBY_VERSION >= 303 ? 7 : 8)
 #endif
 
-enum { MW_NEWEST_KNOWN_RUBY = 400 };
+#ifndef MW_NEWEST_KNOWN_RUBY
+#define MW_NEWEST_KNOWN_RUBY 400
+#endif
+
+enum { MW_RUBY_IS_KNOWN = MW_RUBY_VERSION <= MW_NEWEST_KNOWN_RUBY };
 
 /* Words around a frame's `environment`, and flags in its word 0. */
 enum { MW_ENVIRONMENT_LAST_ARGUMENT = -3, MW_ENVIRONMENT_METHOD = -2, MW_ENVIRONMENT_OUTER = -1 };

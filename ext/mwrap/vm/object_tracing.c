@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "base/say.h"
+#include "vm/features.h"
 #include "vm/ractors.h"
 #include "vm/ruby_api.h"
 
@@ -96,6 +97,8 @@ const char *mw_object_tracing_set(enum mw_tracing_user user, bool is_wanted)
     unsigned wanted = is_wanted ? users | user : users & ~user;
     int raised = 0;
 
+    if (is_wanted && user == MW_TRACE_FOR_DUMPS && mw_why_off(MW_FEATURE_HEAP))
+        return mw_why_off(MW_FEATURE_HEAP);
     if (users && wanted)
         users = wanted;
     else if (users != wanted)

@@ -18,7 +18,8 @@ static bool has_jit(const char *name)
 
 void mw_portable_init(void)
 {
-    cannot_tell = (has_jit("YJIT") && !&rb_yjit_enabled_p) || (has_jit("ZJIT") && !&rb_zjit_entry);
+    cannot_tell = !MW_RUBY_IS_KNOWN || (has_jit("YJIT") && !&rb_yjit_enabled_p) ||
+                  (has_jit("ZJIT") && !&rb_zjit_entry);
 }
 
 /* A JIT can be switched on at any time. */

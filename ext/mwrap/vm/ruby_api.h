@@ -31,8 +31,9 @@ const char *rb_imemo_name(int type);
 size_t rb_obj_memsize_of(VALUE object);
 size_t rb_gc_obj_slot_size(VALUE object);   /* from 3.2 */
 VALUE rb_gc_disable_no_rest(void);          /* from 3.3 */
-bool rb_gc_pointer_to_heap_p(VALUE object); /* from 3.4, as is the next */
+bool rb_gc_pointer_to_heap_p(VALUE object); /* from 3.4, as are the next two */
 const char *rb_gc_active_gc_name(void);
+int rb_gc_modular_gc_loaded_p(void);
 int rb_objspace_marked_object_p(VALUE object);                    /* up to 3.3 */
 size_t rb_obj_gc_flags(VALUE object, ID *flags, size_t room);     /* up to 3.4 */
 const struct mw_gc_metadata *rb_gc_object_metadata(VALUE object); /* from 4.0 */
@@ -91,6 +92,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_gc_enable
 #pragma weak rb_gc_latest_gc_info
 #pragma weak rb_gc_location
+#pragma weak rb_gc_modular_gc_loaded_p
 #pragma weak rb_gc_obj_slot_size
 #pragma weak rb_gc_object_metadata
 #pragma weak rb_gc_pointer_to_heap_p
@@ -99,6 +101,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_gv_get
 #pragma weak rb_hash_aset
 #pragma weak rb_hash_foreach
+#pragma weak rb_hash_lookup
 #pragma weak rb_hash_new
 #pragma weak rb_id2sym
 #pragma weak rb_imemo_name
@@ -111,6 +114,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_iseq_line_no
 #pragma weak rb_iseq_path
 #pragma weak rb_ivar_set
+#pragma weak rb_mGC
 #pragma weak rb_need_block
 #pragma weak rb_num2int
 #pragma weak rb_num2long
@@ -123,7 +127,6 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_objspace_marked_object_p
 #pragma weak rb_out_of_int
 #pragma weak rb_path2class
-#pragma weak rb_postponed_job_register_one
 #pragma weak rb_proc_call_with_block
 #pragma weak rb_proc_new
 #pragma weak rb_profile_frame_label
@@ -181,6 +184,19 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak ruby_thread_has_gvl_p
 #pragma weak ruby_version
 #pragma weak ruby_vm_at_exit
+
+#if MW_RUBY_VERSION > 400
+/* From 4.1, the inline checks of types call these. */
+#pragma weak rb_unexpected_object_type
+#pragma weak rb_unexpected_typeddata
+#endif
+
+#ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
+#pragma weak rb_postponed_job_preregister
+#pragma weak rb_postponed_job_trigger
+#else
+#pragma weak rb_postponed_job_register_one
+#endif
 
 /* Whether the process was linked with any Ruby. If not, none of the above may be touched. */
 static inline int mw_has_ruby(void)

@@ -17,21 +17,9 @@ static VALUE no_state;
 static ID marked;
 static VALUE live_string;
 
-static bool has_known_gc(void)
-{
-    if (MW_RUBY_VERSION > MW_NEWEST_KNOWN_RUBY)
-        return false;
-    if (MW_RUBY_VERSION >= 304)
-        return rb_gc_active_gc_name && strcmp(rb_gc_active_gc_name(), "default") == 0 &&
-               (rb_gc_object_metadata || rb_obj_gc_flags) && rb_gc_obj_slot_size;
-    return rb_objspace_marked_object_p != NULL;
-}
-
 /* Ruby interns the names of its answers at the first question, so each is asked once here. */
-bool mw_slots_init(void)
+void mw_slots_init(void)
 {
-    if (!has_known_gc())
-        return false;
     for (size_t i = 0; i < MW_COUNT(count_keys); i++)
         count_keys[i] = rb_id2sym(rb_intern(count_names[i]));
     state_key = rb_id2sym(rb_intern("state"));
@@ -44,7 +32,6 @@ bool mw_slots_init(void)
     mw_heap_count(MW_PAGES);
     mw_gc_is_under_way();
     mw_slot_is_marked(rb_cObject);
-    return true;
 }
 
 bool mw_slot_is_marked(uintptr_t object)
@@ -120,9 +107,9 @@ uint32_t mw_slot_class(uintptr_t object)
     char bytes[256];
     struct mw_text label = {bytes, sizeof(bytes)};
 
-    if (type == RUBY_T_IMEMO && rb_imemo_name)
+    if (type == RUBY_T_IMEMO)
         mw_text_format(&label, "(%s)", rb_imemo_name(mw_imemo_kind(object)));
-    else if (type != RUBY_T_IMEMO && type != RUBY_T_NODE && !is_module)
+    else if (type != RUBY_T_NODE && !is_module)
         add_class_name(&label, rb_class_real(RBASIC(object)->klass));
     if (label.length == 0)
         mw_text_format(&label, "%s", name_of_type(type));

@@ -8,8 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Returns false if this Ruby's GC is not one that mwrap can follow. */
-bool mw_slots_init(void);
+/* Only if MW_FEATURE_OBJECTS is on. */
+void mw_slots_init(void);
 
 /* Only between the end of marking and the start of sweeping. Call the second after the first. */
 bool mw_slot_is_marked(uintptr_t object);

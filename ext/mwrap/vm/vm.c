@@ -14,6 +14,7 @@ static struct mw_interpreter interpreter;
 static _Atomic bool has_other_threads;
 static _Atomic bool has_other_ractors;
 static rb_ractor_local_key_t main_ractor_key;
+static const char *booting_thread;
 
 /* Ruby's own function, found before mwrap's hook takes its name. */
 static void (*register_mark_object)(uintptr_t object);
@@ -51,14 +52,13 @@ void mw_vm_init(void)
 
     struct dl_phdr_info object = mw_elf_find(rb_gc_count);
     register_mark_object = (void *)mw_elf_definition(&object, "rb_gc_register_mark_object");
-    mw_vm.phase = MW_VM_STARTING;
+    mw_vm.phase =
+        register_mark_object && &rb_argv0 && ruby_thread_has_gvl_p ? MW_VM_STARTING : MW_VM_FOREIGN;
 }
 
 void mw_vm_queue_toss(void)
 {
 #ifdef HAVE_RB_POSTPONED_JOB_PREREGISTER
-#pragma weak rb_postponed_job_preregister
-#pragma weak rb_postponed_job_trigger
     rb_postponed_job_handle_t job = rb_postponed_job_preregister(0, mw_vm.job, NULL);
     if (job != POSTPONED_JOB_HANDLE_INVALID)
         rb_postponed_job_trigger(job);
@@ -86,6 +86,7 @@ void mw_vm_mark_main_ractor(void)
 {
     main_ractor_key = rb_ractor_local_storage_ptr_newkey(NULL);
     rb_ractor_local_storage_ptr_set(main_ractor_key, &main_ractor_key);
+    booting_thread = mw_thread_pointer();
 }
 
 void mw_vm_end(void)
@@ -203,9 +204,15 @@ MW_COLD void mw_vm_publish_generation(uint32_t generation)
         mw_vm_queue_job();
 }
 
+/* Ruby 4.1 counts each Ractor's GCs apart. Generations are those of the main one. */
+bool mw_vm_sees_main_gc(void)
+{
+    return MW_RUBY_IS_KNOWN || !MW_LOAD(has_other_ractors) || mw_thread_pointer() == booting_thread;
+}
+
 uint32_t mw_vm_generation_portably(void)
 {
-    if (begin_portable_access()) {
+    if (mw_vm_sees_main_gc() && begin_portable_access()) {
         mw_vm_ask_generation();
         mw_vm_end_access(NULL);
     }

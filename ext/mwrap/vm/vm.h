@@ -8,7 +8,7 @@
 
 enum mw_vm_phase {
     MW_VM_ABSENT,  /* not a Ruby */
-    MW_VM_FOREIGN, /* a Ruby of another version than this build's */
+    MW_VM_FOREIGN, /* a Ruby of another version than this build's, or one that cannot boot it */
     MW_VM_STARTING,
     MW_VM_BOOT_QUEUED,
     MW_VM_FAST,     /* lines come from reading its frames */
@@ -120,6 +120,9 @@ void mw_vm_end_access(const struct mw_context *context);
  * the GVL.
  */
 bool mw_vm_objects_cannot_move(void);
+
+/* On a Ruby thread: whether the GC that Ruby tells it of is surely the main Ractor's. */
+bool mw_vm_sees_main_gc(void);
 
 void mw_vm_publish_generation(uint32_t generation);
 uint32_t mw_vm_generation_portably(void);

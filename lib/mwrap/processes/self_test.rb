@@ -3,6 +3,7 @@
 require "json"
 require "open3"
 require "rbconfig"
+require_relative "../snapshot/features"
 require_relative "launcher"
 
 module Mwrap
@@ -16,7 +17,8 @@ module Mwrap
     # The library is required by its bare name, because the preload must have put it on the load path.
     ARGUMENTS = ["-e", "require ARGV.shift; load ARGV.shift", "mwrap", SCRIPT].freeze
 
-    PORTABLE_LIMITS = "It is slower, and under a JIT it may give line 0 or misplace an eval."
+    PORTABLE_LIMITS = "It is slower, under a JIT it may give line 0 or misplace an eval, and `--by require` is off."
+    FEATURES = { pages: "heap pages", objects: "objects", scan: "leak scan", heap: "heap dumps" }.freeze
 
     def initialize(ruby)
       @ruby = ruby || (Executable.find("ruby") ? "ruby" : RbConfig.ruby)
@@ -52,16 +54,17 @@ module Mwrap
       ruby = Item.new(:ok, "ruby", seen["ruby"])
       return [ruby, Item.new(:problem, "tracking", seen["problem"])] if seen["problem"]
 
-      [ruby, Item.new(:ok, "allocator", seen["allocator"]), lines_item(seen), released_item(seen), pages_item(seen)]
+      [ruby, Item.new(:ok, "allocator", seen["allocator"]), lines_item(seen), released_item(seen), pages_item(seen),
+       *feature_items(seen)].compact
     end
 
     def lines_item(seen)
       if !seen["line_found"]
         Item.new(:problem, "lines", "a known allocation missed its line. Try MWRAP=locate:portable.")
-      elsif seen["lines"] == "fast"
+      elsif !seen.dig("off", "frames")
         Item.new(:ok, "lines", "a known allocation was charged to its line, by the fast path")
       else
-        Item.new(:note, "lines", "the portable path is in use: #{seen["portable_reason"]}. #{PORTABLE_LIMITS}")
+        Item.new(:note, "lines", "the portable path is in use: #{seen.dig("off", "frames")}. #{PORTABLE_LIMITS}")
       end
     end
 
@@ -73,10 +76,19 @@ module Mwrap
     end
 
     def pages_item(seen)
+      return unless seen["pages"]
+
       counts = "#{seen["pages_seen"]} of Ruby's #{seen["pages"]} were seen"
       return Item.new(:ok, "heap pages", counts) if seen["pages_seen"] == seen["pages"]
 
       Item.new(:note, "heap pages", "#{counts}, so do not rely on Mwrap::HeapPageBody here")
+    end
+
+    def feature_items(seen)
+      FEATURES.filter_map do |feature, name|
+        reason = seen.dig("off", feature.name)
+        Item.new(:note, name, "off, because #{reason}: #{Features::LOSSES.fetch(feature)}") if reason
+      end
     end
 
     def preload_items

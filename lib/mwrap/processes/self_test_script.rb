@@ -33,6 +33,8 @@ module Mwrap
       end
 
       def pages
+        return {} if Native.status[:off].key?(:pages)
+
         GC.start
         GC.disable
         seen = HeapPageBody.each.count

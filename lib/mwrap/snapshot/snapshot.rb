@@ -60,6 +60,9 @@ module Mwrap
 
     # The methods below are internal.
 
+    # Why one of Features was off in the process, or nil.
+    def why_off(feature) = facts.text("off.#{feature}").then { |reason| reason unless reason.empty? }
+
     def sections = Mwrap.quiet { @parsed[:sections] ||= Sections.new(@bytes) }
     def facts = Mwrap.quiet { @parsed[:facts] ||= sections.facts }
     def contents = Mwrap.quiet { @parsed[:contents] ||= Contents.new(sections, facts) }

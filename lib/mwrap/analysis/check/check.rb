@@ -2,6 +2,7 @@
 
 require "monitor"
 require_relative "../../processes/late_start"
+require_relative "../../snapshot/features"
 require_relative "../../support/mixins"
 require_relative "../../support/progress"
 
@@ -126,7 +127,7 @@ module Mwrap
 
       def notes_on(run)
         [limit_note(run), scan_note(run.verdicts), reach_note(run.verdicts), room_note,
-         leaks? ? @residue.doubt : @residue.note]
+         leaks? ? @residue.doubt : @residue.note, *Features.notes([snapshot], :pages, :heap, :frames)]
       end
 
       def dropped? = snapshot.facts.number("dropped_blocks").positive?

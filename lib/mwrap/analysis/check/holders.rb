@@ -27,7 +27,7 @@ module Mwrap
 
       def name(findings)
         growing = findings.select(&:growing?)
-        return @origins.forget_objects if growing.empty? || Ractor.count > 1
+        return @origins.forget_objects if growing.empty? || !searchable?
 
         require_relative "../heap/search"
         objects = {} #: Hash[untyped, Integer]
@@ -39,6 +39,8 @@ module Mwrap
       end
 
       private
+
+      def searchable? = Ractor.count < 2 && !Native.status[:off].key?(:heap)
 
       # An address is good only until the next GC.
       def without_gc

@@ -77,13 +77,14 @@ module Mwrap
       # Ruby keeps the native thread of a finished Thread, and its blocks, for three seconds.
       LONGEST_REST = 4
 
-      HEAP_PAGE = GC::INTERNAL_CONSTANTS.fetch(:HEAP_PAGE_SIZE, 1 << 16).to_i
+      # Nil if the pages are unknown. Only the RSS then shows the heap's growth.
+      HEAP_PAGE = (GC::INTERNAL_CONSTANTS.fetch(:HEAP_PAGE_SIZE).to_i unless Native.status[:off].key?(:pages))
 
       class << self
         # Bytes of blocks, ledger and heap pages, garbage included. Cheap enough to ask between iterations.
         def held
           stats = Mwrap.stats
-          stats[:live_bytes] + stats[:bookkeeping_bytes] + (GC.stat(:heap_allocated_pages) * HEAP_PAGE)
+          stats[:live_bytes] + stats[:bookkeeping_bytes] + (HEAP_PAGE&.*(GC.stat(:heap_allocated_pages)) || 0)
         end
 
         # Yields each key with an amount and a count of blocks or objects. A key may be yielded more than once.

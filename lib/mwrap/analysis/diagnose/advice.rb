@@ -7,6 +7,7 @@ module Mwrap
       SUMMARIES = {
         lost: "C code allocates here and never frees: no pointer reaches the blocks.",
         native: "Memory from malloc grows, and no Ruby object was seen to keep it.",
+        growing: "Memory from malloc grows. On this Ruby, mwrap cannot tell whether objects or C code keep it.",
         retained: "Ruby objects pile up, or the C memory that they keep.",
         compiled: "Code is compiled over and over, and kept.",
         mapped: "Anonymous mappings grow.",
@@ -17,6 +18,8 @@ module Mwrap
               "the C function, for a report to its authors.",
         native: "Look for a close, free or release that this call needs, or a cache in the library that can be " \
                 "bounded. `mwrap leaks --native 32 -- COMMAND` tells whether C code has lost it, and where.",
+        growing: "Look for what keeps this line's results, or for a close or free that it needs. `mwrap heap top` " \
+                 "can read a file of ObjectSpace.dump_all.",
         retained: "Remove entries when their work is done, or bound the collection. If it is a cache that is still " \
                   "filling, watch for longer.",
         compiled: "Compile the code once and reuse it: cache the template, or pass values as arguments instead of " \

@@ -40,11 +40,13 @@ module Mwrap
         return :lost if share { |row| @evidence.lost_share(row) } > 0.5
         return :compiled if compiled?
 
-        kept? ? :retained : :native
+        kept? ? :retained : unkept_kind
       end
 
       private
 
+      def unkept_kind = worst.snapshot.why_off(:objects) && !dumped? ? :growing : :native
+      def dumped? = rows.any? { |row| @evidence.dumped?(row) }
       def worst = @subjects.keys.fetch(0)
       def sum = @sum ||= Tally.sum(rows.map(&:sum))
       def estimated? = worst.snapshot.sampled? || (sum.object_bytes.positive? && worst.snapshot.objects_sampled?)
@@ -75,7 +77,7 @@ module Mwrap
       def kept?
         return true if share { |row| @evidence.kept_share(row) } >= Evidence::KEPT_SHARE
 
-        rows.none? { |row| @evidence.dumped?(row) } && buffers?
+        !dumped? && buffers?
       end
 
       # With no dump, blocks that come with old objects are taken for those objects' buffers.

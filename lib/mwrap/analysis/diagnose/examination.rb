@@ -49,12 +49,13 @@ module Mwrap
 
       def look_into(subject)
         rows = subject.rows.reject(&:mapped?)
-        attempt("Holders", subject) { find_holders(subject, rows) } if grows?(subject, rows)
+        attempt("Holders", subject) { find_holders(subject, rows) } if grows?(subject, rows) && dumps?(subject.snapshot)
         rows = rows.select { |row| @evidence.kept_share(row) < Evidence::KEPT_SHARE }
-        attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && exact?(subject.snapshot)
+        attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && scans?(subject.snapshot)
       end
 
-      def exact?(snapshot) = !snapshot.sampled? && !snapshot.late?
+      def dumps?(snapshot) = !snapshot.why_off(:heap)
+      def scans?(snapshot) = !snapshot.sampled? && !snapshot.late? && !snapshot.why_off(:scan)
       def remote(subject) = @observer.remote(subject.snapshot)
       def grows?(subject, rows) = rows.sum(&:gain) >= subject.least_gain
 

@@ -20,12 +20,17 @@ module Mwrap
       def most_allowed = young_limit + @gc.fetch(:oldmalloc_increase_bytes_limit, 0)
 
       # The line, tag and bytes of the most garbage that a full GC freed and Ruby had not counted, or nil.
-      def unreported = @subject.collections.filter_map { unreported_in(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
+      # A GC that does not tell its limits may well have counted it.
+      def unreported
+        return unless @gc.key?(:malloc_increase_bytes_limit)
+
+        @subject.collections.filter_map { unreported_in(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
+      end
 
       # The free memory that a process which is at work will fill with garbage again.
       def room_needed(memory)
         first, last = @subject.series.ends
-        return memory.parts.fetch(:heap_used) * 2 if !memory.fragmentation? && last.work_since(first) > LEAST_BYTES
+        return memory.parts.fetch(:heap_used, 0) * 2 if !memory.fragmentation? && last.work_since(first) > LEAST_BYTES
         return 0 unless memory.fragmentation?
 
         [2 * last.work_since(first), makes_old_garbage? ? most_allowed : young_limit].min

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../snapshot/features"
 require_relative "../../support/units"
 
 module Mwrap
@@ -23,13 +24,14 @@ module Mwrap
       end
 
       def to_a
-        [(NO_HOLDERS if !@asked && @growth.any?), (NO_STACKS if @growth.any? { |finding| in_gem?(finding) }),
-         *by_fact, bypassed, objects, reach].compact
+        [no_holders, (NO_STACKS if @growth.any? { |finding| in_gem?(finding) }),
+         *by_fact, bypassed, objects, *Features.notes(@snapshots, :pages, :heap, :scan, :frames), reach].compact
       end
 
       private
 
       def facts(key) = @snapshots.map { |snapshot| snapshot.facts.number(key) }
+      def no_holders = (NO_HOLDERS if !@asked && @growth.any? && @snapshots.none? { |one| one.why_off(:heap) })
       def by_fact = BY_FACT.filter_map { |fact, note| note if facts(fact).any?(&:positive?) }
       def objects = ("Ruby's objects were not recorded, and are in no figure." if facts("objects").include?(0))
 

@@ -60,7 +60,11 @@ module Mwrap
         snapshots
       end
 
-      def shared_heap(snapshot) = Memory.find(snapshot)&.sharing&.then { _1.parts.fetch(:heap_pages).shared }.to_i
+      def shared_heap(snapshot)
+        part = snapshot.why_off(:pages) ? :mapped : :heap_pages
+        Memory.find(snapshot)&.sharing&.then { _1.parts.fetch(part).shared }.to_i
+      end
+
       def room?(snapshots, bytes) = @force || snapshots.filter_map { Memory.find(_1)&.container&.room }.all?(bytes..)
       def work(remote) = [remote.gc_stat.fetch(:total_allocated_objects, 0), remote.status.number("bytes_allocated")]
 

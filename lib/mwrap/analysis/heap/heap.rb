@@ -10,6 +10,7 @@ module Mwrap
     def self.why(object)
       raise Error, "cannot follow references while other Ractors run: they may be changing them." if Ractor.count > 1
 
+      Native.status[:off][:heap]&.then { |reason| raise Error, "cannot follow references, because #{reason}." }
       Mwrap.quiet do
         require_relative "search"
         Live::Search.new.chains([object]).fetch(0)

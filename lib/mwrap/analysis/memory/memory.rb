@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../snapshot/ended"
+require_relative "../../snapshot/features"
 require_relative "../../snapshot/snapshot"
 require_relative "../../support/mixins"
 require_relative "../../support/units"
@@ -71,7 +72,7 @@ module Mwrap
     def estimated
       malloc = snapshot.sampled? ? %i[live overhead kept] : %i[overhead kept]
       malloc << :unknown if snapshot.late?
-      @record.key?("used_slots") ? malloc : malloc + %i[heap_used heap_empty]
+      @record.key?("used_slots") ? malloc : malloc + (%i[heap_used heap_empty] & parts.keys)
     end
 
     # These lists are sorted with the largest first. `compiled_code` is nil if it was not measured.
@@ -126,6 +127,7 @@ module Mwrap
         @record = record
         @gc = snapshot.gc
         @late = snapshot.late?
+        @knows_pages = !snapshot.why_off(:pages)
       end
 
       def to_h
@@ -146,6 +148,8 @@ module Mwrap
 
       def heap
         pages = @record["heap_pages"]
+        return {} if pages.zero? && !@knows_pages
+
         used = (@record.key?("used_slots") ? @record["used_slots"] : (pages * used_share).round).clamp(0, pages)
         { heap_used: used, heap_empty: pages - used }
       end
@@ -196,7 +200,7 @@ module Mwrap
         return if @facts.number("late").positive?
         return :fragmentation if !@bypassed && dominant?(@parts.fetch(:kept) - uncertainty)
 
-        :sparse_heap if dominant?(@parts.fetch(:heap_empty))
+        :sparse_heap if dominant?(@parts.fetch(:heap_empty, 0))
       end
 
       def explanation
@@ -249,9 +253,11 @@ module Mwrap
         @snapshot = snapshot
       end
 
-      def to_a = [late, bypassed, sampling, dropped, unexplained, untouched, slots, *remarks].compact
+      def to_a = [late, bypassed, sampling, dropped, unexplained, untouched, slots, *features, *remarks].compact
 
       private
+
+      def features = Features.notes([@snapshot], :pages, :heap)
 
       def late
         return unless @snapshot.late?
@@ -294,7 +300,7 @@ module Mwrap
       end
 
       def slots
-        return if @record.key?("used_slots")
+        return if @record.key?("used_slots") || !@parts.key?(:heap_used)
         return "Empty slots were not measured, and count as used." unless @snapshot.gc.key?(:heap_live_slots)
 
         "Used and empty slots were not measured. They are estimated from GC.stat."

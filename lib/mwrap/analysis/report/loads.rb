@@ -58,6 +58,7 @@ module Mwrap
 
     def initialize(snapshot)
       raise Failure, NO_RECORD unless snapshot.sections.key?("LOAD")
+      raise Failure, "loads were not followed, because #{snapshot.why_off(:frames)}." if snapshot.why_off(:frames)
 
       @snapshot = snapshot
       @contents = snapshot.contents

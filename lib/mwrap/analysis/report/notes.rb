@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../snapshot/features"
 require_relative "../../support/units"
 
 module Mwrap
@@ -16,13 +17,14 @@ module Mwrap
       end
 
       def to_a
-        [sampled, objects_sampled, objects_absent, objects_lost, objects_miscounted, late, bypassed, dropped, left_out,
-         age, merged, *ended, unmatched, *@report.symbolizer.problems].compact
+        [sampled, objects_sampled, objects_absent, objects_lost, objects_miscounted, *features, late, bypassed, dropped,
+         left_out, age, merged, *ended, unmatched, *@report.symbolizer.problems].compact
       end
 
       private
 
       def sum(key) = @facts.sum { |facts| facts.number(key) }
+      def features = Features.notes(@report.counted, :pages, :frames)
 
       def sampled
         gap = @facts.map { |facts| facts.number("sample") }.max.to_i

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../snapshot/features"
 require_relative "../../snapshot/snapshot"
 require_relative "../../support/units"
 require_relative "lines"
@@ -80,7 +81,8 @@ module Mwrap
     end
 
     def notes
-      [*@unfinished.map(&:note), query_cache, tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out].compact
+      [*@unfinished.map(&:note), query_cache, tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out,
+       *Features.notes(@snapshots, :pages, :frames)].compact
     end
 
     def to_h(limit = 0)
