@@ -1,11 +1,12 @@
 #include "copy/freeze.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -14,7 +15,6 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/guard.h"
-#include "base/procfs.h"
 
 enum { STOP_MICROSECONDS = 50000, POLL_MICROSECONDS = 20, ROUNDS_BEFORE_ALL_RUN = 8 };
 enum { THAW_MICROSECONDS = 2000000, ROOM_FOR_NEW_THREADS = 64 };
@@ -60,20 +60,12 @@ bool mw_freeze_list_threads(struct mw_freeze *freeze, bool may_grow)
     return freeze->threads.length > listing.known * sizeof(struct mw_frozen_thread);
 }
 
-static bool waits_for_all(const char *call, unsigned flags_argument)
-{
-    return strtoul(mw_proc_after_words(call, flags_argument), NULL, 16) & MSG_WAITALL;
-}
-
 /* Stopping such a call makes it return with part of its bytes, which programs rarely expect. */
 static bool is_in_a_transfer(const struct mw_freeze *freeze, pid_t id)
 {
-    char path[32];
-    char call[128]; /* "NUMBER 0xARGUMENT...", or "running" */
+    struct mw_call call = mw_blocked_call(freeze->tasks, id);
 
-    snprintf(path, sizeof(path), "%d/syscall", id);
-    mw_proc_read_start(freeze->tasks, path, call, sizeof(call));
-    switch (*call >= '0' && *call <= '9' ? strtol(call, NULL, 10) : -1) {
+    switch (call.number) {
     case SYS_write:
     case SYS_writev:
     case SYS_pwritev2:
@@ -85,9 +77,9 @@ static bool is_in_a_transfer(const struct mw_freeze *freeze, pid_t id)
     case SYS_recvmmsg:
         return true;
     case SYS_recvfrom:
-        return waits_for_all(call, 4);
+        return call.arguments[3] & MSG_WAITALL;
     case SYS_recvmsg:
-        return waits_for_all(call, 3);
+        return call.arguments[2] & MSG_WAITALL;
     default:
         return false;
     }
@@ -105,18 +97,44 @@ static void seize(struct mw_freeze *freeze, struct mw_frozen_thread *thread)
         freeze->was_forbidden = true;
 }
 
+static bool read_register_set(pid_t id, int set, void *registers, size_t size)
+{
+    return ptrace(PTRACE_GETREGSET, id, (long)set, &(struct iovec){registers, size}) == 0;
+}
+
 static void read_registers(struct mw_frozen_thread *thread)
 {
-    struct iovec general = {&thread->registers.general, sizeof(thread->registers.general)};
-    struct iovec vector = {&thread->registers.vector, sizeof(thread->registers.vector)};
+    struct mw_registers *all = &thread->registers;
 
-    if (ptrace(PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &general) != 0) {
+    if (!read_register_set(thread->id, NT_PRSTATUS, &all->general, sizeof(all->general))) {
         thread->state = MW_GONE;
         return;
     }
-    ptrace(PTRACE_GETREGSET, thread->id, NT_PRFPREG, &vector);
-    if (mw_restart_interrupted_call(&thread->registers))
-        ptrace(PTRACE_SETREGSET, thread->id, NT_PRSTATUS, &general);
+    read_register_set(thread->id, NT_PRFPREG, &all->vector, sizeof(all->vector));
+#ifdef __aarch64__
+    read_register_set(thread->id, NT_ARM_TLS, &all->thread_pointer, sizeof(all->thread_pointer));
+#endif
+}
+
+static void interrupt(const struct mw_freeze *freeze, struct mw_frozen_thread *thread)
+{
+    mw_restart_prepare(&thread->restart, freeze->tasks, thread->id);
+    ptrace(PTRACE_INTERRUPT, thread->id, 0, 0);
+}
+
+static bool was_waiting(const struct mw_frozen_thread *thread)
+{
+    return mw_restart_is_needed(&thread->restart, &thread->registers);
+}
+
+/* `request` is PTRACE_CONT or PTRACE_DETACH. */
+static void resume(const struct mw_freeze *freeze, const struct mw_frozen_thread *thread,
+                   int request)
+{
+    if (was_waiting(thread))
+        mw_restart_call(&thread->restart, freeze->tasks, thread->id, &thread->registers,
+                        thread->signal);
+    ptrace(request, thread->id, 0, thread->signal);
 }
 
 static void await_stop(struct mw_frozen_thread *thread, uint64_t deadline)
@@ -165,7 +183,7 @@ static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
             if (i >= seized)
                 seize(freeze, &threads[i]);
             if (threads[i].state == MW_RUNNING)
-                ptrace(PTRACE_INTERRUPT, threads[i].id, 0, 0);
+                interrupt(freeze, &threads[i]);
         }
         for (size_t i = 0; i < count; i++) {
             if (threads[i].state == MW_RUNNING)
@@ -178,7 +196,7 @@ static void stop_all(struct mw_freeze *freeze, uint64_t deadline)
 /*
  * Resumes the threads that were stopped inside mwrap, and returns whether there were any. The
  * others must run too now and then, since a busy thread may be waiting for a lock that one of them
- * holds.
+ * holds. One whose wait was interrupted stays stopped, because it would only wait again.
  */
 static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_others)
 {
@@ -189,8 +207,9 @@ static bool let_busy_threads_run(const struct mw_freeze *freeze, bool with_the_o
     for (size_t i = 0; i < count; i++)
         any |= is_busy(&threads[i]);
     for (size_t i = 0; any && i < count; i++) {
-        if (is_busy(&threads[i]) || (with_the_others && threads[i].state == MW_STOPPED)) {
-            ptrace(PTRACE_CONT, threads[i].id, 0, threads[i].signal);
+        if (is_busy(&threads[i]) ||
+            (with_the_others && threads[i].state == MW_STOPPED && !was_waiting(&threads[i]))) {
+            resume(freeze, &threads[i], PTRACE_CONT);
             threads[i].state = MW_RUNNING;
         }
     }
@@ -219,10 +238,10 @@ void mw_freeze(struct mw_freeze *freeze)
                                 (threads[i].state == MW_STOPPED && !is_busy(&threads[i]));
 }
 
-static void detach(const struct mw_frozen_thread *thread)
+static void detach(const struct mw_freeze *freeze, const struct mw_frozen_thread *thread)
 {
     if (thread->state == MW_STOPPED)
-        ptrace(PTRACE_DETACH, thread->id, 0, thread->signal);
+        resume(freeze, thread, PTRACE_DETACH);
 }
 
 /*
@@ -236,13 +255,13 @@ void mw_thaw(const struct mw_freeze *freeze)
     struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
 
     for (size_t i = 0; i < count; i++)
-        detach(&threads[i]);
+        detach(freeze, &threads[i]);
     for (bool any_left = true; any_left && mw_microseconds() < deadline;) {
         any_left = false;
         for (size_t i = 0; i < count; i++) {
             if (threads[i].state == MW_RUNNING) {
                 await_stop(&threads[i], 0);
-                detach(&threads[i]);
+                detach(freeze, &threads[i]);
                 any_left |= threads[i].state == MW_RUNNING;
             }
         }

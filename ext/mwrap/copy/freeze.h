@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "copy/machine.h"
+#include "copy/restart.h"
 
 struct mw_frozen_thread {
     pid_t id;
@@ -12,6 +13,7 @@ struct mw_frozen_thread {
     int signal;      /* the signal that it was about to receive */
     bool is_settled; /* gone, or stopped outside the hooks, so that the ledger has all its blocks */
     struct mw_registers registers;
+    struct mw_restart restart;
 };
 
 struct mw_freeze {

@@ -1,6 +1,7 @@
 #include "scan/scan.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,7 +54,7 @@ static const char *refusal(const struct mw_scan *scan)
  */
 static uintptr_t floor_above_exit(uintptr_t floor)
 {
-    enum { EXIT_CODE_SIZE = 48, SAVED_REGISTERS = 6, FRAMES_SIZE = 64 * 1024 };
+    enum { EXIT_CODE_SIZE = 48, FRAMES_SIZE = 64 * 1024 };
     extern void *__libc_stack_end;
     uintptr_t exit_code = (uintptr_t)dlsym(RTLD_NEXT, "exit");
     uintptr_t stack_end = (uintptr_t)__libc_stack_end;
@@ -61,8 +62,8 @@ static uintptr_t floor_above_exit(uintptr_t floor)
     if (mw_thread_id() != getpid() || stack_end - floor > FRAMES_SIZE)
         return floor;
     for (const uintptr_t *word = (const uintptr_t *)floor; (uintptr_t)word < stack_end; word++) {
-        if (*word - exit_code - 1 < EXIT_CODE_SIZE)
-            floor = (uintptr_t)(word - SAVED_REGISTERS);
+        if (mw_return_address_in(*word) - exit_code - 1 < EXIT_CODE_SIZE)
+            floor = (uintptr_t)(word - MW_SAVED_BELOW_RETURN);
     }
     return floor;
 }

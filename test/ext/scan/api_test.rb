@@ -60,15 +60,15 @@ class LeaksApiTest < MwrapTest
   end
 
   def test_reads_other_threads_registers_and_disturbs_none
-    lost, notes, disturbances = observe(<<~RUBY)
+    lost, notes, received, disturbances = observe(<<~RUBY)
       #{threads}
       call("start_threads")
       scans = Array.new(10) { Mwrap.leaks(gc: false) }
       settled = scans.select { |scan| scan.notes.grep(/could not be stopped/).empty? }
-      report settled.flat_map { |scan| scan.map(&:location).grep(/scanned_threads/) }, settled.size, call("count_disturbances")
+      report settled.flat_map { |scan| scan.map(&:location).grep(/scanned_threads/) }, settled.size, call("send_a_byte"), call("count_disturbances")
     RUBY
 
-    assert_equal [[], 0], [lost, disturbances]
+    assert_equal [[], 1, 0], [lost, received, disturbances]
     assert_operator notes, :>, 0
   end
 
