@@ -92,16 +92,25 @@ class UnknownRubyTest < MwrapTest
   end
 
   def test_a_running_process_with_another_gc
-    source = "$kept = []; puts; loop { $kept << 'x' * 20_000; sleep 0.002 }"
-    listening("exec #{ruby_with(other_gc).dump}, '-e', #{"$stdout.sync = true; #{source}".dump}") do |pid|
-      env = { "MWRAP" => "sockets:#{folder}" }
-      diagnosis = JSON.parse(mwrap("diagnose", pid.to_s, "--watch", "1s", "--format", "json", env: env).out)
-
-      assert_equal([%w[growing -e:1]], diagnosis["findings"].map { |finding| finding.values_at("kind", "location") })
-      assert_match(/#{OTHER_GC}.*lost blocks cannot be looked for/o, diagnosis["notes"].join)
+    listening("exec #{ruby_with(other_gc).dump}, '-e', '$stdout.sync = true; puts; sleep'") do |pid|
+      assert_equal OTHER_GC, facts(pid, "gc_stat")["off.heap"]
+      assert_match(/\Aok/, ask(pid, "snapshot gc").first)
       ["heap dump", "heap trace on"].each { |request| assert_match(/\Aerror .*#{OTHER_GC}/o, ask(pid, request).first) }
       assert_equal "", File.read("#{folder}/err")
     end
+  end
+
+  def test_a_diagnosis_blames_no_line_for_the_heap_and_no_c_library_for_strings
+    assert_equal [["growing", "app.rb:4"], ["growing", nil]], diagnosed(<<~RUBY)
+      $kept = []
+      10.times do |round|
+        30_000.times { $list = [$list] }
+        100.times { $kept << "x" * 20_000 }
+        GC.start
+        Mwrap.snapshot.save("out/\#{round}.mwrap")
+        sleep 0.05
+      end
+    RUBY
   end
 
   def test_pages_of_another_size_leave_the_heap_to_be_searched
@@ -116,6 +125,17 @@ class UnknownRubyTest < MwrapTest
 
     assert_match(/^Ruby's objects are in no row, because this Ruby's heap pages have 131072 bytes/, output)
     assert_match(/^\$kept → /, output)
+  end
+
+  def test_a_ruby_that_lacks_a_private_symbol
+    { "rb_argv0" => /no Ruby lines: this Ruby does not export/,
+      "rb_iseq_line_no" => /public API.*does not export.* app.rb:1$/m,
+      "rb_imemo_name" => /objects are left out.*does not export.* app.rb:1$/m }.each do |symbol, summary|
+      write("app.rb", HOARD.lines.first)
+      result = succeed("sh", "-c", 'MWRAP_LAUNCH=$$ LD_PRELOAD=$1 exec "$2" app.rb', "sh", lacking(symbol), RUBY)
+
+      assert_match summary, result.err
+    end
   end
 
   def test_nothing_is_off_on_this_ruby
@@ -147,6 +167,9 @@ class UnknownRubyTest < MwrapTest
     end
   end
 
+  # A copy of mwrap.so that asks for the symbol by a name that no Ruby has.
+  def lacking(symbol) = write("mwrap.so", File.binread(LIBRARY).gsub("\0#{symbol}\0", "\0#{symbol.upcase}\0"))
+
   # The launcher would put mwrap.so first.
   def ruby_with(env)
     script = "#!/bin/sh\nLD_PRELOAD='#{env["LD_PRELOAD"]}' exec '#{RUBY}' \"$@\"\n"
@@ -157,6 +180,17 @@ class UnknownRubyTest < MwrapTest
     checks = JSON.parse(succeed(*command, "--format", "json").out)["checks"]
     notes = checks.reject { |check| check["result"] == "ok" }
     notes.each { |note| assert_includes note["detail"], reason }.map { |note| note["name"] }
+  end
+
+  # The kind and line of each finding, for a script that saves snapshots in out/.
+  def diagnosed(source)
+    write("app.rb", source)
+    FileUtils.mkdir("#{folder}/out")
+    succeed(RUBY, "-rmwrap", "app.rb", env: other_gc)
+    diagnosis = JSON.parse(mwrap("diagnose", "out", "--format", "json").out)
+
+    assert_match(/#{OTHER_GC}.*lost blocks cannot be looked for/o, diagnosis["notes"].join)
+    diagnosis["findings"].map { |finding| finding.values_at("kind", "location") }
   end
 
   def assert_each_says(reason, *commands)

@@ -75,8 +75,8 @@ module Mwrap
       end
     end
 
-    # Stacks are in no row, and nor is what a spike during the watch has left behind.
-    def explained_beside_rows = @growers.threads.gain + bloat.select(&:during_watch).sum(&:bytes)
+    # Stacks and an unknown heap are in no row, and nor is what a spike during the watch has left behind.
+    def explained_beside_rows = @growers.threads.gain + @growers.heaps.gain + bloat.select(&:during_watch).sum(&:bytes)
 
     # The first note would call those unexplained.
     def coverage_notes = coverage.notes.drop(coverage.unexplained? && explained_beside_rows.positive? ? 1 : 0)

@@ -4,23 +4,25 @@ require_relative "../../support/partition"
 require_relative "cause"
 require_relative "doubts"
 require_relative "threads"
+require_relative "unknown_heaps"
 
 module Mwrap
   class Diagnosis
     # Turns the rows that grow into findings: one for each holder, or else for each line of the application.
     class Growers
-      attr_reader :threads, :notes
+      attr_reader :threads, :heaps, :notes
 
       def initialize(subjects, evidence)
         @evidence = evidence
         @threads = Threads.new(subjects, evidence)
+        @heaps = UnknownHeaps.new(subjects)
         @notes = []
         rows = subjects.flat_map { |subject| suspects(subject) }
         @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
       end
 
       def findings
-        all = @causes.select(&:notable?).map(&:finding)
+        all = @causes.select(&:notable?).map(&:finding) + heaps.findings
         threads.any? ? all << threads.finding(@of_threads) : all
       end
 
@@ -38,6 +40,8 @@ module Mwrap
 
       # Ruby's own records grow with its heap and its threads, whichever line made those grow.
       def side_effect?(row)
+        return true if heaps.cover?(row)
+
         row.key == Frames::RUBY_ITSELF && (threads.any? || row.subject.change("gc.heap_allocated_pages").positive?)
       end
 

@@ -94,7 +94,7 @@ module Mwrap
       def files = table(%w[resident], "file", @memory.files.map { |row| [Units.bytes(row.resident_bytes), row.path] })
 
       def code
-        code = @memory.compiled_code or return [wrap(NO_CODE)]
+        code = @memory.compiled_code or return @memory.snapshot.why_off(:heap) ? [] : [wrap(NO_CODE)]
         rows = code.files.map { |row| [Units.bytes(row.bytes), Units.count(row.iseqs), row.path] }
         [wrap("Compiled code takes #{Units.bytes(code.bytes)} of live malloc and used slots, " \
               "in #{Units.count(code.count)} instruction sequences."), table(%w[bytes iseqs], "compiled from", rows)]
