@@ -61,7 +61,7 @@ static uintptr_t stack_end(int memory, const struct mw_piece *rest)
 
     if (is_stack_top(memory, rest->end))
         return rest->end;
-    if (!rest->area->after_guard || rest->start != rest->area->start)
+    if (!rest->after_guard)
         return 0;
     for (size_t size = LEAST_STACK; size <= LARGEST_STACK && size < rest->end - rest->start;
          size *= 2) {
@@ -73,7 +73,7 @@ static uintptr_t stack_end(int memory, const struct mw_piece *rest)
 
 /*
  * A block that glibc mapped by itself begins with a zero word, and then its size with the
- * IS_MMAPPED flag.
+ * IS_MMAPPED flag. From glibc 2.43, that size leaves out those two words.
  */
 static uintptr_t large_block_end(int memory, const struct mw_piece *rest)
 {
@@ -81,10 +81,15 @@ static uintptr_t large_block_end(int memory, const struct mw_piece *rest)
     size_t header[2];
 
     if (!mw_allocator_is_glibc() || !mw_peek(memory, rest->start, header, sizeof(header)) ||
-        header[0] != 0 || header[1] % (size_t)getpagesize() != IS_MMAPPED ||
-        header[1] - IS_MMAPPED > rest->end - rest->start)
+        header[0] != 0)
         return 0;
-    return rest->start + header[1] - IS_MMAPPED;
+
+    size_t stated = header[1] - IS_MMAPPED;
+    size_t size = mw_round_up(stated, (size_t)getpagesize());
+    bool fits =
+        (size == stated || size == stated + sizeof(header)) && size <= rest->end - rest->start;
+
+    return fits ? rest->start + size : 0;
 }
 
 static struct mw_piece first_part(struct mw_glibc_mappings *glibc, struct mw_piece rest)
@@ -126,5 +131,6 @@ void mw_glibc_mappings_refine(struct mw_glibc_mappings *glibc, const struct mw_p
 
         visit(&part, argument);
         rest.start = part.end;
+        rest.after_guard = false;
     }
 }

@@ -12,10 +12,10 @@
 enum { PAGES_AT_ONCE = 512 };
 
 /* Bits of an entry of /proc/self/pagemap. */
-enum { EXCLUSIVE = 56, OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
+enum { EXCLUSIVE = 56, GUARD = 58, OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
 
 /* Which pages to find. The first is for mincore, and the others are for the page map. */
-enum page_test { RESIDENT, WRITTEN, MAPPED_IN, IN_RSS, UNSHARED, IN_SWAP };
+enum page_test { RESIDENT, WRITTEN, MAPPED_IN, IN_RSS, UNSHARED, IN_SWAP, GUARDED };
 
 struct query {
     enum page_test test;
@@ -26,6 +26,7 @@ struct query {
 static bool passes(struct query *query, uint64_t entry)
 {
     bool is_present = entry >> PRESENT;
+    bool is_swapped = entry >> SWAPPED & 1 && !(entry >> GUARD & 1);
     bool is_private = !(entry >> OF_A_FILE & 1);
 
     if (query->test == MAPPED_IN)
@@ -33,9 +34,11 @@ static bool passes(struct query *query, uint64_t entry)
     if (query->test == UNSHARED)
         return is_present && entry >> EXCLUSIVE & 1;
     if (query->test == IN_SWAP)
-        return entry >> SWAPPED & 1;
+        return is_swapped;
+    if (query->test == GUARDED)
+        return entry >> GUARD & 1;
     if (query->test == WRITTEN)
-        return is_private && (is_present || entry >> SWAPPED & 1);
+        return is_private && (is_present || is_swapped);
     if (!is_present || !is_private || entry >> EXCLUSIVE & 1)
         return is_present && is_private;
     if (query->shared_pages == 0)
@@ -134,6 +137,24 @@ void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_byte
     struct query query = {IN_RSS, page_map, shared_bytes / (size_t)getpagesize()};
 
     each_run(query, range, visit, argument);
+}
+
+uintptr_t mw_find_guard_edge(int page_map, struct mw_range range, bool wants_guard)
+{
+    size_t page_size = (size_t)getpagesize();
+
+    for (uintptr_t page = range.start / page_size; page * page_size < range.end;) {
+        unsigned char counts[PAGES_AT_ONCE];
+        size_t pages = MW_MIN((range.end - 1) / page_size + 1 - page, PAGES_AT_ONCE);
+
+        if (!test_pages(&(struct query){GUARDED, page_map}, page, pages, counts))
+            return wants_guard ? range.end : page * page_size;
+        for (size_t i = 0; i < pages; i++, page++) {
+            if (counts[i] == wants_guard)
+                return page * page_size;
+        }
+    }
+    return range.end;
 }
 
 /* With no page map, it uses mincore. Returns false if it cannot tell. */

@@ -33,6 +33,12 @@ void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_byte
                        mw_range_visitor *visit, void *argument);
 
 /*
+ * The first page of the range that is a guard made by madvise, or the first that is not; else its
+ * end. Linux shows such guards from 6.15. A page that cannot be looked up is no guard.
+ */
+uintptr_t mw_find_guard_edge(int page_map, struct mw_range range, bool wants_guard);
+
+/*
  * Replaces the size of a range with its resident bytes, or returns false. It needs little stack and
  * keeps errno, so a hook may call it.
  */

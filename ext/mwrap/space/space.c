@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/mappings.h"
 #include "base/next.h"
 #include "base/procfs.h"
+#include "space/page_map.h"
+#include "space/rss_pages.h"
 
 /*
  * Each glibc arena but the first has heaps of this size and alignment, and each heap begins with
@@ -26,6 +29,7 @@ struct walk {
     struct mw_area area;
     uintptr_t break_start;
     int memory; /* for mw_peek */
+    int page_map;
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -53,8 +57,35 @@ static uintptr_t find_break_start(void)
 static void emit(const struct walk *walk, uintptr_t start, uintptr_t end, enum mw_use use,
                  uint32_t site)
 {
+    bool after_guard = walk->area.after_guard && start == walk->area.start;
+
     if (start < end)
-        walk->visit(&(struct mw_piece){start, end, use, site, &walk->area}, walk->argument);
+        walk->visit(&(struct mw_piece){start, end, use, site, &walk->area, after_guard},
+                    walk->argument);
+}
+
+/*
+ * A new glibc makes a stack's guard with madvise, inside the mapping, so neighbouring stacks are
+ * one area. If the range begins with such a guard, this cuts it at each, and returns true.
+ */
+static bool emit_guarded(const struct walk *walk, uintptr_t start, uintptr_t end)
+{
+    if (!walk->area.writable || walk->area.shared || (end - start) >> MW_VAST_BITS ||
+        mw_find_guard_edge(walk->page_map, (struct mw_range){start, start + 1}, true) != start)
+        return false;
+    while (start < end) {
+        uintptr_t bottom = mw_find_guard_edge(walk->page_map, (struct mw_range){start, end}, false);
+        uintptr_t top = mw_find_guard_edge(walk->page_map,
+                                           (struct mw_range){bottom + getpagesize(), end}, true);
+
+        emit(walk, start, bottom, MW_USE_STACKS, 0);
+        if (bottom < top)
+            walk->visit(
+                &(struct mw_piece){bottom, top, MW_USE_UNKNOWN, 0, &walk->area, bottom > start},
+                walk->argument);
+        start = top;
+    }
+    return true;
 }
 
 /* The writable size of the glibc heap at this aligned address, or 0 if there is none. */
@@ -77,6 +108,8 @@ static void emit_unknown(const struct walk *walk, uintptr_t start, uintptr_t end
     enum { MOST_MISSES = 16 };
     bool may_have_heaps = walk->area.writable && !walk->area.shared && mw_allocator_is_glibc();
 
+    if (emit_guarded(walk, start, end))
+        return;
     /* Each read can allocate a page table, so a vast reservation is not searched to its end. */
     for (uintptr_t heap = may_have_heaps ? mw_round_up(start, GLIBC_HEAP) : end;
          heap < end && (heap - start) / GLIBC_HEAP < MOST_MISSES; heap += GLIBC_HEAP) {
@@ -149,10 +182,12 @@ static void emit_area(const struct mw_area *area, void *argument)
 static int walk_areas(bool measured, mw_piece_visitor *visit, void *argument)
 {
     struct walk walk = {visit, argument, .break_start = find_break_start(),
-                        .memory = mw_proc_open("/proc/self/mem")};
+                        .memory = mw_proc_open("/proc/self/mem"),
+                        .page_map = mw_proc_open("/proc/self/pagemap")};
     int error = mw_each_area(measured, emit_area, &walk);
 
     mw_proc_close(walk.memory);
+    mw_proc_close(walk.page_map);
     return error;
 }
 

@@ -21,6 +21,7 @@ struct mw_piece {
     enum mw_use use;
     uint32_t site;
     const struct mw_area *area;
+    bool after_guard; /* it begins where inaccessible memory ends, as a stack does */
 };
 
 typedef void mw_piece_visitor(const struct mw_piece *piece, void *argument);
