@@ -93,6 +93,7 @@ void mw_next_resolve_with(mw_finder *behind, mw_finder *first)
         .free = behind("free"),
         .calloc = behind("calloc"),
         .realloc = behind("realloc"),
+        .reallocarray = behind("reallocarray"),
         .posix_memalign = behind("posix_memalign"),
         .aligned_alloc = behind("aligned_alloc"),
         .memalign = behind("memalign"),

@@ -131,11 +131,14 @@ MW_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
     size_t bytes;
 
+    mw_thread_is_ready();
     if (__builtin_mul_overflow(count, size, &bytes)) {
+        /* The next one fails too, with its own errno: mimalloc's may be EOVERFLOW. */
+        if (mw_next.reallocarray)
+            return mw_next.reallocarray(block, count, size);
         errno = ENOMEM;
         return NULL;
     }
-    mw_thread_is_ready();
     if (mw_first.realloc && !mw_is_own_address(mw_first.realloc))
         return mw_first.realloc(block, bytes);
     return reallocate(block, bytes, MW_CALLER);
