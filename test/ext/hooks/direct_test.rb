@@ -37,7 +37,7 @@ class DirectCallsTest < MwrapTest
         report blocks_of(1001, at(:call)), in_glibc
       RUBY
 
-      assert_equal [4, true], [blocks, in_glibc > 1001], env.inspect
+      assert_equal [4, reaches_glibc?(allocator)], [blocks, in_glibc > 1001], env.inspect
     end
   end
 
@@ -54,5 +54,13 @@ class DirectCallsTest < MwrapTest
 
       assert_equal ["", calls.join(", ")], [before, after]
     end
+  end
+
+  private
+
+  # Before glibc 2.34, jemalloc takes over these calls too, through __malloc_hook.
+  def reaches_glibc?(allocator)
+    has_hooks = Gem::Version.new(Etc.confstr(Etc::CS_GNU_LIBC_VERSION)[/[\d.]+/]) < Gem::Version.new("2.34")
+    !(has_hooks && allocator == ALLOCATORS[:jemalloc])
   end
 end

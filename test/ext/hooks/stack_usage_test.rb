@@ -42,8 +42,18 @@ class StackUsageTest < MwrapTest
   def callees
     @callees ||= graph.scan(/^edge: \{ sourcename: "(.+?)" targetname: "(.+?)"(?: label: "(.+?):)?/)
                       .each_with_object(Hash.new { |all, name| all[name] = [] }) do |(from, to, file), all|
+      next if from == to && guesses.include?(from)
+
       pattern = INDIRECT[file.delete_prefix("#{SOURCE}/")] if to == "__indirect_call"
       all[from] |= pattern ? frames.keys.grep(pattern).tap { |names| refute_empty names, pattern } : [to]
+    end
+  end
+
+  # GCC 16 guesses that a call through a pointer leads to the function that the file stores in such a pointer. For a
+  # wrapper, that is the wrapper itself.
+  def guesses
+    @guesses ||= graph.scan(/^edge: \{ sourcename: "(.+?)" targetname: "\1" label: "(.+?)"/).filter_map do |name, place|
+      name if graph.include?(%(sourcename: "#{name}" targetname: "__indirect_call" label: "#{place}"))
     end
   end
 

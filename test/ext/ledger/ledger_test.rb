@@ -18,7 +18,7 @@ class LedgerTest < MwrapTest
   Globs.expand("#{__dir__}/*.c").product(BUILDS.to_a) do |test, (build, flags)|
     name = File.basename(test, ".c")
     define_method("test_#{name}_#{build}") do
-      program = compile(name, *GCC, *flags, test, objects(flags), "-lurcu-cds", "-lm")
+      program = compile(name, *GCC, *flags, test, objects(flags), "-lurcu-cds", "-lm", "-ldl")
       # ThreadSanitizer needs fixed addresses on new kernels.
       result = succeed("setarch", "-R", program, env: SANITIZER_OPTIONS)
 

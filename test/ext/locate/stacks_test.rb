@@ -105,7 +105,8 @@ class StacksTest < MwrapTest
       RUBY
 
       assert_equal ["leaker", site.place], [site.thread, site.native.first]
-      assert_match(/\A#{Regexp.escape(library)}\+\h+ \S+libc.so.6\+/, site.native.join(" "))
+      # Before glibc 2.34, a thread starts in libpthread.
+      assert_match(/\A#{Regexp.escape(library)}\+\h+ (\S+libpthread.so.0\+\h+ )?\S+libc.so.6\+/, site.native.join(" "))
     end
   end
 
