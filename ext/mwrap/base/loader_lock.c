@@ -12,7 +12,8 @@ enum { MOST_MILLISECONDS = 500, SLEEP_MICROSECONDS = 50 };
 static _Atomic unsigned users;
 static _Atomic unsigned forks;
 static _Atomic uint64_t deadline;
-static MW_THREAD_LOCAL bool is_forking;
+/* The thread that forks may allocate in other handlers, and must not wait for itself. */
+static _Atomic(const char *) forker;
 
 static bool sleep_before_deadline(void)
 {
@@ -27,7 +28,7 @@ static bool sleep_before_deadline(void)
 
 static void before_fork(void)
 {
-    is_forking = true;
+    forker = mw_thread_pointer();
     deadline = mw_milliseconds() + MOST_MILLISECONDS;
     forks++;
     while (users && sleep_before_deadline())
@@ -37,13 +38,11 @@ static void before_fork(void)
 static void in_parent(void)
 {
     forks--;
-    is_forking = false;
 }
 
 static void in_child(void)
 {
     users = forks = 0;
-    is_forking = false;
 }
 
 /* Handlers that are registered early prepare late, after those that may wait for other threads. */
@@ -57,7 +56,7 @@ bool mw_loader_lock_begin_use(void)
 {
     do {
         users++;
-        if (!forks || is_forking)
+        if (!forks || forker == mw_thread_pointer())
             return true;
         users--;
     } while (sleep_before_deadline());
