@@ -10,4 +10,5 @@ export MWRAP_TEST_OTHER_RUBY=$cache/ruby-3.2/bin/ruby MWRAP_TEST_STATIC_RUBY=$ca
 copy_checkout "$cache/clang"
 cd "$cache/clang"
 need_gems
-bundle exec ruby test/platforms/systems/run.rb clang clang
+# Debian 12's Valgrind gives up on clang's DWARF 5.
+bundle exec ruby test/platforms/systems/run.rb clang "clang -fdebug-default-version=4"

@@ -51,8 +51,8 @@ end
 
 puts RUBY_DESCRIPTION
 prove("glibc", Etc.confstr(Etc::CS_GNU_LIBC_VERSION)[/[\d.]+/], wanted[:glibc])
-system({ "MAKEFLAGS" => "-j2 CC=#{ARGV.fetch(1)}" }, RbConfig.ruby, "-S", "rake", "--quiet", "compile",
-       out: File::NULL, exception: true)
+system({ "MAKEFLAGS" => "-j2 CC=#{ARGV.fetch(1).gsub(" ", "\\ ")}" },
+       RbConfig.ruby, "-S", "rake", "--quiet", "compile", out: File::NULL, exception: true)
 
 # The C library's start files add the name of the compiler that built them, so the newest version is the extension's.
 compiler, versions = wanted[:compiler]
