@@ -73,10 +73,13 @@ module Mwrap
         @locations[frame.label] ||= begin
           id = @locations.size + 1
           line = Protobuf.record(4, { 1 => function(frame), 2 => frame.line || 0 })
-          add(:location, Protobuf.number(1, id) << Protobuf.number(2, 1) << line)
+          add(:location, Protobuf.number(1, id) << Protobuf.number(2, 1) << address(frame) << line)
           Protobuf.varint(id)
         end
       end
+
+      # Grafana's scraper subtracts each profile from the next, and knows a stack by its addresses alone.
+      def address(frame) = Protobuf.number(3, (Zlib.crc32(frame.label) << 31) ^ Zlib.crc32(frame.label.b.reverse))
 
       # The system name is left out, or pprof would take "<main>" for a C++ template and remove it.
       def function(frame)

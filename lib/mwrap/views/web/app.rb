@@ -51,6 +51,7 @@ module Mwrap
         case request.path
         when "/metrics" then Metrics.new(request, survey, @store).answer
         when "/debug/pprof/heap" then Exports.new(request, survey).pprof
+        when "/debug/pprof/allocs" then Exports.new(request, survey).pprof(sort: :total)
         when "/report" then browsing(request, survey) { Exports.new(request, survey).report }
         else
           page = page_for(request.path)

@@ -10,7 +10,7 @@ require_relative "site_list"
 
 module Mwrap
   module Web
-    # /report and /debug/pprof/heap: what `mwrap report` would write for the processes now.
+    # /report and /debug/pprof: what `mwrap report` would write for the processes now.
     class Exports
       SORTS = (Report::SORTS.keys - [:growth]).freeze
 
@@ -25,18 +25,19 @@ module Mwrap
         [200, "text/html; charset=utf-8", Html.render(page.to_h)]
       end
 
-      def pprof
+      # `sort` is the default, and chooses the figure that pprof shows first.
+      def pprof(sort: :memory)
         raise Refusal.new(400, "seconds is not supported: fetch two profiles, and compare them.") if @request["seconds"]
 
         profile = "".b
-        Formats::Pprof.new(gather(:stack), notes: @survey.notes).write(profile)
+        Formats::Pprof.new(gather(:stack, sort), notes: @survey.notes).write(profile)
         [200, "application/octet-stream", profile]
       end
 
       private
 
-      def gather(by)
-        sort = @request.choice("sort", SORTS)
+      def gather(by, default_sort = :memory)
+        sort = @request.choice("sort", [default_sort] | SORTS)
         min_age = @request.number("min_age") || 0
         histories = @survey.map(gc: @request.gc?) { |snapshot| Growth::History.new(snapshot) }
         @survey.require_an_answer

@@ -88,6 +88,17 @@ class FormatsTest < ReportTest
     assert_match(/^ +0 .* 11540B .* <main>$/, pprof)
   end
 
+  def test_each_line_of_a_pprof_has_its_own_address_in_every_profile
+    addresses = [%w[a.rb b.rb], %w[c.rb b.rb a.rb]].map do |files|
+      save { |builder| files.each { |file| builder.site(builder.line(file, 1), 700) } }
+      report(*%w[a.mwrap --format pprof -o a.pb.gz])
+      succeed(*%w[go tool pprof -raw a.pb.gz]).out.scan(/^ +\d+: (0x\h+) M=1 (\S+)/).to_h
+    end
+
+    assert_equal [2, 3], addresses.map(&:size)
+    assert_operator addresses.first, :<, addresses.last
+  end
+
   def test_go_reads_a_diff
     save("old.mwrap") { |builder| builder.site(builder.line("a.rb", 1), 700) }
     save("new.mwrap")

@@ -16,9 +16,8 @@ class WebServeTest < MwrapTest
         hosts = %w[localhost:1 [::1]:80 ops.example evil.example localhost.evil.example 10.1.2.3]
         assert_equal(%w[200 200 200 403 403 403],
                      hosts.map { |host| fetch("#{address}/", "Host" => host, "X-Forwarded-Host" => "localhost").code })
-        top = succeed(*%w[go tool pprof -top -unit kB], "#{address}/debug/pprof/heap?gc=1",
-                      env: { "PPROF_TMPDIR" => folder })
-        assert_match(/cum%\n *87\d\d\.\d+kB.*idle\.rb:1$/, top.out)
+        assert_match(/cum%\n *87\d\d\.\d+kB.*idle\.rb:1$/, pprof_top("#{address}/debug/pprof/heap?gc=1"))
+        assert_match(/^Type: alloc_space$.*idle\.rb:1$/m, pprof_top("#{address}/debug/pprof/allocs"))
         assert_refused(/cannot listen on 127.0.0.1 port \d+: Address already in use/, "--port", address[/\d+\z/],
                        env: with_gem("puma", "6.6.1"))
       end
@@ -77,6 +76,8 @@ class WebServeTest < MwrapTest
   end
 
   private
+
+  def pprof_top(url) = succeed(*%w[go tool pprof -top -unit kB], url, env: { "PPROF_TMPDIR" => folder }).out
 
   def with_sleeper
     write("idle.rb", %(Mwrap.tag("kept") { KEPT = "x" * 9_000_000 }\nwarn "ready"\nsleep\n))
