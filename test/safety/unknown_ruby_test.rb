@@ -76,6 +76,16 @@ class UnknownRubyTest < MwrapTest
     end
   end
 
+  def test_a_leak_scan_is_refused
+    { newer => NEWER, other_gc => OTHER_GC, other_pages => OTHER_PAGES }.each do |env, reason|
+      assert_equal "cannot scan for leaks: #{reason}.",
+                   observe("begin; Mwrap.leaks; rescue Mwrap::ScanError => e; report e.message; end", env: env)
+    end
+    result = run_program(RUBY, "#{newer_build}/bin/mwrap", "leaks", "--", RUBY, "-e", "")
+
+    assert_equal [2, true], [result.status.exitstatus, words(result).include?(NEWER)]
+  end
+
   def test_a_check_finds_blocks_and_objects_under_another_gc
     leaks, notes = observe(<<~RUBY, env: other_gc)
       #{OTHER_STATISTICS.tr("\n", ";")}

@@ -19,6 +19,7 @@
 #include "ledger/shard.h"
 #include "ledger/tally.h"
 #include "scan/search.h"
+#include "vm/features.h"
 
 MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
 {
@@ -36,6 +37,8 @@ MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
  */
 static const char *refusal(const struct mw_scan *scan)
 {
+    if (mw_why_off(MW_FEATURE_SCAN))
+        return mw_why_off(MW_FEATURE_SCAN);
     if (mw_tracking.began_late && !scan->may_miss)
         return "tracking began late, so older blocks are unknown and what they point to would seem "
                "lost. Start the program with the mwrap command";

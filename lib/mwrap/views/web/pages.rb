@@ -170,7 +170,7 @@ module Mwrap
         private
 
         def title = "Heap pages"
-        def content = @survey.local? ? own_pages : other_pages
+        def content = @survey.local? && !Native.status[:off].key?(:pages) ? own_pages : other_pages
         def gc_rows(stat) = stat.slice(*GC_STATS).map { |name, value| ["GC.stat(:#{name})", value] }
 
         def own_pages
@@ -182,7 +182,7 @@ module Mwrap
         end
 
         def other_pages
-          @survey.note("Only a process itself can list its pages and their lifespans.")
+          @survey.note("Only a process itself can list its pages and their lifespans.") unless @survey.local?
           @survey.map { |snapshot| section(nil, "Pid #{snapshot.pid}", table(%w[stat value], gc_rows(snapshot.gc))) }
         end
       end
