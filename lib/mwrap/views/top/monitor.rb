@@ -41,11 +41,11 @@ module Mwrap
       end
 
       # Asks each process in a thread, and returns the threads. The block is called as each one finishes.
-      def poll(&)
+      def poll(&block)
         known = @members.to_h { |member| [member.pid, member] }
         remotes = find(known.keys)
         @members = remotes.map { |remote| known[remote.pid] || WatchedProcess.new(remote.pid, @symbolizer, gc: @gc) }
-        @members.each_with_index.map { |member, at| member.poll(remotes.fetch(at), measuring: @measuring, &) }
+        @members.each_with_index.map { |member, at| member.poll(remotes.fetch(at), measuring: @measuring, &block) }
       end
 
       def poll_and_wait
