@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/libc.h"
+
 struct mw_range mw_elf_extent(const struct dl_phdr_info *object)
 {
     struct mw_range extent = {UINTPTR_MAX, 0};
@@ -54,10 +56,11 @@ struct dl_phdr_info mw_elf_find(const void *address)
 
 struct dl_phdr_info mw_elf_find_in_malloc(const void *address)
 {
-#ifdef HAVE__DL_FIND_OBJECT
     enum { SMALLEST_PAGE = 4096 };
     struct dl_find_object found;
 
+    if (!_dl_find_object)
+        return mw_elf_find(address);
     if (_dl_find_object((void *)address, &found) != 0)
         return (struct dl_phdr_info){0};
 
@@ -69,9 +72,6 @@ struct dl_phdr_info mw_elf_find_in_malloc(const void *address)
         object.dlpi_phnum = header->e_phnum;
     }
     return object;
-#else
-    return mw_elf_find(address);
-#endif
 }
 
 bool mw_elf_own_folder(char folder[PATH_MAX])
