@@ -13,7 +13,7 @@ Style/FormatStringToken:
 
 # mkmf is configured through globals.
 Style/GlobalVars:
-  Exclude: ["ext/**/extconf.rb"]
+  Exclude: ["ext/**/*.rb"]
 
 # A command's USAGE describes it, and a namespace that spans files is described in one of them.
 Style/Documentation:

@@ -12,7 +12,7 @@ Gem::Specification.new do |spec|
   spec.metadata["rubygems_mfa_required"] = "true"
 
   spec.required_ruby_version = ">= 3.1"
-  spec.requirements = ["64-bit Linux with glibc", "liburcu and its headers (Debian: liburcu-dev)"]
+  spec.requirements = ["On 64-bit Linux with glibc: liburcu and its headers (Debian: liburcu-dev)"]
 
   spec.files = Dir.glob(%w[ext/**/*.{c,h,rb} lib/**/*.{rb,html,css,js} sig/**/*.rbs docs/*.md examples/*.rb
                            README.md LICENSE], base: __dir__)

@@ -1,11 +1,18 @@
 # frozen_string_literal: true
 
 require_relative "mwrap/version"
-require "mwrap/mwrap.so"
+require_relative "mwrap/support/platform"
 
 # Charges a process's memory to the Ruby lines that caused it. Most methods are defined in C;
 # docs/api.md describes them all.
 module Mwrap
+  if Platform::PROBLEM
+    require_relative "mwrap/support/stand_in"
+  else
+    # A prebuilt gem has a folder for each minor version of Ruby.
+    prebuilt = File.expand_path("mwrap/#{RUBY_VERSION[/\d+\.\d+/]}/mwrap.so", File.dirname(__FILE__))
+    require File.exist?(prebuilt) ? prebuilt : "mwrap/mwrap.so"
+  end
   raise LoadError, "mwrap.so does not fit this Ruby; the line above says why" unless const_defined?(:Native, false)
 
   if Native::VERSION != VERSION

@@ -1,9 +1,12 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "support/unsupported"
 
 # The gem as its users get it, outside the checkout.
 class InstallTest < MwrapTest
+  include Unsupported
+
   BUILD = { "MAKEFLAGS" => "-j2" }.freeze
 
   def setup
@@ -13,9 +16,7 @@ class InstallTest < MwrapTest
   def test_from_gem_build
     env = BUILD.merge("GEM_HOME" => "#{folder}/gems")
     write("Gemfile", "")
-    FileUtils.mkdir("#{folder}/gems")
-    succeed(RUBY, "-S", "gem", "build", "mwrap.gemspec", "--output", "#{folder}/mwrap.gem", chdir: ROOT)
-    succeed(RUBY, "-S", "gem", "install", "--local", "--no-document", "--install-dir", "gems", "mwrap.gem", env: env)
+    install(env)
 
     assert_finds_the_leak(["gems/bin/mwrap"], env)
     # Some systems keep the compiled file in the extensions folder alone.
@@ -35,6 +36,25 @@ class InstallTest < MwrapTest
     assert_can_require(launcher, env)
   end
 
+  def test_on_a_mac_nothing_is_compiled
+    env = imitating("ruby arm64-darwin24").merge("GEM_HOME" => "#{folder}/gems")
+    install(env)
+
+    assert_empty Dir.glob("#{folder}/gems/**/{*.o,*.so,mkmf.log}")
+    assert_does_nothing("arm64-darwin24", [RUBY], "gems/bin/mwrap", env)
+  end
+
+  def test_on_a_mac_from_a_git_url
+    env = imitating("ruby arm64-darwin24").merge("BUNDLE_PATH" => "#{folder}/bundle")
+    write("Gemfile", "gem 'mwrap', git: 'file://#{repository}', require: 'mwrap/auto'\n")
+    succeed(RUBY, "-S", "bundle", "install", env: env)
+    result = succeed(RUBY, "-rbundler", "-e", "Bundler.require; print Mwrap.tag(:a) { 1 }",
+                     env: env.merge("MWRAP" => "1"))
+
+    assert_empty Dir.glob("#{folder}/bundle/**/{*.o,*.so,mkmf.log}")
+    assert_equal ["1", "mwrap: #{reason("arm64-darwin24")}\n"], [result.out, *result.err.lines.grep(/mwrap/)]
+  end
+
   def test_without_liburcu_the_message_names_the_package
     write("include/urcu/rculfhash.h", "#error missing")
     result = run_program(RUBY, "#{ROOT}/ext/mwrap/extconf.rb", "--with-urcu-include=#{folder}/include")
@@ -44,6 +64,12 @@ class InstallTest < MwrapTest
   end
 
   private
+
+  def install(env)
+    FileUtils.mkdir("#{folder}/gems")
+    succeed(RUBY, "-S", "gem", "build", "mwrap.gemspec", "--output", "#{folder}/mwrap.gem", chdir: ROOT)
+    succeed(RUBY, "-S", "gem", "install", "--local", "--no-document", "--install-dir", "gems", "mwrap.gem", env: env)
+  end
 
   def repository
     File.join(folder, "mwrap").tap do |path|

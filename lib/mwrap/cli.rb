@@ -13,10 +13,7 @@ module Mwrap
     # Returns the exit status. Status 1 is kept for a command that found a problem, so no exception may escape but
     # a signal's: Ruby would exit with 1.
     def self.run(arguments)
-      name = arguments.first.to_s
-      status = SUBCOMMANDS.include?(name) ? command(name).call(arguments.drop(1)) : command("run").call(arguments)
-      flush
-      status
+      dispatch(arguments).tap { flush }
     rescue Errno::EPIPE
       raise SignalException, "PIPE"
     rescue StandardError, ScriptError, NoMemoryError, SystemStackError => e
@@ -25,6 +22,14 @@ module Mwrap
 
       Terminal.say(explain(e))
       e.is_a?(Failure) ? e.status : 2
+    end
+
+    def self.dispatch(arguments)
+      name = arguments.first.to_s
+      return command("run").call(arguments) unless SUBCOMMANDS.include?(name)
+      raise NotTrackingError if Platform::PROBLEM
+
+      command(name).call(arguments.drop(1))
     end
 
     # Ruby would flush at exit, but ignores errors then.
@@ -51,6 +56,6 @@ module Mwrap
       require_relative "cli/#{name}"
       const_get("#{name.capitalize}Command", false).new
     end
-    private_class_method :flush, :explain, :command
+    private_class_method :dispatch, :flush, :explain, :command
   end
 end

@@ -6,8 +6,15 @@ require_relative "../mwrap"
 module Mwrap
   # For RSpec. docs/check.md and docs/spikes.md describe them.
   module Matchers
-    def leak_memory(**options) = LeakMemory.new(options)
-    def use_memory_under(limit) = UseMemoryUnder.new(limit || raise(ArgumentError, "use_memory_under needs a limit"))
+    def leak_memory(**options)
+      skip("mwrap: #{Platform::PROBLEM}") if Platform::PROBLEM && respond_to?(:skip)
+      LeakMemory.new(options)
+    end
+
+    def use_memory_under(limit)
+      skip("mwrap: #{Platform::PROBLEM}") if Platform::PROBLEM && respond_to?(:skip)
+      UseMemoryUnder.new(limit || raise(ArgumentError, "use_memory_under needs a limit"))
+    end
 
     # Compares the most that a block needs at once with a limit.
     class UseMemoryUnder

@@ -8,8 +8,8 @@ require "tsort"
 class RubyLayersTest < MwrapTest
   LIB = File.join(Children::ROOT, "lib")
   LAYERS = %w[support snapshot processes analysis views cli].freeze
-  ENTRY_FILES = %w[mwrap.rb mwrap/cli.rb mwrap/minitest.rb mwrap/rack.rb mwrap/rspec.rb mwrap/sidekiq.rb
-                   mwrap/version.rb mwrap_rack.rb].freeze
+  ENTRY_FILES = %w[mwrap.rb mwrap/active_job.rb mwrap/auto.rb mwrap/cli.rb mwrap/minitest.rb mwrap/rack.rb
+                   mwrap/railtie.rb mwrap/rspec.rb mwrap/sidekiq.rb mwrap/version.rb mwrap_rack.rb].freeze
   # Like the extension's methods, these are there before any layer is loaded.
   ALWAYS_LOADED = %w[Mwrap Mwrap::VERSION Mwrap::Error Mwrap::NotTrackingError Mwrap::ScanError].freeze
   REQUIRE = /^[^#\n]*?\b(require_relative|require|autoload)[ (](?::\w+, )?"([^"]+)"/

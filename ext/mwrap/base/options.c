@@ -161,11 +161,18 @@ static const char *set(struct mw_options *options, const struct key *key, struct
     return NULL;
 }
 
+/* These set nothing. They are for mwrap/auto, which tracks when MWRAP has any value. */
+static bool means_on(struct mw_slice entry)
+{
+    return mw_slice_is(entry, "1") || mw_slice_is(entry, "on") || mw_slice_is(entry, "true") ||
+           mw_slice_is(entry, "yes");
+}
+
 static const char *apply(struct mw_options *options, struct mw_slice entry)
 {
     const char *colon = memchr(entry.bytes, ':', entry.length);
     if (!colon)
-        return "is not of the form key:value";
+        return means_on(entry) ? NULL : "is not of the form key:value";
 
     size_t key_length = (size_t)(colon - entry.bytes);
     struct mw_slice key = mw_slice_trim((struct mw_slice){entry.bytes, key_length});

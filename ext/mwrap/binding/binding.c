@@ -109,7 +109,7 @@ void Init_mwrap(void)
         mw_boot();
         mw_boot_start_threads();
     }
-    mw_exit_without_summary();
+    mw_exit_allow_summary(false);
     mw_scope_init();
     mw_define_ledger_methods(mwrap);
     mw_define_source_location(mwrap);

@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "binding/binding.h"
 #include "ledger/sampling.h"
+#include "lifecycle/exit.h"
 #include "lifecycle/late_start.h"
 #include "lifecycle/load.h"
 #include "snapshot/checksum.h"
@@ -149,6 +150,12 @@ static VALUE stop(VALUE self)
     return stops ? Qtrue : Qfalse;
 }
 
+static VALUE allow_summary(VALUE self)
+{
+    mw_exit_allow_summary(true);
+    return self;
+}
+
 VALUE mw_define_native(VALUE mwrap)
 {
     VALUE native = rb_define_module_under(mwrap, "Native");
@@ -165,5 +172,6 @@ VALUE mw_define_native(VALUE mwrap)
     rb_define_singleton_method(native, "link", link_file, 2);
     rb_define_singleton_method(native, "start", start, 1);
     rb_define_singleton_method(native, "stop", stop, 0);
+    rb_define_singleton_method(native, "allow_summary", allow_summary, 0);
     return native;
 }

@@ -64,6 +64,14 @@ MW_EXPORT void *calloc(size_t count, size_t size)
     return allocate_zeroed(count, size, MW_CALLER);
 }
 
+/* For a liburcu that is linked in. After a late start, calloc itself would be libc's for it. */
+void *__wrap_calloc(size_t count, size_t size);
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return allocate_zeroed(count, size, MW_CALLER);
+}
+
 static MW_COLD void *move_early_block(const void *block, size_t size)
 {
     void *moved = malloc(MW_MAX(size, 1));

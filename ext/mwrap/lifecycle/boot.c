@@ -26,6 +26,7 @@
 #include "vm/frames.h"
 #include "vm/gc.h"
 #include "vm/heap_usage.h"
+#include "vm/library_folders.h"
 #include "vm/loading.h"
 #include "vm/object_tracing.h"
 #include "vm/portable.h"
@@ -87,6 +88,7 @@ static VALUE join_ruby(VALUE unused)
     mw_vm_mark_main_ractor();
     if (mw_settings.preloaded)
         mw_load_path_extend();
+    mw_library_folders_init();
     mw_frames_init();
     mw_loading_init();
     mw_features_check_gc();

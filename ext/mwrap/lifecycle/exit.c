@@ -28,9 +28,9 @@ static _Atomic bool program_loaded_mwrap;
 static struct mw_summary summary;
 static bool captured;
 
-void mw_exit_without_summary(void)
+void mw_exit_allow_summary(bool allows)
 {
-    program_loaded_mwrap = true;
+    program_loaded_mwrap = !allows;
 }
 
 static bool wants_scan(void)

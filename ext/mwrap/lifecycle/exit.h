@@ -3,8 +3,8 @@
 
 #include "base/base.h"
 
-/* Turns the summary off, for a program that has required mwrap itself. */
-void mw_exit_without_summary(void);
+/* A program that has required mwrap itself gets no summary. */
+void mw_exit_allow_summary(bool allows);
 
 /* Whether anything that will be written depends on which blocks are live. */
 bool mw_exit_wants_live_blocks(void);

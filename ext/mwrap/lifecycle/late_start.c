@@ -125,6 +125,7 @@ static const char *apply_options(const char *text)
         return "sampling stays as it was when tracking first started in this process";
     mw_settings.options = options;
     mw_settings.started = MW_MAX(mw_unix_milliseconds(), mw_settings.started + 1);
+    mw_settings.dump_file = mw_file_identity((int)options.dump_fd);
     mw_settings_note_folder();
     if (is_first) {
         mw_configure_ledger();

@@ -44,6 +44,11 @@ void mw_load_path_extend(void)
     char folder[PATH_MAX];
     char *slash = mw_elf_own_folder(folder) ? strrchr(folder, '/') : NULL;
 
+    /* A prebuilt gem has a folder for each minor version of Ruby. */
+    if (slash && slash[1] >= '0' && slash[1] <= '9') {
+        *slash = '\0';
+        slash = strrchr(folder, '/');
+    }
     if (!slash || strcmp(slash, "/mwrap") != 0)
         return;
     *slash = '\0';

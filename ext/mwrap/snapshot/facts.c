@@ -21,6 +21,7 @@
 #include "objects/sampler.h"
 #include "vm/features.h"
 #include "vm/gc.h"
+#include "vm/library_folders.h"
 #include "vm/vm.h"
 
 static void add_word(struct mw_buffer *buffer, const char *word)
@@ -140,7 +141,6 @@ static void add_features(struct mw_buffer *buffer)
 
 static void add_ruby(struct mw_buffer *buffer)
 {
-    static const char *const libraries[] = {MW_RUBY_LIBRARIES};
     const char *interpreter = mw_vm_interpreter()->path;
     char key[80];
 
@@ -148,9 +148,9 @@ static void add_ruby(struct mw_buffer *buffer)
         return;
     mw_add_text(buffer, "ruby", mw_vm_interpreter()->version);
     mw_add_text(buffer, "interpreter", interpreter[0] ? interpreter : mw_settings.program);
-    for (size_t i = 0; i < MW_COUNT(libraries); i++) {
+    for (size_t i = 0; mw_library_folder(i); i++) {
         snprintf(key, sizeof(key), "library.%zu", i);
-        mw_add_text(buffer, key, libraries[i]);
+        mw_add_text(buffer, key, mw_library_folder(i));
     }
     for (unsigned i = 0; i < MW_ACQUIRE(mw_gc_stat_count); i++) {
         snprintf(key, sizeof(key), "gc.%.60s", mw_gc_stats[i].name);

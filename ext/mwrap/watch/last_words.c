@@ -17,6 +17,7 @@
 #include "snapshot/encoder.h"
 #include "snapshot/facts.h"
 #include "snapshot/location.h"
+#include "vm/library_folders.h"
 
 enum { RUNS_SHOWN = 4, LINES_OF_A_RUN = 2, LINES_OF_THE_PROCESS = 3, LONGEST_TITLE = 120 };
 enum { LEAST_COUNTED = 16 << 10, LEAST_SHOWN = 1000000, SITES_AT_ONCE = 256, MOST_LINES = 512 };
@@ -38,13 +39,12 @@ static size_t line_count;
 
 static bool is_application(uint32_t site)
 {
-    static const char *const libraries[] = {MW_RUBY_LIBRARIES};
     const struct mw_site_key *key =
         site >= MW_FIRST_SITE && site < MW_CORE_METHOD ? &mw_site(site)->key : NULL;
     const char *path = key && key->file && !key->address ? key->file->bytes : "";
 
-    for (size_t i = 0; i < MW_COUNT(libraries); i++) {
-        if (libraries[i][0] && strncmp(path, libraries[i], strlen(libraries[i])) == 0)
+    for (size_t i = 0; mw_library_folder(i); i++) {
+        if (strncmp(path, mw_library_folder(i), strlen(mw_library_folder(i))) == 0)
             return false;
     }
     return path[0] && !strchr("<(", path[0]) && !strstr(path, "/gems/") && !strstr(path, "/bin/");

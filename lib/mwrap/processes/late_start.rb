@@ -22,8 +22,15 @@ module Mwrap
 
     # Returns false if tracking was on already.
     def self.start(options)
+      raise NotTrackingError if Platform::PROBLEM
+
       entries = (options.compact.to_a - DEFAULTS).map { |name, value| entry(name, value) }
       check_folder(options.compact)
+      start_with(entries)
+    end
+
+    # The same, with entries of MWRAP that have been checked.
+    def self.start_with(entries)
       return false if Mwrap.tracking?
 
       problem = Ractor.current == Ractor.main ? Native.start(entries.join(",")) : "this is not the main Ractor"

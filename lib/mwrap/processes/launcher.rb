@@ -11,8 +11,8 @@ module Mwrap
     NOT_EXECUTABLE = 126
 
     def self.library
-      $LOADED_FEATURES.reverse_each.find { |path| path.end_with?("/mwrap/mwrap.so") } or
-        raise Failure, "cannot find mwrap.so. Reinstall the gem."
+      $LOADED_FEATURES.reverse_each.find { |path| path.end_with?("/mwrap.so") } or
+        raise Failure, Platform::PROBLEM || "cannot find mwrap.so. Reinstall the gem."
     end
 
     # The path of this copy's mwrap.rb, for another Ruby to require.
@@ -32,12 +32,8 @@ module Mwrap
     # Replaces this process with the command, which keeps its pid, signals, descriptors and exit status.
     def exec(command)
       program = command.fetch(0)
-      drop_bad_entries
-      prepare_folder
-      prepare_trace_folder
-      obstacle = Executable.find(program)&.obstacle
-      Terminal.say("tracking is off: #{obstacle}") if obstacle
-      Kernel.exec(environment, [program, program], *command.drop(1), close_others: false)
+      Platform::PROBLEM&.then { |problem| Terminal.say(problem) }
+      Kernel.exec(Platform::PROBLEM ? {} : prepare(program), [program, program], *command.drop(1), close_others: false)
     rescue Errno::ENOENT
       raise Failure.new("#{program}: command not found", status: NOT_FOUND)
     rescue SystemCallError => e
@@ -69,19 +65,20 @@ module Mwrap
 
     def parsed = Native.parse_options(@entries.join(","))
 
+    # Returns the environment. Bad entries are dropped here, so that each of the command's processes does not warn.
+    def prepare(program)
+      @entries = Options.sound(@entries)
+      prepare_folder
+      prepare_trace_folder
+      obstacle = Executable.find(program)&.obstacle
+      Terminal.say("tracking is off: #{obstacle}") if obstacle
+      environment
+    end
+
     # INT is not forwarded, because the terminal sends it to the child too.
     def waiting_for(pid)
       %w[INT TERM HUP].each { |name| Signal.trap(name) { Process.kill(name, pid) unless name == "INT" } }
       Process.wait2(pid).fetch(1).tap { %w[INT TERM HUP].each { |name| Signal.trap(name, "DEFAULT") } }
-    end
-
-    # Warns once here, so that each process that the command starts does not warn again.
-    def drop_bad_entries
-      @entries.reject! do |entry|
-        problem = Options.problem_with(entry)
-        Terminal.say("ignoring \"#{entry.strip}\" in MWRAP: it #{problem}") if problem
-        problem
-      end
     end
 
     def prepare_folder

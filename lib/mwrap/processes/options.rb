@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../support/failure"
+require_relative "../support/terminal"
 
 module Mwrap
   # Writes and checks entries of the MWRAP variable.
@@ -19,6 +20,15 @@ module Mwrap
 
     # What is wrong with the entry, or nil.
     def self.problem_with(entry) = Native.parse_options(entry)[:problems].values.first
+
+    # The entries that have no problem. Each of the others gets a warning. The block may find a problem too.
+    def self.sound(entries)
+      entries.reject do |entry|
+        problem = problem_with(entry) || (yield entry if block_given?)
+        Terminal.say("ignoring \"#{entry.strip}\" in MWRAP: it #{problem}") if problem
+        problem
+      end
+    end
 
     # For the keys of flags, when no folder for snapshots is set.
     def self.check_without_out(keys)

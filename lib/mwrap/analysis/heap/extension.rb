@@ -1,4 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../processes/launcher"
+
 # mwrap_heap.so is in the same folder as mwrap.so, which may not be on the load path.
-require File.join(File.dirname($LOADED_FEATURES.grep(%r{/mwrap/mwrap\.so\z}).last.to_s), "mwrap_heap.so")
+require File.join(File.dirname(Mwrap::Launcher.library), "mwrap_heap.so")

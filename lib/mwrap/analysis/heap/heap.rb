@@ -19,6 +19,8 @@ module Mwrap
 
     # Writes what ObjectSpace.dump_all would, from a fork. A name that ends in .gz is gzipped.
     def self.dump(path, force: false, redact: false)
+      raise NotTrackingError if Platform::PROBLEM
+
       Mwrap.quiet do
         require_relative "dumper"
         Live::Dumper.new(File.path(path), force, redact).call

@@ -71,7 +71,7 @@ module Mwrap
               unread = files.find { |file| !File.readable?(file) }
               next answer.syswrite("may not read #{unread}. Install the gem where its user can.\0") if unread
 
-              folders = files.map { |file| file.sub(%%r{(/mwrap)?/mwrap\.\w+\z}, "") }.uniq - $LOAD_PATH
+              folders = files.map { |file| file.sub(%%r{(/mwrap(/[\d.]+)?)?/mwrap\.\w+\z}, "") }.uniq - $LOAD_PATH
               $LOAD_PATH.unshift(*folders)
               files.each { |file| require file }
             end

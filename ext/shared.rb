@@ -1,0 +1,40 @@
+# frozen_string_literal: true
+
+# What each extconf.rb begins with. Where mwrap cannot work, it ends the script with nothing to build.
+
+require_relative "../lib/mwrap/support/platform"
+
+if Mwrap.const_get(:Platform)::PROBLEM
+  # With no Makefile there is no need for make, but older RubyGems insist on one.
+  require "rubygems/ext"
+  File.write("Makefile", "all install clean:\n") unless defined?(Gem::Ext::Builder::NoMakefileError)
+  exit
+end
+
+require "mkmf"
+
+$defs << "-D_GNU_SOURCE" << "-DMW_RUBY_VERSION=#{format("%d%02d", *RUBY_VERSION.split(".").first(2))}"
+$CFLAGS << " -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
+$warnflags = ""
+$INCFLAGS = $INCFLAGS.gsub(/-I(?=\$\((?:arch_)?hdrdir\))/, "-isystem ")
+
+# Makes the Makefile of the extension whose extconf.rb is in `folder`. Call it after mkmf's checks, which need libruby
+# and may draw warnings.
+def create_mwrap_makefile(folder, link_flags)
+  $CFLAGS << " -Werror" if enable_config("werror", false)
+
+  # Neither libruby, nor what it links, nor its library paths: the result must load into any build of that Ruby, and
+  # mwrap.so into programs that are not Ruby.
+  $LIBRUBYARG_SHARED = $LIBRUBYARG_STATIC = $LIBRUBYARG = $LDFLAGS = ""
+  $DEFLIBPATH = []
+  $LIBS = "-lm -ldl -lpthread"
+  $DLDFLAGS = "-Wl,--as-needed #{link_flags}"
+
+  # mkmf puts all objects in one folder, so no two sources may have the same name.
+  sources = Dir.glob("**/*.c", base: folder)
+  $srcs = sources.map { |source| File.basename(source) }
+  $VPATH.concat(sources.map { |source| "$(srcdir)/#{File.dirname(source)}" }.uniq)
+  $headers.concat(Dir.glob("**/*.h", base: folder).map { |header| "$(srcdir)/#{header}" })
+
+  create_makefile("mwrap/#{File.basename(folder)}")
+end
