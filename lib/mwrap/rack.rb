@@ -8,6 +8,14 @@ module Mwrap
   module Rack
     # Middleware that tags each request by its route, or by what the block returns for its env.
     class Tag
+      # In the env while a request is tagged, so that the same middleware further in goes on with that tag.
+      KEY = "mwrap.tag"
+
+      class << self
+        # Set by the Railtie.
+        attr_accessor :routes
+      end
+
       # With a logger, it logs each request's Usage.
       def initialize(app, logger: nil, &namer)
         @app = app
@@ -17,7 +25,9 @@ module Mwrap
       end
 
       def call(env)
-        name = @namer&.call(env)
+        return @app.call(env) unless Mwrap.tracking?
+
+        name = @namer&.call(env) || env[KEY] || Tag.routes&.tag_for(env)
         return respond(env, name) if name
 
         route = Route.of(env)
@@ -30,7 +40,7 @@ module Mwrap
         work = Work.new(tag, @logger)
         lazy = false
         begin
-          response = work.run { @app.call(env) }
+          response = work.run { call_under(tag, env) }
           status, headers, body = response
           lazy = Body.lazy?(body)
           return response unless lazy
@@ -38,6 +48,18 @@ module Mwrap
           [status, headers, Body.new(body, work)] #: response
         ensure
           work.finish unless lazy
+        end
+      end
+
+      def call_under(tag, env)
+        return @app.call(env) if env.frozen?
+
+        outer = env[KEY]
+        begin
+          env[KEY] = tag
+          @app.call(env)
+        ensure
+          outer ? env[KEY] = outer : env.delete(KEY)
         end
       end
     end

@@ -22,5 +22,16 @@ module Mwrap
         end
       end
     end
+
+    # A class of its own, so that it replaces no Tag that the application adds. That one goes on with the same run.
+    class FirstTag < Tag; end
+
+    # Puts the middleware first: now, for the capsules that will copy the chain, and again once all others are added.
+    def self.install
+      ::Sidekiq.configure_server do |config|
+        config.server_middleware { |chain| chain.prepend(FirstTag) }
+        config.on(:startup) { config.server_middleware { |chain| chain.prepend(FirstTag) } }
+      end
+    end
   end
 end

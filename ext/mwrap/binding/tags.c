@@ -19,6 +19,7 @@ enum { MAX_TAG_LENGTH = 256 };
 struct call {
     struct mw_scope scope;
     VALUE guard; /* if this call opened the lane: an object that only its fiber's stack holds */
+    bool resumes;
     bool began_run;
 };
 
@@ -69,8 +70,9 @@ static void begin_run(struct call *call, uint32_t measure)
         call->guard = guard;
         RTYPEDDATA(guard)->data = (void *)&owners[call->scope.lane];
     }
-    call->began_run =
-        mw_run_begin(call->scope.lane, call->scope.tag, measure, mw_sampler_objects_made());
+    call->began_run = mw_run_begin(call->scope.lane,
+                                   (struct mw_run_figures){call->scope.tag, measure, call->resumes},
+                                   mw_sampler_objects_made());
     mw_resume_hooks(state);
 }
 
@@ -98,15 +100,14 @@ static VALUE yield_in_scope(VALUE call)
     return mw_scope_run(((const struct call *)call)->scope, mw_yield_nothing, Qnil);
 }
 
-static VALUE tag(VALUE self, VALUE name)
+static VALUE run_tagged(VALUE name, bool resumes)
 {
-    (void)self;
     rb_need_block();
     name = RB_SYMBOL_P(name) ? rb_sym2str(name) : rb_string_value(&name);
     if (!mw_is_tracking())
         return mw_yield_nothing(Qnil);
 
-    struct call call = {mw_scope_current()};
+    struct call call = {mw_scope_current(), .resumes = resumes};
     uint32_t outer_tag = call.scope.tag;
     uint8_t state = mw_suspend_hooks();
 
@@ -117,6 +118,18 @@ static VALUE tag(VALUE self, VALUE name)
         begin_run(&call, 0);
     RB_GC_GUARD(name);
     return rb_ensure(yield_in_scope, (VALUE)&call, end_run, (VALUE)&call);
+}
+
+static VALUE tag(VALUE self, VALUE name)
+{
+    (void)self;
+    return run_tagged(name, false);
+}
+
+static VALUE resume_tag(VALUE self, VALUE name)
+{
+    (void)self;
+    return run_tagged(name, true);
 }
 
 /* The innermost run's peak, allocated bytes and microseconds so far, or nil. */
@@ -200,6 +213,7 @@ static VALUE wipe_stack(VALUE self)
 void mw_define_runs(VALUE mwrap, VALUE native)
 {
     rb_define_singleton_method(mwrap, "tag", tag, 1);
+    rb_define_singleton_method(native, "resume_tag", resume_tag, 1);
     rb_define_singleton_method(native, "usage", usage, 0);
     rb_define_singleton_method(native, "wipe_stack", wipe_stack, 0);
     rb_define_singleton_method(native, "measure", measure, 1);

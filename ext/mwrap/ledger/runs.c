@@ -106,14 +106,14 @@ static void push(unsigned number, struct mw_run *run, uint64_t objects_made)
     lane->innermost = run;
 }
 
-bool mw_run_begin(unsigned lane, uint32_t tag, uint32_t measure, uint64_t objects_made)
+bool mw_run_begin(unsigned lane, struct mw_run_figures figures, uint64_t objects_made)
 {
     lock_runs();
 
     struct mw_run *run = lane && lanes[lane].depth < MW_MAX_RUN_DEPTH ? take_spare_run() : NULL;
 
     if (run) {
-        run->figures = (struct mw_run_figures){tag, measure};
+        run->figures = figures;
         push(lane, run, objects_made);
     } else {
         mw_runs_left_out++;

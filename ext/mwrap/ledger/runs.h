@@ -18,6 +18,7 @@ typedef uint32_t mw_stamp;
 struct mw_run_figures {
     uint32_t tag;
     uint32_t measure;  /* for a run of Mwrap.measure, a number that is not 0 */
+    bool resumes;      /* a later part of work that has been counted, such as a request's body */
     uint64_t started;  /* in microseconds since 1970, as is `peak_time` */
     uint64_t duration; /* in microseconds */
     uint64_t peak_time;
@@ -46,8 +47,11 @@ unsigned mw_lane_open(void);
 /* Ends any runs that are still open in it. */
 void mw_lane_close(unsigned lane);
 
-/* If it returns true, call mw_run_end. A measure records every block, and counts all garbage. */
-bool mw_run_begin(unsigned lane, uint32_t tag, uint32_t measure, uint64_t objects_made);
+/*
+ * Takes the first three figures. If it returns true, call mw_run_end. A measure records every
+ * block, and counts all garbage.
+ */
+bool mw_run_begin(unsigned lane, struct mw_run_figures figures, uint64_t objects_made);
 void mw_run_end(unsigned lane);
 
 /* The innermost run's figures so far. Returns false if there is none. */

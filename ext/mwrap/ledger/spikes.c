@@ -76,7 +76,7 @@ void mw_spikes_add(const struct mw_run *run, struct mw_run_figures figures)
 
     tags_end = MW_MAX(tags_end, figures.tag + 1);
     move_to_period(record, figures.started + figures.duration);
-    record->count++;
+    record->count += !figures.resumes;
     record->peak = MW_MAX(record->peak, figures.peak);
     record->recent[0] = MW_MAX(record->recent[0], figures.peak);
 

@@ -21,12 +21,13 @@ module Mwrap
 
       # The result is always printable ASCII, whatever the request holds.
       def self.of(env)
-        verb = METHODS.include?(env["REQUEST_METHOD"]) ? env["REQUEST_METHOD"] : "OTHER"
         path = env.values_at("SCRIPT_NAME", "PATH_INFO").map { |part| part.to_s.b[0, 4 * LONGEST] }.join
         segments = path.split("/").reject(&:empty?).map { |segment| generalize(segment) }
-        route = "#{verb} /#{segments.join("/")}".force_encoding(Encoding::UTF_8)
+        route = "#{verb(env)} /#{segments.join("/")}".force_encoding(Encoding::UTF_8)
         route.size > LONGEST ? "#{route[0, LONGEST - 3]}..." : route
       end
+
+      def self.verb(env) = METHODS.include?(env["REQUEST_METHOD"]) ? env["REQUEST_METHOD"] : "OTHER"
 
       def self.generalize(segment)
         return segment if WORD.match?(segment)
@@ -74,12 +75,13 @@ module Mwrap
         @tag = tag
         @logger = logger
         @usage = nil
+        @has_begun = false
       end
 
       def run(&)
-        return Mwrap.tag(@tag, &) unless @logger
+        return tagged(&) unless @logger
 
-        Mwrap.tag(@tag) do
+        tagged do
           yield
         ensure
           @usage = [@usage, Mwrap.usage].compact.inject(:+)
@@ -89,6 +91,16 @@ module Mwrap
       def finish
         @usage&.log(@logger, @tag)
         @usage = nil
+      end
+
+      private
+
+      # Only the first part counts as a request.
+      def tagged(&)
+        return Native.resume_tag(@tag, &) if @has_begun
+
+        @has_begun = true
+        Mwrap.tag(@tag, &)
       end
     end
 

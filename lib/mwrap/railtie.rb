@@ -1,0 +1,32 @@
+# frozen_string_literal: true
+
+require_relative "active_job"
+require_relative "processes/rails_routes"
+require_relative "rack"
+require_relative "sidekiq"
+
+module Mwrap
+  module Rack
+    # The middleware that the Railtie adds. It stands aside if the application's own names requests with a block,
+    # which may need what earlier middleware puts in the env.
+    class RailsTag < Tag
+      def initialize(app)
+        super
+        @stands_aside = ::Rails.application.middleware.any? { |entry| entry.klass == Tag && entry.block }
+      end
+
+      def call(env) = @stands_aside ? @app.call(env) : super
+    end
+  end
+
+  # Tags a Rails application's requests by their routes, and its jobs by their classes.
+  class Railtie < ::Rails::Railtie
+    # Rails makes moves after all insertions, so the middleware is first whatever the application inserts at 0.
+    initializer "mwrap.tags" do |app|
+      Rack::Tag.routes = Rack::RailsRoutes.new(app.routes)
+      app.config.app_middleware.use(Rack::RailsTag)
+      app.config.app_middleware.move_before(0, Rack::RailsTag)
+      Sidekiq.install if defined?(::Sidekiq.configure_server)
+    end
+  end
+end
