@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "bundler"
 require "rake/extensiontask"
 require "rake/testtask"
 require_relative "test/support/globs"
@@ -30,11 +31,43 @@ EXTENSIONS.each do |name|
   end
 end
 
+PREBUILT_FOR = %w[3.1 3.2 3.3 3.4 4.0].freeze
+# These get a gem with no extension, so that installing it needs not even make.
+UNSUPPORTED = %w[universal-darwin java x64-mingw-ucrt x86_64-linux-musl aarch64-linux-musl].freeze
+
+def build_gem(spec, folder, platform = "ruby")
+  spec = spec.dup.tap { |copy| copy.platform = platform }
+  spec.extensions = spec.requirements = [] unless platform == "ruby"
+  yield spec if block_given?
+  target = File.expand_path("pkg/#{spec.file_name}")
+  Dir.chdir(folder) { Gem::Package.build(spec, false, false, target) }
+end
+
+desc "Build the source gem and each platform's gem into pkg. RUBIES=3.4,4.0 prebuilds for those alone"
+task :gems do
+  require "rubygems/package"
+  rubies = ENV["RUBIES"]&.split(",")&.sort || PREBUILT_FOR
+  source = Gem::Specification.load("mwrap.gemspec")
+  stage = File.expand_path("tmp/prebuilt")
+  rm_rf [stage, "pkg"], verbose: false
+  mkdir_p [stage, "pkg"], verbose: false
+  sh "cp", "--parents", *source.files, stage, verbose: false
+  ["ruby", *UNSUPPORTED].each { |platform| build_gem(source, stage, platform) }
+  Bundler.with_unbundled_env { sh "bin/prebuild", stage, *rubies }
+  build_gem(source, stage, "x86_64-linux-gnu") do |spec|
+    spec.files += Dir.glob(%w[lib/mwrap/*/*.so vendor/liburcu/*], base: stage)
+    spec.licenses += ["LGPL-2.1-or-later"]
+    # A newer Ruby gets the source gem.
+    spec.required_ruby_version = [">= #{rubies.first}", "< #{rubies.last.sub(/\d+\z/, &:next)}.dev"]
+  end
+end
+
 # The other tests run on one Ruby: they are of C alone, or of views and servers that read what these write.
 INTERPRETER_TESTS = [
   "test/ext/{binding,control,copy,locate,objects,runs,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
   "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
   "test/safety/{bounds,children,object_hook,platforms,profilers,ruby_stress}_test.rb", "test/readme_test.rb",
+  "test/safety/unknown_ruby_test.rb",
   "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,launcher}_test.rb",
   "test/lib/analysis/check/{api,holders,mappings,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
   "test/lib/analysis/memory/{compiled_code,parts}_test.rb", "test/lib/analysis/report/loads_test.rb",

@@ -3,13 +3,15 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/mwrap
+as_root=()
+[[ $(id -u) == 0 ]] || as_root=(sudo)
 
 # The Rubies of CI and the benchmark. test/fixtures/leaks/expected.tsv was measured on these patch releases.
-declare -A conda_rubies=([3.2]=3.2.2 [3.3]=3.3.6 [3.4]=3.4.8 [4.0]=4.0.6)
+declare -A conda_rubies=([3.1]=3.1.2 [3.2]=3.2.2 [3.3]=3.3.6 [3.4]=3.4.8 [4.0]=4.0.6)
 
 # need_packages [COMMAND=]PACKAGE...: a package is not needed if its command is already on PATH.
 need_packages() {
-  local wanted missing=() sudo=()
+  local wanted missing=()
   for wanted in "$@"; do
     if [[ $wanted == *=* ]] && command -v "${wanted%=*}" >/dev/null; then continue; fi
     dpkg-query -W -f '${Status}' "${wanted#*=}" 2>/dev/null | grep -q 'ok installed' ||
@@ -22,9 +24,8 @@ need_packages() {
   fi
 
   echo "Installing ${missing[*]}" >&2
-  [[ $(id -u) == 0 ]] || sudo=(sudo)
-  "${sudo[@]}" apt-get update -qq || echo "apt-get update failed; trying the lists that are here" >&2
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+  "${as_root[@]}" apt-get update -qq || echo "apt-get update failed; trying the lists that are here" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -81,21 +82,49 @@ need_gems() {
   bundle check >/dev/null 2>&1 || { rm -f Gemfile.lock && bundle install --quiet; }
 }
 
+debian_release() {
+  # shellcheck disable=SC1091
+  (. /etc/os-release && echo "$VERSION_CODENAME")
+}
+
+# The address from which this machine takes Debian's packages.
+debian_mirror() {
+  # shellcheck disable=SC2016
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Created-By: Packages' "Release: $(debian_release)" |
+    sed -n 1p
+}
+
+# debian_root SUITE FOLDER [OPTION...]: installs a minimal Debian there, unless that is done. Options go to debootstrap.
+debian_root() {
+  [[ ! -e $2/etc/debian_version || -e $2/debootstrap ]] || return 0
+  need_packages debootstrap debian-archive-keyring
+  "${as_root[@]}" apt-get update -qq || true
+  echo "Installing Debian $1" >&2
+  "${as_root[@]}" rm -rf "$2"
+  "${as_root[@]}" unshare --mount --propagation private \
+    debootstrap --variant=minbase "${@:3}" "$1" "$2" "$(debian_mirror)" >/dev/null
+}
+
+# debian_source PACKAGE FOLDER: downloads the makers' archive that Debian builds the package from.
+debian_source() (
+  work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
+  cd "$work" && mkdir -p lists/partial parts
+  apt-get update -qq || true
+  echo "deb-src $(debian_mirror) $(debian_release) main" >sources.list
+  apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts"
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update
+  "${apt[@]}" source --download-only "$1"
+  rm -f ./*.asc && mv ./*.orig.tar.* "$2"
+)
+
 # Unpacks Debian's source of the system's Ruby version, as $cache/ruby-source.
 need_ruby_source() (
   [[ ! -d $cache/ruby-source ]] || return 0
   need_packages xz=xz-utils
   work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
-  cd "$work" && mkdir -p lists/partial parts
-  apt-get update -qq || true
-  # shellcheck disable=SC1091,SC2016
-  apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' 'Created-By: Packages' \
-    "Release: $(. /etc/os-release && echo "$VERSION_CODENAME")" | sort -u >sources.list
-  apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts"
-    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
-  "${apt[@]}" update
-  "${apt[@]}" source --download-only "ruby$(ruby -e 'print RUBY_VERSION[/\d+\.\d+/]')"
-  mkdir source && tar -xf ./*.orig.tar.* --strip-components=1 -C source
+  debian_source "ruby$(ruby -e 'print RUBY_VERSION[/\d+\.\d+/]')" "$work"
+  cd "$work" && mkdir source && tar -xf ./*.orig.tar.* --strip-components=1 -C source
   mkdir -p "$cache" && mv source "$cache/ruby-source"
 )
 
