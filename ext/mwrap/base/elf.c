@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/libc.h"
+#include "base/loader_lock.h"
 
 struct mw_range mw_elf_extent(const struct dl_phdr_info *object)
 {
@@ -54,13 +55,24 @@ struct dl_phdr_info mw_elf_find(const void *address)
     return search.found;
 }
 
+static struct dl_phdr_info find_between_forks(const void *address)
+{
+    struct dl_phdr_info object = {0};
+
+    if (mw_loader_lock_begin_use()) {
+        object = mw_elf_find(address);
+        mw_loader_lock_end_use();
+    }
+    return object;
+}
+
 struct dl_phdr_info mw_elf_find_in_malloc(const void *address)
 {
     enum { SMALLEST_PAGE = 4096 };
     struct dl_find_object found;
 
     if (!_dl_find_object)
-        return mw_elf_find(address);
+        return find_between_forks(address);
     if (_dl_find_object((void *)address, &found) != 0)
         return (struct dl_phdr_info){0};
 
