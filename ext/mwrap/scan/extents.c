@@ -94,8 +94,12 @@ static size_t glibc_size(uintptr_t start, struct mw_range heap)
 
     if (size < LEAST_CHUNK || *header & NO_SUCH_FLAG || size - HEADER > heap.end - start)
         return 0;
-    if (*header & IS_MAPPED)
-        return (start - HEADER) % (size_t)getpagesize() == 0 ? size - HEADER : 0;
+    if (*header & IS_MAPPED) {
+        size_t page_size = (size_t)getpagesize();
+
+        /* From glibc 2.43, the size of a mapped chunk leaves out its header. */
+        return (start - HEADER) % page_size == 0 ? mw_round_up(size, page_size) - HEADER : 0;
+    }
 
     size_t next = size <= heap.end - start ? header[size / sizeof(*header)] : 0;
     bool is_used = (next & (PREVIOUS_IN_USE | IS_MAPPED | NO_SUCH_FLAG)) == PREVIOUS_IN_USE;

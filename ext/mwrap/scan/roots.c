@@ -110,7 +110,7 @@ static uintptr_t lowest_floor_in(const struct roots *roots, struct mw_range rang
 static struct mw_range dead_stack_in(const struct roots *roots, const struct mw_piece *piece)
 {
     bool is_main = strcmp(piece->area->name, "[stack]") == 0;
-    bool may_be_stack = is_main || (piece->area->after_guard && piece->start == piece->area->start);
+    bool may_be_stack = is_main || piece->after_guard;
     uintptr_t floor =
         may_be_stack ? lowest_floor_in(roots, (struct mw_range){piece->start, piece->end}) : 0;
 
