@@ -16,6 +16,8 @@ require "mkmf"
 $defs << "-D_GNU_SOURCE" << "-DMW_RUBY_VERSION=#{format("%d%02d", *RUBY_VERSION.split(".").first(2))}"
 $CFLAGS << " -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
 $warnflags = ""
+# Rubies that GCC 15 compiled may lack this (Bug 21340). Their headers then use bool and never define it.
+$CPPFLAGS << " -DHAVE_STDBOOL_H=1"
 $INCFLAGS = $INCFLAGS.gsub(/-I(?=\$\((?:arch_)?hdrdir\))/, "-isystem ")
 
 # Makes the Makefile of the extension whose extconf.rb is in `folder`. Call it after mkmf's checks, which need libruby
