@@ -117,6 +117,17 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
     return trace->count < trace->room ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
+/* On aarch64, libunwind 1.6 gives each return address less one. Instructions there are aligned. */
+static void correct_addresses(const struct trace *trace)
+{
+#ifdef __aarch64__
+    for (int i = 0; i < trace->count; i++)
+        trace->addresses[i] = (void *)mw_round_up((uintptr_t)trace->addresses[i], 4);
+#else
+    (void)trace;
+#endif
+}
+
 static void call_an_unwinder(struct trace *trace)
 {
     int (*backtrace)(void **, int) = MW_LOAD(libunwind_backtrace);
@@ -125,6 +136,7 @@ static void call_an_unwinder(struct trace *trace)
     if (backtrace && mw_try_lock(&libunwind_lock)) {
         trace->count = backtrace(trace->addresses, trace->room);
         mw_unlock(&libunwind_lock);
+        correct_addresses(trace);
     } else if (libgcc_backtrace) {
         libgcc_backtrace(add_frame, trace);
     }
