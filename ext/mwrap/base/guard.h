@@ -17,7 +17,7 @@ MW_SHARED MW_THREAD_LOCAL uint8_t mw_thread_state;
  * More than any hook uses (a test checks that against the compiler's call graph), and less than a
  * guard page.
  */
-enum { MW_STACK_NEEDED = 2048 };
+enum { MW_STACK_NEEDED = 2560 };
 
 /*
  * Touches the stack MW_STACK_NEEDED bytes down. Ruby turns a stack overflow into an exception by
