@@ -139,7 +139,7 @@ module Mwrap
       end
 
       def scan_note(verdicts)
-        problem = verdicts.scan_problem&.chomp(".") if leaks?
+        problem = verdicts.scan_problem if leaks?
         if snapshot.late? && @leaks.any?(&:growing?)
           problem ||= "tracking began late, so freed memory counts as a holder"
         end

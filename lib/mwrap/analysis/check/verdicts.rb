@@ -38,7 +38,7 @@ module Mwrap
         suspects = @all.keys.select { |key| !SiteKeys.class?(key) && curve(key).repeated? }
         mark_lost(suspects) if suspects.any?
       rescue ScanError => e
-        @scan_problem = e.message
+        @scan_problem = e.message.chomp(".")
       end
 
       # :lost, :growing, :undecided, or nil for no leak.
