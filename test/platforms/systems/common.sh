@@ -1,35 +1,6 @@
 # Sourced by the scripts beside it. Each tests a copy of the checkout, so that the checkout's own build stays.
 source "$(dirname "${BASH_SOURCE[0]}")/../../../bin/setup.sh"
 
-# shellcheck disable=SC1091
-codename=$(. /etc/os-release && echo "${VERSION_CODENAME:-}")
-as_root=()
-[[ $(id -u) == 0 ]] || as_root=(sudo)
-
-# Prints the address of the Debian mirror that apt uses.
-debian_mirror() {
-  "${as_root[@]}" apt-get update -qq >&2 || true
-  # shellcheck disable=SC2016
-  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Created-By: Packages' "Release: $codename" | sed -n 1p |
-    grep . || { echo "apt has no Debian mirror." >&2 && return 1; }
-}
-
-# need_debian_source PACKAGE: unpacks it as $cache/PACKAGE-source.
-need_debian_source() (
-  [[ ! -d $cache/$1-source ]] || return 0
-  need_packages xz=xz-utils
-  mirror=$(debian_mirror)
-  work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
-  cd "$work" && mkdir -p lists/partial parts source
-  echo "deb-src $mirror $codename main" >sources.list
-  apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts"
-    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
-  "${apt[@]}" update
-  "${apt[@]}" source --download-only "$1"
-  tar -xf ./*.orig.tar.* --strip-components=1 -C source
-  mv source "$cache/$1-source"
-)
-
 # copy_checkout FOLDER: its tmp/ is kept, for the gems that tests install.
 copy_checkout() {
   need_packages git=git

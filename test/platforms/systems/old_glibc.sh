@@ -24,12 +24,15 @@ on_old_glibc glibc-2.28-gcc-8 gcc_impl_linux-64=8.5
 sed -i 's/-rpath [^ }]*//' "$cache"/glibc-2.28-gcc-8/lib/gcc/*/*/specs
 
 # conda-forge's mimalloc does not replace malloc, and Debian's needs a newer glibc.
-if [[ ! -e $programs/lib/libmimalloc.so ]]; then
-  need_debian_source mimalloc
+[[ -e $programs/lib/libmimalloc.so ]] || (
+  need_packages xz=xz-utils
+  work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
+  debian_source mimalloc "$work"
+  cd "$work" && tar -xf ./*.orig.tar.* --strip-components=1
   "$programs/bin/gcc" -O2 -w -shared -fPIC -pthread -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc \
-    -DNDEBUG -DMI_MALLOC_OVERRIDE -DMI_SHARED_LIB -DMI_SHARED_LIB_EXPORT -I"$cache/mimalloc-source/include" \
-    "$cache/mimalloc-source/src/static.c" -o "$programs/lib/libmimalloc.so"
-fi
+    -DNDEBUG -DMI_MALLOC_OVERRIDE -DMI_SHARED_LIB -DMI_SHARED_LIB_EXPORT -Iinclude src/static.c \
+    -o "$programs/lib/libmimalloc.so"
+)
 
 "${as_root[@]}" bash -euc '
   mkdir -p "$1"/{etc,root,usr/lib} && cd "$1"
