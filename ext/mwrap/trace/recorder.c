@@ -81,7 +81,8 @@ static uint32_t thread_count; /* the main thread is 0 */
 static _Atomic uint32_t missed_calls;
 static pthread_key_t thread_end_key;
 
-static MW_THREAD_LOCAL struct {
+/* "used" keeps clang from splitting it into padded parts, which take more thread-local space. */
+static __attribute__((used)) MW_THREAD_LOCAL struct {
     uint32_t number;
     uint32_t epoch; /* the fork epoch in which it got the number */
     const void *last_freed;
