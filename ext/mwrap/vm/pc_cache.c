@@ -9,18 +9,20 @@ _Atomic uint32_t mw_code_changes;
 
 static _Atomic bool caches_frames;
 
-/* No set is visited twice, however large the block. */
+/*
+ * No set is visited twice, however large the block. Tags are compared, not addresses: a tag has no
+ * room for bit 47, which is set in most addresses on aarch64.
+ */
 static void forget_in(struct mw_pc_cache *cache, uintptr_t start, size_t size)
 {
     size_t words = size / sizeof(uintptr_t);
+    uint64_t first = mw_pc_tag((const void *)start);
 
     for (size_t i = 0; i <= words && i < MW_PC_SETS; i++) {
         struct mw_pc_entry *set = mw_pc_set(cache, (const uintptr_t *)start + i);
 
         for (unsigned way = 0; way < MW_PC_WAYS; way++) {
-            uint64_t word = MW_LOAD(set[way].pc_and_number) >> MW_SITE_BITS;
-
-            if (word - start / sizeof(uintptr_t) <= words)
+            if ((MW_LOAD(set[way].pc_and_number) - first) >> MW_SITE_BITS <= words)
                 MW_STORE(set[way].pc_and_number, 0);
         }
     }
@@ -68,6 +70,6 @@ void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, u
         return;
 
     struct mw_pc_entry *entry = choose_way(mw_pc_set(cache, pc));
-    MW_STORE(entry->pc_and_number, mw_pc_tag(pc) | number);
+    MW_PUBLISH(entry->pc_and_number, mw_pc_tag(pc) | number);
     MW_STORE(entry->owner, owner);
 }

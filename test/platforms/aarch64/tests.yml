@@ -25,6 +25,7 @@ test/safety/hosts_test.rb:
 # Lines and stacks
 test/ext/locate/lines_test.rb:
   - test_every_kind_of_frame_with_and_without_a_jit
+  - test_code_that_reuses_the_memory_of_freed_code_gets_its_own_line
   - test_calls_without_the_gvl_keep_their_line
   - test_a_thread_that_is_not_rubys_is_charged_to_its_calling_address
 test/ext/locate/stacks_test.rb:
