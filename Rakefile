@@ -54,7 +54,8 @@ task :gems do
   sh "cp", "--parents", *source.files, stage, verbose: false
   ["ruby", *UNSUPPORTED].each { |platform| build_gem(source, stage, platform) }
   Bundler.with_unbundled_env { sh "bin/prebuild", stage, *rubies }
-  build_gem(source, stage, "x86_64-linux-gnu") do |spec|
+  # In parts, or an older RubyGems would drop the "gnu", and musl would get this gem too.
+  build_gem(source, stage, Gem::Platform.new(%w[x86_64 linux gnu])) do |spec|
     spec.files += Dir.glob(%w[lib/mwrap/*/*.so vendor/liburcu/*], base: stage)
     spec.licenses += ["LGPL-2.1-or-later"]
     # A newer Ruby gets the source gem.

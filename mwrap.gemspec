@@ -16,6 +16,8 @@ Gem::Specification.new do |spec|
 
   spec.files = Dir.glob(%w[ext/**/*.{c,h,rb} lib/**/*.{rb,html,css,js} sig/**/*.rbs docs/*.md examples/*.rb
                            README.md LICENSE], base: __dir__)
+  # The folders are internal, and RDoc would take seconds over them at each install.
+  spec.rdoc_options = %w[--exclude lib/mwrap/[^/]+/]
   spec.executables = ["mwrap"]
   spec.extensions = Dir.glob("ext/*/extconf.rb", base: __dir__)
 end

@@ -33,7 +33,7 @@ module Mwrap
     def exec(command)
       program = command.fetch(0)
       Platform::PROBLEM&.then { |problem| Terminal.say(problem) }
-      Kernel.exec(Platform::PROBLEM ? {} : prepare(program), [program, program], *command.drop(1), close_others: false)
+      Kernel.exec(Platform::PROBLEM ? {} : prepare(program), [program, program], *command.drop(1))
     rescue Errno::ENOENT
       raise Failure.new("#{program}: command not found", status: NOT_FOUND)
     rescue SystemCallError => e

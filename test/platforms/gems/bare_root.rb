@@ -9,8 +9,8 @@ class BareRootTest < MwrapTest
 
   SCRIPT = <<~SH
     for file in /usr/bin/gcc /usr/bin/cc /usr/bin/make /usr/lib/*/liburcu*; do test ! -e "$file"; done
-    cd && id -u
-    bash -c 'TIMEFORMAT="installed in %R s"; time gem install --local --user-install ./*.gem' 2>&1
+    id -u
+    bash -c 'TIMEFORMAT="installed in %R s"; time gem install --local --user-install /home/*.gem' 2>&1
     PATH=$(ruby -e 'print Gem.user_dir')/bin:$PATH
     mwrap doctor
     mwrap ruby "$(gem contents mwrap | grep examples/leak.rb)"

@@ -50,7 +50,7 @@ class NewRailsTest < MwrapTest
       path, home = provide(<<~SH).lines(chomp: true)
         use_ruby 3.4 >&2
         export GEM_HOME=$cache/gems/rails
-        [[ -x $GEM_HOME/bin/rails ]] || gem install --no-document --install-dir "$GEM_HOME" rails -v "~> 8.1.0" >&2
+        [[ -x $GEM_HOME/bin/rails ]] || gem install --no-document --install-dir "$GEM_HOME" rails -v 8.1.4 >&2
         printf '%s\\n' "$PATH" "$GEM_HOME"
       SH
       { "PATH" => "#{home}/bin:#{path}", "GEM_HOME" => home, "RAILS_ENV" => "production", "SECRET_KEY_BASE" => "x" }

@@ -11,7 +11,7 @@ class PrebuiltTest < MwrapTest
   WORK = <<~RUBY
     require "mwrap"
     $kept = ["x" * 5_000_000]
-    puts Mwrap.tracking?, Mwrap::Heap.why($kept.first).root, Mwrap.snapshot.facts.libraries
+    puts Mwrap.tracking?, Mwrap::Heap.why($kept.first).to_s.inspect, Mwrap.snapshot.facts.libraries
     Mwrap::Heap.dump("heap.json")
   RUBY
 
@@ -36,7 +36,8 @@ class PrebuiltTest < MwrapTest
     assert_equal(*[ROOT, unpacked].map { |base| Dir.glob("ext/**/*.{c,h,rb}", base: base) })
   end
 
-  def test_a_newer_ruby_does_not_get_it
+  def test_neither_musl_nor_a_newer_ruby_gets_it
+    assert_equal "x86_64-linux-gnu", spec.spec.original_platform.to_s
     allowed = [*minors, minors.last.sub(/\d+\z/, &:next)].map do |minor|
       spec.spec.required_ruby_version.satisfied_by?(Gem::Version.new("#{minor}.0"))
     end
@@ -76,10 +77,10 @@ class PrebuiltTest < MwrapTest
     FileUtils.rm_rf(%W[#{folder}/traces #{folder}/heap.json])
     write("app.rb", WORK)
     command = [*launcher, "--trace", "traces", "/usr/bin/env", "-u", "GEM_HOME", ruby, "app.rb"]
-    tracking, root, *libraries = succeed(*command, env: env).out.lines(chomp: true)
+    tracking, chain, *libraries = succeed(*command, env: env).out.lines(chomp: true)
 
     assert_equal "true", tracking
-    assert_includes root, "$kept"
+    assert_includes chain, "$kept"
     assert_includes libraries, succeed(ruby, "-e", 'print RbConfig::CONFIG["rubylibdir"]').out
     assert_includes succeed(*launcher, *%w[heap top heap.json], env: env).out, "$kept"
     assert_includes succeed(*launcher, *%w[replay traces --allocator glibc], env: env).out, "glibc"
