@@ -69,7 +69,7 @@ INTERPRETER_TESTS = [
   "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
   "test/safety/{bounds,children,object_hook,platforms,profilers,ruby_stress}_test.rb", "test/readme_test.rb",
   "test/safety/unknown_ruby_test.rb",
-  "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,launcher}_test.rb",
+  "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,auto_start,launcher}_test.rb",
   "test/lib/analysis/check/{api,holders,mappings,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
   "test/lib/analysis/memory/{compiled_code,parts}_test.rb", "test/lib/analysis/report/loads_test.rb",
   "test/ext/watch/*_test.rb", "test/lib/analysis/check/causes_test.rb"

@@ -5,6 +5,16 @@ require "support/late_start"
 class LateStartTest < MwrapTest
   include LateHelper
 
+  def test_the_folders_of_rubys_library_are_those_of_the_running_ruby
+    script = 'require "mwrap"; Mwrap.start; puts Mwrap.snapshot.facts.libraries'
+    expected = succeed(RUBY, "--disable-gems", "-e", "puts $LOAD_PATH").out
+
+    assert_includes expected.split, RbConfig::CONFIG["rubylibdir"]
+    [PRELOAD, {}].product([[], %w[--disable-gems]]).each do |env, flags|
+      assert_equal expected, succeed(RUBY, *flags, "-I#{ROOT}/lib", "-e", script, env: env).out
+    end
+  end
+
   def test_counts_a_line_exactly_under_each_jit
     jit_flags.each do |flags|
       assert_equal [[false, true, false, true], 100, 40, [true, false, false]], late(<<~RUBY, flags: flags), flags

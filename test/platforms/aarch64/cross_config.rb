@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
-# Gives mkmf the configuration of the Ruby in GUEST_ROOT. Only the headers and the compiler's root are paths of the
-# host, so that what is compiled into an extension is true in the guest.
+# Gives mkmf the configuration of the Ruby in GUEST_ROOT.
 root = ENV.fetch("GUEST_ROOT")
 path = Dir.glob("usr/lib/aarch64-linux-gnu/ruby/*/rbconfig.rb", base: root).fetch(0)
 

@@ -21,9 +21,7 @@ guest_apt() {
 download() {
   mkdir -p lists/partial archives/partial parts && touch status
   apt-get update -qq || true
-  # shellcheck disable=SC1091,SC2016
-  apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Origin: Debian' 'Created-By: Packages' \
-    "Release: $(. /etc/os-release && echo "$VERSION_CODENAME")" | sort -u >sources.list
+  echo "deb $(debian_mirror) $(debian_release) main" >sources.list
   guest_apt apt-get update
   guest_apt apt-get install --download-only --no-install-recommends -y "${packages[@]}"
   guest_apt apt-get download "$(guest_apt apt-cache depends "$kernel" | sed -n 's/.*Depends: //p')"

@@ -63,7 +63,7 @@ Globs.expand("lib/mwrap/mwrap{,_heap,_replay}.so").each do |library|
 end
 
 wanted[:left_out].each { |name, reason| puts "Left out: #{name}, because #{reason}" }
-files = Globs.expand(*(ENV.fetch("TEST", "").empty? ? TESTS : ENV["TEST"].split))
+files = Globs.expand(*(ENV.fetch("TEST", "").empty? ? TESTS : ENV["TEST"].split(",")))
 left_out = wanted[:left_out].keys.map { "^#{_1}\\b" }.join("|")
 command = [RbConfig.ruby, "-Itest", "-Ilib", "-e", "gem 'minitest', '#{GEMS["minitest"]}'",
            *files.flat_map { ["-e", "require './#{_1}'"] }, "--", *ENV.fetch("TESTOPTS", "").split,
