@@ -9,28 +9,41 @@
 enum { MOST_FOLDERS = 16 };
 
 static _Atomic(const char *) folders[MOST_FOLDERS];
+static size_t count;
 
-/* Ruby marks the entries that it began $LOAD_PATH with, for RubyGems. RbConfig may not be loaded.
- */
-static void read_folders(void)
+static void add(VALUE folder)
+{
+    if (!RB_TYPE_P(folder, T_STRING) || RSTRING_LEN(folder) == 0 || count == MOST_FOLDERS)
+        return;
+
+    size_t length = (size_t)RSTRING_LEN(folder);
+    uint8_t state = mw_suspend_hooks();
+    char *copy = mw_memory_keep(length + 1);
+
+    mw_resume_hooks(state);
+    if (copy)
+        MW_PUBLISH(folders[count++], (const char *)memcpy(copy, RSTRING_PTR(folder), length));
+}
+
+static void read_config(void)
+{
+    static const char *const keys[] = {"rubylibdir", "rubyarchdir", "vendordir", "sitedir"};
+    VALUE config = rb_const_get(rb_path2class("RbConfig"), rb_intern("CONFIG"));
+
+    for (size_t i = 0; i < MW_COUNT(keys) && RB_TYPE_P(config, T_HASH); i++)
+        add(rb_hash_lookup(config, rb_filesystem_str_new_cstr(keys[i])));
+}
+
+/* Ruby marks the entries that it began $LOAD_PATH with. Later, Bootsnap replaces them. */
+static void read_load_path(void)
 {
     VALUE load_path = rb_gv_get("$LOAD_PATH");
-    ID mark = rb_intern("@gem_prelude_index");
-    size_t count = 0;
 
-    for (long i = 0; i < RARRAY_LEN(load_path) && count < MOST_FOLDERS; i++) {
+    for (long i = 0; i < RARRAY_LEN(load_path); i++) {
         VALUE entry = rb_ary_entry(load_path, i);
 
-        if (!RB_TYPE_P(entry, T_STRING) || NIL_P(rb_attr_get(entry, mark)))
-            continue;
-
-        size_t length = (size_t)RSTRING_LEN(entry);
-        uint8_t state = mw_suspend_hooks();
-        char *copy = length ? mw_memory_keep(length + 1) : NULL;
-
-        mw_resume_hooks(state);
-        if (copy)
-            MW_PUBLISH(folders[count++], (const char *)memcpy(copy, RSTRING_PTR(entry), length));
+        if (!NIL_P(rb_attr_get(entry, rb_intern("@gem_prelude_index"))))
+            add(entry);
     }
 }
 
@@ -38,14 +51,17 @@ static void on_compiled(rb_event_flag_t event, VALUE data, VALUE self, ID method
 {
     (void)event, (void)data, (void)self, (void)method, (void)owner;
     rb_remove_event_hook(on_compiled);
-    read_folders();
+    read_load_path();
 }
 
 /* Under the preload, mwrap may boot before Ruby fills $LOAD_PATH. It is full by the first file. */
 void mw_library_folders_init(void)
 {
-    read_folders();
-    if (!mw_library_folder(0))
+    if (rb_const_defined_at(rb_cObject, rb_intern("RbConfig")))
+        read_config();
+    else
+        read_load_path();
+    if (count == 0)
         rb_add_event_hook(on_compiled, RUBY_EVENT_SCRIPT_COMPILED, Qnil);
 }
 

@@ -7,11 +7,13 @@ class LateStartTest < MwrapTest
 
   def test_the_folders_of_rubys_library_are_those_of_the_running_ruby
     script = 'require "mwrap"; Mwrap.start; puts Mwrap.snapshot.facts.libraries'
-    expected = succeed(RUBY, "--disable-gems", "-e", "puts $LOAD_PATH").out
+    as_bootsnap = "$LOAD_PATH.map! { _1.b } if defined?(Gem)"
+    wanted = RbConfig::CONFIG.values_at("rubylibdir", "rubyarchdir", "sitedir")
 
-    assert_includes expected.split, RbConfig::CONFIG["rubylibdir"]
     [PRELOAD, {}].product([[], %w[--disable-gems]]).each do |env, flags|
-      assert_equal expected, succeed(RUBY, *flags, "-I#{ROOT}/lib", "-e", script, env: env).out
+      found = succeed(RUBY, *flags, "-I#{ROOT}/lib", "-e", as_bootsnap, "-e", script, env: env).out.lines(chomp: true)
+
+      assert_equal [[], []], [wanted - found, found & ["#{ROOT}/lib"]], [env, flags]
     end
   end
 

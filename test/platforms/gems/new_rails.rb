@@ -59,17 +59,24 @@ class NewRailsTest < MwrapTest
 
   def tracked = environment.merge("MWRAP" => "sample:512k")
 
+  # A gem server in a folder, with every platform's gem. Bundler must pick the prebuilt one.
+  def serve_gems
+    FileUtils.rm_rf(Dir.glob("#{environment.fetch("GEM_HOME")}/{cache,gems,specifications}/mwrap-*"))
+    FileUtils.mkdir("#{folder}/server")
+    FileUtils.cp_r("#{ROOT}/pkg", "#{folder}/server/gems")
+    succeed(*%w[/usr/bin/gem generate_index --directory server])
+    "file://#{folder}/server"
+  end
+
   def make_application
-    home = environment.fetch("GEM_HOME")
-    FileUtils.rm_rf(Dir.glob("#{home}/{gems,specifications}/mwrap-*"))
-    succeed(*%W[gem install --local --no-document --install-dir #{home}], package("x86_64-linux-gnu"), env: environment)
     succeed(*%w[rails new . --name shop --api --skip-git --skip-bundle --skip-kamal --skip-thruster --skip-dev-gems
                 --skip-rubocop --skip-brakeman --skip-bundler-audit --skip-active-storage], env: environment)
-    provide(%(cd #{folder}; #{environment.map { |name, value| "#{name}=#{value}" }.join(" ")} bundle install >&2))
-    File.write("#{folder}/Gemfile", %(gem "mwrap", require: "mwrap/auto"\n), mode: "a")
-    succeed(*%w[bundle install --local], env: environment)
+    File.write("#{folder}/Gemfile", %(gem "mwrap", source: "#{serve_gems}", require: "mwrap/auto"\n), mode: "a")
+    provide(%(cd #{folder}; #{environment.map { |name, value| "#{name}=#{value}" }.join(" ")} bundle install --quiet))
+    assert_match(/-x86_64-linux-gnu$/, succeed(*%w[bundle info --path mwrap], env: environment).out)
     succeed(*%w[bin/rails solid_cache:install solid_queue:install solid_cable:install], env: environment)
     FILES.each { |name, text| write(name, text) }
+    write("config/database.yml", File.read("#{folder}/config/database.yml").gsub(%r{# (database: )path/to/\w+/}, '\1'))
     succeed(*%w[bin/rails db:prepare], env: environment)
   end
 
