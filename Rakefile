@@ -38,7 +38,7 @@ UNSUPPORTED = %w[universal-darwin java x64-mingw-ucrt x86_64-linux-musl aarch64-
 def build_gem(spec, folder, platform = "ruby")
   spec = spec.dup.tap { |copy| copy.platform = platform }
   spec.extensions = spec.requirements = [] unless platform == "ruby"
-  yield spec if block_given?
+  yield spec
   target = File.expand_path("pkg/#{spec.file_name}")
   Dir.chdir(folder) { Gem::Package.build(spec, false, false, target) }
 end
@@ -52,7 +52,10 @@ task :gems do
   rm_rf [stage, "pkg"], verbose: false
   mkdir_p [stage, "pkg"], verbose: false
   sh "cp", "--parents", *source.files, stage, verbose: false
-  ["ruby", *UNSUPPORTED].each { |platform| build_gem(source, stage, platform) }
+  ["ruby", *UNSUPPORTED].each do |platform|
+    # An older RubyGems would take a gem for musl on glibc too.
+    build_gem(source, stage, platform) { |spec| spec.required_rubygems_version = ">= 3.3.22" if platform[/musl/] }
+  end
   Bundler.with_unbundled_env { sh "bin/prebuild", stage, *rubies }
   # In parts, or an older RubyGems would drop the "gnu", and musl would get this gem too.
   build_gem(source, stage, Gem::Platform.new(%w[x86_64 linux gnu])) do |spec|

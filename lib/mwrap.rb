@@ -74,6 +74,7 @@ module Mwrap
   # Runs the block over and over, and says what keeps growing. docs/check.md has the options.
   def self.check(**options, &block)
     raise ArgumentError, "Mwrap.check needs a block to run" unless block
+    raise NotTrackingError if Platform::PROBLEM
 
     quiet { printable(Check).new(**options) }.run(&block)
   end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require "active_support/lazy_load_hooks"
 require_relative "../mwrap"
 
 module Mwrap
@@ -17,7 +18,8 @@ module Mwrap
   end
 end
 
+# Not prepended: that would recurse for ever with a gem that wraps these methods by alias.
 ActiveSupport.on_load(:active_job, yield: true) do |job|
-  job.singleton_class.prepend(Mwrap::ActiveJob::Execute)
-  job.prepend(Mwrap::ActiveJob::PerformNow)
+  job.extend(Mwrap::ActiveJob::Execute)
+  job.include(Mwrap::ActiveJob::PerformNow)
 end

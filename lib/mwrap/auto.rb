@@ -8,9 +8,10 @@ begin
   require_relative "../mwrap"
   require_relative "processes/auto_start"
   Mwrap::AutoStart.call(keep_summary: is_first)
-  require_relative "railtie" if defined?(Rails::Railtie)
-  require_relative "active_job" if defined?(ActiveSupport.on_load)
-  if defined?(Sidekiq.configure_server)
+  if defined?(Rails::Railtie)
+    require_relative "railtie"
+  else
+    require_relative "active_job" if defined?(ActiveSupport.on_load)
     require_relative "sidekiq"
     Mwrap::Sidekiq.install
   end

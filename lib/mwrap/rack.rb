@@ -8,7 +8,7 @@ module Mwrap
   module Rack
     # Middleware that tags each request by its route, or by what the block returns for its env.
     class Tag
-      # In the env while a request is tagged, so that the same middleware further in goes on with that tag.
+      # In the env while a request has a name that is no guess. The same middleware further in goes on with it.
       KEY = "mwrap.tag"
 
       class << self
@@ -27,8 +27,8 @@ module Mwrap
       def call(env)
         return @app.call(env) unless Mwrap.tracking?
 
-        name = @namer&.call(env) || env[KEY] || Tag.routes&.tag_for(env)
-        return respond(env, name) if name
+        name = name_for(env)
+        return sharing(name, env) { respond(env, name) } if name
 
         route = Route.of(env)
         respond(env, @budget.tag_for(route)).tap { |status, _, _| @budget.answered(route, status.to_i) }
@@ -36,11 +36,15 @@ module Mwrap
 
       private
 
+      def name_for(env)
+        @namer&.call(env) || env[KEY] || Tag.routes&.tag_for(env)&.then { |route| @budget.tag_for_known(route) }
+      end
+
       def respond(env, tag)
         work = Work.new(tag, @logger)
         lazy = false
         begin
-          response = work.run { call_under(tag, env) }
+          response = work.run { @app.call(env) }
           status, headers, body = response
           lazy = Body.lazy?(body)
           return response unless lazy
@@ -51,13 +55,13 @@ module Mwrap
         end
       end
 
-      def call_under(tag, env)
-        return @app.call(env) if env.frozen?
+      def sharing(name, env)
+        return yield if env.frozen?
 
         outer = env[KEY]
         begin
-          env[KEY] = tag
-          @app.call(env)
+          env[KEY] = name
+          yield
         ensure
           outer ? env[KEY] = outer : env.delete(KEY)
         end

@@ -12,7 +12,9 @@ module Mwrap
     class RailsTag < Tag
       def initialize(app)
         super
-        @stands_aside = ::Rails.application.middleware.any? { |entry| entry.klass == Tag && entry.block }
+        @stands_aside = ::Rails.application.middleware.any? do |entry|
+          entry.block && entry.klass.is_a?(Class) && entry.klass <= Tag
+        end
       end
 
       def call(env) = @stands_aside ? @app.call(env) : super
@@ -26,7 +28,9 @@ module Mwrap
       Rack::Tag.routes = Rack::RailsRoutes.new(app.routes)
       app.config.app_middleware.use(Rack::RailsTag)
       app.config.app_middleware.move_before(0, Rack::RailsTag)
-      Sidekiq.install if defined?(::Sidekiq.configure_server)
+      Sidekiq.install
+      # A Live action's thread is given the tag behind mwrap's back. Any change of scope has mwrap look again.
+      ::ActiveSupport::Notifications.subscribe("start_processing.action_controller") { Mwrap.quiet { nil } }
     end
   end
 end

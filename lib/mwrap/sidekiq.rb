@@ -28,6 +28,8 @@ module Mwrap
 
     # Puts the middleware first: now, for the capsules that will copy the chain, and again once all others are added.
     def self.install
+      return unless defined?(::Sidekiq.configure_server)
+
       ::Sidekiq.configure_server do |config|
         config.server_middleware { |chain| chain.prepend(FirstTag) }
         config.on(:startup) { config.server_middleware { |chain| chain.prepend(FirstTag) } }

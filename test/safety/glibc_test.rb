@@ -26,5 +26,31 @@ class GlibcTest < MwrapTest
 
   def test_a_child_does_not_inherit_the_loaders_lock_from_a_hook
     assert_equal "0\n", assert_unchanged(fixture("loader_lock.c")).out
+    assert_equal "0\n", succeed(fixture("loader_lock.c"), env: { "LD_PRELOAD" => library_for_old_glibc }).out
+  end
+
+  def test_an_address_that_is_first_seen_during_a_fork_gets_its_name_afterwards
+    library_for_old_glibc
+    write("app.rb", <<~RUBY)
+      require "fiddle"
+      library = Fiddle.dlopen(#{fixture_library("allocates_during_fork.c").dump})
+      call = ->(name) { Fiddle::Function.new(library[name], [], Fiddle::TYPE_VOID, need_gvl: true).call }
+      require "mwrap/auto"
+      call["start"]
+      Process.wait(fork { Fiddle.dlopen("libresolv.so.2") && exit!(0) })
+      call["finish"]
+      p $?.success?, Mwrap.each.find { |name, *| name.include?("(allocate+") }&.at(1)
+    RUBY
+
+    assert_equal "true\n10000000\n", succeed(RUBY, "-Ilib", "app.rb", env: { "MWRAP" => "listen:0" }).out
+  end
+
+  private
+
+  # A copy of the library, in a copy of lib, that cannot find _dl_find_object.
+  def library_for_old_glibc
+    FileUtils.cp_r("#{ROOT}/lib", folder)
+    without = File.binread(LIBRARY).gsub("_dl_find_object\0", "_no_find_object\0")
+    "#{folder}/lib/mwrap/mwrap.so".tap { |path| File.binwrite(path, without) }
   end
 end

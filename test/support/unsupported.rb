@@ -21,6 +21,16 @@ module Unsupported
     assert_equal ["none\n", said, 3],
                  outcome(run_program(*ruby, mwrap, *%w[--sample 512k --out out /bin/sh -c], script, env: env))
     refute_path_exists "#{folder}/out"
+    assert_calls_raise(name, ruby, env)
+  end
+
+  def assert_calls_raise(name, ruby, env)
+    calls = ["start", "stats", "snapshot", "leaks", "memory", "check { 1 }", "measure { 1 }"].map { "Mwrap.#{_1}" }
+    calls += ["Mwrap::Heap.why(String)", 'Mwrap::Heap.dump("heap.json")', "Mwrap::Snapshot.load(ARGV[0])"]
+    write("app.rb", "require 'mwrap'\n#{calls.map { "begin; #{_1}; rescue Mwrap::Error => e; puts e; end\n" }.join}")
+    snapshot = "#{Children::ROOT}/test/fixtures/snapshots/version-1-objects.mwrap"
+
+    assert_equal [reason(name)] * calls.size, succeed(*ruby, "app.rb", snapshot, env: env).out.lines(chomp: true)
   end
 
   def outcome(result) = [result.out, result.err, result.status.exitstatus]

@@ -1,38 +1,27 @@
 #include "base/loader_lock.h"
 
-#include <errno.h>
 #include <pthread.h>
 
 #include "base/clock.h"
 #include "base/libc.h"
 
-/* Both waits are bounded, since either side may hold a lock that the other needs. */
-enum { MOST_MILLISECONDS = 500, SLEEP_MICROSECONDS = 50 };
+_Atomic unsigned mw_loader_lock_refusals;
 
 static _Atomic unsigned users;
 static _Atomic unsigned forks;
-static _Atomic uint64_t deadline;
-/* The thread that forks may allocate in other handlers, and must not wait for itself. */
-static _Atomic(const char *) forker;
+static MW_THREAD_LOCAL bool fork_met_no_user;
 
-static bool sleep_before_deadline(void)
-{
-    int saved_errno = errno;
+/* In a child whose parent had a user that did not finish: the lock may be held for ever. */
+static bool is_lost;
 
-    if (mw_milliseconds() >= deadline)
-        return false;
-    mw_sleep_microseconds(SLEEP_MICROSECONDS);
-    errno = saved_errno;
-    return true;
-}
-
+/* The wait is bounded, because a user may need a lock that the forking thread holds. */
 static void before_fork(void)
 {
-    forker = mw_thread_pointer();
-    deadline = mw_milliseconds() + MOST_MILLISECONDS;
+    enum { SLEEPS = 20000, SLEEP_MICROSECONDS = 50 };
+
     forks++;
-    while (users && sleep_before_deadline())
-        continue;
+    for (unsigned i = 0; i < SLEEPS && !is_lost && !(fork_met_no_user = users == 0); i++)
+        mw_sleep_microseconds(SLEEP_MICROSECONDS);
 }
 
 static void in_parent(void)
@@ -42,24 +31,34 @@ static void in_parent(void)
 
 static void in_child(void)
 {
+    is_lost |= !fork_met_no_user;
     users = forks = 0;
 }
 
-/* Handlers that are registered early prepare late, after those that may wait for other threads. */
-__attribute__((constructor)) static void follow_forks(void)
+void mw_loader_lock_follow_forks(void)
+{
+    static atomic_flag follows = ATOMIC_FLAG_INIT;
+
+    if (!atomic_flag_test_and_set(&follows))
+        pthread_atfork(before_fork, in_parent, in_child);
+}
+
+__attribute__((constructor)) static void follow_forks_on_old_glibc(void)
 {
     if (!_dl_find_object)
-        pthread_atfork(before_fork, in_parent, in_child);
+        mw_loader_lock_follow_forks();
 }
 
 bool mw_loader_lock_begin_use(void)
 {
-    do {
+    /* Tested first too, so that a stream of attempts cannot keep a fork waiting. */
+    if (!forks && !is_lost) {
         users++;
-        if (!forks || forker == mw_thread_pointer())
+        if (!forks)
             return true;
         users--;
-    } while (sleep_before_deadline());
+    }
+    mw_loader_lock_refusals++;
     return false;
 }
 

@@ -1,12 +1,18 @@
 /*
- * Before glibc 2.35, the library at an address can be found only under the loader's lock. If a fork
- * comes while a hook holds that lock, the child hangs in its first dlopen or C++ exception. These
- * keep such look-ups and forks apart. They may be used inside malloc.
+ * The unwinders take the loader's lock, and before glibc 2.35 so does finding the library at an
+ * address. If a fork comes while a hook holds that lock, the child hangs in its first dlopen or C++
+ * exception. These keep such uses and forks apart.
  */
 #pragma once
 
 #include "base/base.h"
 
-/* Waits for another thread's fork. If that takes too long, returns false: leave the lock alone. */
+/* Counts the times that a use was refused. What is worked out while it changes is not cached. */
+MW_SHARED _Atomic unsigned mw_loader_lock_refusals;
+
+/* Outside malloc, before any use. Only the first call does anything. */
+void mw_loader_lock_follow_forks(void);
+
+/* Returns false during a fork. It never waits, as its caller may hold a lock that a child needs. */
 bool mw_loader_lock_begin_use(void);
 void mw_loader_lock_end_use(void);

@@ -161,18 +161,22 @@ static const char *set(struct mw_options *options, const struct key *key, struct
     return NULL;
 }
 
-/* These set nothing. They are for mwrap/auto, which tracks when MWRAP has any value. */
-static bool means_on(struct mw_slice entry)
+/* These set nothing here. They switch mwrap/auto on or off. */
+static bool is_switch(struct mw_slice entry)
 {
-    return mw_slice_is(entry, "1") || mw_slice_is(entry, "on") || mw_slice_is(entry, "true") ||
-           mw_slice_is(entry, "yes");
+    static const char *const words[] = {"1", "on", "true", "yes", "0", "off", "false", "no"};
+    bool is_one = false;
+
+    for (size_t i = 0; i < MW_COUNT(words); i++)
+        is_one |= mw_slice_is(entry, words[i]);
+    return is_one;
 }
 
 static const char *apply(struct mw_options *options, struct mw_slice entry)
 {
     const char *colon = memchr(entry.bytes, ':', entry.length);
     if (!colon)
-        return means_on(entry) ? NULL : "is not of the form key:value";
+        return is_switch(entry) ? NULL : "is not of the form key:value";
 
     size_t key_length = (size_t)(colon - entry.bytes);
     struct mw_slice key = mw_slice_trim((struct mw_slice){entry.bytes, key_length});

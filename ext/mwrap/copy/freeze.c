@@ -102,6 +102,11 @@ static bool read_register_set(pid_t id, int set, void *registers, size_t size)
     return ptrace(PTRACE_GETREGSET, id, (long)set, &(struct iovec){registers, size}) == 0;
 }
 
+static bool was_waiting(const struct mw_frozen_thread *thread)
+{
+    return mw_restart_is_needed(&thread->restart, &thread->registers);
+}
+
 static void read_registers(struct mw_frozen_thread *thread)
 {
     struct mw_registers *all = &thread->registers;
@@ -114,6 +119,8 @@ static void read_registers(struct mw_frozen_thread *thread)
 #ifdef __aarch64__
     read_register_set(thread->id, NT_ARM_TLS, &all->thread_pointer, sizeof(all->thread_pointer));
 #endif
+    if (was_waiting(thread))
+        mw_restart_at_stop(thread->id, all);
 }
 
 static void interrupt(const struct mw_freeze *freeze, struct mw_frozen_thread *thread)
@@ -122,18 +129,13 @@ static void interrupt(const struct mw_freeze *freeze, struct mw_frozen_thread *t
     ptrace(PTRACE_INTERRUPT, thread->id, 0, 0);
 }
 
-static bool was_waiting(const struct mw_frozen_thread *thread)
-{
-    return mw_restart_is_needed(&thread->restart, &thread->registers);
-}
-
 /* `request` is PTRACE_CONT or PTRACE_DETACH. */
 static void resume(const struct mw_freeze *freeze, const struct mw_frozen_thread *thread,
                    int request)
 {
     if (was_waiting(thread))
-        mw_restart_call(&thread->restart, freeze->tasks, thread->id, &thread->registers,
-                        thread->signal);
+        mw_restart_at_resume(&thread->restart, freeze->tasks, thread->id, &thread->registers,
+                             thread->signal);
     ptrace(request, thread->id, 0, thread->signal);
 }
 

@@ -91,6 +91,11 @@ bool mw_restart_is_needed(const struct mw_restart *restart, const struct mw_regi
            !unblocks_signals(call);
 }
 
+void mw_restart_at_stop(pid_t id, const struct mw_registers *registers)
+{
+    (void)id, (void)registers;
+}
+
 /* `queue` is 0 for the thread's own, or PTRACE_PEEKSIGINFO_SHARED for the process's. */
 static bool has_a_signal_in(pid_t id, unsigned queue)
 {
@@ -100,8 +105,8 @@ static bool has_a_signal_in(pid_t id, unsigned queue)
     return ptrace(PTRACE_PEEKSIGINFO, id, &first, &signal) != 0;
 }
 
-void mw_restart_call(const struct mw_restart *restart, int tasks, pid_t id,
-                     const struct mw_registers *registers, int signal)
+void mw_restart_at_resume(const struct mw_restart *restart, int tasks, pid_t id,
+                          const struct mw_registers *registers, int signal)
 {
     enum { INSTRUCTION_SIZE = 4 };
     struct user_regs_struct general = registers->general;
@@ -135,10 +140,9 @@ bool mw_restart_is_needed(const struct mw_restart *restart, const struct mw_regi
 }
 
 /* Given this result, the kernel restarts the call, unless it runs a signal's handler first. */
-void mw_restart_call(const struct mw_restart *restart, int tasks, pid_t id,
-                     const struct mw_registers *registers, int signal)
+void mw_restart_at_stop(pid_t id, const struct mw_registers *registers)
 {
-    (void)restart, (void)tasks, (void)id, (void)registers, (void)signal;
+    (void)id, (void)registers;
 #ifdef __x86_64__
     enum { RESTART_UNLESS_HANDLED = 514 };
     struct user_regs_struct general = registers->general;
@@ -146,5 +150,11 @@ void mw_restart_call(const struct mw_restart *restart, int tasks, pid_t id,
     general.rax = (unsigned long)-RESTART_UNLESS_HANDLED;
     ptrace(PTRACE_SETREGSET, id, NT_PRSTATUS, &(struct iovec){&general, sizeof(general)});
 #endif
+}
+
+void mw_restart_at_resume(const struct mw_restart *restart, int tasks, pid_t id,
+                          const struct mw_registers *registers, int signal)
+{
+    (void)restart, (void)tasks, (void)id, (void)registers, (void)signal;
 }
 #endif

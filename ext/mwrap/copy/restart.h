@@ -30,6 +30,10 @@ void mw_restart_prepare(struct mw_restart *restart, int tasks, pid_t id);
 /* Whether a stopped thread is on its way out of a system call that failed with EINTR. */
 bool mw_restart_is_needed(const struct mw_restart *restart, const struct mw_registers *registers);
 
-/* To be called just before such a thread is resumed, with the signal that it will be given. */
-void mw_restart_call(const struct mw_restart *restart, int tasks, pid_t id,
-                     const struct mw_registers *registers, int signal);
+/*
+ * Call both for such a thread. x86-64 acts at the stop, which holds even if the tracer is killed.
+ * aarch64 must first know the signal that the thread will be given.
+ */
+void mw_restart_at_stop(pid_t id, const struct mw_registers *registers);
+void mw_restart_at_resume(const struct mw_restart *restart, int tasks, pid_t id,
+                          const struct mw_registers *registers, int signal);

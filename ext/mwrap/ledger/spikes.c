@@ -112,7 +112,7 @@ static void list_record(struct mw_run_list *list)
         struct mw_tag_runs runs = {tag, record.count, record.peak,
                                    MW_MAX(record.recent[0], record.recent[1])};
 
-        if (record.count)
+        if (record.count || record.peak)
             mw_buffer_add(&list->tags, &runs, sizeof(runs));
     }
 }

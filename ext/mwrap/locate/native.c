@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/elf.h"
+#include "base/loader_lock.h"
 #include "base/settings.h"
 #include "ledger/sites.h"
 
@@ -70,8 +71,11 @@ uint32_t mw_native_site(const void *caller)
     uint32_t site = MW_ACQUIRE(*entry);
 
     if (MW_UNLIKELY(site == MW_SITE_NONE || mw_site(site)->key.address != address)) {
+        unsigned refusals = mw_loader_lock_refusals;
+
         site = intern_address(address);
-        MW_PUBLISH(*entry, site);
+        if (refusals == mw_loader_lock_refusals)
+            MW_PUBLISH(*entry, site);
     }
     return site;
 }

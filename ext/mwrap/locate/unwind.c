@@ -2,12 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 #include <unwind.h>
 
 #include "base/elf.h"
+#include "base/loader_lock.h"
 #include "base/next.h"
 #include "ledger/sites.h"
 #include "ledger/stacks.h"
@@ -34,43 +33,8 @@ static uintptr_t libgcc_base;
  */
 static struct mw_lock libunwind_lock;
 
-/*
- * Either unwinder may hold the loader's lock, which a child could never take again. So no thread
- * may be unwinding during a fork.
- */
-static _Atomic unsigned unwinding_threads;
-static _Atomic unsigned forks;
-static MW_THREAD_LOCAL bool fork_met_no_unwinder;
-
 static __typeof__(_Unwind_Backtrace) *libgcc_backtrace;
 static __typeof__(_Unwind_GetIP) *libgcc_address;
-
-/*
- * Waits for the threads that are unwinding. The wait is bounded, because one of them may need a
- * lock that the forking thread holds.
- */
-static void before_fork(void)
-{
-    enum { SLEEPS = 20000, SLEEP_MICROSECONDS = 50 };
-
-    forks++;
-    for (unsigned i = 0; i < SLEEPS && !(fork_met_no_unwinder = unwinding_threads == 0); i++)
-        usleep(SLEEP_MICROSECONDS);
-}
-
-static void in_parent(void)
-{
-    forks--;
-}
-
-static void in_child(void)
-{
-    if (!fork_met_no_unwinder) {
-        libunwind_backtrace = NULL;
-        libgcc_backtrace = NULL;
-    }
-    unwinding_threads = forks = 0;
-}
 
 /* RTLD_LOCAL: in the global scope, libunwind would take over the program's C++ exceptions. */
 bool mw_unwind_init(void)
@@ -85,7 +49,7 @@ bool mw_unwind_init(void)
     libgcc_base = mw_elf_find((const void *)libgcc_backtrace).dlpi_addr;
     if (libunwind)
         libunwind_backtrace = dlsym(libunwind, "unw_backtrace");
-    pthread_atfork(before_fork, in_parent, in_child);
+    mw_loader_lock_follow_forks();
     dlerror();
     return libunwind_backtrace || libgcc_backtrace;
 }
@@ -145,12 +109,10 @@ static void call_an_unwinder(struct trace *trace)
 
 static void unwind(struct trace *trace)
 {
-    if (forks)
+    if (!mw_loader_lock_begin_use())
         return;
-    unwinding_threads++;
-    if (!forks)
-        call_an_unwinder(trace);
-    unwinding_threads--;
+    call_an_unwinder(trace);
+    mw_loader_lock_end_use();
 }
 
 /* The loader and libgcc allocate while they hold the locks that unwinders take. */
@@ -180,8 +142,9 @@ uint32_t mw_native_stack(const void *caller, unsigned depth)
     struct trace trace = {addresses, 0, (int)(depth + OWN_FRAMES)};
     unsigned kept = 0;
     uint64_t hash = 0;
+    unsigned refusals = mw_loader_lock_refusals;
 
-    if (!may_hold_unwinders_lock(mw_native_site(caller)))
+    if (!may_hold_unwinders_lock(mw_native_site(caller)) && refusals == mw_loader_lock_refusals)
         unwind(&trace);
     for (int i = 0; i < trace.count && kept < depth; i++) {
         if (addresses[i] && !mw_is_own_address(addresses[i]) && (kept || addresses[i] == caller))
@@ -197,7 +160,8 @@ uint32_t mw_native_stack(const void *caller, unsigned depth)
     uint64_t node = MW_ACQUIRE(*entry) ^ tag;
     if (node == 0 || node >> NODE_BITS) {
         node = intern_stack(addresses, kept);
-        MW_PUBLISH(*entry, tag | node);
+        if (refusals == mw_loader_lock_refusals)
+            MW_PUBLISH(*entry, tag | node);
     }
     return (uint32_t)node;
 }

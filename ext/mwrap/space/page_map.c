@@ -12,7 +12,14 @@
 enum { PAGES_AT_ONCE = 512 };
 
 /* Bits of an entry of /proc/self/pagemap. */
-enum { EXCLUSIVE = 56, GUARD = 58, OF_A_FILE = 61, SWAPPED = 62, PRESENT = 63 };
+enum {
+    EXCLUSIVE = 56,
+    WRITE_PROTECTED = 57,
+    GUARD = 58,
+    OF_A_FILE = 61,
+    SWAPPED = 62,
+    PRESENT = 63
+};
 
 /* Which pages to find. The first is for mincore, and the others are for the page map. */
 enum page_test { RESIDENT, WRITTEN, MAPPED_IN, IN_RSS, UNSHARED, IN_SWAP, GUARDED };
@@ -26,7 +33,9 @@ struct query {
 static bool passes(struct query *query, uint64_t entry)
 {
     bool is_present = entry >> PRESENT;
-    bool is_swapped = entry >> SWAPPED & 1 && !(entry >> GUARD & 1);
+    /* Before Linux 4.2, the bits of both GUARD and WRITE_PROTECTED are set for every page. */
+    bool is_guard = entry >> GUARD & 1 && !(entry >> WRITE_PROTECTED & 1);
+    bool is_swapped = entry >> SWAPPED & 1 && !is_guard;
     bool is_private = !(entry >> OF_A_FILE & 1);
 
     if (query->test == MAPPED_IN)
@@ -36,7 +45,7 @@ static bool passes(struct query *query, uint64_t entry)
     if (query->test == IN_SWAP)
         return is_swapped;
     if (query->test == GUARDED)
-        return entry >> GUARD & 1;
+        return is_guard;
     if (query->test == WRITTEN)
         return is_private && (is_present || is_swapped);
     if (!is_present || !is_private || entry >> EXCLUSIVE & 1)

@@ -32,8 +32,7 @@ module Mwrap
     # Replaces this process with the command, which keeps its pid, signals, descriptors and exit status.
     def exec(command)
       program = command.fetch(0)
-      Platform::PROBLEM&.then { |problem| Terminal.say(problem) }
-      Kernel.exec(Platform::PROBLEM ? {} : prepare(program), [program, program], *command.drop(1))
+      Kernel.exec(prepare(program), [program, program], *command.drop(1))
     rescue Errno::ENOENT
       raise Failure.new("#{program}: command not found", status: NOT_FOUND)
     rescue SystemCallError => e
@@ -67,6 +66,10 @@ module Mwrap
 
     # Returns the environment. Bad entries are dropped here, so that each of the command's processes does not warn.
     def prepare(program)
+      if (problem = Platform::PROBLEM)
+        Terminal.say(problem)
+        return {}
+      end
       @entries = Options.sound(@entries)
       prepare_folder
       prepare_trace_folder

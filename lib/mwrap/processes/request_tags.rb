@@ -42,6 +42,7 @@ module Mwrap
     class Budget
       ON_TRUST = 100
       PROVEN = 500
+      MOST = 800
       OTHER = "(other routes)"
 
       def initialize
@@ -50,18 +51,21 @@ module Mwrap
         @proven = 0
       end
 
-      def tag_for(route)
+      def tag_for(route, up_to: ON_TRUST)
         @lock.synchronize do
-          @routes[route] = true if @routes.size < ON_TRUST
+          @routes[route] = true if @routes.size < up_to
           @routes.key?(route) ? route : OTHER
         end
       end
+
+      # For a route from the application's own table, which needs no proof.
+      def tag_for_known(route) = tag_for(route, up_to: MOST)
 
       def answered(route, status)
         return if status >= 400
 
         @lock.synchronize do
-          if @proven < PROVEN && !@routes.key?(route)
+          if @proven < PROVEN && @routes.size < MOST && !@routes.key?(route)
             @routes[route] = true
             @proven += 1
           end

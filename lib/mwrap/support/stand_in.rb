@@ -43,6 +43,7 @@ module Mwrap
     def self.parse_options(_text) = { problems: {}, out: nil, trace: nil, dump_fd: nil }
     def self.stop = false # rubocop:disable Naming/PredicateMethod
     def self.usage = nil
-    def self.method_missing(_name, *_arguments) = raise(NotTrackingError) # rubocop:disable Style/MissingRespondToMissing
+    def self.method_missing(_name, *_arguments, **_options) = raise(NotTrackingError)
+    def self.respond_to_missing?(_name, _include_private) = false
   end
 end

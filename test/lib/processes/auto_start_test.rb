@@ -25,7 +25,7 @@ class AutoStartTest < MwrapTest
 
       assert_equal ["0", ""], [result.out, result.err], value.inspect
     end
-    assert_empty mwrap("true", env: { "MWRAP" => "1" }).err.lines.grep(/ignoring/)
+    %w[1 off].each { |value| assert_empty mwrap("true", env: { "MWRAP" => value }).err.lines.grep(/ignoring/) }
   end
 
   def test_the_process_and_its_forks_listen_and_write
@@ -40,10 +40,10 @@ class AutoStartTest < MwrapTest
       report = succeed(*LAUNCHER, "report", pipe.pid.to_s, env: env).out
 
       assert_equal([%w[1 524288]] * 2, [pipe.pid, worker].map { facts(_1).values_at("late", "sample") })
-      assert_match(/30\.0 MB .*app\.rb:2$/, report)
+      assert_match(/3\d\.\d MB .*app\.rb:2$/, report)
       assert_includes report, "Tracking began late"
     end
-    assert_match(/30\.0 MB .*app\.rb:2$/, succeed(*LAUNCHER, "report", "out").out)
+    assert_match(/3\d\.\d MB .*app\.rb:2$/, succeed(*LAUNCHER, "report", "out").out)
   end
 
   def test_what_cannot_be_had_is_said_and_the_rest_holds

@@ -70,7 +70,7 @@ class RailsRoutesTest < MwrapTest
 
   def test_the_applications_own_names_hold
     assert_equal({ "home" => 1, "GET /products/:id" => 1 }, rails(<<~RUBY))
-      boot { |config| config.middleware.use(Mwrap::Rack::Tag) { |env| "home" if env["PATH_INFO"] == "/" } }
+      boot { |config| config.middleware.use(Class.new(Mwrap::Rack::Tag)) { |env| "home" if env["PATH_INFO"] == "/" } }
       ["GET /", "GET /products/jane-doe"].each { ask(_1) }
       report(runs)
     RUBY
@@ -85,6 +85,51 @@ class RailsRoutesTest < MwrapTest
       ExportJob.perform_later(20)
       value = ExportJob.perform_now(30)
       report(runs, megabytes.transform_values { _1.floor(-1) }, value)
+    RUBY
+  end
+
+  def test_a_gem_may_wrap_jobs_by_alias
+    assert_equal [7, { "ExportJob" => 1 }], rails(<<~RUBY)
+      boot
+      class ExportJob < ActiveJob::Base
+        def perform = 7
+      end
+      [[ActiveJob::Base, :perform_now], [ActiveJob::Base.singleton_class, :execute]].each do |owner, name|
+        owner.alias_method(:"old_\#{name}", name)
+        owner.define_method(name) { |*arguments| send(:"old_\#{name}", *arguments) }
+      end
+      report(ActiveJob::Base.execute(ExportJob.new.serialize), runs)
+    RUBY
+  end
+
+  def test_many_routes_leave_tags_for_jobs
+    assert_equal [802, 300, 1], rails(<<~'RUBY')
+      boot
+      Shop.routes.draw { 1100.times { |n| get "page#{n}", to: ->(_) { [200, {}, []] } } }
+      1100.times { |n| ask("GET /page#{n}") }
+      Mwrap.tag("job") { nil }
+      report(runs.size, *runs.values_at("(other routes)", "job"))
+    RUBY
+  end
+
+  def test_a_streaming_action_keeps_its_tag
+    assert_equal({ "GET /stream" => 40 }, rails(<<~RUBY))
+      boot
+      class StreamsController < ActionController::Base
+        include ActionController::Live
+        def show = leak(10) && response.stream.close
+      end
+      Shop.routes.draw { get "stream" => "streams#show" }
+      4.times { ask("GET /stream") }
+      report(megabytes.transform_values { _1.floor(-1) })
+    RUBY
+  end
+
+  def test_a_guess_from_outside_does_not_replace_the_route
+    assert_equal({ "GET /products/:id" => 20 }, rails(<<~RUBY))
+      boot
+      ask("GET /shop/products/jane-doe?leak=20", Mwrap::Rack::Tag.new(Rack::URLMap.new("/shop" => Shop)))
+      report(megabytes.transform_values { _1.floor(-1) })
     RUBY
   end
 

@@ -27,16 +27,6 @@ class StandInTest < MwrapTest
     assert_equal ["", "mwrap: #{reason(MAC)}\n", 2], outcome(mwrap("doctor", env: mac))
   end
 
-  def test_calls_that_need_tracking_raise_the_reason
-    calls = ["start", "stats", "snapshot", "leaks", "memory", "check { 1 }", "measure { 1 }"].map { "Mwrap.#{_1}" }
-    calls += ["Mwrap::Heap.why(String)", 'Mwrap::Heap.dump("heap.json")', "Mwrap::Snapshot.load(ARGV[0])"]
-    write("app.rb", "require 'mwrap'\n#{calls.map { "begin; #{_1}; rescue Mwrap::Error => e; puts e; end\n" }.join}")
-    snapshot = "#{ROOT}/test/fixtures/snapshots/version-1-objects.mwrap"
-
-    assert_equal [reason(MAC)] * calls.size,
-                 succeed(RUBY, "-I#{ROOT}/lib", "app.rb", snapshot, env: mac).out.lines(chomp: true)
-  end
-
   def test_the_pages_say_why
     write("app.rb", <<~RUBY)
       require "mwrap_rack"

@@ -8,6 +8,7 @@ module Mwrap
 
     # The chain of references that keeps the object alive.
     def self.why(object)
+      raise NotTrackingError if Platform::PROBLEM
       raise Error, "cannot follow references while other Ractors run: they may be changing them." if Ractor.count > 1
 
       Native.status[:off][:heap]&.then { |reason| raise Error, "cannot follow references, because #{reason}." }
