@@ -12,6 +12,7 @@ module Mwrap
     class RailsTag < Tag
       def initialize(app)
         super
+        Tag.routes = RailsRoutes.new(::Rails.application.routes)
         @stands_aside = ::Rails.application.middleware.any? do |entry|
           entry.block && entry.klass.is_a?(Class) && entry.klass <= Tag
         end
@@ -25,11 +26,10 @@ module Mwrap
   class Railtie < ::Rails::Railtie
     # Rails makes moves after all insertions, so the middleware is first whatever the application inserts at 0.
     initializer "mwrap.tags" do |app|
-      Rack::Tag.routes = Rack::RailsRoutes.new(app.routes)
       app.config.app_middleware.use(Rack::RailsTag)
       app.config.app_middleware.move_before(0, Rack::RailsTag)
       Sidekiq.install
-      # A Live action's thread is given the tag behind mwrap's back. Any change of scope has mwrap look again.
+      # Rails copies the tag to a Live action's thread after mwrap has cached none. Any new scope clears that cache.
       ::ActiveSupport::Notifications.subscribe("start_processing.action_controller") { Mwrap.quiet { nil } }
     end
   end
