@@ -9,7 +9,7 @@ _Atomic unsigned mw_loader_lock_refusals;
 
 static _Atomic unsigned users;
 static _Atomic unsigned forks;
-static MW_THREAD_LOCAL bool fork_met_no_user;
+static _Atomic bool fork_met_no_user; /* if so for one fork, then for all that overlap it */
 
 /* In a child whose parent had a user that did not finish: the lock may be held for ever. */
 static bool is_lost;
