@@ -12,6 +12,7 @@ module Mwrap
 
       def initialize(route_set)
         @route_set = route_set
+        @entries = []
       end
 
       # Nil if Rails has nothing to say, so that the route must be guessed from the path.
@@ -28,8 +29,7 @@ module Mwrap
 
       # Yields the pattern of each route that may take the request, in Rails' order, and whether it surely does.
       def each_match(verb, path, &block)
-        lists = table
-        (lists[path[%r{\A/(\w+)}, 1]] || lists.fetch(nil)).each { |entry| entry.each_match(verb, path, &block) }
+        entries.each { |entry| entry.each_match(verb, path, &block) if path.start_with?(entry.prefix) }
       end
 
       private
@@ -44,32 +44,23 @@ module Mwrap
       end
 
       # In development, Rails makes all routes anew when one changes.
-      def table
+      def entries
         routes = @route_set.set.routes
-        last, table = @cache
-        return table if table && last.equal?(routes.last)
+        return @entries if @entries.last&.route.equal?(routes.last)
 
-        (@cache = Mwrap.quiet { routes.dup.then { |copy| [copy.last, index(copy)] } }).last
-      end
-
-      # By the first word of the path. Routes that begin with no fixed word are in every list, and alone under nil.
-      def index(routes)
-        table = { nil => [] } #: table
-        routes.each do |route|
-          entry = Entry.new(route)
-          (entry.word ? [table[entry.word] ||= table.fetch(nil).dup] : table.values).each { |list| list << entry }
-        end
-        table
+        @entries = Mwrap.quiet { routes.map { |route| Entry.new(route) } }
       end
 
       # One of Rails' routes.
       class Entry
-        attr_reader :word
+        # Every path that the route takes begins with `prefix`.
+        attr_reader :route, :prefix
 
         def initialize(route)
+          @route = route
           @path = route.path
           @pattern = @path.spec.to_s.delete_suffix("(.:format)")
-          @word = @pattern[%r{\A/(\w+)(?=[/.-]|\z)}, 1] if @path.anchored
+          @prefix = @pattern[/\A[^:(*]*/].to_s
           @verbs = route.verb.split("|")
           @engine = engine_routes(route.app)
           @is_sure = !conditional?(route)
