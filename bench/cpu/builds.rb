@@ -7,7 +7,7 @@ require_relative "../support"
 module Bench
   # Builds of mwrap.so for this Ruby. They are made and kept under tmp/bench, so lib/mwrap is left alone.
   module Builds
-    SOURCES = %w[ext/mwrap lib/mwrap/version.rb].freeze
+    SOURCES = %w[ext lib].freeze
 
     class << self
       # The files as they are now, committed or not.
