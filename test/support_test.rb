@@ -35,7 +35,8 @@ class SupportTest < MwrapTest
     files = Globs.expand("#{ROOT}/test/**/*.rb").select { |path| File.read(path).match?(/^  def test_/) }
 
     assert_includes files, File.expand_path(__FILE__)
-    assert_empty files.grep_v(%r{_test\.rb\z|/test/soak/})
+    tasks = File.read("#{ROOT}/test/platforms/gems.rake").scan(/(\w+): "/).flatten
+    assert_empty files.grep_v(%r{_test\.rb\z|/test/soak/}) - tasks.map { "#{ROOT}/test/platforms/gems/#{_1}.rb" }
   end
 
   def test_each_alternative_of_a_glob_must_match

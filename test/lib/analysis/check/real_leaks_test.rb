@@ -21,6 +21,6 @@ class RealLeaksTest < MwrapTest
   def test_the_table_was_measured_on_the_rubies_that_ci_installs
     pinned = File.read("#{ROOT}/bin/setup.sh")[/conda_rubies=\((.*)\)/, 1].scan(/=([\d.]+)/).flatten
 
-    assert_equal MEASURED.drop(1), pinned
+    assert_equal MEASURED, pinned
   end
 end
