@@ -20,8 +20,14 @@ static void before_fork(void)
     enum { SLEEPS = 20000, SLEEP_MICROSECONDS = 50 };
 
     forks++;
-    for (unsigned i = 0; i < SLEEPS && !is_lost && !(fork_met_no_user = users == 0); i++)
+
+    bool is_unused = users == 0;
+
+    for (unsigned i = 0; i < SLEEPS && !is_unused && !is_lost; i++) {
         mw_sleep_microseconds(SLEEP_MICROSECONDS);
+        is_unused = users == 0;
+    }
+    fork_met_no_user = is_unused;
 }
 
 static void in_parent(void)
