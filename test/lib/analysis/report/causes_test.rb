@@ -58,7 +58,7 @@ class CausesTest < ReportTest
   end
 
   def test_looking_at_a_snapshot_does_not_show_in_the_next
-    text, grown, loaded, places = observe(<<~RUBY)
+    text, grown, loaded, places = observe(<<~RUBY, env: { "MWRAP" => "objects:all" })
       before = Mwrap.snapshot
       kept = Array.new(10) { "x" * 100_000 }
       difference = Mwrap.snapshot - before
