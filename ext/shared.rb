@@ -12,8 +12,10 @@ if Mwrap.const_get(:Platform)::PROBLEM
 end
 
 require "mkmf"
+require_relative "../lib/mwrap/version"
 
 $defs << "-D_GNU_SOURCE" << "-DMW_RUBY_VERSION=#{format("%d%02d", *RUBY_VERSION.split(".").first(2))}"
+$defs << %(-DMW_VERSION=\\"#{Mwrap::VERSION}\\")
 $CFLAGS << " -std=gnu11 -O2 -Wall -Wextra -Wshadow -Wno-missing-field-initializers"
 $warnflags = ""
 # Rubies that GCC 15 compiled may lack this (Bug 21340). Their headers then use bool and never define it.
@@ -21,8 +23,8 @@ $CPPFLAGS << " -DHAVE_STDBOOL_H=1"
 $INCFLAGS = $INCFLAGS.gsub(/-I(?=\$\((?:arch_)?hdrdir\))/, "-isystem ")
 
 # Makes the Makefile of the extension whose extconf.rb is in `folder`. Call it after mkmf's checks, which need libruby
-# and may draw warnings.
-def create_mwrap_makefile(folder, link_flags)
+# and may draw warnings. `borrowed` has the files of ext/mwrap that it is built with too.
+def create_mwrap_makefile(folder, link_flags, borrowed: [])
   $CFLAGS << " -Werror" if enable_config("werror", false)
 
   # Neither libruby, nor what it links, nor its library paths: the result must load into any build of that Ruby, and
@@ -33,10 +35,22 @@ def create_mwrap_makefile(folder, link_flags)
   $DLDFLAGS = "-Wl,--as-needed #{link_flags}"
 
   # mkmf puts all objects in one folder, so no two sources may have the same name.
-  sources = Dir.glob("**/*.c", base: folder)
+  sources = Dir.glob("**/*.c", base: folder) + borrowed.map { |source| "../mwrap/#{source}" }
   $srcs = sources.map { |source| File.basename(source) }
   $VPATH.concat(sources.map { |source| "$(srcdir)/#{File.dirname(source)}" }.uniq)
-  $headers.concat(Dir.glob("**/*.h", base: folder).map { |header| "$(srcdir)/#{header}" })
+  headers = Dir.glob(["**/*.h", *("../mwrap/*/*.h" if borrowed.any?)], base: folder)
+  $headers.concat(headers.map { |header| "$(srcdir)/#{header}" })
 
   create_makefile("mwrap/#{File.basename(folder)}")
+end
+
+# Gives one source MW_SOURCE_SUM, a checksum of all of ext/mwrap, by which a reader knows the cores of its own build.
+# make computes it, because an edit does not run this script again.
+def define_source_sum(name)
+  sources = Dir.glob("mwrap/*/*.[ch]", base: __dir__).map { |source| "$(srcdir)/../#{source}" }.join(" ")
+  File.write("Makefile", <<~MAKE, mode: "a")
+    SUMMED = #{sources}
+    #{name}.o: $(SUMMED)
+    #{name}.o: override CPPFLAGS += -DMW_SOURCE_SUM=$(firstword $(shell cat $(SUMMED) | cksum))U
+  MAKE
 end

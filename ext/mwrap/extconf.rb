@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "../shared"
-require_relative "../../lib/mwrap/version"
 
 dir_config("urcu")
 $LIBS += " -lpthread" # for a static liburcu, before glibc 2.34
@@ -21,7 +20,6 @@ have_func("rb_postponed_job_preregister", "ruby/debug.h")
 
 gc_constants = defined?(GC::INTERNAL_CONSTANTS) ? GC::INTERNAL_CONSTANTS : {}
 $defs << "-DMW_HEAP_PAGE_SIZE=#{gc_constants.fetch(:HEAP_PAGE_SIZE, 65_536)}"
-$defs << %(-DMW_VERSION=\\"#{Mwrap::VERSION}\\")
 
 # -fno-builtin-*: the compiler must not turn a hook into a call to itself.
 $CFLAGS << " -fvisibility=hidden -fno-plt -fno-math-errno -fno-stack-protector -fno-tree-slp-vectorize"
@@ -33,3 +31,4 @@ $CFLAGS << " #{with_config("extra-cflags")}" if with_config("extra-cflags")
 # for the program's own, and its calloc must be mwrap's.
 create_mwrap_makefile(__dir__, "-Wl,-z,defs,-z,now,-z,relro,-z,nodelete,-z,separate-code,-O1 " \
                                "-Wl,--exclude-libs,ALL,--wrap,calloc")
+define_source_sum("anchor")

@@ -55,21 +55,29 @@ static inline bool mw_range_has(struct mw_range range, uintptr_t address)
     return address - range.start < range.end - range.start;
 }
 
-/* Of ranges that are in order and do not overlap, the index of the first that ends past `address`.
+/*
+ * Each item begins with a range, and those are in order and do not overlap. Returns the index of
+ * the first that ends past `address`.
  */
-static inline size_t mw_range_search(const struct mw_range *ranges, size_t count, uintptr_t address)
+static inline size_t mw_range_search_in(const void *items, size_t count, size_t size,
+                                        uintptr_t address)
 {
     size_t low = 0;
 
     for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
 
-        if (ranges[middle].end > address)
+        if (((const struct mw_range *)((const char *)items + middle * size))->end > address)
             high = middle;
         else
             low = middle + 1;
     }
     return low;
+}
+
+static inline size_t mw_range_search(const struct mw_range *ranges, size_t count, uintptr_t address)
+{
+    return mw_range_search_in(ranges, count, sizeof(*ranges), address);
 }
 
 static inline size_t mw_round_up(size_t size, size_t power_of_two)

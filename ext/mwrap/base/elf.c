@@ -9,21 +9,6 @@
 #include "base/libc.h"
 #include "base/loader_lock.h"
 
-struct mw_range mw_elf_extent(const struct dl_phdr_info *object)
-{
-    struct mw_range extent = {UINTPTR_MAX, 0};
-
-    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-
-        if (segment->p_type == PT_LOAD)
-            extent = (struct mw_range){MW_MIN(extent.start, start),
-                                       MW_MAX(extent.end, start + segment->p_memsz)};
-    }
-    return extent.end ? extent : (struct mw_range){0};
-}
-
 struct search {
     uintptr_t address;
     struct dl_phdr_info found;

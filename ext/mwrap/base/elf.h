@@ -21,6 +21,11 @@ struct dl_phdr_info mw_elf_find_in_malloc(const void *address);
 /* From the start of its first loaded segment to the end of its last. */
 struct mw_range mw_elf_extent(const struct dl_phdr_info *object);
 
+enum { MW_BUILD_ID_ROOM = 128 };
+
+/* Takes a segment of notes and its bytes. Returns the length of the id, which has no NUL, or 0. */
+size_t mw_elf_build_id(const ElfW(Phdr) * segment, const char *notes, char hex[MW_BUILD_ID_ROOM]);
+
 /* The folder that mwrap.so is in. False, with errno, if the file is gone. Not inside malloc. */
 bool mw_elf_own_folder(char folder[PATH_MAX]);
 

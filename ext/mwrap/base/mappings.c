@@ -10,24 +10,21 @@
 #include "base/memory.h"
 
 /* One change needs at most two new nodes, and recording a new chunk of nodes needs two more. */
-enum { LEVELS = 8, CHUNK_SIZE = 64 * 1024, SPARE_NODES = 4, FIRST_NODES = 128 };
+enum { LEVELS = MW_MAPPING_LEVELS, CHUNK_SIZE = 64 * 1024, SPARE_NODES = 4, FIRST_NODES = 128 };
 
-struct node {
-    struct mw_mapping mapping;
-    struct node *next[LEVELS];
-};
+struct mw_mapping_node mw_mapping_head;
+_Atomic bool mw_mapping_was_dropped;
 
 static struct mw_lock lock;
 static MW_THREAD_LOCAL bool has_lock;
-static struct node head;
-static struct node *path[LEVELS]; /* set by find_before; not a local, to save stack inside malloc */
-static struct node first_nodes[FIRST_NODES];
-static struct node *free_nodes;
+/* Set by find_before. It is not a local, to save stack inside malloc. */
+static struct mw_mapping_node *path[LEVELS];
+static struct mw_mapping_node first_nodes[FIRST_NODES];
+static struct mw_mapping_node *free_nodes;
 static size_t free_count;
 static size_t node_count;
-static _Atomic bool has_dropped;
 
-static void give_back(struct node *node)
+static void give_back(struct mw_mapping_node *node)
 {
     node->next[0] = free_nodes;
     MW_IN_ORDER();
@@ -37,9 +34,9 @@ static void give_back(struct node *node)
 }
 
 /* Fills `path` with the last node of each level that starts below the address. */
-static struct node *find_before(uintptr_t address)
+static struct mw_mapping_node *find_before(uintptr_t address)
 {
-    struct node *node = &head;
+    struct mw_mapping_node *node = &mw_mapping_head;
 
     for (int level = LEVELS - 1; level >= 0; level--) {
         while (node->next[level] && node->next[level]->mapping.start < address)
@@ -51,7 +48,7 @@ static struct node *find_before(uintptr_t address)
 
 static void link_after_path(struct mw_mapping mapping)
 {
-    struct node *node = free_nodes;
+    struct mw_mapping_node *node = free_nodes;
     uint64_t random_bits = mw_hash_word(0, mapping.start);
 
     MW_ASSERT(free_count > 0 && mapping.start < mapping.end);
@@ -59,7 +56,7 @@ static void link_after_path(struct mw_mapping mapping)
     MW_IN_ORDER();
     free_nodes = node->next[0];
     MW_IN_ORDER();
-    *node = (struct node){.mapping = mapping};
+    *node = (struct mw_mapping_node){.mapping = mapping};
     for (int level = 0; level < LEVELS; level++, random_bits <<= 2) {
         node->next[level] = path[level]->next[level];
         MW_IN_ORDER();
@@ -71,7 +68,7 @@ static void link_after_path(struct mw_mapping mapping)
 
 static void unlink_after_path(void)
 {
-    struct node *node = path[0]->next[0];
+    struct mw_mapping_node *node = path[0]->next[0];
 
     for (int level = LEVELS - 1; level >= 0; level--) {
         if (path[level]->next[level] == node)
@@ -83,7 +80,7 @@ static void unlink_after_path(void)
 
 static void clear(uintptr_t start, uintptr_t end)
 {
-    struct node *before = find_before(start);
+    struct mw_mapping_node *before = find_before(start);
 
     if (before->mapping.end > end)
         link_after_path((struct mw_mapping){end, before->mapping.end, before->mapping.owner});
@@ -102,7 +99,8 @@ static void put(struct mw_mapping mapping)
     struct mw_mapping *after = path[0]->next[0] ? &path[0]->next[0]->mapping : NULL;
     bool joins_after = after && after->start == mapping.end && after->owner == mapping.owner;
 
-    if (path[0] != &head && before->end == mapping.start && before->owner == mapping.owner) {
+    if (path[0] != &mw_mapping_head && before->end == mapping.start &&
+        before->owner == mapping.owner) {
         uintptr_t end = joins_after ? after->end : mapping.end;
         if (joins_after)
             unlink_after_path();
@@ -114,7 +112,7 @@ static void put(struct mw_mapping mapping)
     }
 }
 
-static void add_nodes(struct node *nodes, size_t count)
+static void add_nodes(struct mw_mapping_node *nodes, size_t count)
 {
     node_count += count;
     while (count-- > 0)
@@ -134,7 +132,7 @@ static bool has_spare_nodes(void)
     if (!chunk)
         return false;
     mw_memory_count(CHUNK_SIZE);
-    add_nodes(chunk, CHUNK_SIZE / sizeof(struct node));
+    add_nodes(chunk, CHUNK_SIZE / sizeof(struct mw_mapping_node));
     put((struct mw_mapping){(uintptr_t)chunk, (uintptr_t)chunk + CHUNK_SIZE, MW_OWNER_LEDGER});
     return true;
 }
@@ -158,7 +156,7 @@ static void leave(void)
 
 static struct mw_mapping run_at(uintptr_t address)
 {
-    const struct node *node = find_before(address + 1);
+    const struct mw_mapping_node *node = find_before(address + 1);
 
     if (node->mapping.end > address)
         return (struct mw_mapping){address, node->mapping.end, node->mapping.owner};
@@ -177,7 +175,7 @@ static uint32_t change(uintptr_t start, size_t size, uint32_t owner)
 
     uint32_t old_owner = run_at(start).owner;
     if (!has_spare_nodes())
-        has_dropped = true;
+        mw_mapping_was_dropped = true;
     else if (owner == MW_OWNER_UNKNOWN)
         clear(start, end);
     else
@@ -209,7 +207,7 @@ struct mw_mapping mw_mapping_at(uintptr_t address)
 
 bool mw_mappings_are_complete(void)
 {
-    return !has_dropped;
+    return !mw_mapping_was_dropped;
 }
 
 bool mw_mappings_are_sorted(void)
@@ -219,7 +217,8 @@ bool mw_mappings_are_sorted(void)
     if (!enter())
         return true;
     for (int level = 0; level < LEVELS; level++) {
-        for (const struct node *node = head.next[level]; node; node = node->next[level])
+        for (const struct mw_mapping_node *node = mw_mapping_head.next[level]; node;
+             node = node->next[level])
             sorted &=
                 node->mapping.start < node->mapping.end &&
                 (!node->next[level] || node->mapping.start < node->next[level]->mapping.start);

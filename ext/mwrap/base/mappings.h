@@ -17,7 +17,7 @@ enum {
     MW_OWNER_UNKNOWN,
 };
 
-enum { MW_MAX_MAPPINGS = 1000000 };
+enum { MW_MAX_MAPPINGS = 1000000, MW_MAPPING_LEVELS = 8 };
 
 struct mw_mapping {
     uintptr_t start;
@@ -45,3 +45,12 @@ bool mw_mappings_are_complete(void);
 
 /* For the debug build. */
 bool mw_mappings_are_sorted(void);
+
+struct mw_mapping_node {
+    struct mw_mapping mapping;
+    struct mw_mapping_node *next[MW_MAPPING_LEVELS];
+};
+
+/* These are shared only so that snapshot/anchor.h can list them. */
+MW_SHARED struct mw_mapping_node mw_mapping_head;
+MW_SHARED _Atomic bool mw_mapping_was_dropped;

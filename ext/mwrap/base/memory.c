@@ -17,7 +17,7 @@ struct chunk {
 
 static struct mw_lock chunk_lock;
 static struct chunk *open_chunk;
-static _Atomic size_t bytes_in_use;
+_Atomic size_t mw_bytes_in_use;
 
 void mw_memory_mark_sparse(void *start, size_t size)
 {
@@ -105,10 +105,10 @@ void *mw_memory_keep(size_t size)
 
 void mw_memory_count(ptrdiff_t bytes)
 {
-    atomic_fetch_add_explicit(&bytes_in_use, (size_t)bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&mw_bytes_in_use, (size_t)bytes, memory_order_relaxed);
 }
 
 size_t mw_memory_in_use(void)
 {
-    return MW_LOAD(bytes_in_use);
+    return MW_LOAD(mw_bytes_in_use);
 }

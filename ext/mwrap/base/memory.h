@@ -26,3 +26,6 @@ void *mw_memory_keep(size_t size);
 
 void mw_memory_count(ptrdiff_t bytes);
 size_t mw_memory_in_use(void);
+
+/* It is shared only so that snapshot/anchor.h can list it. */
+MW_SHARED _Atomic size_t mw_bytes_in_use;

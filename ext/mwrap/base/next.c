@@ -11,10 +11,6 @@
 
 enum { EARLY_HEADER = 16 };
 
-/* The linker defines these. */
-MW_SHARED const char __ehdr_start[];
-MW_SHARED const char _end[];
-
 /*
  * Serves the allocations that dlsym makes before the real allocator is known. Only one thread uses
  * it, and no part is reused, so new blocks are always zero.
@@ -72,7 +68,7 @@ static void *kernel_mremap(void *address, size_t old_size, size_t size, int flag
     return (void *)syscall(SYS_mremap, address, old_size, size, flags, wanted);
 }
 
-static struct mw_range allocator;
+struct mw_range mw_allocator_extent;
 
 struct mw_next mw_next = {
     .malloc = early_malloc,
@@ -116,7 +112,7 @@ void mw_next_resolve_with(mw_finder *behind, mw_finder *first)
     struct dl_phdr_info object = mw_elf_find_in_malloc(next.malloc);
     if (!object.dlpi_phnum)
         object = mw_elf_find(next.malloc);
-    allocator = mw_elf_extent(&object);
+    mw_allocator_extent = mw_elf_extent(&object);
     mw_next = next;
 }
 
@@ -148,11 +144,6 @@ struct mw_range mw_own_range(void)
                              mw_round_up((uintptr_t)_end, (size_t)getpagesize())};
 }
 
-struct mw_range mw_allocator_range(void)
-{
-    return allocator;
-}
-
 bool mw_is_own_address(const void *address)
 {
     return mw_range_has(mw_own_range(), (uintptr_t)address);
@@ -160,7 +151,7 @@ bool mw_is_own_address(const void *address)
 
 bool mw_is_allocator_address(const void *address)
 {
-    return mw_range_has(allocator, (uintptr_t)address);
+    return mw_range_has(mw_allocator_extent, (uintptr_t)address);
 }
 
 bool mw_allocator_is_glibc(void)

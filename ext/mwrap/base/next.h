@@ -59,12 +59,22 @@ MW_INLINE bool mw_is_early_block(const void *block)
 
 size_t mw_early_block_size(const void *block);
 
+/* The linker defines these, as the ends of mwrap.so. */
+MW_SHARED const char __ehdr_start[];
+MW_SHARED const char _end[];
+
+/* It is shared for the functions below, and so that snapshot/anchor.h can list it. */
+MW_SHARED struct mw_range mw_allocator_extent;
+
 /*
  * The address ranges of this mwrap.so and of the library that has the next malloc, with their
  * static data.
  */
 struct mw_range mw_own_range(void);
-struct mw_range mw_allocator_range(void);
+static inline struct mw_range mw_allocator_range(void)
+{
+    return mw_allocator_extent;
+}
 
 bool mw_is_own_address(const void *address);
 bool mw_is_allocator_address(const void *address);

@@ -28,8 +28,9 @@ const char *mw_environment_variable(const char *name)
     return "";
 }
 
-void mw_settings_note_folder(void)
+void mw_settings_note_place(void)
 {
+    gethostname(mw_settings.host, sizeof(mw_settings.host) - 1);
     if (!getcwd(mw_settings.folder, sizeof(mw_settings.folder)))
         mw_settings.folder[0] = '\0';
 }

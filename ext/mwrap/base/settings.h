@@ -17,7 +17,8 @@ struct mw_settings {
     char folder[PATH_MAX]; /* where a relative path in the options starts from */
     /* argv[0], copied because a program may write its title over the original. */
     char program[PATH_MAX];
-    uint64_t started; /* milliseconds since 1970, renewed in a fork */
+    char host[HOST_NAME_MAX + 1]; /* for a core, which does not name it */
+    uint64_t started;             /* milliseconds since 1970, renewed in a fork */
     /* In a fork: the process that it was forked from, and the GC count then. */
     pid_t forked_from;
     uint32_t forked_at;
@@ -29,8 +30,8 @@ MW_SHARED struct mw_settings mw_settings;
 /* Empty if it is not set. It works inside the first malloc. */
 const char *mw_environment_variable(const char *name);
 
-/* Makes the working folder the one that relative paths in the options start from. */
-void mw_settings_note_folder(void);
+/* Notes the host, and the working folder, which relative paths in the options start from. */
+void mw_settings_note_place(void);
 
 /*
  * Makes a path from the options absolute, and fills in its `%p`. Returns false if it does not fit.

@@ -2,11 +2,12 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "ledger/state.h"
 
 _Atomic(struct mw_leaf *) mw_leaves[MW_LEAVES];
 
 static struct mw_lock leaf_lock;
-static _Atomic(struct mw_leaf *) newest_leaf;
+_Atomic(struct mw_leaf *) mw_newest_leaf;
 
 static struct mw_leaf *open_leaf(uintptr_t leaf_number)
 {
@@ -16,8 +17,8 @@ static struct mw_leaf *open_leaf(uintptr_t leaf_number)
         leaf = mw_memory_map(sizeof(*leaf));
         if (leaf) {
             leaf->start = leaf_number << (MW_LEAF_BITS + MW_REGION_BITS);
-            MW_STORE(leaf->older, MW_LOAD(newest_leaf));
-            MW_PUBLISH(newest_leaf, leaf);
+            MW_STORE(leaf->older, MW_LOAD(mw_newest_leaf));
+            MW_PUBLISH(mw_newest_leaf, leaf);
             MW_PUBLISH(mw_leaves[leaf_number], leaf);
         }
     }
@@ -48,7 +49,7 @@ struct mw_region *mw_index_open(uintptr_t address)
 struct mw_region *mw_index_next(struct mw_index_walk *walk)
 {
     if (!walk->leaf)
-        walk->leaf = MW_ACQUIRE(newest_leaf);
+        walk->leaf = MW_ACQUIRE(mw_newest_leaf);
 
     for (; walk->leaf; *walk = (struct mw_index_walk){MW_LOAD(walk->leaf->older), 0}) {
         while (walk->next < MW_LEAF_REGIONS) {

@@ -3,11 +3,12 @@
 #include "base/address_map.h"
 #include "base/lock.h"
 #include "ledger/ledger.h"
+#include "ledger/state.h"
 
 enum { LEAST_TABLE_BYTES = 32 << 10 };
 
 static struct mw_lock lock;
-static struct mw_address_map *blocks;
+struct mw_address_map *mw_load_blocks;
 
 /* A Ruby table is two blocks, and both new ones are made before the old are freed. */
 static uintptr_t newest[2];
@@ -18,7 +19,7 @@ void mw_load_add_block(uintptr_t address, size_t size, uint32_t load, uint64_t b
     if (!mw_ledger_watch(address, size))
         return;
     mw_lock(&lock);
-    mw_map_put(&blocks, (struct mw_map_entry){address, load, bytes});
+    mw_map_put(&mw_load_blocks, (struct mw_map_entry){address, load, bytes});
     newest[newest_count++ % MW_COUNT(newest)] = address;
     mw_unlock(&lock);
 }
@@ -31,7 +32,7 @@ static void share_successor(struct mw_map_entry old)
 {
     for (unsigned age = 1; age <= MW_COUNT(newest); age++) {
         uintptr_t address = newest[(newest_count - age) % MW_COUNT(newest)];
-        struct mw_map_entry *next = address ? mw_map_find(blocks, address) : NULL;
+        struct mw_map_entry *next = address ? mw_map_find(mw_load_blocks, address) : NULL;
 
         if (address == old.address)
             return;
@@ -44,7 +45,7 @@ void mw_load_release_block(uintptr_t address)
 {
     mw_lock(&lock);
 
-    struct mw_map_entry old = mw_map_take(&blocks, address);
+    struct mw_map_entry old = mw_map_take(&mw_load_blocks, address);
 
     if (old.size >= LEAST_TABLE_BYTES)
         share_successor(old);
@@ -54,7 +55,7 @@ void mw_load_release_block(uintptr_t address)
 void mw_loads_forget(void)
 {
     mw_lock(&lock);
-    mw_map_clear(&blocks);
+    mw_map_clear(&mw_load_blocks);
     mw_unlock(&lock);
 }
 
@@ -62,7 +63,7 @@ void mw_loads_each_block(void (*visit)(uint32_t load, uint64_t bytes, void *argu
                          void *argument)
 {
     mw_lock(&lock);
-    for (const struct mw_map_entry *block = NULL; (block = mw_map_next(blocks, block));)
+    for (const struct mw_map_entry *block = NULL; (block = mw_map_next(mw_load_blocks, block));)
         visit((uint32_t)block->number, block->size, argument);
     mw_unlock(&lock);
 }

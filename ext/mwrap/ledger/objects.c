@@ -4,12 +4,13 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "ledger/balance.h"
+#include "ledger/state.h"
 
 _Atomic uint64_t mw_objects_lost;
 _Atomic uint64_t mw_object_heap_bytes;
 
 static struct mw_lock lock;
-static struct mw_buffer objects;
+struct mw_buffer mw_object_samples;
 static size_t resident; /* the most of the buffer that was ever in use */
 
 /* The young objects of one won toss stand for many segments of garbage, some of it long gone. */
@@ -19,12 +20,12 @@ enum certainty { CERTAIN_SEGMENT, SURVIVOR, YOUNG, CERTAINTIES };
 static struct mw_object *lock_objects(void)
 {
     mw_lock(&lock);
-    return (struct mw_object *)objects.bytes;
+    return (struct mw_object *)mw_object_samples.bytes;
 }
 
 static size_t count(void)
 {
-    return objects.length / sizeof(struct mw_object);
+    return mw_object_samples.length / sizeof(struct mw_object);
 }
 
 static enum certainty certainty_of(const struct mw_object *object)
@@ -46,14 +47,15 @@ static bool charge(uint32_t site, int64_t bytes)
 void mw_object_add(struct mw_object object)
 {
     lock_objects();
-    if (mw_buffer_reserve(&objects, sizeof(object)) && charge(object.site, bytes_for_peak(&object)))
-        mw_buffer_add(&objects, &object, sizeof(object));
+    if (mw_buffer_reserve(&mw_object_samples, sizeof(object)) &&
+        charge(object.site, bytes_for_peak(&object)))
+        mw_buffer_add(&mw_object_samples, &object, sizeof(object));
     else
         mw_objects_lost += !object.load;
-    objects.failed = false;
-    if (objects.length > resident) {
-        mw_memory_count((ptrdiff_t)(objects.length - resident));
-        resident = objects.length;
+    mw_object_samples.failed = false;
+    if (mw_object_samples.length > resident) {
+        mw_memory_count((ptrdiff_t)(mw_object_samples.length - resident));
+        resident = mw_object_samples.length;
     }
     mw_unlock(&lock);
 }
@@ -83,7 +85,7 @@ void mw_objects_filter(bool (*keep)(struct mw_object *object))
             all[kept] = object;
         kept += is_kept;
     }
-    objects.length = kept * sizeof(*all);
+    mw_object_samples.length = kept * sizeof(*all);
     mw_unlock(&lock);
     mw_runs_end_marking();
 }

@@ -1,6 +1,7 @@
 #include "ledger/peak.h"
 
 #include "base/clock.h"
+#include "ledger/state.h"
 
 /*
  * A shard adds its live bytes to the shared total only in steps of this size, to avoid contention
@@ -8,12 +9,7 @@
  */
 enum { STEP_BYTES = 256 * 1024 };
 
-static _Alignas(64) struct {
-    _Atomic int64_t shared_live;
-    _Atomic int64_t bytes;
-    _Atomic uint64_t time;
-} peak;
-
+struct mw_peak mw_peak;
 _Atomic uint32_t mw_peaks_so_far = 1;
 
 static int64_t unshared_live(const struct mw_shard *shard)
@@ -24,17 +20,17 @@ static int64_t unshared_live(const struct mw_shard *shard)
 void mw_peak_observe(struct mw_shard *shard)
 {
     int64_t unshared = unshared_live(shard);
-    int64_t live = MW_LOAD(peak.shared_live) + unshared;
+    int64_t live = MW_LOAD(mw_peak.shared_live) + unshared;
 
     if (unshared > STEP_BYTES || unshared < -STEP_BYTES) {
-        peak.shared_live += unshared;
+        mw_peak.shared_live += unshared;
         shard->bytes_shared += unshared;
     }
-    if (live > MW_LOAD(peak.bytes)) {
+    if (live > MW_LOAD(mw_peak.bytes)) {
         /* The clock is read only now and then, as each queue of a growing process makes a peak. */
-        if (live / STEP_BYTES != MW_LOAD(peak.bytes) / STEP_BYTES)
-            MW_STORE(peak.time, mw_unix_milliseconds());
-        MW_STORE(peak.bytes, live);
+        if (live / STEP_BYTES != MW_LOAD(mw_peak.bytes) / STEP_BYTES)
+            MW_STORE(mw_peak.time, mw_unix_milliseconds());
+        MW_STORE(mw_peak.bytes, live);
         mw_peaks_so_far++;
     }
     shard->peak_number = MW_LOAD(mw_peaks_so_far);
@@ -44,20 +40,20 @@ void mw_peak_restart(unsigned shard_count)
 {
     mw_peaks_so_far++;
     for (unsigned i = 0; i < shard_count; i++) {
-        peak.shared_live += unshared_live(&mw_shards[i]);
+        mw_peak.shared_live += unshared_live(&mw_shards[i]);
         mw_shards[i].bytes_shared = 0;
         mw_shards[i].peak_number = mw_peaks_so_far;
     }
-    peak.bytes = peak.shared_live;
+    mw_peak.bytes = mw_peak.shared_live;
 }
 
 uint64_t mw_peak_bytes(void)
 {
-    int64_t bytes = MW_LOAD(peak.bytes);
+    int64_t bytes = MW_LOAD(mw_peak.bytes);
     return bytes > 0 ? (uint64_t)bytes : 0;
 }
 
 uint64_t mw_peak_time(void)
 {
-    return MW_LOAD(peak.time);
+    return MW_LOAD(mw_peak.time);
 }

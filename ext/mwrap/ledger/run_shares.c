@@ -4,18 +4,9 @@
 #include "base/clock.h"
 #include "ledger/objects.h"
 #include "ledger/sites.h"
+#include "ledger/state.h"
 
 enum { SITE_BITS = 21 };
-
-/* What one site holds in one run. */
-struct share {
-    uint32_t site;
-    uint32_t peak_number; /* as in peak.h */
-    uint64_t at_peak;
-    uint64_t live;    /* `settled`, and the part of `young` that counts */
-    uint64_t settled; /* blocks, mappings, and objects that have survived a GC */
-    uint64_t young;
-};
 
 static struct mw_address_map *share_indexes;
 
@@ -24,14 +15,14 @@ void mw_shares_abandon(void)
     share_indexes = NULL;
 }
 
-static struct share *shares_of(const struct mw_run *run)
+static struct mw_share *shares_of(const struct mw_run *run)
 {
-    return (struct share *)run->shares.bytes;
+    return (struct mw_share *)run->shares.bytes;
 }
 
 size_t mw_run_holding_count(const struct mw_run *run)
 {
-    return run->shares.length / sizeof(struct share);
+    return run->shares.length / sizeof(struct mw_share);
 }
 
 static uintptr_t key_of(const struct mw_run *run, uint32_t site)
@@ -39,22 +30,23 @@ static uintptr_t key_of(const struct mw_run *run, uint32_t site)
     return ((uintptr_t)run->number << SITE_BITS | site) << 3;
 }
 
-static struct share *share_for(struct mw_run *run, uint32_t site)
+static struct mw_share *share_for(struct mw_run *run, uint32_t site)
 {
     const struct mw_map_entry *entry = mw_map_find(share_indexes, key_of(run, site));
     size_t index = entry ? entry->number : mw_run_holding_count(run);
 
     if (!entry) {
         run->shares.failed = false;
-        if (!mw_buffer_reserve(&run->shares, sizeof(struct share)) ||
+        if (!mw_buffer_reserve(&run->shares, sizeof(struct mw_share)) ||
             !mw_map_put(&share_indexes, (struct mw_map_entry){key_of(run, site), index}))
             return NULL;
-        mw_buffer_add(&run->shares, &(struct share){site, run->peak_number}, sizeof(struct share));
+        mw_buffer_add(&run->shares, &(struct mw_share){site, run->peak_number},
+                      sizeof(struct mw_share));
     }
     return &shares_of(run)[index];
 }
 
-static void set_live(struct mw_run *run, struct share *share, uint64_t live)
+static void set_live(struct mw_run *run, struct mw_share *share, uint64_t live)
 {
     if (share->peak_number != run->peak_number) {
         share->peak_number = run->peak_number;
@@ -68,7 +60,7 @@ static void set_live(struct mw_run *run, struct share *share, uint64_t live)
  * In a heap with many free slots, garbage piles up between GCs without costing anything. So young
  * objects count only up to twice what their site has ever been seen to keep in a run.
  */
-static void recount(struct mw_run *run, struct share *share)
+static void recount(struct mw_run *run, struct mw_share *share)
 {
     uint64_t most_young = run->figures.measure ? UINT64_MAX : 2 * mw_site(share->site)->most_kept;
 
@@ -86,7 +78,7 @@ static void look_for_peak(struct mw_run *run)
 
 void mw_shares_change(struct mw_run *run, uint32_t site, int64_t settled, int64_t young)
 {
-    struct share *share = share_for(run, site);
+    struct mw_share *share = share_for(run, site);
 
     if (!share)
         return;
@@ -97,7 +89,7 @@ void mw_shares_change(struct mw_run *run, uint32_t site, int64_t settled, int64_
         look_for_peak(run);
 }
 
-static uint64_t unsure_bytes(const struct share *share)
+static uint64_t unsure_bytes(const struct mw_share *share)
 {
     return share->settled + share->young - share->live;
 }
@@ -112,7 +104,7 @@ uint64_t mw_shares_unsure(const struct mw_run *run)
 }
 
 /* The young objects that only the growth of Ruby's heap can speak for. */
-static uint64_t unjudged_bytes(const struct mw_run *run, const struct share *share)
+static uint64_t unjudged_bytes(const struct mw_run *run, const struct mw_share *share)
 {
     return run->has_seen_gc && mw_site(share->site)->most_kept ? 0 : unsure_bytes(share);
 }
@@ -128,7 +120,7 @@ void mw_shares_settle(struct mw_run *run)
         unjudged += unjudged_bytes(run, &shares_of(run)[i]);
     }
     for (size_t i = 0; unjudged && i < mw_run_holding_count(run); i++) {
-        struct share *share = &shares_of(run)[i];
+        struct mw_share *share = &shares_of(run)[i];
         double part = MW_MIN((double)growth / (double)unjudged, 1);
 
         set_live(run, share, share->live + (uint64_t)(part * (double)unjudged_bytes(run, share)));
@@ -150,7 +142,7 @@ void mw_shares_clear(struct mw_run *run)
 void mw_shares_learn_from_marking(struct mw_run *run)
 {
     for (size_t i = 0; i < mw_run_holding_count(run); i++) {
-        const struct share *share = &shares_of(run)[i];
+        const struct mw_share *share = &shares_of(run)[i];
         struct mw_site *site = mw_site(share->site);
 
         if (site->most_kept)
@@ -170,7 +162,7 @@ size_t mw_run_holdings(const struct mw_run *run, struct mw_run_holding *holdings
     size_t count = 0;
 
     for (size_t i = 0; i < mw_run_holding_count(run); i++) {
-        const struct share *share = &shares_of(run)[i];
+        const struct mw_share *share = &shares_of(run)[i];
         struct mw_run_holding holding = {share->site, share->live,
                                          share->peak_number == run->peak_number ? share->at_peak
                                                                                 : share->live};

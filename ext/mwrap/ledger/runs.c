@@ -10,39 +10,21 @@
 #include "ledger/run_shares.h"
 #include "ledger/sampling.h"
 #include "ledger/spikes.h"
+#include "ledger/state.h"
 
 enum { LANE_BITS = 12, BYTES_BETWEEN_SAMPLES = 64 * 1024 };
 
 /* In the number of a sampled block's entry, above its stamp and its site. */
 #define SHARED_WATCH (1ULL << 63)
 
-struct lane {
-    struct mw_run *innermost;
-    mw_stamp first; /* the outermost run's */
-    mw_stamp last;
-    uint16_t next_spare;
-    uint8_t depth;
-    uint8_t measures;
-    bool has_wrapped; /* more runs were nested in the outermost than stamps can tell apart */
-    int64_t until_sample;
-    _Atomic uint64_t allocated;
-    uint64_t objects_before; /* that the process had made, plus those that were charged */
-};
-
 _Atomic uint64_t mw_runs_left_out;
 _Atomic uint16_t mw_lane_uses[MW_MAX_LANES + 1];
 
-static struct mw_lock lock;
-static struct lane lanes[MW_MAX_LANES + 1];
-static unsigned lanes_used;
+struct mw_lane mw_lanes[MW_MAX_LANES + 1];
+unsigned mw_lanes_used;
+struct mw_run_state mw_run_state;
 
-static struct {
-    _Atomic uint32_t epoch;
-    unsigned spare_lane;
-    struct mw_run *spare_run;
-    uint32_t runs_made;
-    struct mw_address_map *blocks;
-} state;
+static struct mw_lock lock;
 
 /*
  * A child abandons its parent's state, which a thread may have been changing. The lanes that were
@@ -51,11 +33,11 @@ static struct {
 static void lock_runs(void)
 {
     mw_lock(&lock);
-    if (MW_LIKELY(MW_LOAD(state.epoch) == mw_fork_current_epoch()))
+    if (MW_LIKELY(MW_LOAD(mw_run_state.epoch) == mw_fork_current_epoch()))
         return;
-    memset(lanes, 0, (lanes_used + 1) * sizeof(*lanes));
+    memset(mw_lanes, 0, (mw_lanes_used + 1) * sizeof(*mw_lanes));
     mw_shares_abandon();
-    state = (__typeof__(state)){mw_fork_current_epoch()};
+    mw_run_state = (struct mw_run_state){mw_fork_current_epoch()};
     mw_runs_left_out = 0;
     mw_spikes_forget();
 }
@@ -64,30 +46,30 @@ unsigned mw_lane_open(void)
 {
     lock_runs();
 
-    unsigned lane = state.spare_lane;
+    unsigned lane = mw_run_state.spare_lane;
 
     if (lane)
-        state.spare_lane = lanes[lane].next_spare;
-    else if (lanes_used < MW_MAX_LANES)
-        lane = ++lanes_used;
+        mw_run_state.spare_lane = mw_lanes[lane].next_spare;
+    else if (mw_lanes_used < MW_MAX_LANES)
+        lane = ++mw_lanes_used;
     mw_unlock(&lock);
     return lane;
 }
 
 static struct mw_run *take_spare_run(void)
 {
-    struct mw_run *run = state.spare_run;
+    struct mw_run *run = mw_run_state.spare_run;
 
     if (run)
-        state.spare_run = run->outer;
+        mw_run_state.spare_run = run->outer;
     else if ((run = mw_memory_keep(sizeof(*run))))
-        run->number = ++state.runs_made;
+        run->number = ++mw_run_state.runs_made;
     return run;
 }
 
 static void push(unsigned number, struct mw_run *run, uint64_t objects_made)
 {
-    struct lane *lane = &lanes[number];
+    struct mw_lane *lane = &mw_lanes[number];
 
     run->stamp = lane->last = ((lane->last >> LANE_BITS) + 1) << LANE_BITS | number;
     run->outer = lane->innermost;
@@ -110,7 +92,7 @@ bool mw_run_begin(unsigned lane, struct mw_run_figures figures, uint64_t objects
 {
     lock_runs();
 
-    struct mw_run *run = lane && lanes[lane].depth < MW_MAX_RUN_DEPTH ? take_spare_run() : NULL;
+    struct mw_run *run = lane && mw_lanes[lane].depth < MW_MAX_RUN_DEPTH ? take_spare_run() : NULL;
 
     if (run) {
         run->figures = figures;
@@ -125,7 +107,7 @@ bool mw_run_begin(unsigned lane, struct mw_run_figures figures, uint64_t objects
 /* Returns false if none of the stamp's runs is open. Stamps wrap, so they count from the first. */
 static bool charge(mw_stamp stamp, uint32_t site, int64_t settled, int64_t young)
 {
-    const struct lane *lane = &lanes[stamp & MW_MAX_LANES];
+    const struct mw_lane *lane = &mw_lanes[stamp & MW_MAX_LANES];
     uint32_t order = stamp - lane->first;
 
     if (!lane->innermost || (order > lane->last - lane->first && !lane->has_wrapped))
@@ -145,14 +127,15 @@ static struct mw_run_figures read_run(struct mw_run *run)
 
     figures.duration = mw_microseconds() - run->began;
     figures.peak_time = MW_MAX(figures.peak_time, figures.started);
-    figures.allocated = MW_LOAD(lanes[run->stamp & MW_MAX_LANES].allocated) - run->allocated_before;
+    figures.allocated =
+        MW_LOAD(mw_lanes[run->stamp & MW_MAX_LANES].allocated) - run->allocated_before;
     /* A sampled peak can exceed a count that is exact. */
     figures.peak = MW_MIN(figures.peak, figures.allocated);
     figures.unsure = mw_shares_unsure(run);
     return figures;
 }
 
-static void pop(struct lane *lane)
+static void pop(struct mw_lane *lane)
 {
     struct mw_run *run = lane->innermost;
     struct mw_run_figures figures = read_run(run);
@@ -163,26 +146,26 @@ static void pop(struct lane *lane)
     lane->innermost = run->outer;
     lane->depth--;
     lane->measures -= figures.measure != 0;
-    run->outer = state.spare_run;
-    state.spare_run = run;
+    run->outer = mw_run_state.spare_run;
+    mw_run_state.spare_run = run;
 }
 
 void mw_run_end(unsigned lane)
 {
     lock_runs();
-    if (lanes[lane].innermost)
-        pop(&lanes[lane]);
+    if (mw_lanes[lane].innermost)
+        pop(&mw_lanes[lane]);
     mw_unlock(&lock);
 }
 
 void mw_lane_close(unsigned lane)
 {
     lock_runs();
-    while (lanes[lane].innermost)
-        pop(&lanes[lane]);
+    while (mw_lanes[lane].innermost)
+        pop(&mw_lanes[lane]);
     mw_lane_uses[lane]++;
-    lanes[lane].next_spare = (uint16_t)state.spare_lane;
-    state.spare_lane = lane;
+    mw_lanes[lane].next_spare = (uint16_t)mw_run_state.spare_lane;
+    mw_run_state.spare_lane = lane;
     mw_unlock(&lock);
 }
 
@@ -190,7 +173,7 @@ bool mw_run_read(unsigned lane, struct mw_run_figures *figures)
 {
     lock_runs();
 
-    struct mw_run *run = lanes[lane].innermost;
+    struct mw_run *run = mw_lanes[lane].innermost;
 
     if (run)
         *figures = read_run(run);
@@ -201,14 +184,14 @@ bool mw_run_read(unsigned lane, struct mw_run_figures *figures)
 /* With no lock, since only the lane's own fiber changes this, or a fork. */
 mw_stamp mw_run_stamp(unsigned lane)
 {
-    return lanes[lane].innermost && MW_LOAD(state.epoch) == MW_LOAD(mw_fork_epoch)
-               ? lanes[lane].last
+    return mw_lanes[lane].innermost && MW_LOAD(mw_run_state.epoch) == MW_LOAD(mw_fork_epoch)
+               ? mw_lanes[lane].last
                : 0;
 }
 
 uint64_t mw_run_count_block(unsigned number, uint64_t bytes)
 {
-    struct lane *lane = &lanes[number];
+    struct mw_lane *lane = &mw_lanes[number];
 
     atomic_fetch_add_explicit(&lane->allocated, bytes, memory_order_relaxed);
     return lane->measures ? bytes
@@ -221,20 +204,20 @@ void mw_run_add_block(unsigned lane, uintptr_t address, size_t size, uint32_t si
         return;
     lock_runs();
 
-    struct mw_map_entry entry = {address, (uint64_t)site << 32 | lanes[lane].last, bytes};
+    struct mw_map_entry entry = {address, (uint64_t)site << 32 | mw_lanes[lane].last, bytes};
 
-    if (mw_map_put(&state.blocks, entry))
-        charge(lanes[lane].last, site, (int64_t)bytes, 0);
+    if (mw_map_put(&mw_run_state.blocks, entry))
+        charge(mw_lanes[lane].last, site, (int64_t)bytes, 0);
     mw_unlock(&lock);
 }
 
 bool mw_runs_release_block(uintptr_t address)
 {
-    if (!MW_LOAD(state.epoch))
+    if (!MW_LOAD(mw_run_state.epoch))
         return false;
     lock_runs();
 
-    struct mw_map_entry entry = mw_map_take(&state.blocks, address);
+    struct mw_map_entry entry = mw_map_take(&mw_run_state.blocks, address);
 
     if (entry.address)
         charge((mw_stamp)entry.number, (entry.number & ~SHARED_WATCH) >> 32, -(int64_t)entry.size,
@@ -245,11 +228,11 @@ bool mw_runs_release_block(uintptr_t address)
 
 void mw_runs_share_watch(uintptr_t address)
 {
-    if (!MW_LOAD(state.epoch))
+    if (!MW_LOAD(mw_run_state.epoch))
         return;
     lock_runs();
 
-    struct mw_map_entry *entry = mw_map_find(state.blocks, address);
+    struct mw_map_entry *entry = mw_map_find(mw_run_state.blocks, address);
 
     if (entry)
         entry->number |= SHARED_WATCH;
@@ -261,7 +244,7 @@ uint32_t mw_run_add_object(unsigned number, uint32_t site, size_t size, double w
 {
     lock_runs();
 
-    struct lane *lane = &lanes[number];
+    struct mw_lane *lane = &mw_lanes[number];
     /* Ruby may count the new object only after the hook. */
     uint64_t unclaimed = mw_changed(objects_made + 1, -(int64_t)lane->objects_before);
     double objects = MW_MAX(MW_MIN(weight, (double)unclaimed), 1);
@@ -288,11 +271,11 @@ void mw_runs_judge_object(mw_stamp stamp, uint32_t site, uint64_t bytes, bool is
 
 void mw_runs_end_marking(void)
 {
-    if (!MW_LOAD(state.epoch))
+    if (!MW_LOAD(mw_run_state.epoch))
         return;
     lock_runs();
-    for (unsigned lane = 1; lane <= lanes_used; lane++) {
-        for (struct mw_run *run = lanes[lane].innermost; run; run = run->outer)
+    for (unsigned lane = 1; lane <= mw_lanes_used; lane++) {
+        for (struct mw_run *run = mw_lanes[lane].innermost; run; run = run->outer)
             mw_shares_learn_from_marking(run);
     }
     mw_unlock(&lock);
@@ -305,7 +288,7 @@ bool mw_runs_change_mapping(mw_stamp stamp, uint32_t site, int64_t bytes)
     bool is_open = charge(stamp, site, bytes, 0);
 
     if (is_open && bytes > 0)
-        lanes[stamp & MW_MAX_LANES].allocated += (uint64_t)bytes;
+        mw_lanes[stamp & MW_MAX_LANES].allocated += (uint64_t)bytes;
     mw_unlock(&lock);
     return is_open;
 }
@@ -314,7 +297,7 @@ uint64_t mw_measure_live(unsigned lane)
 {
     lock_runs();
 
-    const struct mw_run *run = lanes[lane].innermost;
+    const struct mw_run *run = mw_lanes[lane].innermost;
 
     while (run && !run->figures.measure)
         run = run->outer;
@@ -336,8 +319,8 @@ void mw_runs_forget_ended(void)
 void mw_runs_each(mw_run_visitor *visit, void *argument)
 {
     lock_runs();
-    for (unsigned lane = 1; lane <= lanes_used; lane++) {
-        for (struct mw_run *run = lanes[lane].innermost; run; run = run->outer)
+    for (unsigned lane = 1; lane <= mw_lanes_used; lane++) {
+        for (struct mw_run *run = mw_lanes[lane].innermost; run; run = run->outer)
             visit(run, read_run(run), argument);
     }
     visit(NULL, (struct mw_run_figures){0}, argument);

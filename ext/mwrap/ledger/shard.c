@@ -2,18 +2,19 @@
 
 #include "base/memory.h"
 #include "ledger/apply.h"
+#include "ledger/state.h"
 
 enum { COLLISIONS_BEFORE_MOVING = 64 };
 
 struct mw_shard mw_shards[MW_SHARDS];
 
-static _Atomic unsigned moves;
+_Atomic unsigned mw_shard_moves;
 static MW_THREAD_LOCAL uint8_t home_shard;
 static MW_THREAD_LOCAL uint8_t collisions;
 
 static unsigned shards_in_use(void)
 {
-    unsigned moves_so_far = atomic_load(&moves);
+    unsigned moves_so_far = atomic_load(&mw_shard_moves);
     return moves_so_far < MW_SHARDS ? moves_so_far + 1 : MW_SHARDS;
 }
 
@@ -22,10 +23,10 @@ static void note_collision(const struct mw_shard *shard)
     if (shard != &mw_shards[home_shard] || ++collisions < COLLISIONS_BEFORE_MOVING)
         return;
 
-    unsigned move = atomic_load(&moves);
+    unsigned move = atomic_load(&mw_shard_moves);
     /* Wrapping to MW_SHARDS, not to 0, keeps every shard counted as in use. */
     unsigned next = move + 1 == 2 * MW_SHARDS ? MW_SHARDS : move + 1;
-    if (atomic_compare_exchange_strong(&moves, &move, next))
+    if (atomic_compare_exchange_strong(&mw_shard_moves, &move, next))
         home_shard = (uint8_t)(next % MW_SHARDS);
     collisions = 0;
 }

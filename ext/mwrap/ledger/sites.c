@@ -4,8 +4,9 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "ledger/state.h"
 
-enum { PAGE_SITES = 256, DETAIL_CACHE_SIZE = 32768 };
+enum { DETAIL_CACHE_SIZE = 32768 };
 
 static bool site_matches(const struct mw_intern_node *node, const void *argument)
 {
@@ -27,15 +28,15 @@ static struct mw_intern_set places;
 static struct mw_intern_set details;
 static _Atomic(const struct mw_site *) detail_cache[DETAIL_CACHE_SIZE];
 static struct mw_lock sites_lock;
-static struct mw_site *pages[MW_MAX_SITES / PAGE_SITES + 1];
-static _Atomic uint32_t sites_end = MW_FIRST_SITE;
+struct mw_site *mw_site_pages[MW_MAX_SITES / MW_PAGE_SITES + 1];
+_Atomic uint32_t mw_end_of_sites = MW_FIRST_SITE;
 
 static bool open_page(uint32_t number)
 {
-    struct mw_site **page = &pages[number / PAGE_SITES];
+    struct mw_site **page = &mw_site_pages[number / MW_PAGE_SITES];
 
     if (!*page)
-        *page = mw_memory_keep(PAGE_SITES * sizeof(struct mw_site));
+        *page = mw_memory_keep(MW_PAGE_SITES * sizeof(struct mw_site));
     return *page != NULL;
 }
 
@@ -47,12 +48,12 @@ bool mw_sites_init(void)
 struct mw_site *mw_site(uint32_t number)
 {
     MW_ASSERT(number <= mw_sites_end());
-    return &pages[number / PAGE_SITES][number % PAGE_SITES];
+    return &mw_site_pages[number / MW_PAGE_SITES][number % MW_PAGE_SITES];
 }
 
 uint32_t mw_sites_end(void)
 {
-    return MW_ACQUIRE(sites_end);
+    return MW_ACQUIRE(mw_end_of_sites);
 }
 
 static uint64_t hash_of(struct mw_site_key key)
@@ -70,7 +71,7 @@ uint32_t mw_site_find(struct mw_site_key key)
 /* NULL if there is no room. The site becomes visible when the caller raises sites_end. */
 static struct mw_site *next_site(void)
 {
-    uint32_t number = MW_LOAD(sites_end);
+    uint32_t number = MW_LOAD(mw_end_of_sites);
     if (number >= MW_MAX_SITES || !open_page(number))
         return NULL;
 
@@ -86,7 +87,7 @@ static uint32_t add_site(struct mw_site_key key)
         return MW_SITE_OVERFLOW;
 
     site->key = key;
-    MW_PUBLISH(sites_end, site->number + 1);
+    MW_PUBLISH(mw_end_of_sites, site->number + 1);
     return mw_intern_add(&place_kind, &places, hash_of(key), &site->node) ? site->number
                                                                           : MW_SITE_OVERFLOW;
 }
@@ -126,7 +127,7 @@ static struct mw_site *add_detail(struct mw_detail detail, uint64_t hash)
     site->detail = detail;
     site->is_detail = true;
     MW_STORE(site->next_detail, MW_LOAD(place->next_detail));
-    MW_PUBLISH(sites_end, site->number + 1);
+    MW_PUBLISH(mw_end_of_sites, site->number + 1);
     if (detail.kind == MW_BLOCKS)
         MW_PUBLISH(place->next_detail, site->number);
     return mw_intern_add(&detail_kind, &details, hash, &site->node) ? site : NULL;

@@ -4,34 +4,22 @@
 
 #include "base/clock.h"
 #include "ledger/names.h"
+#include "ledger/state.h"
 
 #define PERIOD_MICROSECONDS (5 * 60 * 1000000ULL)
 
-struct spike {
-    struct mw_run_figures figures;
-    size_t count;
-    struct mw_run_holding holdings[MW_HOLDINGS_OF_A_SPIKE];
-};
-
-struct tag_record {
-    uint64_t count;
-    uint64_t peak;
-    uint64_t period; /* that `recent[0]` is of; `recent[1]` is of the one before */
-    uint64_t recent[2];
-};
-
-static struct spike spikes[MW_SPIKES];
-static size_t spike_count;
-static struct tag_record tags[MW_MAX_TAGS + 1];
-static uint32_t tags_end;
+struct mw_spike mw_spikes[MW_SPIKES];
+size_t mw_spike_count;
+struct mw_tag_record mw_tag_records[MW_MAX_TAGS + 1];
+uint32_t mw_tag_records_end;
 
 void mw_spikes_forget(void)
 {
-    memset(tags, 0, tags_end * sizeof(*tags));
-    spike_count = tags_end = 0;
+    memset(mw_tag_records, 0, mw_tag_records_end * sizeof(*mw_tag_records));
+    mw_spike_count = mw_tag_records_end = 0;
 }
 
-static void move_to_period(struct tag_record *record, uint64_t time)
+static void move_to_period(struct mw_tag_record *record, uint64_t time)
 {
     uint64_t period = time / PERIOD_MICROSECONDS;
 
@@ -49,13 +37,13 @@ static uint64_t rank_of(const struct mw_run_figures *figures)
 }
 
 /* The smallest of the tag's, if it has its fill, or else a new one, or else the smallest of all. */
-static struct spike *place_for(uint32_t tag)
+static struct mw_spike *place_for(uint32_t tag)
 {
-    struct spike *least = spikes;
-    struct spike *least_of_tag = NULL;
+    struct mw_spike *least = mw_spikes;
+    struct mw_spike *least_of_tag = NULL;
     unsigned of_tag = 0;
 
-    for (struct spike *spike = spikes; spike < spikes + spike_count; spike++) {
+    for (struct mw_spike *spike = mw_spikes; spike < mw_spikes + mw_spike_count; spike++) {
         if (rank_of(&spike->figures) < rank_of(&least->figures))
             least = spike;
         if (spike->figures.tag == tag &&
@@ -64,23 +52,23 @@ static struct spike *place_for(uint32_t tag)
     }
     if (of_tag >= MW_SPIKES_OF_ONE_TAG)
         return least_of_tag;
-    if (spike_count == MW_SPIKES)
+    if (mw_spike_count == MW_SPIKES)
         return least;
-    spikes[spike_count].figures = (struct mw_run_figures){0};
-    return &spikes[spike_count++];
+    mw_spikes[mw_spike_count].figures = (struct mw_run_figures){0};
+    return &mw_spikes[mw_spike_count++];
 }
 
 void mw_spikes_add(const struct mw_run *run, struct mw_run_figures figures)
 {
-    struct tag_record *record = &tags[figures.tag];
+    struct mw_tag_record *record = &mw_tag_records[figures.tag];
 
-    tags_end = MW_MAX(tags_end, figures.tag + 1);
+    mw_tag_records_end = MW_MAX(mw_tag_records_end, figures.tag + 1);
     move_to_period(record, figures.started + figures.duration);
     record->count += !figures.resumes;
     record->peak = MW_MAX(record->peak, figures.peak);
     record->recent[0] = MW_MAX(record->recent[0], figures.peak);
 
-    struct spike *spike = rank_of(&figures) ? place_for(figures.tag) : NULL;
+    struct mw_spike *spike = rank_of(&figures) ? place_for(figures.tag) : NULL;
 
     if (spike && rank_of(&figures) > rank_of(&spike->figures)) {
         spike->figures = figures;
@@ -97,15 +85,15 @@ static void list_run(struct mw_run_list *list, struct mw_listed_run run)
 
 static void list_record(struct mw_run_list *list)
 {
-    for (const struct spike *spike = spikes; spike < spikes + spike_count; spike++) {
+    for (const struct mw_spike *spike = mw_spikes; spike < mw_spikes + mw_spike_count; spike++) {
         void *room = mw_buffer_reserve(&list->holdings, sizeof(spike->holdings));
 
         if (room)
             memcpy(room, spike->holdings, spike->count * sizeof(*spike->holdings));
         list_run(list, (struct mw_listed_run){spike->figures, true, 0, room ? spike->count : 0});
     }
-    for (uint32_t tag = 1; tag < tags_end; tag++) {
-        struct tag_record record = tags[tag];
+    for (uint32_t tag = 1; tag < mw_tag_records_end; tag++) {
+        struct mw_tag_record record = mw_tag_records[tag];
 
         move_to_period(&record, mw_clock_microseconds(CLOCK_REALTIME));
 

@@ -126,7 +126,7 @@ static const char *apply_options(const char *text)
     mw_settings.options = options;
     mw_settings.started = MW_MAX(mw_unix_milliseconds(), mw_settings.started + 1);
     mw_settings.dump_file = mw_file_identity((int)options.dump_fd);
-    mw_settings_note_folder();
+    mw_settings_note_place();
     if (is_first) {
         mw_configure_ledger();
         mw_follow_forks();

@@ -113,7 +113,7 @@ static void read_environment(void)
         mw_settings.dump_file = mw_file_identity(fd);
     }
     if (mw_dump_was_asked_for() || mw_settings.options.trace[0] || mw_vm.phase >= MW_VM_STARTING)
-        mw_settings_note_folder();
+        mw_settings_note_place();
 }
 
 /*

@@ -7,45 +7,23 @@
 #include "base/settings.h"
 #include "ledger/sites.h"
 
-enum { CACHE_SIZE = 4096, LONGEST_BUILD_ID = 64 };
+enum { CACHE_SIZE = 4096 };
 
 static _Atomic uint32_t cache[CACHE_SIZE];
 
-static uint32_t hex_label(const unsigned char *bytes, size_t length)
-{
-    char hex[2 * LONGEST_BUILD_ID];
-
-    for (size_t i = 0; i < 2 * length; i++)
-        hex[i] = "0123456789abcdef"[i % 2 ? bytes[i / 2] & 0xf : bytes[i / 2] >> 4];
-    return mw_name_number(&mw_labels, hex, 2 * length);
-}
-
-static uint32_t build_id_in(const char *notes, size_t size, size_t alignment)
-{
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-        const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
-        size_t payload = mw_round_up(at + sizeof(*note) + note->n_namesz, alignment);
-
-        at = mw_round_up(payload + note->n_descsz, alignment);
-        if (at <= size && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof("GNU") &&
-            memcmp(note + 1, "GNU", sizeof("GNU")) == 0 && note->n_descsz <= LONGEST_BUILD_ID)
-            return hex_label((const unsigned char *)notes + payload, note->n_descsz);
-    }
-    return 0;
-}
-
 static uint32_t build_id_of(const struct dl_phdr_info *object)
 {
-    uint32_t label = 0;
+    char hex[MW_BUILD_ID_ROOM];
+    size_t length = 0;
 
-    for (unsigned i = 0; !label && i < object->dlpi_phnum; i++) {
+    for (unsigned i = 0; !length && i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 
         if (segment->p_type == PT_NOTE)
-            label = build_id_in((const char *)(object->dlpi_addr + segment->p_vaddr),
-                                segment->p_memsz, segment->p_align == 8 ? 8 : 4);
+            length =
+                mw_elf_build_id(segment, (const char *)(object->dlpi_addr + segment->p_vaddr), hex);
     }
-    return label;
+    return length ? mw_name_number(&mw_labels, hex, length) : 0;
 }
 
 /*

@@ -18,8 +18,6 @@
 #include "vm/ruby_api.h"
 #include "vm/slots.h"
 
-#define RACTOR_PROBLEM "the program uses Ractors"
-
 enum {
     /* While the heap is steady, the hook is on for one segment in this many. */
     MOST_SEGMENTS_FOR_ONE = 64,
@@ -38,8 +36,8 @@ struct segment {
 
 MW_THREAD_LOCAL uint32_t mw_bytes_until_toss;
 
-static _Atomic size_t interval;
-static _Atomic(const char *) problem;
+_Atomic size_t mw_object_interval;
+_Atomic(const char *) mw_object_problem;
 
 /* The rest is for the main Ractor, under its GVL. */
 static struct segment current;
@@ -57,20 +55,10 @@ static uint64_t tosses_to_stay;
 
 static void on_new_object(VALUE unused, rb_trace_arg_t *event);
 
-size_t mw_sampler_interval(void)
-{
-    return mw_vm_has_other_ractors() ? 0 : interval;
-}
-
-const char *mw_sampler_problem(void)
-{
-    return interval && mw_vm_has_other_ractors() ? RACTOR_PROBLEM : problem;
-}
-
 /* On a Ruby thread, with the GVL. Another Ractor's GC runs no hook of the main one. */
 static bool is_sampling(void)
 {
-    if (!MW_LOAD(interval) || !mw_vm_is_running())
+    if (!MW_LOAD(mw_object_interval) || !mw_vm_is_running())
         return false;
     mw_vm_look_for_ractor();
     if (mw_vm_has_other_ractors() && mw_vm_is_main_ractor())
@@ -170,7 +158,7 @@ static void measure_heap(void)
 static void end_beside_ractors(void)
 {
     mw_sampler_stop();
-    problem = RACTOR_PROBLEM;
+    mw_object_problem = MW_RACTOR_PROBLEM;
 }
 
 static double gap_for(double size, double chance)
@@ -180,7 +168,7 @@ static double gap_for(double size, double chance)
 
 size_t mw_sampler_least_interval(void)
 {
-    return (size_t)gap_for((double)interval, 1);
+    return (size_t)gap_for((double)mw_object_interval, 1);
 }
 
 /*
@@ -190,7 +178,7 @@ size_t mw_sampler_least_interval(void)
 static void toss(void)
 {
     static uint8_t tosses;
-    double size = records_all ? MW_ALL_OBJECTS : (double)interval;
+    double size = records_all ? MW_ALL_OBJECTS : (double)mw_object_interval;
     double chance = hook_must_stay() || records_all || mw_focus_is_on() ? 1 : mw_chance_next();
 
     next = (struct segment){1, gap_for(size, chance), 0};
@@ -293,7 +281,8 @@ static void on_gc_event(VALUE unused, rb_trace_arg_t *event)
 void mw_sampler_saw_blocks(size_t last_size)
 {
     const struct mw_context *context = mw_vm_context();
-    enum mw_vm_access access = MW_LOAD(interval) ? mw_vm_begin_access(context) : MW_VM_NO_ACCESS;
+    enum mw_vm_access access =
+        MW_LOAD(mw_object_interval) ? mw_vm_begin_access(context) : MW_VM_NO_ACCESS;
 
     mw_bytes_until_toss = BYTES_BETWEEN_TOSSES;
     if (access == MW_VM_FULL_ACCESS && is_sampling()) {
@@ -338,7 +327,7 @@ void mw_sampler_saw_page(void)
 
 void mw_sampler_switch(void)
 {
-    if (!MW_LOAD(interval) || !mw_vm_is_running() || !mw_vm_is_main_ractor())
+    if (!MW_LOAD(mw_object_interval) || !mw_vm_is_running() || !mw_vm_is_main_ractor())
         return;
     if (mw_vm_has_other_ractors())
         end_beside_ractors();
@@ -365,16 +354,16 @@ uint64_t mw_sampler_objects_made(void)
 
 void mw_sampler_start(size_t wanted)
 {
-    problem = NULL;
-    if (!wanted || interval || !mw_vm_is_running())
+    mw_object_problem = NULL;
+    if (!wanted || mw_object_interval || !mw_vm_is_running())
         return;
-    problem = mw_why_off(MW_FEATURE_OBJECTS);
-    if (problem)
+    mw_object_problem = mw_why_off(MW_FEATURE_OBJECTS);
+    if (mw_object_problem)
         return;
     mw_slots_init();
     if (mw_vm_has_other_ractors() || mw_ractors_are_running() ||
         !mw_ractors_watch(MW_WATCH_FOR_SAMPLING, end_beside_ractors)) {
-        problem = RACTOR_PROBLEM;
+        mw_object_problem = MW_RACTOR_PROBLEM;
         return;
     }
     mw_pc_caches_init(true);
@@ -388,7 +377,7 @@ void mw_sampler_start(size_t wanted)
     has_gc_hook = true;
     add_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_END_MARK |
                               RUBY_INTERNAL_EVENT_GC_END_SWEEP);
-    interval = wanted;
+    mw_object_interval = wanted;
     measure_heap();
     toss();
     begin_next_segment();
@@ -400,7 +389,7 @@ void mw_sampler_start(size_t wanted)
  */
 void mw_sampler_stop(void)
 {
-    interval = 0;
+    mw_object_interval = 0;
     if (!has_gc_hook)
         return;
     has_gc_hook = false;

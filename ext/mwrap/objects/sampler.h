@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/base.h"
+#include "vm/vm.h"
 
 /*
  * These need the GVL, outside malloc. Starting may raise, if Ruby has not yet loaded its core, and
@@ -22,10 +22,23 @@ uint64_t mw_sampler_objects_made(void);
 /* From the postponed job: puts the last toss into effect. */
 void mw_sampler_switch(void);
 
+#define MW_RACTOR_PROBLEM "the program uses Ractors"
+
+/* These are shared for the functions below, and so that snapshot/anchor.h can list them. */
+MW_SHARED _Atomic size_t mw_object_interval;
+MW_SHARED _Atomic(const char *) mw_object_problem;
+
 /* The interval, or 0 if objects are not being sampled. For any thread, as is the next. */
-size_t mw_sampler_interval(void);
+static inline size_t mw_sampler_interval(void)
+{
+    return mw_vm_has_other_ractors() ? 0 : mw_object_interval;
+}
+
 /* Why they are not, although they were asked for, or NULL. */
-const char *mw_sampler_problem(void);
+static inline const char *mw_sampler_problem(void)
+{
+    return mw_object_interval && mw_vm_has_other_ractors() ? MW_RACTOR_PROBLEM : mw_object_problem;
+}
 
 /* From the munmap hook, outside mwrap, when Ruby has mapped a heap page. */
 void mw_sampler_saw_page(void);

@@ -5,47 +5,40 @@
 #include "base/mappings.h"
 #include "space/page_map.h"
 
-enum { MOST_MAPPINGS = 65536, SHARE_OF_TIME = 20 };
+enum { SHARE_OF_TIME = 20 };
 
-struct mapping {
-    uintptr_t start;
-    uintptr_t end;
-    uint32_t site;
-    mw_stamp stamp;
-    uint64_t counted;
-};
+struct mw_run_mappings mw_run_mappings;
 
 static struct mw_lock lock;
-static struct mw_buffer all;
-static _Atomic size_t count;
-static uint32_t epoch;
 static uint64_t measure_again_at;
 
-static struct mapping *lock_mappings(void)
+static struct mw_run_mapping *lock_mappings(void)
 {
     mw_lock(&lock);
-    if (epoch != mw_fork_current_epoch()) {
-        epoch = mw_fork_current_epoch();
-        all = (struct mw_buffer){0};
-        count = 0;
+    if (mw_run_mappings.epoch != mw_fork_current_epoch()) {
+        mw_run_mappings.epoch = mw_fork_current_epoch();
+        mw_run_mappings.all = (struct mw_buffer){0};
+        mw_run_mappings.count = 0;
     }
-    all.length = count * sizeof(struct mapping);
-    return (struct mapping *)all.bytes;
+    mw_run_mappings.all.length = mw_run_mappings.count * sizeof(struct mw_run_mapping);
+    return (struct mw_run_mapping *)mw_run_mappings.all.bytes;
 }
 
 void mw_run_mapping_add(uintptr_t start, size_t size, uint32_t site, mw_stamp stamp)
 {
-    struct mapping *mappings = lock_mappings();
-    struct mapping *last = count ? &mappings[count - 1] : NULL;
+    struct mw_run_mapping *mappings = lock_mappings();
+    struct mw_run_mapping *last =
+        mw_run_mappings.count ? &mappings[mw_run_mappings.count - 1] : NULL;
     bool is_alike = last && last->site == site && last->stamp == stamp;
 
     if (is_alike && start <= last->end && start + size >= last->start) {
         last->start = MW_MIN(last->start, start);
         last->end = MW_MAX(last->end, start + size);
-    } else if (count < MOST_MAPPINGS) {
-        all.failed = false;
-        mw_buffer_add(&all, &(struct mapping){start, start + size, site, stamp}, sizeof(*last));
-        count = all.length / sizeof(*last);
+    } else if (mw_run_mappings.count < MW_MAX_RUN_MAPPINGS) {
+        mw_run_mappings.all.failed = false;
+        mw_buffer_add(&mw_run_mappings.all,
+                      &(struct mw_run_mapping){start, start + size, site, stamp}, sizeof(*last));
+        mw_run_mappings.count = mw_run_mappings.all.length / sizeof(*last);
     }
     mw_unlock(&lock);
 }
@@ -66,7 +59,7 @@ uint64_t mw_resident_for_site(uintptr_t start, uintptr_t end, uint32_t site)
 }
 
 /* Returns false if its runs have ended. */
-static bool set_counted(struct mapping *mapping, uint64_t bytes)
+static bool set_counted(struct mw_run_mapping *mapping, uint64_t bytes)
 {
     int64_t change = (int64_t)(bytes - mapping->counted);
 
@@ -74,12 +67,12 @@ static bool set_counted(struct mapping *mapping, uint64_t bytes)
     return mw_runs_change_mapping(mapping->stamp, mapping->site, change);
 }
 
-static void measure(struct mapping *mappings, unsigned lane)
+static void measure(struct mw_run_mapping *mappings, unsigned lane)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        struct mapping *one = &mappings[i];
+    for (size_t i = 0; i < mw_run_mappings.count; i++) {
+        struct mw_run_mapping *one = &mappings[i];
         bool is_open = set_counted(one, one->counted);
 
         if (is_open && (!lane || (one->stamp & MW_MAX_LANES) == lane))
@@ -87,19 +80,19 @@ static void measure(struct mapping *mappings, unsigned lane)
         if (is_open)
             mappings[kept++] = *one;
     }
-    count = kept;
+    mw_run_mappings.count = kept;
 }
 
 void mw_run_mappings_measure(unsigned lane)
 {
-    if (!MW_LOAD(count))
+    if (!MW_LOAD(mw_run_mappings.count))
         return;
     measure(lock_mappings(), lane);
     mw_unlock(&lock);
 }
 
 /* Takes what is being unmapped out of one mapping. Returns false if nothing of it is left. */
-static bool cut(struct mapping *one, uintptr_t start, uintptr_t end)
+static bool cut(struct mw_run_mapping *one, uintptr_t start, uintptr_t end)
 {
     if (start >= one->end || end <= one->start)
         return true;
@@ -120,10 +113,10 @@ static bool cut(struct mapping *one, uintptr_t start, uintptr_t end)
 
 mw_stamp mw_run_mappings_unmap(uintptr_t start, size_t size)
 {
-    if (!MW_LOAD(count))
+    if (!MW_LOAD(mw_run_mappings.count))
         return 0;
 
-    struct mapping *mappings = lock_mappings();
+    struct mw_run_mapping *mappings = lock_mappings();
     uint64_t began = mw_microseconds();
     size_t kept = 0;
     mw_stamp stamp = 0;
@@ -132,13 +125,13 @@ mw_stamp mw_run_mappings_unmap(uintptr_t start, size_t size)
         measure(mappings, 0);
         measure_again_at = began + (mw_microseconds() - began) * SHARE_OF_TIME;
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < mw_run_mappings.count; i++) {
         if (start >= mappings[i].start && start < mappings[i].end)
             stamp = mappings[i].stamp;
         if (cut(&mappings[i], start, start + size))
             mappings[kept++] = mappings[i];
     }
-    count = kept;
+    mw_run_mappings.count = kept;
     mw_unlock(&lock);
     return stamp;
 }

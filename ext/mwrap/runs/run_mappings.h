@@ -16,3 +16,22 @@ void mw_run_mappings_measure(unsigned lane);
 
 /* The resident bytes of a range, as far as the site still owns it. */
 uint64_t mw_resident_for_site(uintptr_t start, uintptr_t end, uint32_t site);
+
+enum { MW_MAX_RUN_MAPPINGS = 65536 };
+
+struct mw_run_mapping {
+    uintptr_t start;
+    uintptr_t end;
+    uint32_t site;
+    mw_stamp stamp;
+    uint64_t counted;
+};
+
+struct mw_run_mappings {
+    struct mw_buffer all;
+    _Atomic size_t count;
+    uint32_t epoch;
+};
+
+/* It is shared only so that snapshot/anchor.h can list it. */
+MW_SHARED struct mw_run_mappings mw_run_mappings;

@@ -54,7 +54,11 @@ MW_INLINE uint32_t mw_blocks_find(const struct mw_blocks *blocks, uintptr_t addr
     if (!span)
         return 0;
 
+    /* Each step of the search would wait for memory in turn. The answer is likely to be here. */
     uint32_t number = span->first;
+    __builtin_prefetch(&blocks->all[number + address % MW_SPAN_SIZE * span->count / MW_SPAN_SIZE]);
+    __builtin_prefetch(&blocks->all[number + span->count / 4]);
+    __builtin_prefetch(&blocks->all[number + span->count * 3 / 4]);
     for (uint32_t left = span->count; left > 1; left -= left / 2)
         number += blocks->all[number + left / 2].start <= address ? left / 2 : 0;
     if (!span->count || blocks->all[number].start > address)

@@ -8,6 +8,7 @@
 #include "base/guard.h"
 #include "base/next.h"
 #include "ledger/sampling.h"
+#include "space/glibc_layout.h"
 #include "space/space.h"
 
 enum { ALIGNMENT = 16 };
@@ -88,13 +89,13 @@ static struct mw_range heap_at(const struct mw_extents *extents, uintptr_t addre
  */
 static size_t glibc_size(uintptr_t start, struct mw_range heap)
 {
-    enum { PREVIOUS_IN_USE = 1, IS_MAPPED = 2, NO_SUCH_FLAG = 8, HEADER = 16, LEAST_CHUNK = 32 };
+    enum { HEADER = sizeof(struct mw_glibc_chunk) };
     const size_t *header = (const size_t *)start - 1;
     size_t size = start - heap.start >= HEADER ? *header & ~(size_t)(ALIGNMENT - 1) : 0;
 
-    if (size < LEAST_CHUNK || *header & NO_SUCH_FLAG || size - HEADER > heap.end - start)
+    if (size < MW_LEAST_CHUNK || *header & MW_NO_SUCH_FLAG || size - HEADER > heap.end - start)
         return 0;
-    if (*header & IS_MAPPED) {
+    if (*header & MW_CHUNK_IS_MAPPED) {
         size_t page_size = (size_t)getpagesize();
 
         /* From glibc 2.43, the size of a mapped chunk leaves out its header. */
@@ -102,7 +103,8 @@ static size_t glibc_size(uintptr_t start, struct mw_range heap)
     }
 
     size_t next = size <= heap.end - start ? header[size / sizeof(*header)] : 0;
-    bool is_used = (next & (PREVIOUS_IN_USE | IS_MAPPED | NO_SUCH_FLAG)) == PREVIOUS_IN_USE;
+    bool is_used =
+        (next & (MW_PREVIOUS_IN_USE | MW_CHUNK_IS_MAPPED | MW_NO_SUCH_FLAG)) == MW_PREVIOUS_IN_USE;
 
     return is_used && next > HEADER && next < heap.end - heap.start ? size - sizeof(*header) : 0;
 }

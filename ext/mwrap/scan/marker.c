@@ -2,33 +2,56 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/guard.h"
+#include "base/mappings.h"
 #include "base/next.h"
 #include "base/procfs.h"
+#include "ledger/sampling.h"
 #include "ledger/sites.h"
+#include "ledger/tally.h"
 #include "space/page_map.h"
+#include "vm/features.h"
 #include "vm/vm.h"
 
 typedef uintptr_t __attribute__((may_alias)) any_word;
 
 enum { LARGEST_STRUCT = 1024, LARGE_BLOCK = 256 * 1024 };
 
+const char *mw_marker_refusal(bool may_miss)
+{
+    if (mw_why_off(MW_FEATURE_SCAN))
+        return mw_why_off(MW_FEATURE_SCAN);
+    if (mw_tracking.began_late && !may_miss)
+        return "tracking began late, so older blocks are unknown and what they point to would seem "
+               "lost. Start the program with the mwrap command";
+    if (mw_sample_interval)
+        return "tracking is sampled, so most blocks are unknown and reachable ones would seem "
+               "lost. Run without --sample";
+    if (mw_tally_dropped().blocks > 0 || !mw_mappings_are_complete())
+        return "the ledger ran out of memory, so some blocks are unknown and reachable ones would "
+               "seem lost. Raise `ulimit -v`";
+    return NULL;
+}
+
 bool mw_marker_init(struct mw_marker *marker)
 {
     *marker = (struct mw_marker){.page_map = mw_proc_open("/proc/self/pagemap"),
-                                 .reads_integers = mw_vm.phase != MW_VM_ABSENT};
-    if (!mw_blocks_gather(&marker->blocks))
-        return false;
-    marker->pending = mw_memory_map((marker->blocks.count + 1UL) * sizeof(*marker->pending));
-    return marker->pending != NULL;
+                                 .reads_integers = mw_vm.phase != MW_VM_ABSENT,
+                                 .read_block = mw_mark_block};
+    return mw_blocks_gather(&marker->blocks) &&
+           mw_pending_init(&marker->pending, marker->blocks.count);
 }
 
-MW_INLINE void reach(struct mw_marker *marker, uint32_t number)
+void mw_mark_link(struct mw_marker *marker, uint32_t number)
 {
     struct mw_scanned_block *block = &marker->blocks.all[number];
 
+    if (marker->on_link) {
+        marker->on_link(number);
+        return;
+    }
     if (block->mark == MW_UNMARKED)
-        marker->pending[marker->pending_count++] = number;
+        mw_pending_add(&marker->pending, number);
     if (block->mark == MW_UNMARKED || (block->mark == MW_LOST && number != marker->lost_root))
         block->mark = marker->lost_root ? MW_LOST_INDIRECTLY : MW_REACHED;
 }
@@ -38,7 +61,7 @@ MW_INLINE void follow_start(struct mw_marker *marker, uintptr_t word)
     uint32_t number = mw_blocks_find(&marker->blocks, word);
 
     if (number && marker->blocks.all[number].start == word)
-        reach(marker, number);
+        mw_mark_link(marker, number);
 }
 
 /* Fiddle and FFI programs keep addresses as Integers, which Ruby stores as 2n + 1. */
@@ -53,7 +76,7 @@ MW_INLINE void follow(struct mw_marker *marker, uintptr_t word)
     uint32_t number = mw_blocks_find(&marker->blocks, word);
 
     if (number)
-        reach(marker, number);
+        mw_mark_link(marker, number);
     follow_integer(marker, word);
 }
 
@@ -62,11 +85,28 @@ void mw_mark_word(struct mw_marker *marker, uintptr_t word)
     follow(marker, word);
 }
 
+MW_INLINE void follow_exact(struct mw_marker *marker, uintptr_t word)
+{
+    follow_start(marker, word);
+    follow_integer(marker, word);
+}
+
+MW_INLINE void each_word(struct mw_marker *marker, uintptr_t start, uintptr_t end,
+                         void (*visit)(struct mw_marker *marker, uintptr_t word))
+{
+    for (start = mw_round_up(start, sizeof(any_word)); start + sizeof(any_word) <= end;) {
+        size_t count = MW_MIN(end - start, MW_LARGEST_VIEW) / sizeof(any_word);
+        const any_word *words = mw_view(start, count * sizeof(any_word));
+
+        for (size_t i = 0; i < count; i++)
+            visit(marker, words[i]);
+        start += count * sizeof(any_word);
+    }
+}
+
 void mw_mark_words(struct mw_marker *marker, uintptr_t start, uintptr_t end)
 {
-    for (start = mw_round_up(start, sizeof(any_word)); start + sizeof(any_word) <= end;
-         start += sizeof(any_word))
-        follow(marker, *(const any_word *)start);
+    each_word(marker, start, end, follow);
 }
 
 static void mark_range(struct mw_range range, void *marker)
@@ -76,11 +116,7 @@ static void mark_range(struct mw_range range, void *marker)
 
 static void mark_starts(struct mw_range range, void *marker)
 {
-    for (const any_word *word = (const any_word *)range.start; (uintptr_t)(word + 1) <= range.end;
-         word++) {
-        follow_start(marker, *word);
-        follow_integer(marker, *word);
-    }
+    each_word(marker, range.start, range.end, follow_exact);
 }
 
 void mw_mark_contents(struct mw_marker *marker, struct mw_range slot, struct mw_range buffer)
@@ -103,29 +139,35 @@ void mw_mark_contents(struct mw_marker *marker, struct mw_range slot, struct mw_
  */
 static void mark_packed_pointers(struct mw_marker *marker, struct mw_range range)
 {
-    for (uintptr_t at = range.start + 4; at + sizeof(uintptr_t) <= range.end; at += sizeof(at)) {
+    size_t size = range.end - range.start;
+    const char *bytes = mw_view(range.start, size);
+
+    for (size_t at = 4; at + sizeof(uintptr_t) <= size; at += sizeof(uintptr_t)) {
         uintptr_t word;
 
-        memcpy(&word, (const void *)at, sizeof(word));
+        memcpy(&word, bytes + at, sizeof(word));
         follow_start(marker, word);
     }
 }
 
+void mw_mark_block(struct mw_marker *marker, uint32_t number)
+{
+    struct mw_scanned_block block = marker->blocks.all[number];
+    struct mw_range range = {block.start, block.start + block.size};
+    mw_range_visitor *mark = block.is_contents ? mark_starts : mark_range;
+
+    if (block.size >= LARGE_BLOCK)
+        mw_each_written_range(marker->page_map, range, mark, marker);
+    else
+        mark(range, marker);
+    if (block.size <= LARGEST_STRUCT)
+        mark_packed_pointers(marker, range);
+}
+
 static void drain(struct mw_marker *marker)
 {
-    while (marker->pending_count > 0) {
-        struct mw_scanned_block block =
-            marker->blocks.all[marker->pending[--marker->pending_count]];
-        struct mw_range range = {block.start, block.start + block.size};
-        mw_range_visitor *mark = block.is_contents ? mark_starts : mark_range;
-
-        if (block.size >= LARGE_BLOCK)
-            mw_each_written_range(marker->page_map, range, mark, marker);
-        else
-            mark(range, marker);
-        if (block.size <= LARGEST_STRUCT)
-            mark_packed_pointers(marker, range);
-    }
+    for (uint32_t number; (number = mw_pending_take(&marker->pending));)
+        marker->read_block(marker, number);
 }
 
 /*
@@ -146,7 +188,7 @@ void mw_marker_finish(struct mw_marker *marker)
 
     for (uint32_t number = 1; number <= blocks->count; number++) {
         if (is_taken_as_reached(blocks->all[number].site, allocator))
-            reach(marker, number);
+            mw_mark_link(marker, number);
     }
     drain(marker);
 
@@ -155,7 +197,7 @@ void mw_marker_finish(struct mw_marker *marker)
         if (blocks->all[number].mark == MW_UNMARKED) {
             marker->lost_root = number;
             blocks->all[number].mark = MW_LOST;
-            marker->pending[marker->pending_count++] = number;
+            mw_pending_add(&marker->pending, number);
             drain(marker);
         }
     }

@@ -155,7 +155,7 @@ static void take_for_ruby(struct search *search, struct owner owner, size_t slot
     size_t first = claim_count(search);
 
     search->owner = &owner;
-    if (mw_heap_slot_has_contents(owner.object, &search->current.range))
+    if (mw_heap_slot_has_contents((const void *)owner.object, &search->current.range))
         take_contents(search);
     else
         claim_slot(search, owner.object, slot_size, 0);
@@ -184,8 +184,8 @@ static void add_object(struct search *search, VALUE object, size_t slot_size)
 static int add_page(void *start, void *end, size_t slot_size, void *search)
 {
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
-        if (!mw_heap_slot_is_free(object) && RB_BUILTIN_TYPE(object) != RUBY_T_ZOMBIE &&
-            RB_BUILTIN_TYPE(object) != RUBY_T_MOVED)
+        if (!mw_heap_slot_is_free((const void *)object) &&
+            RB_BUILTIN_TYPE(object) != RUBY_T_ZOMBIE && RB_BUILTIN_TYPE(object) != RUBY_T_MOVED)
             add_object(search, object, slot_size);
     }
     return 0;

@@ -4,9 +4,9 @@
 
 #include "base/guard.h"
 #include "base/next.h"
+#include "space/heap_slots.h"
 #include "space/page_map.h"
 #include "space/space.h"
-#include "vm/layout.h"
 
 /*
  * How much below a stack pointer is skipped as dead. It is bounded because, if guards are not areas
@@ -14,10 +14,9 @@
  */
 enum { MOST_DEAD_STACK = 256 * 1024 };
 
-struct roots {
+struct walk {
     struct mw_marker *marker;
-    const struct mw_freeze *freeze;
-    uintptr_t stack_floor;
+    const struct mw_roots *roots;
 };
 
 /*
@@ -26,7 +25,9 @@ struct roots {
  */
 static void mark_glibc_data(struct mw_marker *marker, uintptr_t start, uintptr_t end)
 {
-    for (const uintptr_t *word = (const uintptr_t *)start; (uintptr_t)word < end; word++) {
+    const uintptr_t *words = mw_view(start, end - start);
+
+    for (const uintptr_t *word = words; word < words + (end - start) / sizeof(*word); word++) {
         const struct mw_scanned_block *block =
             &marker->blocks.all[mw_blocks_find(&marker->blocks, *word)];
 
@@ -66,39 +67,39 @@ static void mark_plain(struct mw_range range, void *argument)
 }
 
 /* Free slots are skipped, because they still have the pointers of the object that was there. */
-static void mark_heap_page(struct mw_marker *marker, uintptr_t page)
+static void mark_heap_page(struct mw_marker *marker, uintptr_t page, size_t page_size)
 {
-    struct mw_heap_slots slots = mw_heap_page_slots(page);
+    struct mw_heap_slots slots = mw_view_slots(page, page_size);
 
     mw_mark_words(marker, page, slots.start);
     for (uintptr_t slot = slots.start; slot < slots.end; slot += slots.size) {
+        const void *bytes = mw_view(slot, slots.size);
         struct mw_range buffer;
 
-        if (mw_heap_slot_has_contents(slot, &buffer))
+        if (mw_heap_slot_has_contents(bytes, &buffer))
             mw_mark_contents(marker, (struct mw_range){slot, slot + slots.size}, buffer);
-        else if (!mw_heap_slot_is_free(slot))
+        else if (!mw_heap_slot_is_free(bytes))
             mw_mark_words(marker, slot, slot + slots.size);
     }
 }
 
-static void mark_heap_pages(struct mw_marker *marker, struct mw_range range)
+static void mark_heap_pages(struct mw_marker *marker, struct mw_range range, size_t page_size)
 {
-    uintptr_t page = MW_MIN(mw_round_up(range.start, MW_HEAP_PAGE_SIZE), range.end);
+    uintptr_t page = MW_MIN(mw_round_up(range.start, page_size), range.end);
 
     mw_mark_words(marker, range.start, page);
-    for (; page + MW_HEAP_PAGE_SIZE <= range.end; page += MW_HEAP_PAGE_SIZE)
-        mark_heap_page(marker, page);
+    for (; page + page_size <= range.end; page += page_size)
+        mark_heap_page(marker, page, page_size);
     mw_mark_words(marker, page, range.end);
 }
 
 /* The lowest address in use of any stack in the range, or 0. */
-static uintptr_t lowest_floor_in(const struct roots *roots, struct mw_range range)
+static uintptr_t lowest_floor_in(const struct mw_roots *roots, struct mw_range range)
 {
     uintptr_t lowest = mw_range_has(range, roots->stack_floor) ? roots->stack_floor : UINTPTR_MAX;
-    size_t count;
-    const struct mw_frozen_thread *threads = mw_frozen_threads(roots->freeze, &count);
+    const struct mw_frozen_thread *threads = roots->threads;
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < roots->thread_count; i++) {
         uintptr_t floor = mw_stack_pointer_in(&threads[i].registers) - MW_RED_ZONE;
 
         if (threads[i].state == MW_STOPPED && mw_range_has(range, floor))
@@ -107,7 +108,7 @@ static uintptr_t lowest_floor_in(const struct roots *roots, struct mw_range rang
     return lowest == UINTPTR_MAX ? 0 : lowest;
 }
 
-static struct mw_range dead_stack_in(const struct roots *roots, const struct mw_piece *piece)
+static struct mw_range dead_stack_in(const struct mw_roots *roots, const struct mw_piece *piece)
 {
     bool is_main = strcmp(piece->area->name, "[stack]") == 0;
     bool may_be_stack = is_main || piece->after_guard;
@@ -133,14 +134,14 @@ static bool is_root(const struct mw_marker *marker, const struct mw_piece *piece
 
 static void mark_piece(const struct mw_piece *piece, void *argument)
 {
-    const struct roots *roots = argument;
-    struct mw_marker *marker = roots->marker;
+    const struct mw_roots *roots = ((const struct walk *)argument)->roots;
+    struct mw_marker *marker = ((const struct walk *)argument)->marker;
     struct mw_range whole = {piece->start, piece->end};
 
     if (!is_root(marker, piece))
         return;
     if (piece->use == MW_USE_HEAP_PAGES) {
-        mark_heap_pages(marker, whole);
+        mark_heap_pages(marker, whole, roots->heap_page_size);
     } else if (piece->area->shared) {
         mw_each_resident_range(whole, mark_plain, marker);
     } else {
@@ -153,13 +154,14 @@ static void mark_piece(const struct mw_piece *piece, void *argument)
     }
 }
 
-int mw_mark_roots(struct mw_marker *marker, const struct mw_freeze *freeze, uintptr_t stack_floor)
+int mw_mark_roots(struct mw_marker *marker, const struct mw_roots *roots)
 {
-    size_t count;
-    const struct mw_frozen_thread *threads = mw_frozen_threads(freeze, &count);
+    for (size_t i = 0; i < roots->thread_count; i++) {
+        uintptr_t words[sizeof(struct mw_registers) / sizeof(uintptr_t)];
 
-    for (size_t i = 0; i < count; i++)
-        mw_mark_words(marker, (uintptr_t)&threads[i].registers,
-                      (uintptr_t)(&threads[i].registers + 1));
-    return mw_space_walk(mark_piece, &(struct roots){marker, freeze, stack_floor});
+        memcpy(words, &roots->threads[i].registers, sizeof(words));
+        for (size_t word = 0; word < MW_COUNT(words); word++)
+            mw_mark_word(marker, words[word]);
+    }
+    return mw_space_walk(mark_piece, &(struct walk){marker, roots});
 }

@@ -7,7 +7,13 @@
 #include "copy/freeze.h"
 #include "scan/marker.h"
 
-/*
- * The calling thread's registers must be on its stack, above `stack_floor`. Returns 0 or an errno.
- */
-int mw_mark_roots(struct mw_marker *marker, const struct mw_freeze *freeze, uintptr_t stack_floor);
+struct mw_roots {
+    const struct mw_frozen_thread *threads;
+    size_t thread_count;
+    /* If the caller is a thread of the program, its registers are on its stack above this. */
+    uintptr_t stack_floor;
+    size_t heap_page_size;
+};
+
+/* Returns 0 or an errno. */
+int mw_mark_roots(struct mw_marker *marker, const struct mw_roots *roots);

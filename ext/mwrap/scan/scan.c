@@ -12,14 +12,11 @@
 
 #include "base/guard.h"
 #include "base/libc.h"
-#include "base/mappings.h"
 #include "base/procfs.h"
 #include "copy/frozen_copy.h"
-#include "ledger/sampling.h"
 #include "ledger/shard.h"
-#include "ledger/tally.h"
+#include "scan/marker.h"
 #include "scan/search.h"
-#include "vm/features.h"
 
 MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
 {
@@ -29,26 +26,6 @@ MW_PRINTF(2, 3) static bool fail(struct mw_scan *scan, const char *format, ...)
     vsnprintf(scan->copy.problem, sizeof(scan->copy.problem), format, arguments);
     va_end(arguments);
     return false;
-}
-
-/*
- * A scan needs every block: one that the ledger does not know may hold the only pointer to one that
- * it does.
- */
-static const char *refusal(const struct mw_scan *scan)
-{
-    if (mw_why_off(MW_FEATURE_SCAN))
-        return mw_why_off(MW_FEATURE_SCAN);
-    if (mw_tracking.began_late && !scan->may_miss)
-        return "tracking began late, so older blocks are unknown and what they point to would seem "
-               "lost. Start the program with the mwrap command";
-    if (mw_sample_interval)
-        return "tracking is sampled, so most blocks are unknown and reachable ones would seem "
-               "lost. Run without --sample";
-    if (mw_tally_dropped().blocks > 0 || !mw_mappings_are_complete())
-        return "the ledger ran out of memory, so some blocks are unknown and reachable ones would "
-               "seem lost. Raise `ulimit -v`";
-    return NULL;
 }
 
 /*
@@ -85,7 +62,7 @@ static MW_NOINLINE bool start_copy(struct mw_scan *scan)
 bool mw_scan_start(struct mw_scan *scan)
 {
     static const struct mw_copy_kind kind = {"mwrap scan", "the leak scan", "five minutes", 300000};
-    const char *reason = refusal(scan);
+    const char *reason = mw_marker_refusal(scan->may_miss);
 
     __builtin_unwind_init(); /* puts this thread's registers on its stack */
     scan->copy = (struct mw_copy){&kind, scan->copy.is_forced};

@@ -19,7 +19,7 @@ struct mw_scan {
 /* These three return false after filling in `problem`. Call mw_scan_close in any case. */
 bool mw_scan_start(struct mw_scan *scan);
 
-/* Call once it has ended. Fills an empty buffer as search.h describes. */
+/* Call once it has ended. Fills an empty buffer as findings.h describes. */
 bool mw_scan_collect(struct mw_scan *scan, struct mw_buffer *findings);
 
 /* Starts, collects and closes. */

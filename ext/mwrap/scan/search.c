@@ -2,78 +2,13 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
-#include "base/memory.h"
-#include "ledger/sites.h"
+#include "scan/findings.h"
 #include "scan/roots.h"
-#include "snapshot/snapshot.h"
-
-enum { PEEKS_PER_SITE = 3, PEEK_BYTES = 64 };
-
-struct peek {
-    uint64_t loss; /* the number of its site's record in LOST */
-    uint64_t address;
-    uint64_t size;
-    char bytes[PEEK_BYTES];
-};
-
-static void add_up(struct mw_loss *by_site, const struct mw_blocks *blocks)
-{
-    for (uint32_t number = 1; number <= blocks->count; number++) {
-        const struct mw_scanned_block *block = &blocks->all[number];
-        struct mw_loss *loss = &by_site[block->site];
-
-        if (block->mark == MW_LOST) {
-            loss->direct_bytes += block->size;
-            loss->direct_blocks++;
-        } else if (block->mark == MW_LOST_INDIRECTLY) {
-            loss->indirect_bytes += block->size;
-            loss->indirect_blocks++;
-        }
-    }
-}
-
-static void add_peeks(struct mw_buffer *findings, const struct mw_loss *by_site,
-                      const struct mw_blocks *blocks)
-{
-    uint8_t *taken = mw_memory_map(mw_sites_end());
-
-    findings->failed |= !taken;
-    for (uint32_t number = 1; taken && number <= blocks->count; number++) {
-        const struct mw_scanned_block *block = &blocks->all[number];
-
-        if (block->mark != MW_REACHED && taken[block->site] < PEEKS_PER_SITE) {
-            struct peek peek = {by_site[block->site].record, block->start, block->size};
-
-            memcpy(peek.bytes, (const void *)block->start, MW_MIN(peek.size, sizeof(peek.bytes)));
-            mw_buffer_add(findings, &peek, sizeof(peek));
-            taken[block->site]++;
-        }
-    }
-}
-
-static void encode_findings(struct mw_buffer *findings, const struct mw_blocks *blocks,
-                            unsigned unsettled_threads, bool peeks)
-{
-    struct mw_losses losses = {mw_memory_map(mw_sites_end() * sizeof(struct mw_loss)),
-                               unsettled_threads};
-    struct mw_buffer snapshot = {0};
-
-    if (losses.by_site) {
-        add_up(losses.by_site, blocks);
-        mw_snapshot_encode(&snapshot, "scan", &losses);
-    }
-    findings->failed = !losses.by_site || snapshot.failed;
-    mw_buffer_add(findings, &(uint64_t){snapshot.length}, sizeof(uint64_t));
-    mw_buffer_add(findings, snapshot.bytes, snapshot.length);
-    if (peeks && losses.by_site)
-        add_peeks(findings, losses.by_site, blocks);
-}
 
 /*
  * The copy's handler for faults while it reads. A block may have a guard page in it, and a mapped
@@ -117,10 +52,14 @@ int mw_search(const struct mw_freeze *freeze, void *argument)
     if (!mw_marker_init(&marker))
         return ENOMEM;
 
-    int error = mw_mark_roots(&marker, freeze, search->stack_floor);
+    struct mw_roots roots = {.stack_floor = search->stack_floor, MW_HEAP_PAGE_SIZE};
+
+    roots.threads = mw_frozen_threads(freeze, &roots.thread_count);
+
+    int error = mw_mark_roots(&marker, &roots);
     if (error)
         return error;
     mw_marker_finish(&marker);
-    encode_findings(&findings, &marker.blocks, mw_freeze_count_unsettled(freeze), search->peeks);
+    mw_findings_encode(&findings, &marker.blocks, mw_freeze_count_unsettled(freeze), search->peeks);
     return findings.failed ? ENOMEM : mw_write_all(search->result, findings.bytes, findings.length);
 }

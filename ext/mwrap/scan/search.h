@@ -1,8 +1,4 @@
-/*
- * The work of the scan's copy. It writes the length of a snapshot as 64 native bits, that snapshot
- * with its LOST section, and then any peeks. Blocks' contents stay outside the snapshot, because
- * users may save that.
- */
+/* The work of the scan's copy. */
 #pragma once
 
 #include "copy/freeze.h"

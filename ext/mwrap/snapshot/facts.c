@@ -1,16 +1,12 @@
 #include "snapshot/facts.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/clock.h"
 #include "base/guard.h"
 #include "base/memory.h"
 #include "base/next.h"
-#include "base/procfs.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "ledger/objects.h"
@@ -49,39 +45,11 @@ void mw_add_number(struct mw_buffer *buffer, const char *key, uint64_t value)
     mw_add_digits(buffer, value);
 }
 
-const char *mw_read_title(char *text, size_t room)
+static void add_settings(struct mw_buffer *buffer)
 {
-    size_t length = mw_proc_read_start(AT_FDCWD, "/proc/self/cmdline", text, room);
-
-    while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
-        text[--length] = '\0';
-    while (length-- > 0) {
-        if (!text[length])
-            text[length] = ' ';
-    }
-    return text;
-}
-
-static void add_process(struct mw_buffer *buffer, pid_t pid)
-{
-    char text[PATH_MAX] = "";
-
-    gethostname(text, sizeof(text) - 1);
-    mw_add_text(buffer, "host", text);
-    mw_add_number(buffer, "pid", (uint64_t)pid);
     mw_add_number(buffer, "started", mw_settings.started);
-    mw_add_number(buffer, "time", mw_unix_milliseconds());
     mw_add_number(buffer, "every", mw_settings.options.every);
     mw_add_number(buffer, "launched", (uint64_t)mw_settings.launched_pid);
-    mw_add_text(buffer, "title", mw_read_title(text, sizeof(text)));
-
-    uint64_t rss = mw_proc_rss();
-    if (rss)
-        mw_add_number(buffer, "rss", rss);
-
-    ssize_t length = readlink("/proc/self/exe", text, sizeof(text) - 1);
-    text[MW_MAX(length, 0)] = '\0';
-    mw_add_text(buffer, "executable", text);
     mw_add_text(buffer, "program", mw_settings.program);
     mw_add_text(buffer, "folder", mw_settings.folder);
 }
@@ -161,7 +129,8 @@ static void add_ruby(struct mw_buffer *buffer)
 void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid)
 {
     mw_add_text(buffer, "occasion", occasion);
-    add_process(buffer, pid);
+    mw_add_process_facts(buffer, pid);
+    add_settings(buffer);
     add_ledger(buffer);
     add_objects(buffer);
     add_bypasses(buffer);

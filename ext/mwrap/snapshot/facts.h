@@ -15,5 +15,8 @@ void mw_add_number(struct mw_buffer *buffer, const char *key, uint64_t value);
 /* The payload of the PROC section. It needs no GVL. */
 void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid);
 
+/* The part of it that comes from the system. The reader of cores has its own. */
+void mw_add_process_facts(struct mw_buffer *buffer, pid_t pid);
+
 /* The command line, with spaces for the NULs between its words. Returns `text`. */
 const char *mw_read_title(char *text, size_t room);

@@ -9,11 +9,6 @@
 #include "ledger/sites.h"
 #include "ledger/tally.h"
 
-const char *const mw_reserved_names[MW_FIRST_SITE] = {
-    [MW_SITE_DROPPED] = "(dropped: the ledger had no memory for these blocks)",
-    [MW_SITE_OVERFLOW] = "(other locations: the ledger had no room to tell them apart)",
-};
-
 /* Returns false if the library has been unloaded, even if another is now at its address. */
 static bool find_symbol(const struct mw_site_key *key, Dl_info *symbol)
 {

@@ -13,7 +13,10 @@ enum {
     MW_MAX_LINE = 4 * (MW_MAX_NAME_LENGTH + MW_MAX_SYMBOL_LENGTH) + 256,
 };
 
-MW_SHARED const char *const mw_reserved_names[MW_FIRST_SITE];
+static const char *const mw_reserved_names[MW_FIRST_SITE] = {
+    [MW_SITE_DROPPED] = "(dropped: the ledger had no memory for these blocks)",
+    [MW_SITE_OVERFLOW] = "(other locations: the ledger had no room to tell them apart)",
+};
 
 /* `path:line`, or `object(symbol+0x9c) [0x7f…]` as backtrace_symbols(3) has it. */
 void mw_location_add(struct mw_text *text, uint32_t site);

@@ -174,7 +174,7 @@ void mw_add_rss_sections(const struct mw_encoder *encoder)
     start = mw_section_begin(encoder->out, "FILE");
     add_files(encoder->out, &encoder->survey.breakdown);
     mw_section_end(encoder->out, start);
-    if (encoder->heap) {
+    if (mw_has_code(encoder->heap)) {
         start = mw_section_begin(encoder->out, "CODE");
         add_code(encoder->out, encoder->heap);
         mw_section_end(encoder->out, start);

@@ -269,9 +269,9 @@ static void encode(struct mw_encoder *encoder, const char *occasion)
         mw_run_mappings_measure(0);
         mw_run_list_take(&encoder->runs);
     }
-    mw_survey_take(survey, encoder->losses ? MW_SURVEY_BLOCKS
-                           : encoder->heap ? MW_SURVEY_MEASURED
-                                           : MW_SURVEY_QUICKLY);
+    mw_survey_take(survey, encoder->losses              ? MW_SURVEY_BLOCKS
+                           : mw_has_code(encoder->heap) ? MW_SURVEY_MEASURED
+                                                        : MW_SURVEY_QUICKLY);
     encoder->sites =
         (void *)mw_buffer_reserve(&entries, survey->sites_end * sizeof(*encoder->sites));
     encoder->out->failed = !survey->holdings || !encoder->sites;

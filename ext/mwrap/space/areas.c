@@ -1,4 +1,4 @@
-#include "space/areas.h"
+#include "space/address_space.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,6 +7,7 @@
 #include "base/elf.h"
 #include "base/next.h"
 #include "base/procfs.h"
+#include "space/glibc_layout.h"
 
 /* Reads the library's own ELF headers, because the loader's list needs a lock. */
 static uintptr_t find_object_end(int memory, uintptr_t start)
@@ -71,25 +72,13 @@ static uintptr_t stack_end(int memory, const struct mw_piece *rest)
     return 0;
 }
 
-/*
- * A block that glibc mapped by itself begins with a zero word, and then its size with the
- * IS_MMAPPED flag. From glibc 2.43, that size leaves out those two words.
- */
 static uintptr_t large_block_end(int memory, const struct mw_piece *rest)
 {
-    enum { IS_MMAPPED = 2 };
-    size_t header[2];
+    struct mw_glibc_chunk header;
 
-    if (!mw_allocator_is_glibc() || !mw_peek(memory, rest->start, header, sizeof(header)) ||
-        header[0] != 0)
+    if (!mw_allocator_is_glibc() || !mw_peek(memory, rest->start, &header, sizeof(header)))
         return 0;
-
-    size_t stated = header[1] - IS_MMAPPED;
-    size_t size = mw_round_up(stated, (size_t)getpagesize());
-    bool fits =
-        (size == stated || size == stated + sizeof(header)) && size <= rest->end - rest->start;
-
-    return fits ? rest->start + size : 0;
+    return rest->start + mw_glibc_mapping_size(header, rest->end - rest->start);
 }
 
 static struct mw_piece first_part(struct mw_glibc_mappings *glibc, struct mw_piece rest)

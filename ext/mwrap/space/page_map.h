@@ -1,7 +1,7 @@
 /* Finds which pages are in memory, without touching them. */
 #pragma once
 
-#include "base/base.h"
+#include "space/address_space.h"
 
 typedef void mw_range_visitor(struct mw_range range, void *argument);
 
@@ -37,9 +37,3 @@ void mw_each_own_range(int page_map, struct mw_range range, uint64_t shared_byte
  * end. Linux shows such guards from 6.15. A page that cannot be looked up is no guard.
  */
 uintptr_t mw_find_guard_edge(int page_map, struct mw_range range, bool wants_guard);
-
-/*
- * Replaces the size of a range with its resident bytes, or returns false. It needs little stack and
- * keeps errno, so a hook may call it.
- */
-bool mw_count_resident(uintptr_t start, size_t *size);

@@ -1,27 +1,14 @@
 #include "space/space.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/mappings.h"
 #include "base/next.h"
 #include "base/procfs.h"
+#include "space/glibc_layout.h"
 #include "space/page_map.h"
 #include "space/rss_pages.h"
-
-/*
- * Each glibc arena but the first has heaps of this size and alignment, and each heap begins with
- * this struct.
- */
-enum { GLIBC_HEAP = 64 << 20 };
-struct glibc_heap {
-    uintptr_t arena;
-    uintptr_t previous;
-    size_t size;
-    size_t writable;
-};
 
 struct walk {
     mw_piece_visitor *visit;
@@ -31,28 +18,6 @@ struct walk {
     int memory; /* for mw_peek */
     int page_map;
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/*
- * Where the brk heap starts. Without address randomisation, [heap] also includes the program's
- * .bss.
- */
-static uintptr_t find_break_start(void)
-{
-    enum { NAME_FIELD = 2, START_BRK_FIELD = 47 };
-    char stat[1280];
-
-    mw_proc_read_start(AT_FDCWD, "/proc/self/stat", stat, sizeof(stat));
-
-    const char *name_end = strrchr(stat, ')');
-    return name_end
-               ? strtoull(mw_proc_after_words(name_end, START_BRK_FIELD - NAME_FIELD), NULL, 10)
-               : 0;
-}
 
 static void emit(const struct walk *walk, uintptr_t start, uintptr_t end, enum mw_use use,
                  uint32_t site)
@@ -91,16 +56,11 @@ static bool emit_guarded(const struct walk *walk, uintptr_t start, uintptr_t end
 /* The writable size of the glibc heap at this aligned address, or 0 if there is none. */
 static size_t glibc_heap_at(const struct walk *walk, uintptr_t address)
 {
-    enum { ARENA_OFFSET_BELOW = 256 };
-    struct glibc_heap heap;
+    struct mw_glibc_heap heap;
 
     if (!mw_peek(walk->memory, address, &heap, sizeof(heap)))
-        return address == walk->area.start ? GLIBC_HEAP : 0;
-
-    bool fits = heap.arena && heap.arena % GLIBC_HEAP < ARENA_OFFSET_BELOW &&
-                heap.previous % GLIBC_HEAP == 0 && heap.size && heap.size <= heap.writable &&
-                heap.writable <= GLIBC_HEAP;
-    return fits ? heap.writable : 0;
+        return address == walk->area.start ? MW_GLIBC_HEAP : 0;
+    return mw_glibc_heap_fits(&heap, MW_GLIBC_HEAP) ? heap.writable : 0;
 }
 
 static void emit_unknown(const struct walk *walk, uintptr_t start, uintptr_t end)
@@ -111,8 +71,8 @@ static void emit_unknown(const struct walk *walk, uintptr_t start, uintptr_t end
     if (emit_guarded(walk, start, end))
         return;
     /* Each read can allocate a page table, so a vast reservation is not searched to its end. */
-    for (uintptr_t heap = may_have_heaps ? mw_round_up(start, GLIBC_HEAP) : end;
-         heap < end && (heap - start) / GLIBC_HEAP < MOST_MISSES; heap += GLIBC_HEAP) {
+    for (uintptr_t heap = may_have_heaps ? mw_round_up(start, MW_GLIBC_HEAP) : end;
+         heap < end && (heap - start) / MW_GLIBC_HEAP < MOST_MISSES; heap += MW_GLIBC_HEAP) {
         size_t size = glibc_heap_at(walk, heap);
 
         if (size) {
@@ -168,8 +128,8 @@ static void emit_area(const struct mw_area *area, void *argument)
         emit(walk, start, area->end, MW_USE_ALLOCATOR, 0);
     } else if (strcmp(area->name, "[stack]") == 0) {
         emit(walk, area->start, area->end, MW_USE_STACKS, 0);
-    } else if (!area->name[0] || starts_with(area->name, "[anon") ||
-               starts_with(area->name, "/dev/zero") || starts_with(area->name, "/anon_hugepage")) {
+    } else if (!area->name[0] || strstr(area->name, "[anon") == area->name ||
+               mw_is_anonymous_file(area->name)) {
         emit_anonymous(walk, area->start, area->end);
     } else if (area->name[0] == '[') {
         emit(walk, area->start, area->end, MW_USE_KERNEL, 0);
@@ -181,7 +141,7 @@ static void emit_area(const struct mw_area *area, void *argument)
 
 static int walk_areas(bool measured, mw_piece_visitor *visit, void *argument)
 {
-    struct walk walk = {visit, argument, .break_start = find_break_start(),
+    struct walk walk = {visit, argument, .break_start = mw_break_start(),
                         .memory = mw_proc_open("/proc/self/mem"),
                         .page_map = mw_proc_open("/proc/self/pagemap")};
     int error = mw_each_area(measured, emit_area, &walk);

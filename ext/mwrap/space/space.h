@@ -1,7 +1,7 @@
 /* The process's address space, cut into pieces that each have one use. Suspend the hooks. */
 #pragma once
 
-#include "space/areas.h"
+#include "space/address_space.h"
 
 enum mw_use {
     MW_USE_ALLOCATOR, /* live blocks, and whatever lies between them */

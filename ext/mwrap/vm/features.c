@@ -13,12 +13,7 @@
 
 #define NEWER_RUBY "this Ruby is newer than the ones that mwrap knows"
 
-const char *const mw_feature_names[] = {
-    [MW_FEATURE_FRAMES] = "frames",   [MW_FEATURE_PAGES] = "pages", [MW_FEATURE_HEAP] = "heap",
-    [MW_FEATURE_OBJECTS] = "objects", [MW_FEATURE_SCAN] = "scan",
-};
-
-static _Atomic(const char *) reasons[MW_FEATURES];
+_Atomic(const char *) mw_reasons_off[MW_FEATURES];
 static size_t page_size;
 static struct mw_range gc_code;
 
@@ -100,20 +95,16 @@ void mw_features_check_gc(void)
 
     if (pages)
         gc_code = find_gc_code();
-    reasons[MW_FEATURE_HEAP] = gc;
-    reasons[MW_FEATURE_PAGES] = reasons[MW_FEATURE_OBJECTS] = reasons[MW_FEATURE_SCAN] = pages;
+    mw_reasons_off[MW_FEATURE_HEAP] = gc;
+    mw_reasons_off[MW_FEATURE_PAGES] = mw_reasons_off[MW_FEATURE_OBJECTS] =
+        mw_reasons_off[MW_FEATURE_SCAN] = pages;
 }
 
 void mw_features_check_frames(void)
 {
-    reasons[MW_FEATURE_FRAMES] = mw_settings.options.portable ? "MWRAP has locate:portable"
-                                 : MW_RUBY_IS_KNOWN           ? mw_layout_verify(&mw_vm.slots)
-                                                              : NEWER_RUBY;
-}
-
-const char *mw_why_off(enum mw_feature feature)
-{
-    return MW_ACQUIRE(reasons[feature]);
+    mw_reasons_off[MW_FEATURE_FRAMES] = mw_settings.options.portable ? "MWRAP has locate:portable"
+                                        : MW_RUBY_IS_KNOWN ? mw_layout_verify(&mw_vm.slots)
+                                                           : NEWER_RUBY;
 }
 
 size_t mw_heap_page_size(void)

@@ -16,14 +16,23 @@ enum mw_feature {
 };
 
 /* As snapshots and the Ruby half of the gem name them. */
-MW_SHARED const char *const mw_feature_names[MW_FEATURES];
+static const char *const mw_feature_names[MW_FEATURES] = {
+    [MW_FEATURE_FRAMES] = "frames",   [MW_FEATURE_PAGES] = "pages", [MW_FEATURE_HEAP] = "heap",
+    [MW_FEATURE_OBJECTS] = "objects", [MW_FEATURE_SCAN] = "scan",
+};
 
 /* These two need the GVL, outside malloc. The first does nothing the second time. */
 void mw_features_check_gc(void);
 void mw_features_check_frames(void);
 
+/* It is shared for the functions below, and so that snapshot/anchor.h can list it. */
+MW_SHARED _Atomic(const char *) mw_reasons_off[MW_FEATURES];
+
 /* NULL if the feature is on, and else a clause that can follow "because". For any thread. */
-const char *mw_why_off(enum mw_feature feature);
+static inline const char *mw_why_off(enum mw_feature feature)
+{
+    return MW_ACQUIRE(mw_reasons_off[feature]);
+}
 
 /* The running Ruby's, which may not be this build's. 0 if Ruby does not tell. */
 size_t mw_heap_page_size(void);

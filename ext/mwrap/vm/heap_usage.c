@@ -76,7 +76,7 @@ static int add_page(void *start, void *end, size_t slot_size, void *argument)
     struct walk *walk = argument;
 
     for (const char *slot = start; slot < (char *)end; slot += slot_size) {
-        walk->heap->used_slot_bytes += mw_heap_slot_is_free((uintptr_t)slot) ? 0 : slot_size;
+        walk->heap->used_slot_bytes += mw_heap_slot_is_free(slot) ? 0 : slot_size;
         if (is_iseq(walk, (VALUE)slot))
             add_iseq(walk, (const struct mw_iseq *)slot);
     }

@@ -17,6 +17,12 @@ struct mw_heap_usage {
     struct mw_buffer paths;
 };
 
+/* Whether Ruby itself was asked. In a core, only the slots can be counted. It accepts NULL. */
+static inline bool mw_has_code(const struct mw_heap_usage *heap)
+{
+    return heap && heap->files.length > 0;
+}
+
 /*
  * Needs the GVL, and the hooks must not be suspended, because it finishes any GC that is under way.
  * It creates no Ruby object. Returns NULL if there is no memory, if other Ractors may be changing

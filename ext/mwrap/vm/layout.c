@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ledger/index.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
@@ -47,44 +46,6 @@ const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame)
             return NULL;
         environment = (const uintptr_t *)(environment[MW_ENVIRONMENT_OUTER] & ~(uintptr_t)3);
     }
-}
-
-struct mw_heap_slots mw_heap_page_slots(uintptr_t page)
-{
-    enum { LEAST_SLOT = 32, LEAST_ADDRESS = 1 << 16 };
-    const struct mw_heap_page *record = *(const struct mw_heap_page *const *)page;
-    uintptr_t end = page + MW_HEAP_PAGE_SIZE;
-    bool is_pointer = (uintptr_t)record >= LEAST_ADDRESS &&
-                      (uintptr_t)record % sizeof(void *) == 0 &&
-                      (uintptr_t)record >> MW_ADDRESS_BITS == 0;
-    size_t size = is_pointer ? record->slot_size : 0;
-
-    for (size_t i = 0; size >= LEAST_SLOT && i < MW_COUNT(record->words); i++) {
-        struct mw_heap_slots slots = {record->words[i], record->words[i] + size * record->slots,
-                                      size};
-
-        if (slots.start - page - 1 < 2 * size && end - slots.end < 2 * size)
-            return slots;
-    }
-    return (struct mw_heap_slots){end, end, 0};
-}
-
-bool mw_heap_slot_has_contents(uintptr_t slot, struct mw_range *buffer)
-{
-    bool is_string = RB_BUILTIN_TYPE(slot) == RUBY_T_STRING;
-    bool is_array = RB_BUILTIN_TYPE(slot) == RUBY_T_ARRAY;
-    uintptr_t start = 0;
-    size_t size = 0;
-
-    if (is_string && RB_FL_ANY_RAW(slot, RSTRING_NOEMBED)) {
-        start = (uintptr_t)RSTRING(slot)->as.heap.ptr;
-        size = (size_t)RSTRING(slot)->as.heap.aux.capa + 1;
-    } else if (is_array && !RB_FL_ANY_RAW(slot, RARRAY_EMBED_FLAG)) {
-        start = (uintptr_t)RARRAY(slot)->as.heap.ptr;
-        size = (size_t)RARRAY(slot)->as.heap.aux.capa * sizeof(VALUE);
-    }
-    *buffer = (struct mw_range){start, start + size};
-    return is_string || is_array;
 }
 
 /*

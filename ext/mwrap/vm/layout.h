@@ -1,6 +1,6 @@
 /*
  * All that mwrap assumes about Ruby's private structures. It holds for Ruby 3.1 to 4.0. layout.c
- * has the accessors, and features.h says what is off where it does not hold.
+ * and heap_layout.c have the accessors, and features.h says what is off where it does not hold.
  */
 #pragma once
 
@@ -159,12 +159,12 @@ struct mw_heap_slots {
 };
 
 /*
- * Where a heap page's slots are. If the page does not look as expected, the result has no slots and
- * starts at the page's end. Only for a copy of the process, where a stray read does no harm.
+ * Where the slots of a heap page are, by the record that its first word points to. If the two do
+ * not look as expected, the result has no slots and starts at the page's end.
  */
-struct mw_heap_slots mw_heap_page_slots(uintptr_t page);
+struct mw_heap_slots mw_heap_page_slots(struct mw_range page, const struct mw_heap_page *record);
 
-static inline bool mw_heap_slot_is_free(uintptr_t slot)
+static inline bool mw_heap_slot_is_free(const void *slot)
 {
     return *(const uintptr_t *)slot == 0;
 }
@@ -173,7 +173,7 @@ static inline bool mw_heap_slot_is_free(uintptr_t slot)
  * Whether the slot is a String's or an Array's. If so, `buffer` is where its capacity lies, with a
  * String's terminator, or empty if it is embedded. That of a shared one has a meaningless end.
  */
-bool mw_heap_slot_has_contents(uintptr_t slot, struct mw_range *buffer);
+bool mw_heap_slot_has_contents(const void *slot, struct mw_range *buffer);
 
 /* Finds the slots and checks the layout. Returns NULL, or what did not fit. Needs the GVL. */
 const char *mw_layout_verify(struct mw_thread_slots *slots);

@@ -6,14 +6,12 @@
 #include "base/memory.h"
 #include "vm/ruby_api.h"
 
-enum { MOST_FOLDERS = 16 };
-
-static _Atomic(const char *) folders[MOST_FOLDERS];
+_Atomic(const char *) mw_library_folders[MW_MAX_LIBRARY_FOLDERS];
 static size_t count;
 
 static void add(VALUE folder)
 {
-    if (!RB_TYPE_P(folder, T_STRING) || RSTRING_LEN(folder) == 0 || count == MOST_FOLDERS)
+    if (!RB_TYPE_P(folder, T_STRING) || RSTRING_LEN(folder) == 0 || count == MW_MAX_LIBRARY_FOLDERS)
         return;
 
     size_t length = (size_t)RSTRING_LEN(folder);
@@ -22,7 +20,8 @@ static void add(VALUE folder)
 
     mw_resume_hooks(state);
     if (copy)
-        MW_PUBLISH(folders[count++], (const char *)memcpy(copy, RSTRING_PTR(folder), length));
+        MW_PUBLISH(mw_library_folders[count++],
+                   (const char *)memcpy(copy, RSTRING_PTR(folder), length));
 }
 
 static void read_config(void)
@@ -63,9 +62,4 @@ void mw_library_folders_init(void)
         read_load_path();
     if (count == 0)
         rb_add_event_hook(on_compiled, RUBY_EVENT_SCRIPT_COMPILED, Qnil);
-}
-
-const char *mw_library_folder(size_t index)
-{
-    return index < MOST_FOLDERS ? MW_ACQUIRE(folders[index]) : NULL;
 }

@@ -10,9 +10,9 @@
 struct mw_vm mw_vm;
 MW_THREAD_LOCAL bool mw_vm_thread_ended;
 
-static struct mw_interpreter interpreter;
+struct mw_interpreter mw_found_interpreter;
 static _Atomic bool has_other_threads;
-static _Atomic bool has_other_ractors;
+_Atomic bool mw_saw_other_ractors;
 static rb_ractor_local_key_t main_ractor_key;
 static const char *booting_thread;
 
@@ -48,7 +48,7 @@ void mw_vm_init(void)
         mw_vm.phase = MW_VM_FOREIGN;
         return;
     }
-    interpreter = mw_interpreter_find();
+    mw_found_interpreter = mw_interpreter_find();
 
     struct dl_phdr_info object = mw_elf_find(rb_gc_count);
     register_mark_object = (void *)mw_elf_definition(&object, "rb_gc_register_mark_object");
@@ -107,24 +107,14 @@ void mw_vm_keep_object(uintptr_t object)
     register_mark_object(object);
 }
 
-const struct mw_interpreter *mw_vm_interpreter(void)
-{
-    return &interpreter;
-}
-
 bool mw_vm_is_main_ractor(void)
 {
     return rb_ractor_local_storage_ptr(main_ractor_key) != NULL;
 }
 
-bool mw_vm_has_other_ractors(void)
-{
-    return MW_LOAD(has_other_ractors);
-}
-
 bool mw_vm_owns_code(const void *address)
 {
-    return mw_range_has(interpreter.extent, (uintptr_t)address);
+    return mw_range_has(mw_found_interpreter.extent, (uintptr_t)address);
 }
 
 void mw_vm_expect_threads(void)
@@ -166,14 +156,14 @@ enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
         return MW_VM_NO_ACCESS;
     if (!ruby_thread_has_gvl_p())
         return MW_VM_LIMITED_ACCESS;
-    if (!MW_LOAD(has_other_ractors) && !mw_vm_is_main_ractor())
-        has_other_ractors = true;
+    if (!MW_LOAD(mw_saw_other_ractors) && !mw_vm_is_main_ractor())
+        mw_saw_other_ractors = true;
     if (!rb_during_gc())
         return MW_VM_FULL_ACCESS;
     /*
      * Other Ractors keep running while one sweeps, and rb_during_gc does not say which one that is.
      */
-    return MW_LOAD(has_other_ractors) ? MW_VM_LIMITED_ACCESS : MW_VM_COLLECTING;
+    return MW_LOAD(mw_saw_other_ractors) ? MW_VM_LIMITED_ACCESS : MW_VM_COLLECTING;
 }
 
 void mw_vm_end_access(const struct mw_context *context)
@@ -207,7 +197,8 @@ MW_COLD void mw_vm_publish_generation(uint32_t generation)
 /* Ruby 4.1 counts each Ractor's GCs apart. Generations are those of the main one. */
 bool mw_vm_sees_main_gc(void)
 {
-    return MW_RUBY_IS_KNOWN || !MW_LOAD(has_other_ractors) || mw_thread_pointer() == booting_thread;
+    return MW_RUBY_IS_KNOWN || !MW_LOAD(mw_saw_other_ractors) ||
+           mw_thread_pointer() == booting_thread;
 }
 
 uint32_t mw_vm_generation_portably(void)

@@ -46,8 +46,15 @@ struct mw_interpreter {
 /* All zero when the process has no Ruby. It takes the loader's lock. */
 struct mw_interpreter mw_interpreter_find(void);
 
+/* These are shared for the functions below, and so that snapshot/anchor.h can list them. */
+MW_SHARED struct mw_interpreter mw_found_interpreter;
+MW_SHARED _Atomic bool mw_saw_other_ractors;
+
 /* The same, as it was found at start. It takes no lock. */
-const struct mw_interpreter *mw_vm_interpreter(void);
+static inline const struct mw_interpreter *mw_vm_interpreter(void)
+{
+    return &mw_found_interpreter;
+}
 
 void mw_vm_init(void);
 
@@ -77,7 +84,10 @@ void mw_vm_release(void);
 void mw_vm_remove_all_hooks(void);
 
 void mw_vm_look_for_ractor(void);
-bool mw_vm_has_other_ractors(void);
+static inline bool mw_vm_has_other_ractors(void)
+{
+    return MW_LOAD(mw_saw_other_ractors);
+}
 
 /* On a Ruby thread only. */
 bool mw_vm_is_main_ractor(void);
