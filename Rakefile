@@ -3,12 +3,14 @@
 require "bundler"
 require "rake/extensiontask"
 require "rake/testtask"
+require_relative "ext/mwrap_core/sources"
 require_relative "test/support/globs"
 
 EXTENSIONS = Dir.glob("ext/*/extconf.rb").map { |path| path.split("/")[1] }
 BUILT_FOR = "tmp/built-for"
 BUILD_OPTIONS = [*("--enable-werror" if ENV["CI"]), *("--enable-debug" if ENV["MWRAP_DEBUG"])].freeze
-BENCHMARKS = %w[cpu accuracy ledger startup scaling pause report scan breakdown polling tags heap trace].freeze
+BENCHMARKS = %w[cpu accuracy ledger startup scaling pause report scan breakdown polling tags heap trace
+                core].freeze
 SOURCES = FileList["ext/**/*.{c,h}"]
 
 # Every Ruby builds to the same file, and a Makefile lists the sources that it was made from.
@@ -26,7 +28,7 @@ ENV["MAKEFLAGS"] ||= "-j4"
 EXTENSIONS.each do |name|
   Rake::ExtensionTask.new(name) do |extension|
     extension.lib_dir = "lib/mwrap"
-    extension.source_pattern = "**/*.{c,h}"
+    extension.source_pattern = name == "mwrap_core" ? "{**,../mwrap/*}/*.{c,h}" : "**/*.{c,h}"
     extension.config_options.concat(BUILD_OPTIONS)
   end
 end
@@ -75,7 +77,7 @@ INTERPRETER_TESTS = [
   "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,auto_start,launcher}_test.rb",
   "test/lib/analysis/check/{api,holders,mappings,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
   "test/lib/analysis/memory/{compiled_code,parts}_test.rb", "test/lib/analysis/report/loads_test.rb",
-  "test/ext/watch/*_test.rb", "test/lib/analysis/check/causes_test.rb"
+  "test/ext/core/ruby_test.rb", "test/ext/watch/*_test.rb", "test/lib/analysis/check/causes_test.rb"
 ].freeze
 
 # TEST=PATTERN replaces the patterns. One that matches nothing is an error, which Rake would pass over.
@@ -96,22 +98,38 @@ test_task("test:safety", "Run the tests of the ledger and of the host's safety",
 desc "Run every script of the benchmark on this Ruby"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
 
-# Each has a target and a dictionary in test/fuzz.
+# Each has a target in test/fuzz, and may have a dictionary there.
 FUZZED = {
   "options" => %w[ext/mwrap/base/options.c ext/mwrap/base/quantity.c],
   "request" => %w[ext/mwrap/control/request.c],
   "trace" => %w[ext/mwrap_replay/decoder.c],
-  "heap_dump" => FileList["ext/mwrap_heap/{base,dump}/*.c"]
+  "heap_dump" => FileList["ext/mwrap_heap/{base,dump}/*.c"],
+  "core" => FileList["ext/mwrap_core/*/*.c", *BORROWED_BY_CORE_READER.map { "ext/mwrap/#{_1}" }] -
+            %w[ext/mwrap_core/command/main.c ext/mwrap_core/stand_ins/own_memory.c]
 }.freeze
 
-desc "Fuzz each parser with libFuzzer, for SECONDS (default 5)"
-task :fuzz do
-  FUZZED.each do |name, sources|
+# The flags that a Makefile of the build has for the preprocessor, with Ruby's headers.
+def preprocessor_flags(extension)
+  makefile = Dir.glob("tmp/#{RUBY_PLATFORM}/#{extension}/*/Makefile").first
+  sum = `make -nB -C #{File.dirname(makefile)}`[/-DMW_SOURCE_SUM=\w+/]
+  headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").map { |folder| "-isystem #{folder}" }
+  [*File.read(makefile)[/^CPPFLAGS = (.*)/, 1].split.grep(/\A-D/), sum, *headers, "-Iext/mwrap -Iext"].join(" ")
+end
+
+# A damaged counter may overflow, which only spoils a figure.
+FOR_CORES = "-DMW_READS_CORES -fwrapv -fno-sanitize=float-cast-overflow -fno-sanitize-coverage=trace-cmp " \
+            "-Wl,--wrap=mc_read,--wrap=mw_view,--wrap=__sanitizer_cov_8bit_counters_init"
+
+desc "Fuzz each parser with libFuzzer, for SECONDS (default 5). ONLY=core picks one"
+task fuzz: :compile do
+  ruby "test/fuzz/cores.rb", "tmp/fuzz/cores"
+  FUZZED.slice(*ENV.fetch("ONLY", FUZZED.keys)).each do |name, sources|
     program = "tmp/fuzz/#{name}"
     mkdir_p "#{program}.corpus", verbose: false
-    sh "clang -g -O1 -D_GNU_SOURCE -Iext/mwrap -Iext -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all " \
-       "test/fuzz/#{name}.c #{sources.join(" ")} -o #{program}"
-    sh "setarch -R #{program} -dict=test/fuzz/#{name}.dict -max_len=6000 -artifact_prefix=tmp/fuzz/ " \
+    sh "clang -g -O1 #{preprocessor_flags("mwrap")} -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all " \
+       "#{FOR_CORES if name == "core"} test/fuzz/#{name}.c #{sources.join(" ")} -o #{program}", verbose: false
+    shape = name == "core" ? "-max_len=76 -len_control=0 -detect_leaks=0" : "-max_len=6000 -dict=test/fuzz/#{name}.dict"
+    sh "CORES='tmp/fuzz/cores/*.core' setarch -R #{program} #{shape} -artifact_prefix=tmp/fuzz/ " \
        "-max_total_time=#{Integer(ENV.fetch("SECONDS", 5))} #{program}.corpus " \
        "2> #{program}.log && tail -1 #{program}.log || { tail -60 #{program}.log; false; }"
   end
@@ -139,9 +157,7 @@ namespace :lint do
   task(:clang_format) { sh "clang-format", "--dry-run", "--Werror", *c_files, verbose: false }
 
   task clang_tidy: :compile do
-    makefile = File.read(Dir.glob("tmp/#{RUBY_PLATFORM}/mwrap/*/Makefile").first)
-    headers = RbConfig::CONFIG.values_at("rubyhdrdir", "rubyarchhdrdir").map { |folder| "-isystem #{folder}" }
-    flags = [*makefile[/^CPPFLAGS = (.*)/, 1].split.grep(/\A-D/), *headers, "-Iext/mwrap -Iext -Wall -Wextra"].join(" ")
+    flags = "#{preprocessor_flags("mwrap")} -DMW_READS_CORES -Wall -Wextra"
     { "c" => "gnu11", "cpp" => "c++17 -fsized-deallocation" }.each do |extension, standard|
       files = c_files.grep(/\.#{extension}\z/).join(" ")
       sh "printf '%s\\n' #{files} | xargs -P2 -I{} clang-tidy --quiet {} -- -std=#{standard} #{flags}", verbose: false

@@ -19,8 +19,8 @@ module Mwrap
 
         Says what is wrong with a program's memory, and what to do. A SOURCE is the pid of a running
         process, which stands for those below it too, a folder as `mwrap --out DIR --every TIME` writes,
-        or a snapshot. Running processes are watched, with seven full GCs in each, and the worst may
-        then be copied to find a holder or lost blocks. The status is 1 if there is a finding.
+        a snapshot or a core file. Running processes are watched, with seven full GCs in each, and the
+        worst may then be copied to find a holder or lost blocks. The status is 1 if there is a finding.
 
           mwrap diagnose 4242
           mwrap diagnose 4242 --watch 5m --format markdown -o ticket.md
@@ -78,7 +78,7 @@ module Mwrap
       def recall(paths)
         found = read(paths) { [] }
         warn_of_labels([found])
-        Diagnosis.of(found.histories, unfinished: found.unfinished)
+        Diagnosis.of(found.histories, unfinished: found.unfinished, cores: found.cores)
       end
     end
   end

@@ -2,10 +2,12 @@
 
 require "tmpdir"
 require_relative "../analysis/leaks/leaks"
+require_relative "../processes/core_file"
 require_relative "../views/text/leaks"
 require_relative "asking"
 require_relative "command"
 require_relative "printing"
+require_relative "reading"
 require_relative "tracking"
 
 module Mwrap
@@ -13,28 +15,44 @@ module Mwrap
     class LeaksCommand < Command
       include Asking
       include Printing
+      include Reading
       include Tracking
 
       USAGE = <<~TEXT
         Usage: mwrap leaks [OPTIONS] PID
+               mwrap leaks [OPTIONS] CORE
                mwrap leaks [OPTIONS] -- COMMAND...
 
         Finds blocks that no pointer reaches, and says which line made them. A running process and
         those below it are scanned now. COMMAND and the Rubies that it starts are scanned as they end.
-        Exits with 1 if any were lost.
+        A CORE may be of any program on glibc, and has lines if that ran under mwrap. Exits with 1 if any
+        blocks were lost.
 
           mwrap leaks 4242
+          mwrap leaks core.4242 --peek
           mwrap leaks -- ruby app.rb
           mwrap leaks --stack all --native 32 --peek -- bundle exec rake test
       TEXT
 
       private
 
-      # A number is a pid, and more flags may follow it. After `--` it is the name of a program.
+      # More flags may follow a pid or a core. After `--`, either is the name of a program.
       def parse(arguments)
         words = parse_up_to_command(arguments)
-        @running = words.first.to_s.b.match?(/\A\d+\z/) && arguments[-words.size - 1] != "--"
-        @running ? super(words) : words
+        @source = arguments[-words.size - 1] == "--" ? :command : source_in(words.first.to_s)
+        @source == :command ? words : super(words)
+      end
+
+      # A program is run if it has the exec bit, or is on PATH. A file that is neither can only be meant as a core.
+      def source_in(word)
+        return :core if CoreFile.core?(word) && !CoreFile.program?(word)
+        return :pid if word.b.match?(/\A\d+\z/)
+
+        File.file?(word) && !File.executable?(word) && !on_path?(word) ? :core : :command
+      end
+
+      def on_path?(word)
+        !word.include?("/") && ENV.fetch("PATH", "").b.split(":").any? { File.executable?(File.join(_1, word.b)) }
       end
 
       def define_flags(parser)
@@ -50,11 +68,31 @@ module Mwrap
       def run(words)
         raise Failure, "nothing to scan. Try `#{name} PID` or `#{name} -- ruby app.rb`." if words.empty?
 
-        leaks = @running ? Leaks.new(scan_now(words), by: @by) : saved_leaks(scan_at_exit(words))
+        leaks = find(words)
         print_result(leaks) { Text::LeaksView.new(leaks, width: width, limit: @limit || Text::LIMIT) }
+        return 2 unless leaks.proven?
         return 1 if leaks.any?
 
         @command_failed ? 2 : 0
+      end
+
+      def find(words)
+        return saved_leaks(scan_at_exit(words)) if @source == :command
+
+        if tracking_options.any?
+          raise Failure, "--stack and --native cannot change a #{@source == :pid ? "running process" : "core"}. " \
+                         "Give them to `mwrap` when it starts."
+        end
+        Leaks.new(@source == :pid ? scan_now(words) : scan_cores(words), by: @by).tap do |leaks|
+          raise Failure, "--by needs a ledger. This core's blocks have only a size and a type." if @by && !leaks.lines?
+        end
+      end
+
+      # Of several cores of one process, the newest counts.
+      def scan_cores(paths)
+        scans = with_progress { paths.map { |path| CoreFile.new(path, progress).scan(peek: @peek || false) } }
+        facts = scans.to_h { |scan| [scan, Leaks::Scan.new(scan).snapshot.facts] }
+        scans.sort_by { |scan| -facts.fetch(scan).number("time") }.uniq { |scan| facts.fetch(scan).identity }
       end
 
       def saved_leaks(scans)
@@ -64,10 +102,6 @@ module Mwrap
       end
 
       def scan_now(pids)
-        if tracking_options.any?
-          raise Failure, "--stack and --native cannot change a running process. Give them to `mwrap` when it starts."
-        end
-
         selection(pids.map { |pid| pid_from(pid) }).ask do |remote|
           remote.scan(peek: @peek, force: @force) { |warning| say(warning) }
         end

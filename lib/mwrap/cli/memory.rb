@@ -18,9 +18,9 @@ module Mwrap
         Usage: mwrap memory [OPTIONS] SOURCE...
 
         Shows where the RSS is, and says when fragmentation is the story. A SOURCE is a snapshot, a
-        folder of them as `mwrap --out DIR` writes, or the pid of a running process, which stands for
-        those below it too. The newest snapshot of each process is shown. Of a folder's
-        processes, the last that were alive together are shown.
+        folder of them as `mwrap --out DIR` writes, a core file, or the pid of a running process, which
+        stands for those below it too. The newest snapshot of each process is shown. Of a folder's
+        processes, the last that were alive together are shown. A core may be of any program on glibc.
       TEXT
 
       def initialize
@@ -42,7 +42,7 @@ module Mwrap
       def run(sources)
         raise Failure, "no snapshot given. Try `#{name} DIR`, or see `#{name} --help`." if sources.empty?
 
-        found = with_progress { read(sources) { |pid| measure(pid) } }
+        found = with_progress { read(sources, any_core: true) { |pid| measure(pid) } }
         warn_of_labels([found])
         snapshots = found.histories.map(&:newest)
         group = Memory::Group.new(memories(snapshots), ended: found.ended, children: children(sources))

@@ -5,7 +5,7 @@ require_relative "../support/progress"
 
 module Mwrap
   module CLI
-    # For the commands that read snapshot files and folders.
+    # For the commands that read snapshots, folders and cores.
     module Reading
       private
 
@@ -16,8 +16,9 @@ module Mwrap
       def progress = @progress ||= Progress.on_terminal
 
       # The block takes a pid, and returns snapshots of the processes that it stands for.
-      def read(words, &running)
-        Report::Sources.new(words, running: running, all: @all || false, progress: progress) do |message|
+      def read(words, any_core: false, &running)
+        Report::Sources.new(words, running: running, all: @all || false, any_core: any_core,
+                                   progress: progress) do |message|
           progress.clear
           Terminal.say(message)
         end

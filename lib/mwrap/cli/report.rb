@@ -17,9 +17,9 @@ module Mwrap
         Usage: mwrap report [OPTIONS] SOURCE...
 
         Shows what holds memory. A SOURCE is a snapshot, a folder of them as `mwrap --out DIR` writes,
-        or the pid of a running process, which stands for those below it too. The newest snapshot of
-        each process is counted, and older ones give trends. Of a folder's processes, the last that
-        were alive together are counted.
+        a core file, or the pid of a running process, which stands for those below it too. The newest
+        snapshot of each process is counted, and older ones give trends. Of a folder's processes, the
+        last that were alive together are counted.
 
           mwrap report snapshots --by app
           mwrap report 4242 --watch 10s

@@ -17,9 +17,9 @@ module Mwrap
         Usage: mwrap spikes [OPTIONS] SOURCE...
 
         Shows the requests and jobs that needed most memory at once, with their lines, even if that
-        memory is long gone. A SOURCE is a snapshot, a folder of them as `mwrap --out DIR` writes, or
-        the pid of a running process, which stands for those below it too. Every process in a folder
-        counts, and those that were killed are named.
+        memory is long gone. A SOURCE is a snapshot, a folder of them as `mwrap --out DIR` writes, a
+        core file, or the pid of a running process, which stands for those below it too. Every process in
+        a folder counts, and those that were killed are named.
       TEXT
 
       def initialize

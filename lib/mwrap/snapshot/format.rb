@@ -125,6 +125,7 @@ module Mwrap
         raise Invalid, CUT_SHORT if "#{MAGIC}#{VERSION}".start_with?(@bytes)
 
         line = @bytes.byteslice(0, 32).to_s[/\A#{MAGIC}[1-9]\d*\n/o]
+        raise Invalid, "a core can be read only by a command, and from a regular file." if @bytes.start_with?("\x7FELF")
         raise Invalid, "not an mwrap snapshot. Make one with `mwrap --out DIR COMMAND`." unless line
 
         version = line.delete_prefix(MAGIC).to_i

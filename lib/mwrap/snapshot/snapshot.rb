@@ -12,6 +12,7 @@ module Mwrap
       require_relative "../support/atomic_file"
       require_relative "../support/mixins"
       require_relative "contents"
+      require_relative "core_facts"
       require_relative "runs"
       require_relative "tally"
     end
@@ -62,6 +63,9 @@ module Mwrap
 
     # Why one of Features was off in the process, or nil.
     def why_off(feature) = facts.text("off.#{feature}").then { |reason| reason unless reason.empty? }
+
+    # Nil unless the snapshot was made from a core.
+    def core = (CoreFacts.new(facts) if facts.number("core").positive?)
 
     def sections = Mwrap.quiet { @parsed[:sections] ||= Sections.new(@bytes) }
     def facts = Mwrap.quiet { @parsed[:facts] ||= sections.facts }

@@ -12,13 +12,13 @@ module Mwrap
     end
 
     # { position => [function, source file, line] }, for those positions that have a name.
-    def resolve(path, build_id, positions, facts)
-      path = locate(path, facts)
-      return {} unless path
+    def resolve(path, build_id, positions, facts) = object_for(path, build_id, facts)&.resolve(positions) || {}
 
-      object = @objects.fetch([path, build_id]) { @objects[[path, build_id]] = open_object(path, build_id, facts) }
-      object ? object.resolve(positions) : {}
-    end
+    # The name of the function or variable at a position, or nil.
+    def symbol(path, build_id, position, facts) = object_for(path, build_id, facts)&.symbol_at(position)
+
+    # { a C++ type's mangled name => its name }
+    def type_names(mangled) = mangled.zip(@binutils.demangle(mangled)).to_h { |old, new| [old, new || old] }
 
     def problems
       tools = @binutils.missing.join(" and ")
@@ -29,6 +29,11 @@ module Mwrap
     end
 
     private
+
+    def object_for(path, build_id, facts)
+      path = locate(path, facts) or return
+      @objects.fetch([path, build_id]) { @objects[[path, build_id]] = open_object(path, build_id, facts) }
+    end
 
     # Returns an absolute path, so that no tool can mistake it for a flag.
     def locate(path, facts)
@@ -53,7 +58,7 @@ module Mwrap
       !build_id.empty? || File.mtime(path).to_f * 1000 <= facts.number("time")
     end
 
-    # The functions of one library or program.
+    # The functions and variables of one library or program.
     class ObjectFile
       DEBUG_FOLDER = "/usr/lib/debug/.build-id"
 
@@ -62,42 +67,43 @@ module Mwrap
         @binutils = binutils
         @known = {}
         debug = "#{DEBUG_FOLDER}/#{build_id[0, 2]}/#{build_id[2..]}.debug"
-        all = binutils.functions(path, "--dynamic") + binutils.functions(File.file?(debug) ? debug : path)
-        # Of a function's aliases, the shortest is usually the best known.
-        @functions = all.sort_by { |start, _, name| [start, name.size] }.uniq(&:first)
+        all = binutils.symbols(path, "--dynamic") + binutils.symbols(File.file?(debug) ? debug : path)
+        # Of a symbol's aliases, the shortest is usually the best known.
+        @symbols = all.sort_by { |start, _, name| [start, name.size] }.uniq(&:first)
       end
 
       # A position is a return address, which may be the next function's first byte, so the byte before is used.
       def resolve(positions)
-        named = positions.uniq.select { |position| !@known.key?(position) && function_at(position - 1) }
+        named = positions.uniq.select { |position| !@known.key?(position) && symbol_at(position - 1) }
         lines = @binutils.lines(@path, named.map(&:pred))
         named.each do |position|
           file, line = lines[position - 1]
-          @known[position] = [text(function_at(position - 1).to_s), file && text(file), line]
+          @known[position] = [symbol_at(position - 1).to_s, file && text(file), line]
         end
         @known
+      end
+
+      # Checks the symbol's size too: in a stripped library, the nearest symbol may be another function's.
+      def symbol_at(address)
+        following = @symbols.bsearch_index { |symbol| symbol.first > address } || @symbols.size
+        return if following.zero?
+
+        start, size, name = @symbols[following - 1]
+        text(name) if address < start + size
       end
 
       private
 
       def text(bytes) = Terminal.utf8(bytes)
-
-      # Checks the symbol's size too: in a stripped library, the nearest symbol may be another function's.
-      def function_at(address)
-        following = @functions.bsearch_index { |function| function.first > address } || @functions.size
-        return if following.zero?
-
-        start, size, name = @functions[following - 1]
-        name if address < start + size
-      end
     end
 
-    # Runs readelf, nm and addr2line, and reads what they print.
+    # Runs readelf, nm, addr2line and c++filt, and reads what they print.
     class Binutils
       # The tools must not be profiled, translated, or sent to the network for debug information.
       ENVIRONMENT = { "LD_PRELOAD" => nil, "MWRAP" => nil, "DEBUGINFOD_URLS" => nil, "LC_ALL" => "C" }.freeze
       # Few enough to fit on one command line.
       ADDRESSES_A_CALL = 20_000
+      TYPES_A_CALL = 200
 
       attr_reader :missing
 
@@ -108,10 +114,10 @@ module Mwrap
       # Empty if the file has no build id.
       def build_id(path) = run("readelf", "--notes", path)[/Build ID: (\h+)/, 1].to_s
 
-      # [start, size, name] of each function that has a size.
-      def functions(path, *flags)
+      # [start, size, name] of each function or variable that has a size.
+      def symbols(path, *flags)
         run("nm", "--defined-only", "--print-size", "--demangle", *flags, path).each_line.filter_map do |line|
-          match = /\A(\h+) (\h+) [TtWwi] ([^@\n]+)/.match(line)
+          match = /\A(\h+) (\h+) [TtWwiBbDdRrVvu] ([^@\n]+)/.match(line)
           [match[1].to_s.hex, match[2].to_s.hex, match[3].to_s] if match
         end
       end
@@ -127,6 +133,10 @@ module Mwrap
           end
         end
         lines
+      end
+
+      def demangle(types)
+        types.each_slice(TYPES_A_CALL).flat_map { |slice| run("c++filt", "--types", *slice).lines(chomp: true) }
       end
 
       private

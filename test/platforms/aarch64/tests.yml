@@ -74,3 +74,10 @@ test/lib/analysis/heap/live_native_test.rb:
 test/lib/analysis/memory/parts_test.rb:
   - test_each_way_of_taking_memory_shows_in_its_own_part
   - test_threads_fibers_and_jits_are_explained_and_the_total_is_the_kernels
+
+# Cores
+test/ext/core/glibc_test.rb:
+  - test_lost_blocks_are_listed_by_size_and_by_their_first_word
+  - test_a_block_that_a_thread_knows_by_its_header_is_not_lost
+test/ext/core/ruby_test.rb:
+  - test_a_fork_has_its_parents_blocks_and_none_of_its_runs

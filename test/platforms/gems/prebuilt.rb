@@ -16,7 +16,7 @@ class PrebuiltTest < MwrapTest
   RUBY
 
   def test_it_needs_only_glibc_2_28_and_names_nothing_of_this_machine
-    spec.spec.files.grep(/\.so\z/).tap { assert_equal 3 * minors.size, _1.size }.each do |name|
+    spec.spec.files.grep(/\.so\z/).tap { assert_equal 4 * minors.size, _1.size }.each do |name|
       path = "#{unpacked}/#{name}"
       dynamic = succeed("objdump", "-p", path).out
 

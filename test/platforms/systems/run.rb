@@ -56,7 +56,7 @@ system({ "MAKEFLAGS" => "-j2 CC=#{ARGV.fetch(1).gsub(" ", "\\ ")}" },
 
 # The C library's start files add the name of the compiler that built them, so the newest version is the extension's.
 compiler, versions = wanted[:compiler]
-Globs.expand("lib/mwrap/mwrap{,_heap,_replay}.so").each do |library|
+Globs.expand("lib/mwrap/mwrap{,_core,_heap,_replay}.so").each do |library|
   names = IO.popen(["readelf", "--string-dump=.comment", library], &:read)
   found = names.scan(/#{compiler}(?:: \(.*?\)| version) ([\d.]+)/).flatten.max_by { Gem::Version.new(_1) }
   prove("#{library} built by #{compiler}", found, versions)

@@ -3,6 +3,7 @@
 require_relative "../growth/coverage"
 require_relative "bloat"
 require_relative "growers"
+require_relative "losses"
 require_relative "notes"
 require_relative "subject"
 
@@ -13,17 +14,20 @@ module Mwrap
 
     attr_reader :subjects
 
-    # Of a folder, or of single snapshots.
-    def self.of(histories, unfinished: [])
+    # Of a folder, or of single snapshots. `cores` has the CoreFile of each that is from one.
+    def self.of(histories, unfinished: [], cores: {})
       symbolizer = Symbolizer.new
-      new(histories.map { |history| Subject.of(history, symbolizer) }, unfinished: unfinished)
+      subjects = histories.map { |history| Subject.of(history, symbolizer) }
+      losses = subjects.filter_map { |subject| cores[subject.snapshot]&.then { |core| Losses.new(subject, core) } }
+      new(subjects, unfinished: unfinished, losses: losses)
     end
 
     # `evidence` is from the processes themselves, if they could be asked.
-    def initialize(subjects, evidence: nil, unfinished: [])
+    def initialize(subjects, evidence: nil, unfinished: [], losses: [])
       @subjects = subjects
       @evidence = evidence
       @unfinished = unfinished
+      @losses = losses
       @growers = Growers.new(subjects, evidence || Evidence.new)
     end
 
@@ -32,7 +36,7 @@ module Mwrap
     def watched? = subjects.any?(&:watched?)
 
     # Largest first.
-    def findings = @findings ||= (growth + bloat).sort_by { |finding| -finding.bytes }
+    def findings = @findings ||= (growth + lost + bloat).sort_by { |finding| -finding.bytes }
 
     # What the RSS gained that is in no row and no finding.
     def unexplained_bytes = [coverage.unexplained_bytes - explained_beside_rows, 0].max
@@ -43,6 +47,7 @@ module Mwrap
     # What is unexplained, and what could not be seen.
     def notes
       [*@unfinished.map(&:note), *coverage_notes, *@growers.notes, minor_note, *@evidence&.notes.to_a,
+       *@losses.flat_map(&:notes).uniq, *CoreFacts.notes(snapshots, &:figure_notes),
        *Notes.new(self, asked: !@evidence.nil?).to_a].compact
     end
 
@@ -53,16 +58,14 @@ module Mwrap
 
     private
 
+    def lost = @lost ||= Finding.join(@losses.flat_map(&:findings))
     def bloat = @bloat ||= Finding.join(subjects.flat_map { |subject| Bloat.new(subject).findings } + kills)
     def coverage = @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series), growing: growth.any?)
 
-    # With no GC between a folder's snapshots, garbage looks like growth.
-    def growth
-      @growth ||= begin
-        garbage = @evidence ? [] : bloat.select { |one| one.kind == :uncollected }.map(&:location) #: Array[String?]
-        @growers.findings.reject { |one| garbage.include?(one.location) }
-      end
-    end
+    def growth = @growth ||= @growers.findings.reject { |one| known_lines.include?(one.location) }
+
+    # With no GC between a folder's snapshots, garbage looks like growth. So do the blocks that a core shows lost.
+    def known_lines = @evidence ? [] : (lost + bloat.select { |one| one.kind == :uncollected }).map(&:location)
 
     # What a killed process was running counts as a spike if it had a large part of the RSS.
     def kills

@@ -51,11 +51,10 @@ module Mwrap
         rows = subject.rows.reject(&:mapped?)
         attempt("Holders", subject) { find_holders(subject, rows) } if grows?(subject, rows) && dumps?(subject.snapshot)
         rows = rows.select { |row| @evidence.kept_share(row) < Evidence::KEPT_SHARE }
-        attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && scans?(subject.snapshot)
+        attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && subject.scannable?
       end
 
       def dumps?(snapshot) = !snapshot.why_off(:heap)
-      def scans?(snapshot) = !snapshot.sampled? && !snapshot.late? && !snapshot.why_off(:scan)
       def remote(subject) = @observer.remote(subject.snapshot)
       def grows?(subject, rows) = rows.sum(&:gain) >= subject.least_gain
 

@@ -48,6 +48,7 @@ module Mwrap
       def least_gain = [LEAST_GAIN, (snapshot.rss * LEAST_SHARE).to_i].max
       def lines_of(other) = other.equal?(snapshot) ? lines : Lines.new(other, @symbolizer)
       def change(fact) = snapshot.facts.number(fact) - @first.number(fact)
+      def scannable? = !snapshot.sampled? && !snapshot.late? && !snapshot.why_off(:scan)
       def exited? = snapshot.facts.at_exit?
       def growth = rows.sum(&:bytes_per_hour)
 

@@ -9,6 +9,9 @@ module Mwrap
     include Enumerable
     include Printable
 
+    IN_THE_MIDDLE = "A thread was in the middle of malloc or free, so the blocks that it was working on may be listed."
+    UNDUMPED = "A core lacks any memory under MADV_DONTDUMP, and what only that points to would be listed."
+
     attr_reader :by
 
     # `scans` has the bytes of each process's scan. By default rows are by stack if stacks were kept, else by line.
@@ -32,22 +35,35 @@ module Mwrap
     # A snapshot of each process at the time of the scan.
     def snapshots = @scans.map(&:snapshot)
 
+    # False if part of a core is missing, since that part may point to any of the rows' blocks.
+    def proven? = snapshots.none? { |snapshot| snapshot.core&.lacks_pointers? }
+
+    # False if a core had no ledger. Its rows are then Kinds.
+    def lines? = @scans.all?(&:lines?)
+
     # Warnings about the accuracy of the rows.
     def notes
-      threads = @scans.sum(&:unsettled_threads)
-      unsettled = "#{threads} of the threads could not be stopped, so a few blocks that only their registers " \
-                  "point to may be listed."
       merged = "#{@scans.size} processes are added up. What a fork inherited counts in each process that has it."
-      [(unsettled if threads.positive?), bypassed, (merged if @scans.size > 1),
-       *rows.then { @symbolizer.problems }].compact
+      [unsettled, bypassed, (merged if @scans.size > 1), *of_cores, *rows.then { @symbolizer.problems }].compact
     end
 
     def to_h
       { by: by, lost_bytes: lost_bytes, lost_blocks: lost_blocks, notes: notes, pids: snapshots.map(&:pid),
-        ruby_itself: ruby_itself&.to_h&.except(:stack), rows: rows.map(&:to_h) }
+        proven: proven?, ruby_itself: ruby_itself&.to_h&.except(:stack), rows: rows.map(&:to_h) }
     end
 
     private
+
+    def of_cores = CoreFacts.notes(snapshots) { |core| [*core.gaps, core.no_ledger, (UNDUMPED unless empty?)] }
+
+    def unsettled
+      threads = @scans.sum(&:unsettled_threads)
+      return if threads.zero?
+      return IN_THE_MIDDLE if snapshots.any?(&:core)
+
+      "#{threads} of the threads could not be stopped, so a few blocks that only their registers point to " \
+        "may be listed."
+    end
 
     def bypassed
       names = snapshots.flat_map(&:bypassed).uniq
@@ -59,9 +75,9 @@ module Mwrap
 
     def parts
       @parts ||= Mwrap.quiet do
-        rows = {} #: Hash[Grouping::key, Row]
+        rows = {} #: Hash[key, Row]
         tree = CallTree.new
-        @scans.each { |scan| add(rows, scan, tree) }
+        @scans.each { |scan| scan.lines? ? add(rows, scan, tree) : add_kinds(rows, scan) }
         [rows.delete(Frames::RUBY_ITSELF), rows.values.sort_by { |row| -row.lost_bytes }.freeze]
       end
     end
@@ -73,6 +89,14 @@ module Mwrap
       scan.each_loss do |site, figures, peeks|
         key = grouping.ruby_itself?(site) ? Frames::RUBY_ITSELF : grouping.key(site)
         (rows[key] ||= Row.new(key)).add(figures, peeks) { tree.stack(stacks.key(site).to_i) }
+      end
+    end
+
+    def add_kinds(rows, scan)
+      kinds = Kinds.new(scan.snapshot.contents, @symbolizer)
+      scan.each_loss do |site, figures, peeks|
+        key = kinds.of(site, figures)
+        (rows[key] ||= Row.new(key)).add(figures, peeks) { [] }
       end
     end
 
@@ -93,12 +117,13 @@ module Mwrap
 
       def lost_bytes = direct_bytes + indirect_bytes
       def lost_blocks = direct_blocks + indirect_blocks
+      def kind = @key.then { |key| key if key.is_a?(Kinds::Kind) }
       def stack = frames.map(&:label)
       def inspect = "#<#{self.class} #{location.inspect} lost_bytes=#{lost_bytes} lost_blocks=#{lost_blocks}>"
 
       # When rows are by stack, this is the innermost Ruby line, or else the innermost frame.
       def location
-        return @key.to_s if @key.is_a?(String)
+        return @key.to_s unless @key.is_a?(Integer)
 
         frames.find { |frame| frame.file && !frame.object }&.source || stack.first.to_s
       end
@@ -106,7 +131,7 @@ module Mwrap
       def to_h
         figures = { location: location, lost_bytes: lost_bytes, lost_blocks: lost_blocks, direct_bytes: direct_bytes,
                     direct_blocks: direct_blocks, indirect_bytes: indirect_bytes, indirect_blocks: indirect_blocks,
-                    stack: stack }
+                    stack: stack, **kind.to_h }
         contents = peeks.map { |peek| { address: peek.address, size: peek.block_size, hex: peek.bytes.unpack1("H*") } }
         contents.empty? ? figures : figures.merge(peeks: contents)
       end
@@ -136,7 +161,7 @@ module Mwrap
       end
     end
 
-    # One process's scan, as ext/mwrap/scan/search.h lays it out.
+    # One process's scan, as ext/mwrap/scan/findings.h lays it out.
     class Scan
       LENGTH_BYTES = 8
       PEEK_BYTES = 88
@@ -153,6 +178,7 @@ module Mwrap
         @peeks = read_peeks(bytes, LENGTH_BYTES + length)
       end
 
+      def lines? = snapshot.core&.ledger? != false
       def stacks? = snapshot.facts.number("stack") > 1 || snapshot.facts.number("native").positive?
 
       # Yields each site, its [direct bytes, direct blocks, indirect bytes, indirect blocks], and its peeks.
@@ -174,3 +200,6 @@ module Mwrap
     end
   end
 end
+
+# Last, because reopening the class before it is defined would trigger its autoload, a circular require.
+require_relative "kinds"

@@ -70,6 +70,8 @@ module Mwrap
 
     # The parts whose figures are estimates.
     def estimated
+      return parts.keys if snapshot.core
+
       malloc = snapshot.sampled? ? %i[live overhead kept] : %i[overhead kept]
       malloc << :unknown if snapshot.late?
       @record.key?("used_slots") ? malloc : malloc + (%i[heap_used heap_empty] & parts.keys)
@@ -84,6 +86,9 @@ module Mwrap
     def sharing = (@sharing ||= Mwrap.quiet { Sharing.new(snapshot, @record) } if snapshot.sections.key?("SHAR"))
     def container = Container.of(@record)
 
+    # The facts of a core with no ledger, which have glibc's arenas, or nil.
+    def glibc = snapshot.core&.then { |core| core unless core.ledger? }
+
     def inspect = "#<#{self.class} rss=#{rss} #{parts.map { |name, bytes| "#{name}=#{bytes}" }.join(" ")}>"
 
     def to_h
@@ -96,7 +101,10 @@ module Mwrap
 
     private
 
-    def lists = { mappings: mappings.map(&:to_h), files: files.map(&:to_h), compiled_code: compiled_code&.to_h }
+    def lists
+      chunks = glibc&.then { |core| { arenas: core.arenas.map(&:to_h), mapped_chunks: core.mapped_chunks } }
+      { mappings: mappings.map(&:to_h), files: files.map(&:to_h), compiled_code: compiled_code&.to_h, **chunks.to_h }
+    end
 
     # Divides the RSS into parts, in resident bytes, that add up to the whole.
     class Parts
@@ -253,10 +261,11 @@ module Mwrap
         @snapshot = snapshot
       end
 
-      def to_a = [late, bypassed, sampling, dropped, unexplained, untouched, slots, *features, *remarks].compact
+      def to_a = [late, bypassed, sampling, dropped, unexplained, untouched, slots, *features, *remarks, *core].compact
 
       private
 
+      def core = CoreFacts.notes([@snapshot]) { |core| [core.no_ledger, *core.figure_notes] }
       def features = Features.notes([@snapshot], :pages, :heap)
 
       def late
@@ -290,13 +299,17 @@ module Mwrap
       def unexplained
         return unless notable?(@parts.fetch(:unexplained))
         return "There was no room to record every mapping." if @record["mappings_dropped"].positive?
+        if @snapshot.core&.ledger? == false
+          return "Without a ledger, what the program mapped for itself is unexplained."
+        end
 
         "Unexplained memory was mapped where mwrap cannot see: by a direct system call, or before tracking began."
       end
 
       def untouched
         bytes = @snapshot.live_bytes - (@record["live"] - @record["quiet"])
-        "Another #{size(bytes)} of live blocks is not resident: never written, or swapped out." if notable?(bytes)
+        why = @snapshot.core ? "holds only zeros" : "is not resident: never written, or swapped out"
+        "Another #{size(bytes)} of live blocks #{why}." if notable?(bytes)
       end
 
       def slots

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../../processes/launcher"
+require_relative "../../processes/native_program"
 require_relative "../../support/procfs"
 require_relative "../../support/units"
 
@@ -91,12 +91,12 @@ module Mwrap
         # Yields the first word and the rest of each line.
         def run(trace, arguments = [], env: {}, preload: [], profile: false, &block)
           front = profiler.first(profile ? 1 : 0)
-          command = [*executable, trace.path, trace.memory_cap.to_s, *arguments.map(&:to_s)]
+          command = [*program.command, trace.path, trace.memory_cap.to_s, *arguments.map(&:to_s)]
           command = AS_LAUNCHED + command if front.any? && ENV.key?("MWRAP_LAUNCH")
           variables = env.merge("LD_PRELOAD" => (front + preload).join(":"), "MWRAP" => options_without_trace)
           read(variables, command, profile ? {} : { err: %i[child out] }, trace, &block)
         rescue SystemCallError => e
-          raise Failure, "cannot run #{path}: #{Terminal.reason(e)}. Reinstall the gem."
+          raise Failure, "cannot run #{program.path}: #{Terminal.reason(e)}. Reinstall the gem."
         end
 
         private
@@ -123,15 +123,7 @@ module Mwrap
           ENV.fetch("MWRAP", "").b.split(",").reject { |entry| Native.parse_options(entry)[:trace] }.join(",")
         end
 
-        def path = File.join(File.dirname(Launcher.library), "mwrap_replay.so")
-
-        # The replayer is installed like a library and may lack its exec bit. The loader can run it without one.
-        def executable
-          return [path] if File.executable?(path)
-
-          File.stat(path)
-          [Procfs.maps(:self)[%r{/\S*/ld(?:-|64\.)[^/\s]*$}], path].compact
-        end
+        def program = NativeProgram.new("mwrap_replay")
       end
     end
   end

@@ -18,12 +18,13 @@ module Mwrap
 
       def to_a
         [sampled, objects_sampled, objects_absent, objects_lost, objects_miscounted, *features, late, bypassed, dropped,
-         left_out, age, merged, *ended, unmatched, *@report.symbolizer.problems].compact
+         left_out, age, merged, *ended, unmatched, *cores, *@report.symbolizer.problems].compact
       end
 
       private
 
       def sum(key) = @facts.sum { |facts| facts.number(key) }
+      def cores = CoreFacts.notes(@report.counted, &:figure_notes)
       def features = Features.notes(@report.counted, :pages, :frames)
 
       def sampled

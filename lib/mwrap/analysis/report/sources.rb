@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../processes/core_file"
 require_relative "../../processes/remote"
 require_relative "../../support/clock"
 require_relative "../../support/failure"
@@ -9,7 +10,7 @@ require_relative "report"
 
 module Mwrap
   class Report
-    # Turns the files, folders and pids on a command line into one history for each process.
+    # Turns the files, folders, cores and pids on a command line into one history for each process.
     class Sources
       # A number is a pid unless a file has that name.
       def self.pid?(source) = source.match?(/\A\d+\z/) && !File.exist?(source)
@@ -22,11 +23,14 @@ module Mwrap
       MOST_UNFINISHED = 20
 
       # `running` takes a pid and returns snapshots of its cluster. With `all`, every process in a folder is counted,
-      # and not only the last that were alive together. The block gets a message for each bad file.
-      def initialize(sources, running: nil, all: false, progress: Progress.new(nil), &on_skip)
+      # and not only the last that were alive together. With `any_core`, a core needs no ledger. The block gets a
+      # message for each bad file.
+      def initialize(sources, running: nil, all: false, any_core: false, progress: Progress.new(nil), &on_skip)
         @sources = sources
         @running = running
         @all = all
+        @any_core = any_core
+        @cores = {}
         @progress = progress
         @on_skip = on_skip
         @named = {}
@@ -38,19 +42,24 @@ module Mwrap
 
       attr_reader :histories
 
+      # The CoreFile of each process whose newest snapshot is from one, by that snapshot.
+      def cores = @cores.slice(*histories.map(&:newest))
+
       def ended = Ended.new(replaced.map { |files| files.fetch(-1).facts }, counted: @all)
       def relabelled = @processes.flatten.select { |file| file.facts.relabelled? }.map(&:path)
 
-      # The last few processes of the folders that left no snapshot at exit, the last to be seen first.
-      def unfinished
+      # The processes of cores, and the last few of the folders that left no snapshot at exit, the latest first.
+      def unfinished = cores.keys.map { |snapshot| Spikes::Unfinished.new(snapshot, gone: false) } + killed
+
+      private
+
+      def killed
         listed = lifetimes(@processes.select { |files| files.all?(&:folder) })
         cohort = Cohort.new(listed.keys)
         cohort.unfinished.max_by(MOST_UNFINISHED, &:last_seen).filter_map do |life|
           history(listed.fetch(life))&.then { |one| Spikes::Unfinished.new(one.newest, gone: cohort.gone?(life)) }
         end
       end
-
-      private
 
       def lifetimes(processes) = processes.to_h { |files| [Lifetime.of_process(files.map(&:facts)), files] }
 
@@ -100,7 +109,14 @@ module Mwrap
         running = @running
         return running.call(source.to_i).map { |snapshot| unsaved(snapshot) } if running && Sources.pid?(source)
 
-        [Found.new(source, (@named[source] ||= Snapshot.load(source)).facts, nil)]
+        [Found.new(source, (@named[source] ||= open_named(source)).facts, nil)]
+      end
+
+      def open_named(path)
+        return Snapshot.load(path) unless CoreFile.core?(path)
+
+        core = CoreFile.new(path, @progress)
+        core.snapshot(any: @any_core).tap { |snapshot| @cores[snapshot] = core }
       end
 
       # Gives a live snapshot a name that no file can have. The name is by process, so that each counts once.

@@ -82,7 +82,7 @@ module Mwrap
 
     def notes
       [*@unfinished.map(&:note), query_cache, tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out,
-       *Features.notes(@snapshots, :pages, :frames)].compact
+       *Features.notes(@snapshots, :pages, :frames), *CoreFacts.notes(@snapshots, &:gaps)].compact
     end
 
     def to_h(limit = 0)

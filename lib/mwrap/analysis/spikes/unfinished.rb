@@ -9,20 +9,20 @@ module Mwrap
     class Unfinished
       RUNS_NAMED = 3
       GONE = "ended without an exit snapshot, as when it is killed"
+      FILES_TIME = "That time is the core file's, so after a copy that did not keep it, running work seems too long."
       UNKNOWN = "has no exit snapshot: it was killed, or is still running"
 
       # `gone` is false if it was on another host, and so may still be running.
       def initialize(snapshot, gone:)
         @snapshot = snapshot
-        @gone = gone
+        @gone = gone || !snapshot.core&.signal.nil?
       end
 
       def running = @running ||= Spikes.new([@snapshot]).rows.select(&:running?)
 
       def note
-        fate = @gone ? GONE : UNKNOWN
         "Process #{@snapshot.pid} (#{@snapshot.title[0, 60]}) #{fate}. At #{@snapshot.time.strftime("%F %T")} its " \
-          "RSS was #{Units.bytes(@snapshot.rss)}, and it was running #{work}."
+          "RSS was #{"~" if @snapshot.core}#{Units.bytes(@snapshot.rss)}, and it was running #{work}.#{clock}"
       end
 
       def to_h
@@ -31,6 +31,13 @@ module Mwrap
       end
 
       private
+
+      def clock = (" #{FILES_TIME}" if @snapshot.core && running.any?)
+
+      def fate
+        core = @snapshot.core or return @gone ? GONE : UNKNOWN
+        core.signal&.then { |name| "died of #{name}" } || "had its core taken"
+      end
 
       def work
         named = running.first(RUNS_NAMED).map do |row|

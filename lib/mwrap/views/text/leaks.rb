@@ -27,19 +27,30 @@ module Mwrap
 
       def heading
         live = amount(@leaks.snapshots.sum(&:live_bytes), @leaks.snapshots.sum(&:live_blocks))
-        return "The program has lost no blocks, of #{live} that are live." if @leaks.empty?
+        return "The program has lost no blocks, of #{live} that are live." if @leaks.empty? && @leaks.proven?
 
-        "No pointer reaches #{amount(@leaks.lost_bytes, @leaks.lost_blocks)}, of #{live} that are live."
+        if @leaks.empty?
+          return "There is no verdict, because part of the memory is missing. The rest has no lost block."
+        end
+
+        lost = "#{amount(@leaks.lost_bytes, @leaks.lost_blocks)}, of #{live} that are live."
+        return "No pointer reaches #{lost}" if @leaks.proven?
+
+        "There is no verdict, because part of the memory is missing, and it may point to any block below. " \
+          "The rest has no pointer to #{lost}"
       end
 
       def table
         return [] if @rows.empty?
 
-        Columns.new(HEADINGS, @rows.map { |row| cells(row) }, @width).lines("made at") do |index, room|
+        Columns.new(HEADINGS, @rows.map { |row| cells(row) }, @width).lines(description) do |index, room|
           row = @rows.fetch(index)
-          @places.describe(row, @leaks.by, index, room) + row.peeks.flat_map { |peek| dump(peek) }
+          place = row.kind ? [Labels.cut(row.location, room)] : @places.describe(row, @leaks.by, index, room)
+          place + row.peeks.flat_map { |peek| dump(peek) }
         end
       end
+
+      def description = @leaks.lines? ? "made at" : "each block's size -> what its first word points to"
 
       def cells(row)
         [Units.bytes(row.lost_bytes), Units.count(row.lost_blocks), Units.bytes(row.direct_bytes),
@@ -75,7 +86,7 @@ module Mwrap
         indirect = "Indirect blocks hang on other lost ones: mend the direct losses first."
         native = "For the C function, record with `--stack all --native 32`."
         [(indirect if @rows.any? { |row| row.indirect_blocks.positive? }),
-         (native if @leaks.snapshots.none? { |snapshot| snapshot.facts.number("native").positive? })].compact
+         (native if @leaks.lines? && @leaks.snapshots.none? { _1.facts.number("native").positive? })].compact
       end
     end
   end

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../analysis/memory/memory"
+require_relative "arenas"
 require_relative "text"
 
 module Mwrap
@@ -33,7 +34,7 @@ module Mwrap
 
       def to_s
         parts = MemoryView.parts_table(@memory.parts, @memory.estimated, @width)
-        Terminal.paragraphs([heading, parts, verdict, *sharing, mappings, files, *code,
+        Terminal.paragraphs([heading, parts, arenas, verdict, *sharing, mappings, files, *code,
                              @memory.notes.flat_map { wrap(_1) }])
       end
 
@@ -45,8 +46,11 @@ module Mwrap
         share = format("%.1f%%", (@memory.explained_share * 100).floor(1))
         allocator = @memory.allocator == "other" ? "not one that mwrap knows" : @memory.allocator
         [Labels.cut("Process #{@memory.pid}#{" (ended)" if @ended}: #{@memory.snapshot.title}", @width),
-         *wrap("RSS is #{Units.bytes(@memory.rss)}, and #{share} of it is explained. The allocator is #{allocator}.")]
+         *wrap("#{total}, and #{share} of it is explained. The allocator is #{allocator}.")]
       end
+
+      def total = "#{@memory.snapshot.core ? "The core holds" : "RSS is"} #{Units.bytes(@memory.rss)}"
+      def arenas = @memory.glibc&.then { |core| ArenasView.new(core, width: @width, limit: @limit).lines }.to_a
 
       def verdict
         explanation = @memory.explanation or return []
@@ -94,6 +98,8 @@ module Mwrap
       def files = table(%w[resident], "file", @memory.files.map { |row| [Units.bytes(row.resident_bytes), row.path] })
 
       def code
+        return [] if @memory.snapshot.core
+
         code = @memory.compiled_code or return @memory.snapshot.why_off(:heap) ? [] : [wrap(NO_CODE)]
         rows = code.files.map { |row| [Units.bytes(row.bytes), Units.count(row.iseqs), row.path] }
         [wrap("Compiled code takes #{Units.bytes(code.bytes)} of live malloc and used slots, " \

@@ -1,0 +1,67 @@
+/* What the ledger needs in order to be rebuilt here, beside own_memory.c. */
+#include "../file/core_file.h"
+#include "../file/output.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "ledger/intern.h"
+
+/* It has the core's figure, so the reader's own memory is not counted. */
+_Atomic size_t mw_bytes_in_use;
+
+void *mw_memory_map_unlisted(size_t size)
+{
+    return mw_memory_map(size);
+}
+
+void *mw_memory_keep(size_t size)
+{
+    return mc_array(size, 1);
+}
+
+void mw_memory_mark_sparse(void *start, size_t size)
+{
+    (void)start, (void)size;
+}
+
+void mw_memory_count(ptrdiff_t bytes)
+{
+    (void)bytes;
+}
+
+size_t mw_memory_in_use(void)
+{
+    return mw_bytes_in_use;
+}
+
+/* Nothing is ever found, so what is added in the core's order gets the core's numbers. */
+struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct mw_intern_set *set,
+                                      uint64_t hash, const void *key)
+{
+    (void)kind, (void)set, (void)hash, (void)key;
+    return NULL;
+}
+
+bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set, uint64_t hash,
+                   struct mw_intern_node *node)
+{
+    (void)kind, (void)hash, (void)node;
+    set->count++;
+    return true;
+}
+
+uint64_t mw_hash_bytes(const char *bytes, size_t length)
+{
+    (void)bytes;
+    return length;
+}
+
+uint64_t mw_clock_microseconds(clockid_t clock)
+{
+    (void)clock;
+    return mc_core.time;
+}
+
+uint64_t mw_unix_milliseconds(void)
+{
+    return mc_core.time / 1000;
+}
