@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Reads a snapshot from docs/snapshot-format.md alone, to hold the writer against that page.
+# Reads a snapshot as the comment in ext/mwrap/snapshot/snapshot.h specifies, to hold the writer against that.
 class RawSnapshot
   Site = Struct.new(:place, :ruby, :native, :tag, :thread, :total, :allocations, :frees, :peak, :temporary, :ages) do
     def live_bytes = ages.values.sum(&:first)

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Writes snapshots from docs/snapshot-format.md alone, for figures that no real process would repeat.
+# Writes snapshots as ext/mwrap/snapshot/snapshot.h specifies, for figures that no real process would repeat.
 class SnapshotBuilder
   INTERPRETER = "/opt/ruby/lib/libruby.so.3.4"
   FACTS = { pid: 100, host: "example", started: 1_700_000_000_000, time: 1_700_000_000_000, occasion: "call",

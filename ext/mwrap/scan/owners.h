@@ -1,6 +1,10 @@
 /*
- * Charges each block to the Ruby object that keeps it. docs/holders.md gives the rules. It is for
- * the copy that writes a heap dump, after its GC, and frees nothing. Suspend the hooks.
+ * Charges each block to the Ruby object that keeps it. First each object takes its nearest blocks,
+ * until they make up the size that it reports. Then each other block goes to whatever is fewest
+ * pointers away: an extension's object, or a library's static data. Pointers to a block's start are
+ * followed before those into its middle, because fewer of them are stale.
+ *
+ * It is for the copy that writes a heap dump, after its GC, and frees nothing. Suspend the hooks.
  */
 #pragma once
 

@@ -1,4 +1,15 @@
-/* The SUMS section, which docs/snapshot-format.md describes. */
+/*
+ * The SUMS section. It comes straight after PROC, which is first, so that the start of a file can
+ * be checked alone. Files of older releases have none. It holds three CRC-32s, each big-endian:
+ *
+ *   facts   Of PROC's payload, less the labels.
+ *   rest    Of every byte after this sum, to the end of the file.
+ *   labels  Of the values of pid, started, time and occasion, with their NULs, in the file's order.
+ *
+ * A reader refuses the file if one of the first two differs. If only the third does, it warns, so
+ * that a snapshot can be relabelled. It skips such a file in a folder where at least half are
+ * intact.
+ */
 #pragma once
 
 #include "base/base.h"

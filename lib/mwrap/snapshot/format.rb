@@ -4,7 +4,7 @@ require_relative "../support/terminal"
 
 module Mwrap
   class Snapshot
-    # Splits a snapshot's bytes into sections. docs/snapshot-format.md describes them.
+    # Splits a snapshot's bytes into sections. ext/mwrap/snapshot/snapshot.h describes them.
     class Sections
       VERSION = 1
       MAGIC = "mwrap snapshot "
