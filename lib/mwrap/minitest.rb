@@ -4,7 +4,7 @@ require "minitest"
 require_relative "../mwrap"
 
 module Mwrap
-  # For Minitest. docs/check.md and docs/spikes.md describe them.
+  # For Minitest. docs/check.md describes them.
   module Assertions
     # Fails with the report if the block leaks, or if the check had no verdict.
     def assert_no_leaks(message = nil, **options, &block)

@@ -4,7 +4,7 @@ require "rspec/expectations"
 require_relative "../mwrap"
 
 module Mwrap
-  # For RSpec. docs/check.md and docs/spikes.md describe them.
+  # For RSpec. docs/check.md describes them.
   module Matchers
     def leak_memory(**options)
       skip("mwrap: #{Platform::PROBLEM}") if Platform::PROBLEM && respond_to?(:skip)

@@ -1,4 +1,4 @@
-/* The lines of a heap dump that come from the ledger. docs/holders.md describes them. */
+/* The lines of a heap dump that come from the ledger. docs/formats.md describes them. */
 #pragma once
 
 #include <stdbool.h>

@@ -80,7 +80,7 @@ module Mwrap
       body
     end
 
-    # One request to one process, and its answer. docs/control-socket.md describes the protocol.
+    # One request to one process, and its answer. docs/formats.md describes the protocol.
     class Connection
       # In seconds. A stopped or frozen process accepts the connection and never answers.
       TIMEOUT = 15

@@ -7,7 +7,7 @@ require "mwrap/views/formats/folded"
 require "mwrap/views/formats/csv"
 require "zlib"
 
-# A seeded program is run exactly and sampled. Every view must agree within the error that docs/running.md states.
+# A seeded program is run exactly and sampled. Every view must agree within the error that docs/objects.md states.
 class SampledViewsTest < ReportTest
   STANDARD_ERRORS = 5
   # Two runs of Ruby differ by this much even when both are exact.

@@ -8,7 +8,7 @@ require_relative "notes"
 require_relative "subject"
 
 module Mwrap
-  # What is wrong with some processes' memory, and what to do. docs/diagnose.md gives its rules.
+  # What is wrong with some processes' memory, and what to do. docs/guide.md gives its rules.
   class Diagnosis
     KILLED = "This was still running at the last news of its process."
 

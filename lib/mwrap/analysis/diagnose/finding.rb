@@ -2,7 +2,7 @@
 
 module Mwrap
   class Diagnosis
-    # One cause of memory trouble. docs/diagnose.md describes the kinds.
+    # One cause of memory trouble. docs/guide.md describes the kinds.
     class Finding
       KEYS = %i[kind bytes bytes_per_hour location tag held_by advice summary estimated pid pids lines].freeze
 

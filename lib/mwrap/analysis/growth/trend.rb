@@ -5,7 +5,7 @@ require_relative "points"
 module Mwrap
   module Growth
     # How fast one row of one process is growing: 0 if it has levelled off or only fluctuates. It is the one judge, for
-    # reports, watches, top and /growth. docs/growth.md gives its rules.
+    # reports, watches, top and /growth. docs/objects.md says what it calls growth.
     class Trend
       HOUR = 3_600_000.0
       # An interval with less than this share of a busy one's work is idle.

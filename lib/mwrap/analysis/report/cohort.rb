@@ -60,7 +60,7 @@ module Mwrap
       def vanished? = untimed? && local? && !alive_here?
     end
 
-    # Picks the last processes that were alive together. docs/reports.md gives the rules.
+    # Picks the last processes that were alive together, which are those that a report of a folder counts.
     class Cohort
       # How long before the rest a process may exit and still have ended with them: its own age, within these bounds.
       SHUTDOWN = (3000..60_000)
