@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "support/manual_plan"
 require "support/unsupported"
 
 # The gem as its users get it, outside the checkout.
@@ -16,7 +17,7 @@ class InstallTest < MwrapTest
   def test_from_gem_build
     env = BUILD.merge("GEM_HOME" => "#{folder}/gems")
     write("Gemfile", "")
-    install(env)
+    succeed("bash", "-c", ManualPlan::INSTALL, env: env, chdir: repository)
 
     assert_finds_the_leak(["gems/bin/mwrap"], env)
     # Some systems keep the compiled file in the extensions folder alone.
