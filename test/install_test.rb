@@ -66,6 +66,9 @@ class InstallTest < MwrapTest
 
   private
 
+  # An install compiles four extensions, beside other tests.
+  def seconds_before_hung = 5 * super
+
   def install(env)
     FileUtils.mkdir("#{folder}/gems")
     succeed(RUBY, "-S", "gem", "build", "mwrap.gemspec", "--output", "#{folder}/mwrap.gem", chdir: ROOT)

@@ -32,9 +32,11 @@ module Children
     end
   end
 
+  def seconds_before_hung = SECONDS_BEFORE_HUNG
+
   def wait_for(pid)
     waiter = Process.detach(pid)
-    return waiter.value if waiter.join(SECONDS_BEFORE_HUNG)
+    return waiter.value if waiter.join(seconds_before_hung)
 
     Process.kill(:KILL, -pid)
     flunk "process #{pid} hung"

@@ -9,7 +9,8 @@ class ReaderTest < ReportTest
   FORMATS = %i[Csv Folded Html Json Pprof].map { |name| Mwrap::Formats.const_get(name) } << Mwrap::Text::ReportView
 
   def test_a_bad_file_gets_one_line
-    { "" => /empty/, builder.bytes[0..-20] => /cut short/, "\x7FELF\0\0" => /not an mwrap snapshot/,
+    { "" => /empty/, builder.bytes[0..-20] => /cut short/, "PK\3\4\0\0" => /not an mwrap snapshot/,
+      "\x7FELF\0\0" => /core is cut short/,
       builder.bytes.sub("1", "2") => /format 2.*newer mwrap/, builder.bytes("SITE" => "\x01") => /damaged/ }
       .each do |bytes, pattern|
       write("bad.mwrap", bytes)
