@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 # How long `mwrap report` takes, from start to exit, on large snapshots and on a folder of many workers.
+# The output is discarded. For 100,000 stacks, it is up to 1.4 GB.
 #
 #   ruby bench/report.rb [STACKS | folder]...
 require "tmpdir"
@@ -10,7 +11,8 @@ require_relative "../test/support/snapshot_builder"
 # The shape of a Rails process: deep stacks that share all but their last few frames.
 module ReportBench
   MWRAP = File.expand_path("../bin/mwrap", __dir__)
-  VIEWS = [%w[--by line], %w[--by app], %w[--by stack], %w[--format json], %w[--format html]].freeze
+  FORMATS = %w[text json csv folded pprof html].freeze
+  GROUPINGS = %w[line app stack].freeze
   MAX_DEPTH = 150
 
   def self.snapshot(stacks)
@@ -43,12 +45,14 @@ module ReportBench
     format("%.2f s", Process.clock_gettime(Process::CLOCK_MONOTONIC) - start)
   end
 
-  def self.row(stacks)
+  def self.rows(stacks)
     Dir.mktmpdir do |folder|
       builder = snapshot(stacks)
       size = File.binwrite("#{folder}/large.mwrap", builder.bytes)
-      [stacks, builder.tables["NODE"].size / 2, format("%.1f MB", size / 1e6),
-       *VIEWS.map { |view| seconds("#{folder}/large.mwrap", *view) }]
+      GROUPINGS.map do |by|
+        [stacks, builder.tables["NODE"].size / 2, format("%.1f MB", size / 1e6), by,
+         *FORMATS.map { |name| seconds("#{folder}/large.mwrap", "--by", by, "--format", name) }]
+      end
     end
   end
 end
@@ -96,5 +100,5 @@ FolderBench.print_table if ARGV.empty? || ARGV.include?("folder")
 sizes = ARGV.empty? ? [100_000, 1_000_000] : (ARGV - ["folder"]).map { |word| Integer(word) }
 exit if sizes.empty?
 
-Bench.table(["Stacks", "Nodes", "File", *ReportBench::VIEWS.map { |view| "`#{view.join(" ")}`" }],
-            sizes.map { |stacks| ReportBench.row(stacks) })
+Bench.table(["Stacks", "Nodes", "File", "`--by`", *ReportBench::FORMATS],
+            sizes.flat_map { |stacks| ReportBench.rows(stacks) })

@@ -1,7 +1,7 @@
 /*
- * The Ruby classes of mwrap_heap.so, under Mwrap::Heap. Its folders depend one way: binding/ uses
- * dump/, which analyses heap dumps, and live/, which inspects this process. Those two use only
- * base/.
+ * The Ruby methods of mwrap_heap.so, under Mwrap::Heap and Mwrap::Native. Its folders depend one
+ * way: binding/ uses dump/, which analyses heap dumps, and live/, which inspects this process.
+ * Those two use only base/.
  */
 #pragma once
 
@@ -9,3 +9,5 @@
 
 void mh_define_graph(VALUE heap);
 void mh_define_live(VALUE heap);
+void mh_define_number_tables(VALUE native);
+void mh_define_stack_text(VALUE native);

@@ -2,8 +2,13 @@
 
 __attribute__((visibility("default"))) void Init_mwrap_heap(void)
 {
-    VALUE heap = rb_define_module_under(rb_define_module("Mwrap"), "Heap");
+    VALUE mwrap = rb_define_module("Mwrap");
+    VALUE heap = rb_define_module_under(mwrap, "Heap");
+    VALUE native = rb_define_module_under(mwrap, "Native");
 
     mh_define_graph(heap);
     mh_define_live(heap);
+    rb_ext_ractor_safe(true); /* for the methods below, which have no state */
+    mh_define_number_tables(native);
+    mh_define_stack_text(native);
 }

@@ -29,6 +29,8 @@ module Mwrap
       STACK_FORMATS = %w[folded pprof].freeze
       # Formats whose readers would not see notes, which are therefore printed to standard error.
       BARE_FORMATS = %w[csv folded pprof].freeze
+      # Formats that are built whole in memory, and so make little garbage.
+      WHOLE_FORMATS = %w[pprof html].freeze
 
       def initialize
         super
@@ -90,15 +92,23 @@ module Mwrap
 
       def load(sources, alone: @alone) = read(sources) { |pid| take(selection([pid], alone: alone)) }
 
-      # The rows are built here, because that is what reads the older snapshots.
+      # The rows are built here, because that is what reads the older snapshots. pprof needs them only for its notes.
       def report_of(sources, before)
         report = build(sources.histories, before&.histories&.map(&:newest))
         report.ended = sources.ended
         report.unfinished = sources.unfinished unless before
         report.ended_before = before.ended if before
-        report.rows
+        tune_ruby(report)
+        @format == "pprof" ? report.notes : report.rows
         warn_of_labels([before, sources].compact)
         report
+      end
+
+      # Most of what is made from the newest snapshots stays live, so collecting would only take time. Older ones are
+      # garbage once they are read.
+      def tune_ruby(report)
+        RubyVM::YJIT.enable if defined?(RubyVM::YJIT.enable)
+        GC.disable unless report.history?
       end
 
       def take(selection) = selection.ask { |remote| remote.snapshot(gc: @gc) { |warning| say(warning) } }
@@ -117,6 +127,7 @@ module Mwrap
       def show(report)
         report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
         output = formatter(report)
+        GC.enable unless WHOLE_FORMATS.include?(@format)
         writing { |io| output.write(io) }
         0
       end

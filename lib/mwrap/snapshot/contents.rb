@@ -66,6 +66,8 @@ module Mwrap
       def thread(site) = @sites[(site * SITE_WIDTH) + 4]
       def peak_bytes(site) = @sites[(site * SITE_WIDTH) + SITE_FIGURES + 3]
       def allocated_bytes = (1..@block_sites).sum { |site| @sites[(site * SITE_WIDTH) + SITE_FIGURES] }
+      def mapped_sites = (@block_sites + @classes.size)..site_count
+      def mapped_bytes = @resident.sum
       def nonresident_bytes(site) = @nonresident.fetch(site, 0)
 
       # The kind of memory that a site has: :malloc, :object or :mapped.
@@ -92,11 +94,14 @@ module Mwrap
       # caches the values by node, and must have one for node 0. Not recursive, as a fiber's stack is small.
       def fold_stack(node, known)
         unknown = [] #: Array[Integer]
-        until known[node]
+        until (value = known[node])
           unknown << node
           node = caller_of(node)
         end
-        unknown.reverse_each.inject(known[node]) { |outer, inner| known[inner] = yield(outer, frame_of(inner)) }
+        while (inner = unknown.pop)
+          value = known[inner] = yield(value, frame_of(inner))
+        end
+        value
       end
 
       # Returns three Arrays indexed by site: its bytes, its count of blocks or objects, and the variance of its
@@ -201,22 +206,13 @@ module Mwrap
 
       def check_table(name, table, ranges)
         ranges.each_with_index do |range, column|
-          next if range.nil? || within?(table, ranges.size, column, range)
+          next if range.nil? || Native.within?(table, ranges.size + column, ranges.size, range.begin, range.end)
 
           Sections.damaged("#{name} refers to something that is not there")
         end
       end
 
-      # This loop and the next run once for each node, and `while` is three times as fast as a block.
-      def within?(table, width, column, range)
-        low = range.begin
-        high = range.end
-        at = width + column
-        size = table.size
-        at += width while at < size && table[at] >= low && table[at] <= high
-        at >= size
-      end
-
+      # The loop runs once for each node, and `while` is three times as fast as a block.
       def check_tree
         depths = Array.new(@nodes.size / 2, 0)
         node = 1

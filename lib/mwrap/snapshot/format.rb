@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../support/extension"
 require_relative "../support/terminal"
 
 module Mwrap
@@ -78,9 +79,10 @@ module Mwrap
       # The section's numbers, in one flat Array. Their count and size are checked before they are decoded.
       def numbers(name, width:, limit:)
         payload = fetch(name)
-        check_count(name, payload.count("\x00-\x7F"), width, limit)
+        count = payload.count("\x00-\x7F")
+        check_count(name, count, width, limit)
         Sections.damaged("#{name} ends inside a record") if (payload.getbyte(-1) || 0) > 0x7F
-        decode(payload) || Sections.damaged("#{name} has a number of more than 64 bits")
+        Native.unpack_numbers(payload, count) || Sections.damaged("#{name} has a number of more than 64 bits")
       end
 
       # The records of a text section, in which each word ends with a NUL.
@@ -110,14 +112,6 @@ module Mwrap
         raise Invalid, "the snapshot is over the limit of #{limit} #{name} records." if count > limit * width
 
         Sections.damaged("#{name} ends inside a record") if count % width != 0
-      end
-
-      def decode(payload)
-        return if payload.tr("\x80-\xFF".b, "\x80".b).include?("\x80".b * 10)
-
-        # @type var numbers: untyped
-        numbers = payload.unpack("w*")
-        numbers if (numbers.max || 0).bit_length <= 64
       end
 
       def first_line_length

@@ -89,14 +89,16 @@ module Mwrap
   # The stacks of any number of snapshots, in one tree. Stacks with the same labels share a node. Node 0 is the root,
   # and a caller always has a lower number than its callees.
   class CallTree
-    attr_reader :frames
+    # The last two are indexed by node, and hold the numbers of its caller and of its frame.
+    attr_reader :frames, :callers, :node_frames
 
     def initialize
       @frames = []
       @frame_numbers = {}
       @callers = [0]
       @node_frames = [0]
-      @nodes = {}
+      @first_children = [0]
+      @other_children = {}
     end
 
     def size = @callers.size
@@ -105,11 +107,13 @@ module Mwrap
     def number(frame) = @frame_numbers[frame.label] ||= (@frames << frame).size - 1
     def add(outer, frame) = child(outer, number(frame))
 
+    # Most nodes have only one child, and an Array finds that much sooner than a Hash.
     def child(outer, frame_number)
-      @nodes[(outer << 30) | frame_number] ||= begin
-        @node_frames << frame_number
-        (@callers << outer).size - 1
-      end
+      first = @first_children[outer]
+      return @first_children[outer] = new_node(outer, frame_number) if first.zero?
+      return first if @node_frames[first] == frame_number
+
+      @other_children[(outer << 30) | frame_number] ||= new_node(outer, frame_number)
     end
 
     # The node's frames, innermost first.
@@ -123,5 +127,13 @@ module Mwrap
     end
 
     def inspect = "#<#{self.class} #{size} nodes>"
+
+    private
+
+    def new_node(outer, frame_number)
+      @node_frames << frame_number
+      @first_children << 0
+      (@callers << outer).size - 1
+    end
   end
 end

@@ -48,7 +48,7 @@ module Mwrap
     def live_blocks = total.live_blocks
     def object_bytes = total.object_bytes
     def objects = total.objects
-    def mapped_bytes = total.mapped_bytes
+    def mapped_bytes = contents.mapped_bytes
     def memory_bytes = total.memory_bytes
 
     def inspect = "#<#{self.class} #{@bytes.bytesize} bytes>"

@@ -15,7 +15,9 @@ module Mwrap
     end
 
     def node(site)
-      @native.kept(site).reverse_each.inject(ruby_part(site)) { |outer, frame| @tree.child(outer, number(frame)) }
+      node = ruby_part(site)
+      @native.kept(site).reverse_each { |frame| node = @tree.child(node, number(frame)) }
+      node
     end
 
     private

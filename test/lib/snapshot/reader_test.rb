@@ -42,6 +42,13 @@ class ReaderTest < ReportTest
     assert_invalid(/after its end/, "#{builder.bytes}x")
   end
 
+  def test_numbers_of_every_length_are_read
+    numbers = (0..64).flat_map { |bits| [(2**bits) - 1, 2**bits] }[0..-2] * 5
+    sections = Mwrap::Snapshot.new(builder.bytes("NEW!" => numbers.pack("w*"))).sections
+
+    assert_equal numbers, sections.numbers("NEW!", width: 1, limit: 1000)
+  end
+
   def test_unknown_sections_and_keys_are_skipped
     bytes = SnapshotBuilder.new(novelty: "x") { |builder| typical(builder) }.bytes("NEW!" => "\xFF\xFF")
 

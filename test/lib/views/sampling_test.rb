@@ -5,6 +5,7 @@ require "mwrap/views/formats/html"
 require "mwrap/views/formats/pprof"
 require "mwrap/views/formats/folded"
 require "mwrap/views/formats/csv"
+require "stringio"
 require "zlib"
 
 # A seeded program is run exactly and sampled. Every view must agree within the error that docs/objects.md states.
@@ -94,7 +95,9 @@ class SampledViewsTest < ReportTest
 
   def formats(snapshot)
     report = snapshot.report(by: :stack)
-    folded, pprof = %i[Folded Pprof].map { |name| "".b.tap { Mwrap::Formats.const_get(name).new(report).write(_1) } }
+    folded, pprof = %i[Folded Pprof].map do |name|
+      StringIO.new("".b).tap { |io| Mwrap::Formats.const_get(name).new(report).write(io) }.string
+    end
     totals = { folded: folded.lines.sum { |line| line[/\d+$/].to_i }, pprof: in_use(Zlib.gunzip(pprof)),
                flame: Mwrap::Formats::Html.new(report).to_h.dig(:flame, :nodes).sum { _1[2] } }
 

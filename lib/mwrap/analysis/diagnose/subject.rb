@@ -25,6 +25,9 @@ module Mwrap
         seen = [] #: Array[Snapshot]
         series = history.series do |snapshot|
           seen = [*seen.first(1), *seen.drop(1).last(1), snapshot]
+          # One snapshot shows no growth, so its sites need no names.
+          next Growth::Reading.of(snapshot) { nil } unless history.older?
+
           Lines.new(snapshot, symbolizer).reading(history.watched? ? 1 : 0)
         end
         collections = [seen.last(2)] if seen.size > 1 && history.newest.facts.at_exit?

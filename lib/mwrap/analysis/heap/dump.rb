@@ -2,7 +2,7 @@
 
 require_relative "../../support/progress"
 require_relative "../../support/units"
-require_relative "extension"
+require_relative "../../support/extension"
 require_relative "heap"
 require_relative "input"
 

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../support/terminal"
-require_relative "extension"
+require_relative "../../support/extension"
 
 module Mwrap
   module Heap

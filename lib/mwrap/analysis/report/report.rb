@@ -40,6 +40,7 @@ module Mwrap
 
       @min_age = min_age
       @tree = CallTree.new
+      @site_keys = {}
       @symbolizer = Symbolizer.new
       @ended = @ended_before = Ended.new
       @unfinished = []
@@ -58,22 +59,26 @@ module Mwrap
     def live_blocks = total.live_blocks
     def rows = @rows ||= in_order(with_trends(tally(@by))).each(&:freeze).freeze
     def stack_rows = @by == :stack ? rows : tally(:stack)
-    def growers = rows.select { |row| row.trend == :growing }.sort_by { |row| -row.bytes_per_hour.to_i }
+    def growers = history? ? rows.select { _1.trend == :growing }.sort_by { |row| -row.bytes_per_hour.to_i } : []
     def timeline = (Timeline.new(series, growers).to_h if history?)
     def spikes = @spikes ||= Spikes.new(@snapshots, @symbolizer)
     def grouping(contents, by) = Grouping.new(contents, by, @tree, @symbolizer)
     def coverage = @coverage ||= Growth::Coverage.new(history? ? series : [], growing: growers.any?)
 
-    # Warnings about the accuracy of the figures. The rows are built first, as symbolizing may add a warning.
-    def notes = unfinished.map(&:note) + coverage.notes + Notes.new(self).to_a
+    # Warnings about the accuracy of the figures. The sites are named first, as symbolizing may add a warning.
+    def notes
+      counted.each { |snapshot| site_keys(snapshot.contents, @by) }
+      unfinished.map(&:note) + coverage.notes + Notes.new(self).to_a
+    end
 
-    # The rows, split further by tag, class and kind. Each entry has the frames, those three, and the Sum.
+    # The Sums of the rows, split further. A key is an Array of the row's key, the tag, the class and the kind. For
+    # blocks with no tag, which are most, it is the row's key alone.
     def labelled_sums
-      tally = sum_sites do |grouping, contents, site|
+      sum_sites(Tally.new(min_age: @min_age, totals: true), @by) do |key, grouping, contents, site|
         kind = contents.kind_of(site)
-        [grouping.key(site), grouping.tag(site), (grouping.class_name(site) if kind == :object), kind]
-      end
-      tally.sums.map { |keys, sum| [Row.new(keys.first, @tree).frames, keys.drop(1), sum] }
+        tag = grouping.tag(site)
+        kind == :malloc && !tag ? key : [key, tag, (grouping.class_name(site) if kind == :object), kind]
+      end.sums
     end
 
     private
@@ -85,17 +90,25 @@ module Mwrap
 
     def tally(by)
       tally = Tally.new(min_age: @min_age, totals: true) { |key| Row.new(key, @tree) }
-      sum_sites(tally, by) { |grouping, _, site| grouping.key(site) }.sums.values.reject(&:empty?)
+      sum_sites(tally, by) { |key| key }.sums.values.reject(&:empty?)
     end
 
-    def sum_sites(tally = Tally.new(min_age: @min_age, totals: true), by = @by)
+    def sum_sites(tally, by)
       { 1 => @snapshots, -1 => @before.to_a }.each do |sign, snapshots|
         snapshots.map(&:contents).each do |contents|
-          keys = grouping(contents, by)
-          tally.add(contents, sign: sign) { |site| yield keys, contents, site }
+          keys = site_keys(contents, by)
+          labels = grouping(contents, by)
+          tally.add(contents, sign: sign) { |site| yield keys[site - 1], labels, contents, site }
         end
       end
       tally
+    end
+
+    def site_keys(contents, by)
+      @site_keys[[contents, by]] ||= begin
+        keys = grouping(contents, by)
+        Array.new(contents.site_count) { |index| keys.key(index + 1) }
+      end
     end
 
     def series
@@ -146,6 +159,7 @@ module Mwrap
     class Row < Tally::Sum
       FIGURES = %i[live_bytes live_blocks total_bytes allocations frees peak_bytes temporary].freeze
       MORE_FIGURES = %i[memory_bytes object_bytes objects mapped_bytes nonresident_bytes].freeze
+      ARROW = " <- "
 
       attr_reader :key, :bytes_per_hour, :trend
 
@@ -159,7 +173,7 @@ module Mwrap
         @bytes_per_hour = @trend = @grows_most = @gained_bytes = nil
       end
 
-      def location = @key.is_a?(String) ? @key.to_s : stack.join(" <- ")
+      def location = @key.is_a?(String) ? @key.to_s : stack.join(ARROW)
 
       # The labels of the frames, innermost first. Unless rows are by stack, there is only the location.
       def stack = Mwrap.quiet { frames.map(&:label) }
@@ -174,10 +188,16 @@ module Mwrap
       def empty? = live_bytes.zero? && figures.all?(0) && more_figures.all?(0)
       def inspect = "#<#{self.class} #{location.inspect} live_bytes=#{live_bytes} live_blocks=#{live_blocks}>"
 
-      def to_h
-        fields = { location: location, **held, total_bytes: total_bytes, allocations: allocations, frees: frees,
-                   peak_bytes: peak_bytes, temporary: temporary, bytes_per_hour: bytes_per_hour, trend: trend&.name }
-        fields.merge({ gained_bytes: gained_bytes, grows_most: grows_most&.to_h }.compact)
+      def to_h = { location: location, **fields }
+
+      # All of #to_h but the location.
+      def fields
+        # @type var fields: Hash[Symbol, untyped]
+        fields = { **held, total_bytes: total_bytes, allocations: allocations, frees: frees, peak_bytes: peak_bytes,
+                           temporary: temporary, bytes_per_hour: bytes_per_hour, trend: trend&.name }
+        fields[:gained_bytes] = gained_bytes if gained_bytes
+        fields[:grows_most] = grows_most.to_h if grows_most
+        fields
       end
 
       # Sets the rate and the trend, from the trends of the processes that have this row.

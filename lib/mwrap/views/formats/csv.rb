@@ -1,11 +1,17 @@
 # frozen_string_literal: true
 
 require_relative "../../analysis/report/report"
+require_relative "batches"
+require_relative "stack_text"
 
 module Mwrap
   module Formats
     # Comma-separated values, with a header.
     class Csv
+      # Not a Regexp, which would take seconds to search long stacks.
+      NEED_QUOTES = ['"', ",", ";"].freeze
+      FIGURES = "#{",%d" * Report::Row::FIGURES.size},%s,%s#{",%d" * Report::Row::MORE_FIGURES.size}\n".freeze
+
       def initialize(report)
         @report = report
       end
@@ -13,8 +19,10 @@ module Mwrap
       def write(io)
         io << ["location", *Report::Row::FIGURES, "bytes_per_hour", "trend",
                *Report::Row::MORE_FIGURES].join(",") << "\n"
-        @report.rows.each do |row|
-          io << [cell(row.location), *row.figures, row.bytes_per_hour, row.trend, *row.more_figures].join(",") << "\n"
+        rows = @report.rows
+        locations = StackText.new(@report.tree, Report::Row::ARROW) { Terminal.escape(_1.label).gsub('"', '""') }
+        Batches.write(io, rows, locations) do |row, location|
+          cell(location) << format(FIGURES, *row.figures, row.bytes_per_hour, row.trend, *row.more_figures)
         end
       end
 
@@ -22,9 +30,8 @@ module Mwrap
 
       # A spreadsheet evaluates a cell that starts like a formula, even if quoted. An apostrophe prevents that.
       def cell(text)
-        text = Terminal.escape(text)
-        text = "'#{text}" if text.match?(/\A[[:space:]]*[=+\-@]/)
-        text.match?(/[",;]/) ? "\"#{text.gsub('"', '""')}\"" : text
+        texts = text.match?(/\A[[:space:]]*[=+\-@]/) ? ["'", text] : [text]
+        NEED_QUOTES.any? { |character| text.include?(character) } ? ['"', *texts, '"'] : texts
       end
     end
   end

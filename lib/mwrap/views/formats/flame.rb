@@ -13,13 +13,13 @@ module Mwrap
       CALLERS_LEFT_OUT = -2
 
       def initialize(report)
-        rows = report.stack_rows
+        rows = report.stack_rows.reject { |row| row.memory_bytes.zero? }
         @tree = report.tree
-        @own = Array.new(@tree.size, 0)
-        @rows = rows.to_h { |row| [Integer(row.key), row] }
-        @rows.each { |node, row| @own[node] = row.memory_bytes }
-        @weights = @own.map(&:abs)
-        (@tree.size - 1).downto(1) { |node| @weights[@tree.caller_of(node)] += @weights[node] }
+        # The nodes that hold memory themselves, and the row of each.
+        @holders = rows.map { |row| Integer(row.key) } - [0]
+        @rows = Array.new(@tree.size)
+        rows.each { |row| @rows[Integer(row.key)] = row }
+        @weights = weigh
         @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
       end
 
@@ -27,12 +27,21 @@ module Mwrap
 
       def to_h
         @names = {}
+        @is_ruby = @tree.frames.map { |frame| ruby?(frame) }
         # For each node of the tree, the index of the page's node that it is, or was merged into.
         @indexes = [NO_CALLER]
         { nodes: nodes, lines: lines, names: @names.keys }
       end
 
       private
+
+      # Each node's bytes of either sign, with those of all its callees.
+      def weigh
+        weights = Array.new(@tree.size, 0)
+        @holders.each { |node| weights[node] = @rows[node].memory_bytes.abs }
+        (@tree.size - 1).downto(1) { |node| weights[@tree.caller_of(node)] += weights[node] }
+        weights
+      end
 
       def frame(node) = @tree.frames[@tree.frame_of(node)]
       def name_index(label) = @names[label] ||= @names.size
@@ -43,10 +52,10 @@ module Mwrap
       def nodes
         nodes = [] #: Array[Array[Integer]]
         1.upto(@tree.size - 1) do |node|
-          outer = @indexes[@tree.caller_of(node)]
-          nodes << [outer, name_index(frame(node).label), 0] if kept?(node)
-          @indexes << (kept?(node) ? nodes.size - 1 : outer)
-          add(nodes[@indexes[node]], @rows.fetch(node)) unless @own[node].zero?
+          index = @indexes[@tree.caller_of(node)]
+          index = (nodes << [index, name_index(frame(node).label), 0]).size - 1 if kept?(node)
+          @indexes << index
+          add(nodes[index], @rows[node]) if @rows[node]
         end
         nodes
       end
@@ -61,13 +70,14 @@ module Mwrap
 
       # Where the inverted graph's stacks start. Each entry has the form of a node, and is an allocating line.
       def lines
-        entries = {} #: Hash[[Integer, Integer], Array[Integer]]
-        rows_by_line.each_with_index do |rows, rank|
-          label = line_label(rows.map(&:first))
-          rows.each do |node, row|
+        entries = {} #: Hash[Integer, Array[Integer]]
+        holders_by_line.each_with_index do |holders, rank|
+          label = line_label(holders)
+          holders.each do |holder|
+            node = line_node(holder)
             outer = caller_index(node)
             name = name_index(kept?(node) || rank < MAX_MERGED_LINES ? label : OTHER_LINES)
-            add(entries[[outer, name]] ||= [outer, name, 0], row)
+            add(entries[(outer << 30) | name] ||= [outer, name, 0], @rows[holder])
           end
         end
         entries.values
@@ -75,18 +85,18 @@ module Mwrap
 
       def caller_index(node) = kept?(node) ? @indexes[@tree.caller_of(node)] : CALLERS_LEFT_OUT
 
-      # Pairs of a line's node and a row, by `path:line`, with the heaviest line first.
-      def rows_by_line
-        held = @rows.reject { |node, row| node.zero? || row.memory_bytes.zero? }
-        pairs = held.map { |node, row| [line_node(node), row] } #: line_rows
-        lines = pairs.group_by { |node, _| line_key(frame(node)) }
-        lines.values.sort_by { |rows| -rows.sum { |_, row| row.memory_bytes.abs } }
+      # Grouped by `path:line`, with the heaviest line first.
+      def holders_by_line
+        numbers = {} #: Hash[String?, Integer]
+        keys = @tree.frames.map { |frame| numbers[line_key(frame)] ||= numbers.size }
+        lines = @holders.group_by { |holder| keys[@tree.frame_of(line_node(holder))] }
+        lines.values.sort_by { |holders| -holders.sum { |holder| @rows[holder].memory_bytes.abs } }
       end
 
       # As in `--by line`: the innermost Ruby frame, not the C functions that it called. With none, the innermost frame.
       def line_node(innermost)
         node = innermost
-        node = @tree.caller_of(node) until node.zero? || ruby?(frame(node))
+        node = @tree.caller_of(node) until node.zero? || @is_ruby[@tree.frame_of(node)]
         node.zero? ? innermost : node
       end
 
@@ -94,8 +104,10 @@ module Mwrap
       def line_key(frame) = ruby?(frame) ? frame.source : frame.label
 
       # One line can have several labels: in a block, outside it, and with no method for objects that have no stack.
-      def line_label(nodes)
-        frame(nodes.max_by { |node| [frame(node).name ? 1 : 0, @weights[node]] }.to_i).label
+      def line_label(holders)
+        nodes = holders.map { |holder| line_node(holder) }
+        named = nodes.select { |node| frame(node).name }
+        frame((named.empty? ? nodes : named).max_by { |node| @weights[node] }.to_i).label
       end
     end
   end

@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
 require_relative "../../support/terminal"
+require_relative "batches"
+require_relative "stack_text"
 
 module Mwrap
   module Formats
@@ -8,20 +10,21 @@ module Mwrap
     class Folded
       def initialize(report)
         @report = report
-        @names = {}
       end
 
       def write(io)
-        @report.rows.each do |row|
+        rows = @report.rows
+        stacks = StackText.new(@report.tree, ";", outermost_first: true) { |frame| name(frame) }
+        Batches.write(io, rows, stacks) do |row, stack|
           figure = @report.figure(row)
-          io << "#{row.stack.reverse.map { |label| name(label) }.join(";")} #{figure}\n" unless figure.zero?
+          figure.zero? ? [] : [stack, " #{figure}\n"]
         end
       end
 
       private
 
       # The format cannot escape a semicolon, so it is replaced.
-      def name(label) = @names[label] ||= Terminal.escape(label).tr(";", ":")
+      def name(frame) = Terminal.escape(frame.label).tr(";", ":")
     end
   end
 end

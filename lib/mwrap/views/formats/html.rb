@@ -3,6 +3,7 @@
 require_relative "../html/html"
 require_relative "../text/diagnosis"
 require_relative "flame"
+require_relative "stack_text"
 
 module Mwrap
   module Formats
@@ -17,6 +18,7 @@ module Mwrap
         @report = report
         @notes = notes
         @labels = Text::Labels.new(report.snapshots)
+        @short_labels = Hash.new { |known, label| known[label] = @labels.shorten_all(label) }
       end
 
       def write(io)
@@ -24,18 +26,24 @@ module Mwrap
       end
 
       def to_h
+        table = table_of(rows)
         flame = Flame.new(@report)
         { title: @report.snapshots.fetch(0).title, notes: notes(flame), diff: @report.diff?,
           estimated: @report.estimated?, objects_estimated: @report.objects_estimated?, total: @report.total.held,
           by: @report.by.to_s, processes: processes, timeline: timeline, spikes: spikes, findings: findings,
-          ended: @report.ended.left_out, rows: rows.map { |row| shortened(row.to_h) }, flame: graph(flame.to_h) }
+          ended: @report.ended.left_out, rows: table, flame: graph(flame.to_h) }
       end
 
       private
 
+      def table_of(rows)
+        locations = StackText.new(@report.tree, Report::Row::ARROW) { |frame| @short_labels[frame.label] }
+        rows.zip(locations.of(rows.map(&:key))).map { |row, location| { location: location, **row.fields } }
+      end
+
       def shortened(row) = row.merge(location: @labels.shorten_all(row.fetch(:location)))
       def timeline = @report.timeline&.then { |all| all.merge(growers: all.fetch(:growers).map { shortened(_1) }) }
-      def graph(flame) = flame.merge(names: flame.fetch(:names).map { |name| @labels.shorten_all(name) })
+      def graph(flame) = flame.merge(names: flame.fetch(:names).map { |name| @short_labels[name] })
 
       # Source lines are left out, since a report is passed around.
       def findings
@@ -80,7 +88,9 @@ module Mwrap
       # Keeps the rows that the page lists apart, however small, and then those with the largest figure of either sign.
       def rows
         all = @report.rows
-        all & (listed_rows | all.max_by(MAX_ROWS) { |row| @report.figure(row).abs }).first(MAX_ROWS)
+        kept = (listed_rows | all.max_by(MAX_ROWS) { |row| @report.figure(row).abs }).first(MAX_ROWS)
+        keys = kept.to_h { |row| [row.key, true] }
+        all.select { |row| keys[row.key] }
       end
 
       def listed_rows

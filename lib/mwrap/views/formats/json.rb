@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
 require "json"
+require_relative "batches"
+require_relative "stack_text"
 
 module Mwrap
   module Formats
@@ -8,7 +10,10 @@ module Mwrap
     class Json
       # Also escapes DEL and the C1 controls, which JSON allows but a terminal may act on.
       def self.generate(value)
-        JSON.generate(value).gsub(/[\u007F-\u009F]/) { |control| format("\\u%04x", control.ord) }
+        text = JSON.generate(value)
+        return text if text.ascii_only? && !text.include?("\x7F") # Many times as fast as the search below.
+
+        text.gsub(/[\u007F-\u009F]/) { |control| format("\\u%04x", control.ord) }
       end
 
       def initialize(report)
@@ -16,8 +21,11 @@ module Mwrap
       end
 
       def write(io)
+        rows = @report.rows
         io << generate(heading).delete_suffix("}") << ',"rows":['
-        @report.rows.each_with_index { |row, index| io << (index.zero? ? "\n" : ",\n") << generate(fields(row)) }
+        Batches.write(io, rows, *(@report.by == :stack ? [locations, stacks] : [locations])) do |row, location, stack|
+          [row.equal?(rows.first) ? "\n" : ",\n", *texts(row, location, stack)]
+        end
         io << "\n]}\n"
       end
 
@@ -36,7 +44,16 @@ module Mwrap
           **snapshot.total.held, gc: snapshot.gc, ended: @report.ended.include?(snapshot) }
       end
 
-      def fields(row) = @report.by == :stack ? row.to_h.merge(stack: row.stack) : row.to_h
+      def locations = StackText.new(@report.tree, Report::Row::ARROW) { |frame| inside(generate(frame.label)) }
+      def stacks = StackText.new(@report.tree, ",") { |frame| generate(frame.label) }
+
+      def texts(row, location, stack)
+        texts = ['{"location":"', location, '",', inside(generate(row.fields))]
+        stack ? texts.push(',"stack":[', stack, "]}") : texts << "}"
+      end
+
+      # Without the quotes or braces around it.
+      def inside(json) = json.byteslice(1, json.bytesize - 2).to_s
       def generate(value) = Json.generate(value)
     end
   end

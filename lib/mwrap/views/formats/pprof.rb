@@ -2,6 +2,7 @@
 
 require "zlib"
 require_relative "../../support/terminal"
+require_relative "stack_text"
 
 module Mwrap
   module Formats
@@ -9,7 +10,9 @@ module Mwrap
     class Pprof
       SAMPLE_TYPES = { "alloc_objects" => "count", "alloc_space" => "bytes",
                        "inuse_objects" => "count", "inuse_space" => "bytes" }.freeze
+      SAMPLES_AT_ONCE = 64
       LABELS = %w[tag class kind].freeze
+      PLAIN_BLOCKS = [nil, nil, :malloc].freeze
       DEFAULT_TYPES = { total: "alloc_space", allocations: "alloc_objects" }.freeze
       PROFILE = { sample_type: 1, sample: 2, mapping: 3, location: 4, function: 5, string_table: 6, time_nanos: 9,
                   period_type: 11, period: 12, comment: 13, default_sample_type: 14 }.freeze
@@ -27,16 +30,16 @@ module Mwrap
       def write(io)
         add_heading
         add_process
-        @report.labelled_sums.each { |frames, labels, sum| add_sample(frames, labels, sum) }
-        @strings.each_key { |text| add(:string_table, Terminal.escape(text)) }
-        io << Zlib.gzip(@profile)
+        add_samples
+        @strings.each_key { |text| add(:string_table, Terminal.escape(text).b) }
+        io << Zlib.gzip(@profile, level: Zlib::BEST_SPEED)
       end
 
       private
 
-      def add(field, bytes) = @profile << Protobuf.bytes(PROFILE.fetch(field), bytes)
-      def add_number(field, value) = @profile << Protobuf.number(PROFILE.fetch(field), value)
-      def add_record(field, values) = @profile << Protobuf.record(PROFILE.fetch(field), values)
+      def add(field, bytes) = Protobuf.bytes(PROFILE.fetch(field), bytes, @profile)
+      def add_number(field, value) = Protobuf.number(PROFILE.fetch(field), value, @profile)
+      def add_record(field, values) = Protobuf.record(PROFILE.fetch(field), values, @profile)
       def string(text) = @strings[text] ||= @strings.size
 
       def add_heading
@@ -54,21 +57,27 @@ module Mwrap
         add_record(:mapping, { 1 => 1, 5 => string("ruby"), 7 => 1, 8 => 1, 9 => 1 })
       end
 
-      def add_sample(frames, labels, sum)
-        values = [sum.allocations, sum.total_bytes, sum.live_blocks + sum.objects, sum.memory_bytes]
-        return if values.all?(0)
+      def add_samples
+        sums = @report.labelled_sums
+        stacks = StackText.new(@report.tree, "".b) { |frame| location(frame) }
+        sums.each_slice(SAMPLES_AT_ONCE) do |batch|
+          texts = stacks.of(batch.map { |key, _| Array(key).fetch(0) })
+          batch.each_with_index { |(key, sum), at| add_sample(texts.fetch(at), Array(key).drop(1), sum) }
+        end
+      end
 
-        stack = frames.map { |frame| location(frame) }.join
-        add(:sample, Protobuf.bytes(1, stack) << Protobuf.packed(2, values) << encoded(labels))
+      def add_sample(stack, labels, sum)
+        values = [sum.allocations, sum.total_bytes, sum.live_blocks + sum.objects, sum.memory_bytes]
+        add(:sample, Protobuf.packed(2, values, Protobuf.bytes(1, stack)) << encoded(labels)) unless values.all?(0)
       end
 
       def encoded(labels)
-        @labels[labels] ||= LABELS.zip(labels).filter_map do |key, value|
+        @labels[labels] ||= LABELS.zip(labels.empty? ? PLAIN_BLOCKS : labels).filter_map do |key, value|
           Protobuf.record(3, { 1 => string(key), 2 => string(value.to_s) }) if value
         end.join
       end
 
-      # Returns the location's id as a varint. That is cached, because deep stacks repeat it millions of times.
+      # Returns the location's id as a varint.
       def location(frame)
         @locations[frame.label] ||= begin
           id = @locations.size + 1
@@ -91,24 +100,25 @@ module Mwrap
       end
     end
 
-    # The subset of Protocol Buffers that pprof needs. Each method returns encoded bytes.
+    # The subset of Protocol Buffers that pprof needs. Each method appends to the binary String `to`, and returns it.
     module Protobuf
-      def self.varint(number)
+      def self.varint(number, to = "".b)
         number &= 0xFFFF_FFFF_FFFF_FFFF if number.negative? || number.bit_length > 64
-        bytes = "".b
         while number > 0x7F
-          bytes << ((number & 0x7F) | 0x80)
+          to << ((number & 0x7F) | 0x80)
           number >>= 7
         end
-        bytes << number
+        to << number
       end
 
-      def self.number(field, value) = varint(field << 3) << varint(value)
-      def self.bytes(field, value) = varint((field << 3) | 2) << varint(value.bytesize) << value.b
-      def self.packed(field, values) = bytes(field, values.map { |value| varint(value) }.join)
+      def self.number(field, value, to = "".b) = varint(value, varint(field << 3, to))
+      def self.bytes(field, value, to = "".b) = varint(value.bytesize, varint((field << 3) | 2, to)) << value
+      def self.packed(field, values, to) = bytes(field, "".b.tap { |all| values.each { varint(_1, all) } }, to)
 
       # A nested message whose fields are all numbers. `values` maps field numbers to them.
-      def self.record(field, values) = bytes(field, values.map { |inner, value| number(inner, value) }.join)
+      def self.record(field, values, to = "".b)
+        bytes(field, "".b.tap { |all| values.each { |inner, value| number(inner, value, all) } }, to)
+      end
     end
   end
 end

@@ -57,6 +57,21 @@ class FormatsTest < ReportTest
                  report(*%w[a.mwrap --format folded --sort allocations]).out.lines.first
   end
 
+  def test_many_stacks_are_written_as_their_rows_have_them
+    random = Random.new(1)
+    save do |builder|
+      frames = Array.new(5) { |line| builder.line("深#{"x" * line}.rb", line) }
+      1.upto(100) { |bytes| builder.site(frames.first, bytes, ruby: frames.sample(random.rand(1..5), random: random)) }
+    end
+    rows = Mwrap::Snapshot.load("#{folder}/a.mwrap").rows(by: :stack)
+
+    assert_equal(rows.map { |row| [row.location, row.stack] },
+                 rows_of(*%w[a.mwrap --by stack]).map { |row| row.values_at("location", "stack") })
+    assert_equal(rows.map(&:location), report(*%w[a.mwrap --by stack --format csv]).out.scan(/^(深.*?),/).flatten)
+    assert_equal(rows.map { |row| "#{row.stack.reverse.join(";")} #{row.memory_bytes}\n" }.join,
+                 report(*%w[a.mwrap --format folded]).out)
+  end
+
   def test_names_stay_text
     save(title: HOSTILE) do |builder|
       frame = builder.line(HOSTILE, 1, HOSTILE)
