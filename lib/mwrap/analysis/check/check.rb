@@ -54,9 +54,9 @@ module Mwrap
     end
 
     def conclude(run, rounds, block)
-      finder = in_new_fiber { Findings.new(run.readings, run.verdicts) }
-      origins = ObjectOrigins.new(finder.classes)
-      origins.trace { rounds.run(rounds.count + finder.iterations_to_trace) { run.too_large? } }
+      finder = in_new_fiber { Findings.new(run.verdicts) }
+      origins = ObjectOrigins.new(finder.object_rates)
+      origins.trace(rounds.count) { |target| rounds.run(target) { run.too_large? } }
       findings = in_new_fiber { finder.list(origins) }
       # On this fiber, because the search can name the local variables of the current fiber only.
       Mwrap.quiet { Holders.new(origins, block).name(findings) }

@@ -42,8 +42,8 @@ module Mwrap
       def recent_iterations = @last.iterations - @middle.iterations
       def blocks_per_iteration = slope(@middle, @last, &:blocks)
 
-      # Whether the growth is in a few blocks that get larger.
-      def table? = stepwise? && @last.blocks.positive?
+      # Whether the growth is not in more blocks, but in a few that get larger or in mappings.
+      def stepwise? = @last.blocks - @start.blocks < RISES
 
       # Whether the key gained many blocks and then no more, as a cache does. Noise can make its bytes alone look flat.
       def filled? = many_blocks? && @last.blocks - @points.fetch(-2).blocks <= [STRAY_BLOCKS, gained_blocks / 20].max
@@ -53,7 +53,6 @@ module Mwrap
 
       private
 
-      def stepwise? = @last.blocks - @start.blocks < RISES
       def gained_blocks = @last.blocks - @points.fetch(0).blocks
       def many_blocks? = gained_blocks >= MANY_BLOCKS
       def rise?(at) = @points.drop(at).map(&:amount).min.to_i > @points.take(at).map(&:amount).max.to_i

@@ -53,11 +53,7 @@ module Mwrap
 
     # Turns the keys that have a verdict into a list of Finding, with each leak listed once.
     class Findings
-      # The most iterations in a traced round: enough to replace every entry of a large cache.
-      TRACED_ROUND = 50_000
-
-      def initialize(readings, verdicts)
-        @readings = readings
+      def initialize(verdicts)
         @verdicts = verdicts
         @keys = verdicts.shapes.keys.select { |key| verdicts.verdict(key) }
         @sites = SiteKeys.new(Snapshot.take)
@@ -65,9 +61,7 @@ module Mwrap
       end
 
       def snapshot = @sites.snapshot
-      def classes = @classes.keys
-
-      def iterations_to_trace = (@readings.iterations / 8).clamp(1, TRACED_ROUND)
+      def object_rates = @classes.transform_values { |key| @verdicts.curve(key).per_iteration }
 
       def list(origins)
         findings = blamed_sites.map { |key, site| site_finding(key, site) }
@@ -93,6 +87,8 @@ module Mwrap
 
       # For each leaking key, the sites that count towards it, each with all of its keys.
       def members
+        return {} if @keys.empty?
+
         # @type var members: Hash[Integer, Hash[Integer, Array[Integer]]]
         members = @keys.to_h { |key| [key, {}] }
         @sites.live.each_key do |site|

@@ -11,23 +11,34 @@ module Mwrap
       SLOT_BYTES = 40
       OWN_CODE = [File.dirname(__FILE__), "<internal:"].freeze
       SAMPLE = 7
+      # The most iterations in a round: enough to replace every entry of a large cache.
+      LONGEST_ROUND = 50_000
+      # A round has this many times fewer iterations than the run, and a short round than a whole one.
+      SHORTER = 8
+      # Survivors are as expected if their number is within this share of it.
+      TOLERANCE = 0.2
 
-      def initialize(class_names)
-        @gains = class_names.to_h { |name| [name, Hash.new(0)] }
-        @sizes = class_names.to_h { |name| [name, Hash.new(0)] }
+      # `rates` has the objects that each iteration retains, by the name of their class.
+      def initialize(rates)
+        @rates = rates
         @survivors = {}
         @began = GC.count
+        clear
       end
 
-      # The block must run one round.
-      def trace
-        return if @gains.empty?
+      # Follows a run of `iterations`. The block must go on with it, up to the number that it is given. Tracing is
+      # slow, so short rounds are tried first. They are enough if the survivors are only those of the leak.
+      def trace(iterations, &run)
+        return if @rates.empty?
 
         Mwrap.quiet { require "objspace" }
+        whole = (iterations / SHORTER).clamp(1, LONGEST_ROUND)
         Native.with_object_tracing do
-          [-1, 1].each do |sign|
-            yield
-            Mwrap.quiet { count_survivors(sign) }
+          [whole / SHORTER, whole].each do |length|
+            next if length < whole && length < SAMPLE
+
+            compare_rounds(iterations, length, &run)
+            break if Mwrap.quiet { as_expected?(length) }
           end
         end
       end
@@ -52,6 +63,27 @@ module Mwrap
       def forget_objects = @survivors.each_value { |lines| lines.each_value(&:clear) }.clear
 
       private
+
+      def clear
+        @gains = @rates.transform_values { Hash.new(0) }
+        @sizes = @rates.transform_values { Hash.new(0) }
+        forget_objects
+      end
+
+      def compare_rounds(start, length)
+        Mwrap.quiet { clear }
+        [-1, 1].each do |sign|
+          yield start + (sign.negative? ? length : 2 * length)
+          Mwrap.quiet { count_survivors(sign) }
+        end
+      end
+
+      def as_expected?(length)
+        @rates.all? do |name, rate|
+          gained = @gains.fetch(name).values.select(&:positive?).sum
+          gained >= SAMPLE && (gained - (rate * length)).abs <= rate * length * TOLERANCE
+        end
+      end
 
       def count_survivors(sign)
         LiveMemory.collect

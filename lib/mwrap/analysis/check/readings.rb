@@ -1,9 +1,10 @@
 # frozen_string_literal: true
 
-require_relative "../../snapshot/frames"
 require_relative "../../support/clock"
+require_relative "../../support/extension"
 require_relative "../../support/procfs"
 require_relative "curve"
+require_relative "site_keys"
 
 module Mwrap
   class Check
@@ -15,6 +16,7 @@ module Mwrap
         @iterations = []
         @starts = [0]
         @cells = []
+        @baseline = Baseline.new
       end
 
       def iterations = @iterations.last || 0
@@ -24,7 +26,7 @@ module Mwrap
 
       def record(iterations)
         start = @starts.fetch(-1)
-        LiveMemory.take do |key, amount, blocks|
+        LiveMemory.take(@baseline) do |key, amount, blocks|
           at = start + (@columns[key] ||= @columns.size * 2)
           @cells[at] = @cells[at].to_i + amount
           @cells[at + 1] = @cells[at + 1].to_i + blocks
@@ -62,6 +64,39 @@ module Mwrap
       end
     end
 
+    # What each site held at the first reading. Later ones are relative to that, so they skip the many sites of a large
+    # application that never change.
+    class Baseline
+      def initialize
+        # By the sites' numbers in the ledger, which are the same in every snapshot.
+        @bytes = []
+        @blocks = []
+        @taken = false
+      end
+
+      # Yields each site that differs, with the bytes and blocks that it has gained. Mappings have no number in the
+      # ledger, so they count from zero. Objects are counted exactly, by the census.
+      def changes(snapshot)
+        contents = snapshot.contents
+        bytes, blocks, = contents.live(0)
+        snapshot.ledger_numbers(1..contents.block_sites).each.with_index(1) do |number, site|
+          keep(number, bytes[site], blocks[site]) unless @taken
+          gained_bytes = bytes[site] - @bytes[number].to_i
+          gained_blocks = blocks[site] - @blocks[number].to_i
+          yield site, gained_bytes, gained_blocks if gained_bytes != 0 || gained_blocks != 0
+        end
+        contents.mapped_sites.each { |site| yield site, bytes[site], 0 }
+        @taken = true
+      end
+
+      private
+
+      def keep(number, bytes, blocks)
+        @bytes[number] = bytes
+        @blocks[number] = blocks
+      end
+    end
+
     # Measures what is live after garbage collection: blocks and mappings by site, objects by class, and the RSS
     # by part.
     module LiveMemory
@@ -89,11 +124,11 @@ module Mwrap
 
         # Yields each key with an amount and a count of blocks or objects. A key may be yielded more than once.
         # Mappings have no blocks, so they are judged as a table is: an engine's heap grows in steps, with pauses.
-        def take
+        def take(baseline)
           collect
           Census.counts.each { |name, count| yield SiteKeys.key(SiteKeys::CLASS, name), count, count }
           sites = SiteKeys.new(Snapshot.take)
-          sites.live.each { |site, sum| sites.keys(site).each { |key| yield key, sum.memory_bytes, sum.live_blocks } }
+          baseline.changes(sites.snapshot) { |site, bytes, blocks| sites.keys(site).each { yield _1, bytes, blocks } }
           parts(sites.snapshot).each { |name, bytes| yield SiteKeys.key(SiteKeys::PART, name), bytes, 0 }
         end
 
@@ -143,19 +178,15 @@ module Mwrap
 
     # Counts Ruby's objects by class. It calls no method that a program may have redefined.
     module Census
-      CLASS_OF = Kernel.instance_method(:class)
       NAME_OF = Module.instance_method(:name)
       PARENT_OF = Class.instance_method(:superclass)
 
       class << self
         def counts
-          # @type var classes: Hash[Class, Integer]
-          classes = Hash.new(0).compare_by_identity
-          ObjectSpace.each_object { |object| classes[CLASS_OF.bind_call(object)] += 1 }
-          classes.each_with_object(Hash.new(0)) { |(owner, count), names| names[name_of(owner)] += count }
+          Heap::Live.count_by_class.each_with_object(Hash.new(0)) { |(owner, count), names| names[name_of(owner)] += count }
         end
 
-        def class_name(object) = name_of(CLASS_OF.bind_call(object))
+        def class_name(object) = name_of(Heap::Live.class_of(object))
 
         private
 
@@ -165,64 +196,6 @@ module Mwrap
           named && !named.start_with?("#") ? named : name_of(PARENT_OF.bind_call(owner) || BasicObject)
         end
       end
-    end
-
-    # Gives a snapshot's sites keys that stay the same in later snapshots. A key is an Integer hash, so storing it keeps
-    # no object alive. Its bits are, from the highest: identity, line and kind.
-    class SiteKeys
-      STACK = 0
-      LINE = 1
-      PROCESS = 2
-      CLASS = 3
-      # The kind of a stack inside the interpreter, with no Ruby code running.
-      RUBY_ITSELF = 4
-      # The kind of a part of the RSS.
-      PART = 5
-      KINDS = 8
-      LINES = 1 << 22
-      IDENTITIES = 1 << 36
-
-      def self.key(kind, identity, line = identity.hash >> 36)
-        ((((identity.hash % IDENTITIES) * LINES) + (line % LINES)) * KINDS) + kind
-      end
-
-      def self.line(key) = key / KINDS % LINES
-      def self.class?(key) = key % KINDS == CLASS
-      def self.part?(key) = key % KINDS == PART
-      def self.ruby_itself?(key) = key % KINDS == RUBY_ITSELF
-
-      attr_reader :snapshot
-
-      def initialize(snapshot)
-        @snapshot = snapshot
-        @contents = snapshot.contents
-        @frames = Frames.new(@contents, Symbolizer.new)
-        @frame_hashes = []
-        @node_hashes = [0]
-      end
-
-      # The Sum of each site that has blocks or mappings. Objects are counted exactly, by the census.
-      def live = @live ||= Tally.new.add(@contents) { |site| site unless @contents.kind_of(site) == :object }.sums
-      def mapped?(site) = @contents.kind_of(site) == :mapped
-
-      # A site counts towards its stack, its line and the process, because a leak may be spread over many stacks.
-      def keys(site)
-        place = frame_hash(@contents.place(site)) + (mapped?(site) ? 1 : 0)
-        stack = [place, node_hash(@contents.ruby(site)), node_hash(@contents.native(site))]
-        return [SiteKeys.key(RUBY_ITSELF, stack)] if @frames.ruby_itself?(site)
-
-        keys = [SiteKeys.key(STACK, stack, place), SiteKeys.key(LINE, place, place)]
-        mapped?(site) ? keys : keys << PROCESS
-      end
-
-      private
-
-      def frame_hash(frame)
-        @frame_hashes[frame] ||= [@contents.kind(frame), @contents.bytes(@contents.file(frame)),
-                                  @contents.position(frame), @contents.bytes(@contents.name(frame))].hash
-      end
-
-      def node_hash(node) = @contents.fold_stack(node, @node_hashes) { |outer, frame| [outer, frame_hash(frame)].hash }
     end
   end
 end

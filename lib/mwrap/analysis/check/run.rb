@@ -83,6 +83,8 @@ module Mwrap
         @started = @rss_due = Clock.now
         @readings_taken = @growth = @held = @mapped = @rss = 0
         @ending = @verdicts = nil
+        @reachable = false
+        @previous = [0, 0.0, 0]
       end
 
       def verdicts = @verdicts || raise(Error, "the check has not ended")
@@ -92,9 +94,11 @@ module Mwrap
         readings.record(rounds.count)
         measure_growth
         limit = limit_reached
-        verdicts = judge(scan: limit || long_enough? || @growth >= EARLY_SCAN_GROWTH)
+        verdicts = Verdicts.new(readings.curves)
+        scan(verdicts) if limit || scan_due?(verdicts)
         @ending = limit || (:decided if decided?(verdicts))
         @ending ? @verdicts = confirmed(verdicts) : @target = next_target
+        @previous.replace([count, rounds.seconds, @growth])
       end
 
       def interrupt? = too_large? || spent >= deadline
@@ -115,14 +119,24 @@ module Mwrap
       def rss_too_large? = Procfs.rss(:self) - @rss >= limits.max_memory * (@mapped > limits.max_memory / 8 ? 1 : 2)
       def long_enough? = count >= Limits::ENOUGH_FOR_CLEAN || spent >= limits.time
 
-      def judge(scan:) = Verdicts.new(readings.curves).tap { |verdicts| verdicts.scan if scan }
+      # Once a scan has found a leak that is reachable, the run must outlast caches, whatever another would find.
+      def scan_due?(verdicts)
+        return false if @reachable && verdicts.rising? && !outlasted_caches?
+
+        long_enough? || @growth >= EARLY_SCAN_GROWTH
+      end
+
+      def scan(verdicts)
+        verdicts.scan
+        @reachable = verdicts.rising?
+      end
 
       # Another thread may be about to free what seems to be retained, so this waits and reads once more.
       def confirmed(verdicts)
         return verdicts unless verdicts.kept? && LiveMemory.waited_for_threads?(@threads)
 
         readings.record(count)
-        judge(scan: true)
+        Verdicts.new(readings.curves).tap(&:scan)
       end
 
       # Seconds used. Readings are slow in a large process, so they count for at most half of the time limit.
@@ -166,11 +180,17 @@ module Mwrap
         [[leap, stride, count + 1].max, *limits.iterations].min.to_i
       end
 
-      # The lowest iteration count at which the run could end, at the rates so far.
+      # The lowest iteration count at which the run could end. It goes by the last round alone, because the first calls
+      # of an application load its code.
       def earliest_end
-        by_time = count * limits.time / [rounds.seconds, 1e-9].max
-        by_memory = count * (limits.iterations ? limits.max_memory : EARLY_SCAN_GROWTH).fdiv([@growth, 1].max)
-        [(limits.iterations || Limits::ENOUGH_FOR_CLEAN).to_f, by_time, by_memory].min.to_f
+        earlier_count, earlier_seconds, earlier_growth = @previous
+        left = rounds_left(rounds.seconds - earlier_seconds, @growth - earlier_growth)
+        [(limits.iterations || Limits::ENOUGH_FOR_CLEAN).to_f, count + (left * (count - earlier_count))].min.to_f
+      end
+
+      def rounds_left(seconds_each, growth_each)
+        room = (limits.iterations ? limits.max_memory : EARLY_SCAN_GROWTH) - @growth
+        [(limits.time - spent) / [seconds_each, 1e-9].max, room.fdiv([growth_each, 1].max)].min.to_f
       end
     end
 

@@ -63,7 +63,7 @@ module Mwrap
       def reclassify_cache_tables
         caches = full_caches
         @all.each do |key, shape|
-          next if shape == :unclear || !curve(key).table?
+          next if shape == :unclear || SiteKeys.mapped?(key) || !curve(key).stepwise?
 
           @all[key] = table_shape(key, caches) || shape
         end

@@ -34,6 +34,23 @@ class CheckApiTest < MwrapTest
     assert_equal lines["tickets"], leaks.find { |leak| leak[:objects] == { "Ticket" => 1.0 } }[:location]
   end
 
+  def test_objects_are_traced_for_longer_only_if_a_cache_has_their_class
+    (alone, beside_cache), line = observe(<<~RUBY)
+      class Ticket; end
+      results = [0, 3].map do |cached|
+        tickets, cache = [], []
+        Mwrap.check(iterations: 6400) do
+          tickets << Ticket.new # kept
+          cached.times { cache << Ticket.new }
+          cache.shift(cached) if cache.size > 1500
+        end
+      end
+      report results.map { |result| [result.leaks.find { _1.objects.any? }.location, result.iterations] }, marked("kept")
+    RUBY
+
+    assert_equal [[line, 6600], [line, 8000]], [alone, beside_cache]
+  end
+
   def test_an_empty_block_is_clean_and_the_depth_of_stacks_is_put_back
     assert_equal [[], [], 2000, 2000, IOError, 1], observe(<<~RUBY)
       calls = 0
