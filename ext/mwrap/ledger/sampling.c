@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/lock.h"
 #include "base/memory.h"
 #include "ledger/intern.h"
 
@@ -13,7 +14,11 @@ enum { PARTS_OF_A_BLOCK = 256 };
 
 size_t mw_sample_interval;
 MW_THREAD_LOCAL size_t mw_sample_gap;
-_Atomic uint8_t mw_sample_filter[1 << MW_FILTER_BITS];
+_Atomic uint64_t mw_sample_filter[MW_FILTER_ENTRIES / 64];
+
+/* How many records each entry of the filter has. A count that reaches 255 stays there. */
+static uint8_t filter_counts[MW_FILTER_ENTRIES];
+static struct mw_lock filter_lock;
 
 static _Atomic uint64_t next_seed;
 static MW_THREAD_LOCAL uint64_t random_state;
@@ -35,7 +40,7 @@ void mw_sampling_start(size_t interval, uint64_t seed)
     mw_sample_interval = interval;
     next_seed = seed;
     if (interval)
-        mw_memory_count(sizeof(mw_sample_filter));
+        mw_memory_count(sizeof(mw_sample_filter) + sizeof(filter_counts));
 }
 
 double mw_draw_uniform(void)
@@ -113,10 +118,15 @@ void mw_filter_change(uintptr_t address, int change)
     if (!mw_sample_interval)
         return;
 
-    _Atomic uint8_t *shared = mw_filter_count(address);
-    uint8_t count = MW_LOAD(*shared);
-    while (count != UINT8_MAX && !atomic_compare_exchange_weak(shared, &count, count + change))
-        continue;
+    unsigned entry = mw_filter_entry(address);
+    _Atomic uint64_t *word = &mw_sample_filter[entry / 64];
+    uint64_t bit = 1ULL << entry % 64;
+
+    mw_lock(&filter_lock);
+    if (filter_counts[entry] != UINT8_MAX)
+        filter_counts[entry] += change;
+    MW_STORE(*word, filter_counts[entry] ? MW_LOAD(*word) | bit : MW_LOAD(*word) & ~bit);
+    mw_unlock(&filter_lock);
 }
 
 struct mw_weight mw_weigh(size_t size)

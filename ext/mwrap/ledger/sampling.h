@@ -7,7 +7,7 @@
 
 #include "base/base.h"
 
-enum { MW_FILTER_BITS = 16 };
+enum { MW_FILTER_ENTRIES = 1 << 16 };
 
 /* The mean gap in bytes, or 0 when every block is recorded. */
 MW_SHARED size_t mw_sample_interval;
@@ -18,8 +18,9 @@ MW_SHARED size_t mw_sample_interval;
  */
 MW_SHARED MW_THREAD_LOCAL size_t mw_sample_gap;
 
-/* A counting filter: how many records hash to each entry. A count that reaches 255 stays there. */
-MW_SHARED _Atomic uint8_t mw_sample_filter[1 << MW_FILTER_BITS];
+/* A bit for each entry that some record hashes to. It is small, so as to stay in the CPU's cache.
+ */
+MW_SHARED _Atomic uint64_t mw_sample_filter[MW_FILTER_ENTRIES / 64];
 
 /* Before the first block is recorded. */
 void mw_sampling_start(size_t interval, uint64_t seed);
@@ -54,15 +55,19 @@ MW_INLINE uint64_t mw_count_down(int64_t *left, uint64_t bytes, uint64_t gap)
     return weight;
 }
 
-MW_INLINE _Atomic uint8_t *mw_filter_count(uintptr_t address)
+/* Neighbours share a cache line. Each 2 MiB has its own offset, or aligned blocks would collide. */
+MW_INLINE unsigned mw_filter_entry(uintptr_t address)
 {
-    return &mw_sample_filter[address * 0x9e3779b97f4a7c15U >> (64 - MW_FILTER_BITS)];
+    return (unsigned)((address >> 5) + (address >> 21) * 0x9e37) % MW_FILTER_ENTRIES;
 }
 
 /* The fast path of a free: true if the address certainly has no record. */
 MW_INLINE bool mw_sample_rules_out(uintptr_t address)
 {
-    return mw_sample_interval && MW_LIKELY(!MW_LOAD(*mw_filter_count(address)));
+    unsigned entry = mw_filter_entry(address);
+
+    return mw_sample_interval &&
+           MW_LIKELY(!(MW_LOAD(mw_sample_filter[entry / 64]) >> entry % 64 & 1));
 }
 
 /* Call for each record that is added (1) or removed (-1). */
