@@ -11,9 +11,6 @@ class ManualTextTest < MwrapTest
   RUN = [*COMMANDS.values.flat_map(&:keys), *SERVERS.values, INSTALL].uniq.freeze
   # Flags of Ruby's build, of the benchmark and of other programs.
   FOREIGN_FLAGS = %w[--enable-shared --modes --workloads --rounds --core --no-yjit --against].freeze
-  # These pages have moved. The list goes when the links are mended.
-  AWAITING_REWRITE = %w[snapshot-format.md trace-format.md holders.md#c-memory control-socket.md]
-                     .map { "architecture.md: #{_1}" }.freeze
 
   def test_each_command_is_run_or_has_a_reason_not_to_be
     others = Manual.commands - RUN
@@ -56,7 +53,7 @@ class ManualTextTest < MwrapTest
       links(page).reject { |link| exists?(link, page) }.map { |link| "#{File.basename(page)}: #{link}" }
     end
 
-    assert_equal AWAITING_REWRITE, broken
+    assert_empty broken
   end
 
   def test_the_readme_links_to_each_page

@@ -6,8 +6,9 @@
  * another moves to a shard of its own, with the regions that it allocates in. A block may be
  * counted in one shard and its free in another, so only the sum over all shards has a meaning.
  *
- * The only locks that may be taken under a shard's are the index's, the pool's and private
- * memory's. Several shards are locked only in ascending order.
+ * The only locks that may be taken under a shard's are the index's, the pool's, private
+ * memory's, the filter's and those of the samples of runs and loads. Several shards are locked only
+ * in ascending order.
  */
 #pragma once
 
