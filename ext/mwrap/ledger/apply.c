@@ -122,10 +122,13 @@ bool mw_put_record(struct mw_shard *shard, uintptr_t address, struct mw_block bl
             evict(shard, address - (uint16_t)address + rival - 1, generation);
         region->big_size = block.size;
     }
-    if (!mw_region_insert(region, mw_key(address), block.record))
-        return false;
-    note_records(shard, 1);
+    /* The filter comes first, so that a fork can only leave its count too high. */
     mw_filter_change(address, 1);
+    if (!mw_region_insert(region, mw_key(address), block.record)) {
+        mw_filter_change(address, -1);
+        return false;
+    }
+    note_records(shard, 1);
     return true;
 }
 
