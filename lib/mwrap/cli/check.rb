@@ -139,7 +139,7 @@ module Mwrap
       # The child starts out ignoring Ctrl-C, at which a Ruby that is still loading would print a backtrace.
       def start_child(folder)
         script = "require ARGV.shift; require ARGV.shift; Mwrap::Check::Child.new(ARGV.shift).run"
-        command = [RbConfig.ruby, "-I", File.dirname(Launcher.library, 2), "-e", script, Launcher.entry, CHILD, folder]
+        command = [RbConfig.ruby, "-I", File.dirname(Library.path, 2), "-e", script, Launcher.entry, CHILD, folder]
         output = @format == "json" ? $stderr : $stdout
         Launcher.new({ "objects" => "off", **tracking_options }).start(command, output: output) do
           Signal.trap("INT", "IGNORE")

@@ -104,11 +104,10 @@ module Mwrap
         report
       end
 
-      # Most of what is made from the newest snapshots stays live, so collecting would only take time. Older ones are
-      # garbage once they are read.
+      # Most of what is made from one or two snapshots stays live, so collecting would only take time.
       def tune_ruby(report)
         RubyVM::YJIT.enable if defined?(RubyVM::YJIT.enable)
-        GC.disable unless report.history?
+        GC.disable if !report.history? && report.counted.size <= 2
       end
 
       def take(selection) = selection.ask { |remote| remote.snapshot(gc: @gc) { |warning| say(warning) } }

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../support/failure"
+require_relative "../support/library"
 require_relative "../support/terminal"
 require_relative "options"
 
@@ -9,11 +10,6 @@ module Mwrap
   class Launcher
     NOT_FOUND = 127
     NOT_EXECUTABLE = 126
-
-    def self.library
-      $LOADED_FEATURES.reverse_each.find { |path| path.end_with?("/mwrap.so") } or
-        raise Failure, Platform::PROBLEM || "cannot find mwrap.so. Reinstall the gem."
-    end
 
     # The path of this copy's mwrap.rb, for another Ruby to require.
     def self.entry = File.expand_path("../../mwrap.rb", File.dirname(__FILE__))
@@ -107,7 +103,7 @@ module Mwrap
     end
 
     def preload_variables
-      library = self.class.library.b
+      library = Library.path.b
       others = self.class.preloads.reject { |path| File.basename(path) == "mwrap.so" }
       if library.include?(":")
         raise Failure,

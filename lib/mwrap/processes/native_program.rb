@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../support/procfs"
-require_relative "launcher"
+require_relative "../support/library"
 
 module Mwrap
   # A program that is built with the gem. It is installed like a library, beside mwrap.so.
@@ -9,7 +9,7 @@ module Mwrap
     attr_reader :path
 
     def initialize(name)
-      @path = File.join(File.dirname(Launcher.library), "#{name}.so")
+      @path = Library.beside(name)
     end
 
     # It may lack its exec bit. The loader can run it without one.

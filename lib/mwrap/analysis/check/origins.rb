@@ -67,6 +67,7 @@ module Mwrap
       def clear
         @gains = @rates.transform_values { Hash.new(0) }
         @sizes = @rates.transform_values { Hash.new(0) }
+        @net = @rates.transform_values { 0 }
         forget_objects
       end
 
@@ -78,15 +79,17 @@ module Mwrap
         end
       end
 
+      # A full cache gains traced survivors as a leak does, but its class has no more objects for it.
       def as_expected?(length)
         @rates.all? do |name, rate|
           gained = @gains.fetch(name).values.select(&:positive?).sum
-          gained >= SAMPLE && (gained - (rate * length)).abs <= rate * length * TOLERANCE
+          gained.between?(SAMPLE, 2 * @net.fetch(name)) && (gained - (rate * length)).abs <= rate * length * TOLERANCE
         end
       end
 
       def count_survivors(sign)
         LiveMemory.collect
+        Census.counts.slice(*@rates.keys).each { |name, count| @net[name] += sign * count }
         survivors = [] #: Array[untyped]
         ObjectSpace.each_object { |object| survivors << object if ObjectSpace.allocation_generation(object) }
         survivors.each { |object| count(object, sign) }

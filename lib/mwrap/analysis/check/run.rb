@@ -128,7 +128,7 @@ module Mwrap
 
       def scan(verdicts)
         verdicts.scan
-        @reachable = verdicts.rising?
+        @reachable = verdicts.rising? && !verdicts.lost?
       end
 
       # Another thread may be about to free what seems to be retained, so this waits and reads once more.

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../../processes/launcher"
 require_relative "../../processes/native_program"
 require_relative "../../support/procfs"
 require_relative "../../support/units"

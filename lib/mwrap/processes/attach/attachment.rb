@@ -87,7 +87,7 @@ module Mwrap
         end
       RUBY
 
-      def self.files = [Launcher.library, Launcher.entry]
+      def self.files = [Library.path, Launcher.entry]
 
       # Compiled on its own, so that it shares no variables with the frame that Ruby happened to be in.
       def self.code(mailbox, options)
