@@ -54,7 +54,7 @@ class ManualFrameworksTest < MwrapTest
   def minitest(name)
     paths = Gem::Specification.find_by_name("minitest").full_require_paths.map { "-I#{_1}" }
     write("shop_test.rb", %(require "minitest/autorun"\n#{part(name)}))
-    run_program(RUBY, *SHOP, *paths, "shop_test.rb")
+    run_program(RUBY, *SHOP, *paths, "shop_test.rb", "--no-plugins") # or an installed Rails would load
   end
 
   def tags(source, env)
