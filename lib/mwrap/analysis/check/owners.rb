@@ -8,6 +8,7 @@ module Mwrap
     # Finds the objects that keep a finding's blocks, in a copy of the process. Disable the GC while using it.
     class Owners
       MADE = /^\{"type":"MADE", "object":"0x(\h+)", "site":(\d+), "bytes":(\d+)/
+      MOST_TRIES = 16
 
       # If no copy can be made, nothing has an owner.
       def initialize
@@ -25,11 +26,17 @@ module Mwrap
         kept, loose = made(finding).partition { |address, _| address.positive? }
         return [] if kept.sum(&:last) <= loose.sum(&:last)
 
-        addresses = Array.new(ObjectOrigins::SAMPLE) { |at| kept.fetch(kept.size * at / ObjectOrigins::SAMPLE).first }
-        addresses.uniq.filter_map { |address| Heap::Live.object_at(address) }
+        addresses = kept.map(&:first).uniq
+        addresses.each_slice(addresses.size.fdiv(ObjectOrigins::SAMPLE).ceil).filter_map { first_visible(_1) }
       end
 
       private
+
+      # Some owners are hidden from Ruby code, as a Proc's environment is.
+      def first_visible(addresses)
+        tries = addresses.sample(MOST_TRIES, random: Random.new(0))
+        tries.find { |address| Heap::Live.object_at(address) }&.then { |address| Heap::Live.object_at(address) }
+      end
 
       def grouping(by) = Grouping.new(@snapshot.contents, by, CallTree.new, Symbolizer.new)
 
