@@ -48,11 +48,7 @@ module Mwrap
         return :core if CoreFile.core?(word) && !CoreFile.program?(word)
         return :pid if word.b.match?(/\A\d+\z/)
 
-        File.file?(word) && !File.executable?(word) && !on_path?(word) ? :core : :command
-      end
-
-      def on_path?(word)
-        !word.include?("/") && ENV.fetch("PATH", "").b.split(":").any? { File.executable?(File.join(_1, word.b)) }
+        File.file?(word) && !File.executable?(word) && !Executable.find(word) ? :core : :command
       end
 
       def define_flags(parser)

@@ -34,8 +34,11 @@ module Mwrap
 
       # Some owners are hidden from Ruby code, as a Proc's environment is.
       def first_visible(addresses)
-        tries = addresses.sample(MOST_TRIES, random: Random.new(0))
-        tries.find { |address| Heap::Live.object_at(address) }&.then { |address| Heap::Live.object_at(address) }
+        addresses.sample(MOST_TRIES, random: Random.new(0)).each do |address|
+          object = Heap::Live.object_at(address)
+          return object if object
+        end
+        nil
       end
 
       def grouping(by) = Grouping.new(@snapshot.contents, by, CallTree.new, Symbolizer.new)

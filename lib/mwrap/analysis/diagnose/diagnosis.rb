@@ -62,7 +62,7 @@ module Mwrap
     def bloat = @bloat ||= Finding.join(subjects.flat_map { |subject| Bloat.new(subject).findings } + kills)
     def coverage = @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series), growing: growth.any?)
 
-    def growth = @growth ||= @growers.findings.reject { |one| known_lines.include?(one.location) }
+    def growth = @growth ||= known_lines.then { |known| @growers.findings.reject { known.include?(_1.location) } }
 
     # With no GC between a folder's snapshots, garbage looks like growth. So do the blocks that a core shows lost.
     def known_lines = @evidence ? [] : (lost + bloat.select { |one| one.kind == :uncollected }).map(&:location)
