@@ -32,10 +32,12 @@ class SamplingTest < MwrapTest
   def test_the_totals_keep_their_meaning_and_frees_cancel_exactly
     allocated, freed, live = observe(<<~RUBY, env: { "MWRAP" => "sample:64k,seed:1" })
       def take = Fiddle.realloc(Fiddle.malloc(1000), 4000) # take
+      def churn(count) = Array.new(count) { take }.each { |address| Fiddle.free(address) }
+      churn(1000) # Ruby keeps the caches that the first calls make, and one may be a sample.
+      caches = at(:take).live_bytes
       Mwrap.reset
-      blocks = Array.new(100_000) { take }
-      blocks.each { |address| Fiddle.free(address) }
-      report Mwrap.total_bytes_allocated, Mwrap.total_bytes_freed, at(:take).live_bytes
+      churn(100_000)
+      report Mwrap.total_bytes_allocated, Mwrap.total_bytes_freed, at(:take).live_bytes - caches
     RUBY
 
     [allocated, freed].each { |total| assert_in_epsilon 500_000_000, total, 0.05 }
