@@ -12,7 +12,8 @@ module Diagnosing
     "lost" => ["lost"], "native" => ["native"], "retained" => ["retained", "Audit::EVENTS (Array)"],
     "retained_in_c" => ["retained", "CONTEXTS (Hash)"], "retained_by_blocks" => ["retained", "Bus@listeners (Array)"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
-    "uncollected" => ["uncollected"], "spike" => ["spike"], "fragmentation" => ["fragmentation"],
+    "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
+    "spike_not_yet_collected" => ["spike"], "fragmentation" => ["fragmentation"],
     "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []
   }.freeze
   TAGS = { "retained_by_blocks" => "GET /" }.freeze

@@ -59,9 +59,8 @@ module ManualPlan # rubocop:disable Metrics/ModuleLength -- it has only lists
       "mwrap detach PID" => [0, /No longer tracking/]
     },
     launched_server: {
-      # Its GCs come first, or the diagnosis might find the spike's memory still uncollected.
+      "mwrap diagnose PID" => [1, /\A(?!.*uncollected)(?=.*spike: [^\n]*#{EXPORT}).*#{LEAK}/m],
       "mwrap report PID --watch 10s" => [0, /growing  #{AUDIT}/],
-      "mwrap diagnose PID" => [1, LEAK],
       "mwrap ps PID" => [0, /cluster worker 0/],
       "mwrap spikes PID" => [0, %r{MB .*GET /export\n.*#{EXPORT}}],
       "mwrap report PID --by require" => [0, /MB  activesupport/]

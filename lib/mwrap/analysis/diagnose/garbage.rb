@@ -10,10 +10,16 @@ module Mwrap
       LEAST_SHARE = 0.1
       LEAST_OLD_BYTES = 1 << 20
       FIRST_MALLOC_LIMIT = 16 << 20
+      # A pile of old garbage has come from more than this many runs, or intervals of a watch.
+      LEAST_LAYERS = 8
+      # What came to less than one in this many bytes of the pile in the last interval did not build it.
+      MOST_LAYERS = 200
 
       def initialize(subject)
         @subject = subject
         @gc = subject.snapshot.gc
+        @lines = {} #: Hash[Snapshot, Lines]
+        @lines.compare_by_identity
       end
 
       # The most that Ruby lets pile up in malloc. Sweeping is lazy, so young garbage may reach twice its limit.
@@ -39,7 +45,8 @@ module Mwrap
       private
 
       def young_limit = 2 * @gc.fetch(:malloc_increase_bytes_limit, 0)
-      def outside_heap(sum) = sum ? sum.live_bytes + sum.mapped_bytes - sum.nonresident_bytes : 0
+      def in_blocks(sum) = sum ? sum.live_bytes - sum.nonresident_bytes : 0
+      def outside_heap(sum) = sum ? in_blocks(sum) + sum.mapped_bytes : 0
 
       # As a cache that evicts does.
       def makes_old_garbage?
@@ -52,15 +59,37 @@ module Mwrap
 
       def unreported_in(before, after)
         least = [LEAST_BYTES, (before.rss * LEAST_SHARE).to_i].max
-        return if outside_heap(before.total) - outside_heap(after.total) - counted(before) < least
+        excess = excess(before, after)
+        return if excess < least
 
-        lines = @subject.lines_of(before)
-        key, bytes = freed(lines, @subject.lines_of(after)).max_by(&:last)
-        [lines.line(key), tag_of(lines, before, key), bytes] if key && bytes && bytes >= least
+        needed = needed_at_once(before, after)
+        key, bytes = freed(before, after).to_h { |line, all| [line, all - needed.fetch(line, 0)] }.max_by(&:last)
+        return unless key && bytes && [bytes, excess - needed.values.sum].min >= least
+
+        [lines(before).line(key), tag_of(before, key), bytes]
       end
 
+      def excess(before, after) = outside_heap(before.total) - outside_heap(after.total) - counted(before)
+      def lines(snapshot) = @lines[snapshot] ||= @subject.lines_of(snapshot)
+
       def freed(before, after)
-        before.sums.to_h { |key, sum| [key, outside_heap(sum) - outside_heap(after.sums[key])] }
+        lines(before).sums.to_h { |key, sum| [key, outside_heap(sum) - outside_heap(lines(after).sums[key])] }
+      end
+
+      # The garbage of each key that was in use during an earlier GC. Ruby starts its counts again at a GC, so it may
+      # well have known of this memory. Unless it piled up bit by bit, it is what a spike has left.
+      def needed_at_once(before, after)
+        kept = lines(after).survivors(1 + after.gc.fetch(:count, 0) - before.gc.fetch(:count, 0))
+        old = lines(before).survivors(1).to_h { |key, sum| [key, in_blocks(sum) - in_blocks(kept[key])] }
+        old.select { |key, bytes| bytes > LEAST_OLD_BYTES && !piled_up?(before, key, bytes) }
+      end
+
+      # Whether the key still makes garbage, in portions that are far smaller than these bytes.
+      def piled_up?(snapshot, key, bytes)
+        recent = @subject.collections.fetch(-1).then { freed(_1.fetch(0), _1.fetch(1)) }.fetch(key, 0)
+        tag = tag_of(snapshot, key)
+        portion = snapshot.runs.tags.find { |runs| runs.name == tag }&.peak_bytes || recent
+        recent * MOST_LAYERS >= bytes && portion * LEAST_LAYERS < bytes
       end
 
       def counted(snapshot)
@@ -79,7 +108,8 @@ module Mwrap
           before&.gc&.fetch(:malloc_increase_bytes, 0).to_i > LEAST_OLD_BYTES
       end
 
-      def tag_of(lines, snapshot, key)
+      def tag_of(snapshot, key)
+        lines = lines(snapshot)
         sums = Tally.new.add(snapshot.contents) { |site| [lines.tag(site)] if lines.key(site) == key }.sums
         sums.max_by { |_, sum| sum.memory_bytes }&.first&.first
       end

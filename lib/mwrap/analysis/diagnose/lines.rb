@@ -49,6 +49,9 @@ module Mwrap
       # The Sum of each key, but for Ruby itself.
       def sums = @sums ||= tally(Tally.new) { true }
 
+      # The same, of what has outlived so many GCs.
+      def survivors(min_age) = tally(Tally.new(min_age: min_age)) { true }
+
       # The same with the totals, of what has no tag.
       def untagged_sums = tally(Tally.new(totals: true)) { |site| @contents.tag(site).zero? }
 
