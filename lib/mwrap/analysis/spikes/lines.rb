@@ -21,12 +21,21 @@ module Mwrap
       end
 
       # Largest first.
-      def of(holdings)
-        lines = holdings.group_by { |holding| @lines.key(holding.site).to_s }.map { |name, own| line(name, own) }
+      def of(run)
+        lines = holdings_of(run).group_by { |one| @lines.key(one.site).to_s }.map { |name, own| line(name, own) }
         lines.sort_by { |line| [-line.peak_bytes, -line.retained_bytes, line.location] }
       end
 
       private
+
+      # Holdings are sampled, while a run's peak is capped at the exact count of what it allocated. They get that cap
+      # too, so that the parts never exceed the whole.
+      def holdings_of(run)
+        sampled = run.holdings.sum(&:peak_bytes)
+        return run.holdings if sampled <= run.peak_bytes
+
+        run.holdings.map { |one| one.dup.tap { _1.peak_bytes = one.peak_bytes * run.peak_bytes / sampled } }
+      end
 
       def line(location, holdings)
         parts = %i[malloc object mapped].map { |kind| holdings.sum { |one| one.kind == kind ? one.peak_bytes : 0 } }

@@ -57,7 +57,7 @@ module Mwrap
 
     def rows
       @rows ||= Mwrap.quiet do
-        lines = Spikes::Lines.new(@snapshot.runs.contents, Symbolizer.new).of(@run.holdings)
+        lines = Spikes::Lines.new(@snapshot.runs.contents, Symbolizer.new).of(@run)
         lines.each { |line| line.frames = line.frames.take_while { |frame| frame.file != __FILE__ } }.freeze
       end
     end

@@ -33,7 +33,7 @@ module Mwrap
       def tag = run.tag
       def pid = snapshot.pid
       def peak_bytes = run.peak_bytes
-      def lines = @lines ||= @lines_of.call.of(run.holdings).first(MOST_LINES)
+      def lines = @lines ||= @lines_of.call.of(run).first(MOST_LINES)
       def running? = !tag.nil? && !run.finished
       def location = lines.first&.location
 

@@ -13,6 +13,20 @@ class SpikesTest < ReportTest
     assert_in_epsilon 48 * MB, row["lines"].first["peak_bytes"], 0.25
   end
 
+  # Each run keeps all that it allocates, so about half of the sampled peaks are above the exact count.
+  def test_a_runs_lines_never_come_to_more_than_its_peak
+    write("app.rb", <<~RUBY)
+      require "mwrap"
+      GC.disable
+      40.times { |n| Mwrap.tag("run \#{n}") { Array.new(100 + n) { "x" * 3000 } + Array.new(50) { "y" * 3000 } } }
+    RUBY
+    succeed(*LAUNCHER, *%w[--out out --objects off], RUBY, "app.rb")
+    rows = spikes("out")["rows"].select { _1["tag"] }
+
+    assert_equal 40, rows.size
+    rows.each { |row| assert_includes 0..9, row["peak_bytes"] - row["lines"].sum { _1["peak_bytes"] }, row }
+  end
+
   def test_what_was_loaded_at_boot_is_no_spike_beside_tagged_work
     save { |builder| builder.site(builder.line("boot.rb", 1), 300 * MB, totals: [300 * MB, 1, 0, 300 * MB, 0]) }
     save("b.mwrap", pid: 101) { |builder| builder.run("GET /", builder.line("app.rb", 1), 9 * MB) }
