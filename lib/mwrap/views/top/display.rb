@@ -77,7 +77,7 @@ module Mwrap
       def heading
         count = @monitor.members.size
         who = @state.only ? "process #{@state.only}" : "#{count} process#{"es" if count != 1}"
-        "mwrap top: #{who}, #{held(Tally.sum(rows)).cell(:memory_bytes)} live, sorted by #{@state.sort}, " \
+        "mwrap top: #{who}, #{held(Tally.sum(rows)).cell(:memory_bytes)} of memory, sorted by #{@state.sort}, " \
           "baseline #{@monitor.baseline_time.strftime("%T")}"
       end
 

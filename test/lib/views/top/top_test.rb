@@ -8,7 +8,7 @@ class TopTest < ProcessesTest
   def test_keys
     with_app("--stack", "all") do |pid|
       in_top(pid) do
-        see(/sorted by memory.*most in  line\n *~?3.\d MB +3.0 MB .* #{pid}  #{HOLD}  \[boot\]/m)
+        see(/B of memory, sorted by memory.*most in  line\n *~?3.\d MB +3.0 MB .* #{pid}  #{HOLD}  \[boot\]/m)
         press("Enter", /def hold.*Object#outer_caller.*boot.*#{pid}@/m)
         press("Escape", /sorted by memory/)
         press("t", /most in  tag\n.*boot  \[#{HOLD}\]/m)
