@@ -39,17 +39,27 @@ module Mwrap
       # More flags may follow a pid or a core. After `--`, either is the name of a program.
       def parse(arguments)
         words = parse_up_to_command(arguments)
-        @source = arguments[-words.size - 1] == "--" ? :command : source_in(words.first.to_s)
+        is_command = arguments[-words.size - 1] == "--"
+        first = words.first.to_s
+        raise Failure, "#{first}: #{is_command ? "command not found" : "no such file or command"}." if missing?(first)
+
+        @source = is_command ? :command : source_in(first)
         @source == :command ? words : super(words)
       end
 
-      # A program is run if it has the exec bit, or is on PATH. A file that is neither can only be meant as a core.
+      # A program is run if it has the exec bit, or is on PATH. Any other path can only be meant as a core.
       def source_in(word)
         return :core if CoreFile.core?(word) && !CoreFile.program?(word)
-        return :pid if word.b.match?(/\A\d+\z/)
+        return :pid if pid?(word)
 
-        File.file?(word) && !File.executable?(word) && !Executable.find(word) ? :core : :command
+        File.exist?(word) && !program?(word) ? :core : :command
       end
+
+      def pid?(word) = word.b.match?(/\A\d+\z/)
+      def program?(word) = !Executable.find(word).nil? || (File.file?(word) && File.executable?(word))
+
+      # With no PATH, Ruby searches folders of its own.
+      def missing?(word) = !word.empty? && !pid?(word) && ENV.key?("PATH") && !File.exist?(word) && !program?(word)
 
       def define_flags(parser)
         define_tracking_flags(parser, %w[stack bt])

@@ -66,7 +66,17 @@ class LeaksCommandTest < MwrapTest
 
     assert_equal 2, result.status.exitstatus
     assert_one_line(/the command ended with exit 7/, result.err)
-    assert_match(/missing: command not found/, mwrap("leaks", "--", "missing").err)
+  end
+
+  def test_a_wrong_name_gets_one_line
+    { %w[core.12] => /core\.12: no such file or command/, %w[cores/core --peek] => /no such file/,
+      %w[rubby -e0] => /rubby: no such file or command/, %w[-- missing] => /missing: command not found/,
+      %w[.] => /cannot be read: Is a directory/ }.each do |words, message|
+      result = mwrap("leaks", *words)
+
+      assert_equal [2, ""], [result.status.exitstatus, result.out]
+      assert_one_line message, result.err
+    end
   end
 
   private
