@@ -86,10 +86,12 @@ class WebRackTest < MwrapTest
 
   def test_looking_does_not_show
     own = observe_web(<<~RUBY)
-      #{ROUTES}.each { ask(_1) }
+      app = MwrapRack.new
+      Mwrap.reset # Loading the gem and mounting the application do allocate.
+      #{ROUTES}.each { ask(_1, app) }
       report(Mwrap.each.select { |name, *| name.match?(%r{/lib/mwrap/}) }.sum { |row| row[1] })
     RUBY
-    assert_operator own, :<, 2000 # Ruby's inline caches for the line that calls Mwrap.quiet
+    assert_operator own, :<, 1000 # Ruby's inline caches for the line that calls Mwrap.quiet
   end
 
   def test_without_tracking
