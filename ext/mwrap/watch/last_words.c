@@ -47,7 +47,9 @@ static bool is_application(uint32_t site)
         if (strncmp(path, mw_library_folder(i), strlen(mw_library_folder(i))) == 0)
             return false;
     }
-    return path[0] && !strchr("<(", path[0]) && !strstr(path, "/gems/") && !strstr(path, "/bin/");
+    /* In a checkout, mwrap's own middleware is in no gem's folder. */
+    return path[0] && !strchr("<(", path[0]) && !strstr(path, "/gems/") && !strstr(path, "/bin/") &&
+           !strstr(path, "/lib/mwrap/");
 }
 
 static uint32_t application_line(struct mw_detail detail)

@@ -27,6 +27,17 @@ class LastWordsTest < MwrapTest
     assert_includes 2..4, log.scan("memory alarm").size
   end
 
+  def test_the_middleware_of_a_checkout_is_not_the_application
+    log = killed(<<~RUBY, "--alarm", "80m").err
+      require "mwrap/rack"
+      eval("APP = ->(_) { Array.new(25_000) { 'r' * 4000 }.tap { wait_for_words } && [200] }", nil, "/gems/orm-1.0/app.rb")
+      Mwrap::Rack::Tag.new(APP).call({ "REQUEST_METHOD" => "GET", "PATH_INFO" => "/" })
+    RUBY
+
+    assert_match(%r{MB at app.rb:9, through /gems/orm-1.0/app.rb:1\n}, log)
+    refute_includes log, "lib/mwrap"
+  end
+
   def test_the_folder_alone_names_them
     killed(%(Mwrap.tag("Export") { grow(150e6); die }), *%w[--out out --every 5m])
     answer = JSON.parse(succeed(*LAUNCHER, *%w[spikes out --format json]).out)
