@@ -1,4 +1,4 @@
-/* The loops of the snapshot reader that run for every number. They accept any bytes. */
+/* The loops that run for every number of a snapshot or a profile. They accept any bytes. */
 #include "binding.h"
 
 enum { MORE = 0x80, BITS = 7, MOST_BYTES = 10, AT_ONCE = 256 };
@@ -51,8 +51,55 @@ static VALUE are_within(RB_UNUSED_VAR(VALUE self), VALUE table, VALUE first, VAL
     return Qtrue;
 }
 
+/*
+ * The depth of the deepest stack in a table of nodes, each a caller and a frame. Nil unless every
+ * caller comes before its callees.
+ */
+static VALUE deepest_stack(RB_UNUSED_VAR(VALUE self), VALUE nodes)
+{
+    Check_Type(nodes, T_ARRAY);
+
+    long count = RARRAY_LEN(nodes) / 2;
+    VALUE buffer;
+    uint32_t *depths = ALLOCV_N(uint32_t, buffer, count + 1);
+    uint32_t deepest = depths[0] = 0;
+    long node = 1;
+
+    for (; node < count; node++) {
+        VALUE caller = RARRAY_AREF(nodes, 2 * node);
+
+        if (!FIXNUM_P(caller) || FIX2LONG(caller) < 0 || FIX2LONG(caller) >= node)
+            break;
+        depths[node] = depths[FIX2LONG(caller)] + 1;
+        deepest = depths[node] > deepest ? depths[node] : deepest;
+    }
+    ALLOCV_END(buffer);
+    return node < count ? Qnil : UINT2NUM(deepest);
+}
+
+/* Appends a varint of Protocol Buffers: the low 64 bits of the number's two's complement. */
+static VALUE append_varint(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE integer)
+{
+    char bytes[MOST_BYTES];
+    long length = 0;
+    uint64_t number;
+
+    Check_Type(to, T_STRING);
+    if (FIXNUM_P(integer))
+        number = (uint64_t)FIX2LONG(integer);
+    else
+        rb_integer_pack(integer, &number, 1, sizeof(number), 0,
+                        INTEGER_PACK_NATIVE_BYTE_ORDER | INTEGER_PACK_2COMP);
+    for (; number >= MORE; number >>= BITS)
+        bytes[length++] = (char)(number | MORE);
+    bytes[length++] = (char)number;
+    return rb_str_cat(to, bytes, length);
+}
+
 void mh_define_number_tables(VALUE native)
 {
     rb_define_singleton_method(native, "unpack_numbers", unpack_numbers, 2);
     rb_define_singleton_method(native, "within?", are_within, 5);
+    rb_define_singleton_method(native, "deepest_stack", deepest_stack, 1);
+    rb_define_singleton_method(native, "append_varint", append_varint, 2);
 }

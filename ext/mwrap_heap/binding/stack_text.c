@@ -1,10 +1,8 @@
-/* The inner loop of Mwrap::Formats::StackText. A large report runs it for ten million frames. */
-#include <ruby/encoding.h>
+/* The C of Mwrap::Formats::StackText and Batches. A large report has ten million frames. */
+#include <ruby/io.h>
 #include <string.h>
 
 #include "binding.h"
-
-enum { AT_ONCE = 16 };
 
 /* A String that Ruby made with pack("L*"). */
 struct numbers {
@@ -55,24 +53,17 @@ static inline struct step step_at(const struct tree *tree, size_t node)
     return (struct step){tree->texts + start, end - start, caller};
 }
 
-/* Walks the stacks side by side, so that their cache misses overlap. */
-static void measure(const struct tree *tree, const size_t *innermost, size_t *lengths)
+static size_t measure(const struct tree *tree, size_t node)
 {
-    size_t nodes[AT_ONCE];
+    size_t length = 0;
 
-    memcpy(nodes, innermost, sizeof(nodes));
-    for (bool any = true; any;) {
-        any = false;
-        for (int i = 0; i < AT_ONCE; i++) {
-            if (!nodes[i])
-                continue;
+    while (node) {
+        struct step step = step_at(tree, node);
 
-            struct step step = step_at(tree, nodes[i]);
-            lengths[i] += step.length;
-            nodes[i] = step.caller;
-            any = true;
-        }
+        length += step.length;
+        node = step.caller;
     }
+    return length;
 }
 
 static void copy(const struct tree *tree, size_t node, char *to, size_t length, bool from_end)
@@ -86,41 +77,50 @@ static void copy(const struct tree *tree, size_t node, char *to, size_t length, 
     }
 }
 
-/*
- * Returns a String for each of the packed nodes. Each frame's text ends with the separator, so the
- * last one is cut off. The arguments are on Ruby's stack, so a GC does not move their bytes.
- */
-static VALUE join_stacks(RB_UNUSED_VAR(VALUE self), VALUE packed_nodes, VALUE callers, VALUE frames,
-                         VALUE starts, VALUE texts, VALUE separator_length, VALUE outermost_first)
+static struct tree tree_of(VALUE callers, VALUE frames, VALUE starts, VALUE texts)
+{
+    Check_Type(texts, T_STRING);
+    return (struct tree){numbers_of(callers), numbers_of(frames), numbers_of(starts),
+                         RSTRING_PTR(texts), (size_t)RSTRING_LEN(texts)};
+}
+
+/* Each frame's text ends with the separator, so the last one is cut off. Returns `to`. */
+static VALUE append_stack(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE innermost, VALUE callers,
+                          VALUE frames, VALUE starts, VALUE texts, VALUE separator_length,
+                          VALUE outermost_first)
 {
     size_t cut = NUM2ULONG(separator_length);
-    struct numbers wanted = numbers_of(packed_nodes);
-    VALUE results = rb_ary_new();
+    size_t node = NUM2UINT(innermost);
+    struct tree tree = tree_of(callers, frames, starts, texts);
+    size_t length = measure(&tree, node);
 
-    Check_Type(texts, T_STRING);
+    Check_Type(to, T_STRING);
+    rb_str_modify(to);
 
-    const struct tree tree = {numbers_of(callers), numbers_of(frames), numbers_of(starts),
-                              RSTRING_PTR(texts), (size_t)RSTRING_LEN(texts)};
-    for (size_t first = 0; first < wanted.count; first += AT_ONCE) {
-        size_t count = wanted.count - first < AT_ONCE ? wanted.count - first : AT_ONCE;
-        size_t nodes[AT_ONCE] = {0};
-        size_t lengths[AT_ONCE] = {0};
+    size_t used = (size_t)RSTRING_LEN(to);
+    if (rb_str_capacity(to) - used < length)
+        rb_str_modify_expand(to, (long)length);
+    tree = tree_of(callers, frames, starts, texts); /* `to` has moved, and could be one of these. */
+    copy(&tree, node, RSTRING_PTR(to) + used, length, RTEST(outermost_first));
+    rb_str_set_len(to, (long)(used + (length > cut ? length - cut : 0)));
+    return to;
+}
 
-        for (size_t i = 0; i < count; i++)
-            nodes[i] = number_at(wanted, first + i);
-        measure(&tree, nodes, lengths);
-        for (size_t i = 0; i < count; i++) {
-            VALUE text = rb_enc_str_new(NULL, (long)lengths[i], rb_enc_get(texts));
-
-            copy(&tree, nodes[i], RSTRING_PTR(text), lengths[i], RTEST(outermost_first));
-            rb_str_set_len(text, lengths[i] > cut ? (long)(lengths[i] - cut) : 0);
-            rb_ary_push(results, text);
-        }
-    }
-    return results;
+/* Writes and empties the text. From Ruby 3.4, IO#write may keep a String's bytes until a GC. */
+static VALUE drain(RB_UNUSED_VAR(VALUE self), VALUE text, VALUE io)
+{
+    Check_Type(text, T_STRING);
+    if (!RB_TYPE_P(io, T_FILE))
+        rb_io_write(io, text);
+    else if (rb_io_bufwrite(io, RSTRING_PTR(text), (size_t)RSTRING_LEN(text)) < 0)
+        rb_sys_fail(NULL);
+    rb_str_modify(text);
+    rb_str_set_len(text, 0);
+    return Qnil;
 }
 
 void mh_define_stack_text(VALUE native)
 {
-    rb_define_singleton_method(native, "join_stacks", join_stacks, 7);
+    rb_define_singleton_method(native, "append_stack", append_stack, 8);
+    rb_define_singleton_method(native, "drain", drain, 2);
 }

@@ -44,8 +44,7 @@ module Mwrap
       def run(sources)
         raise Failure, "nothing to diagnose. Try `#{name} PID` or `#{name} DIR`." if sources.empty?
 
-        # It halves the time that the snapshots of a large application take.
-        RubyVM::YJIT.enable if defined?(RubyVM::YJIT.enable)
+        enable_jit
         diagnosis = with_progress { diagnose(sources).tap(&:findings) }
         print_result(diagnosis) { view(diagnosis) }
         diagnosis.findings.any? ? 1 : 0

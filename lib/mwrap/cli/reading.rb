@@ -24,6 +24,9 @@ module Mwrap
         end
       end
 
+      # YJIT halves the time that the snapshots of a large application take.
+      def enable_jit = (RubyVM::YJIT.enable if defined?(RubyVM::YJIT.enable))
+
       def with_progress
         yield
       ensure

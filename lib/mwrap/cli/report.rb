@@ -29,8 +29,6 @@ module Mwrap
       STACK_FORMATS = %w[folded pprof].freeze
       # Formats whose readers would not see notes, which are therefore printed to standard error.
       BARE_FORMATS = %w[csv folded pprof].freeze
-      # Formats that are built whole in memory, and so make little garbage.
-      WHOLE_FORMATS = %w[pprof html].freeze
 
       def initialize
         super
@@ -106,7 +104,7 @@ module Mwrap
 
       # Most of what is made from one or two snapshots stays live, so collecting would only take time.
       def tune_ruby(report)
-        RubyVM::YJIT.enable if defined?(RubyVM::YJIT.enable)
+        enable_jit
         GC.disable if !report.history? && report.counted.size <= 2
       end
 
@@ -126,7 +124,7 @@ module Mwrap
       def show(report)
         report.notes.each { |note| Terminal.say(note) if BARE_FORMATS.include?(@format) }
         output = formatter(report)
-        GC.enable unless WHOLE_FORMATS.include?(@format)
+        GC.enable if @format == "text" # Only a row of text makes much garbage.
         writing { |io| output.write(io) }
         0
       end

@@ -212,17 +212,9 @@ module Mwrap
         end
       end
 
-      # The loop runs once for each node, and `while` is three times as fast as a block.
       def check_tree
-        depths = Array.new(@nodes.size / 2, 0)
-        node = 1
-        while node < depths.size
-          outer = @nodes[node * 2]
-          Sections.damaged("a stack calls itself") if outer >= node
-          depths[node] = depths[outer] + 1
-          node += 1
-        end
-        raise Invalid, "a stack is over the limit of #{MAX_DEPTH} frames." if (depths.max || 0) > MAX_DEPTH
+        depth = Native.deepest_stack(@nodes) || Sections.damaged("a stack calls itself")
+        raise Invalid, "a stack is over the limit of #{MAX_DEPTH} frames." if depth > MAX_DEPTH
       end
     end
   end

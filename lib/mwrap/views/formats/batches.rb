@@ -1,21 +1,21 @@
 # frozen_string_literal: true
 
+require_relative "../../support/extension"
+
 module Mwrap
   module Formats
-    # Writes rows of text in batches. With deep stacks they add up to a gigabyte, which must not wait for the GC.
+    # Writes rows of text through one String. With deep stacks they add up to a gigabyte, and the GC may be off.
     module Batches
-      ROWS = 16
+      BYTES = 64 << 10
 
-      # Yields each row, and its stack from each StackText. The block returns the Strings to write, and those that are
-      # not frozen are emptied afterwards.
-      def self.write(io, rows, *stacks, &texts_of)
-        io.sync = true # Otherwise Ruby 3.4 takes over each String's bytes, and `clear` frees nothing.
-        rows.each_slice(ROWS) do |batch|
-          keys = batch.map(&:key)
-          texts = batch.zip(*stacks.map { |stack| stack.of(keys) }).flat_map(&texts_of)
-          io.write(*texts)
-          texts.each { |text| text.clear unless text.frozen? }
+      # Yields a String and each row. The block appends the row's text.
+      def self.write(io, rows)
+        text = String.new(capacity: 2 * BYTES, encoding: Encoding::UTF_8)
+        rows.each do |row|
+          yield text, row
+          Native.drain(text, io) if text.bytesize >= BYTES
         end
+        Native.drain(text, io)
       end
     end
   end

@@ -21,17 +21,20 @@ module Mwrap
                *Report::Row::MORE_FIGURES].join(",") << "\n"
         rows = @report.rows
         locations = StackText.new(@report.tree, Report::Row::ARROW) { Terminal.escape(_1.label).gsub('"', '""') }
-        Batches.write(io, rows, locations) do |row, location|
-          cell(location) << format(FIGURES, *row.figures, row.bytes_per_hour, row.trend, *row.more_figures)
+        suspects = @report.by == :stack ? NEED_QUOTES.select { locations.include?(_1) } : NEED_QUOTES
+        Batches.write(io, rows) do |text, row|
+          append_cell(text, locations.of(row.key), suspects)
+          text << format(FIGURES, *row.figures, row.bytes_per_hour, row.trend, *row.more_figures)
         end
       end
 
       private
 
       # A spreadsheet evaluates a cell that starts like a formula, even if quoted. An apostrophe prevents that.
-      def cell(text)
-        texts = text.match?(/\A[[:space:]]*[=+\-@]/) ? ["'", text] : [text]
-        NEED_QUOTES.any? { |character| text.include?(character) } ? ['"', *texts, '"'] : texts
+      def append_cell(text, cell, suspects)
+        quote = suspects.any? { |character| cell.include?(character) } ? '"' : ""
+        text << quote << (cell.match?(/\A[[:space:]]*[=+\-@]/) ? "'" : "") << cell << quote
+        cell.clear
       end
     end
   end

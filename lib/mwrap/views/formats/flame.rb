@@ -13,12 +13,13 @@ module Mwrap
       CALLERS_LEFT_OUT = -2
 
       def initialize(report)
-        rows = report.stack_rows.reject { |row| row.memory_bytes.zero? }
+        rows = report.stack_rows
         @tree = report.tree
-        # The nodes that hold memory themselves, and the row of each.
-        @holders = rows.map { |row| Integer(row.key) } - [0]
-        @rows = Array.new(@tree.size)
-        rows.each { |row| @rows[Integer(row.key)] = row }
+        # The nodes that hold memory themselves. By node, their own bytes, and their rows if those are not all blocks.
+        @holders = []
+        @bytes = Array.new(@tree.size, 0)
+        @mixed = {}
+        rows.each { |row| hold(Integer(row.key), row) }
         @weights = weigh
         @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
       end
@@ -35,10 +36,19 @@ module Mwrap
 
       private
 
+      def hold(node, row)
+        bytes = row.memory_bytes
+        return if bytes.zero? || node.zero?
+
+        @holders << node
+        @bytes[node] = bytes
+        @mixed[node] = row if bytes != row.live_bytes
+      end
+
       # Each node's bytes of either sign, with those of all its callees.
       def weigh
         weights = Array.new(@tree.size, 0)
-        @holders.each { |node| weights[node] = @rows[node].memory_bytes.abs }
+        @holders.each { |node| weights[node] = @bytes[node].abs }
         (@tree.size - 1).downto(1) { |node| weights[@tree.caller_of(node)] += weights[node] }
         weights
       end
@@ -55,15 +65,15 @@ module Mwrap
           index = @indexes[@tree.caller_of(node)]
           index = (nodes << [index, name_index(frame(node).label), 0]).size - 1 if kept?(node)
           @indexes << index
-          add(nodes[index], @rows[node]) if @rows[node]
+          add(nodes[index], node) unless @bytes[node].zero?
         end
         nodes
       end
 
       # A node is its caller, its name and its own bytes. If those are not all blocks, its objects and mappings follow.
-      def add(node, row)
-        node[2] += row.memory_bytes
-        return if row.memory_bytes == row.live_bytes
+      def add(node, holder)
+        node[2] += @bytes[holder]
+        row = @mixed[holder] or return
 
         node[3, 2] = [node[3].to_i + row.object_bytes, node[4].to_i + row.mapped_bytes]
       end
@@ -72,12 +82,12 @@ module Mwrap
       def lines
         entries = {} #: Hash[Integer, Array[Integer]]
         holders_by_line.each_with_index do |holders, rank|
-          label = line_label(holders)
+          label = nil #: String?
           holders.each do |holder|
             node = line_node(holder)
             outer = caller_index(node)
-            name = name_index(kept?(node) || rank < MAX_MERGED_LINES ? label : OTHER_LINES)
-            add(entries[(outer << 30) | name] ||= [outer, name, 0], @rows[holder])
+            name = name_index(kept?(node) || rank < MAX_MERGED_LINES ? label ||= line_label(holders) : OTHER_LINES)
+            add(entries[(outer << 30) | name] ||= [outer, name, 0], holder)
           end
         end
         entries.values
@@ -90,7 +100,7 @@ module Mwrap
         numbers = {} #: Hash[String?, Integer]
         keys = @tree.frames.map { |frame| numbers[line_key(frame)] ||= numbers.size }
         lines = @holders.group_by { |holder| keys[@tree.frame_of(line_node(holder))] }
-        lines.values.sort_by { |holders| -holders.sum { |holder| @rows[holder].memory_bytes.abs } }
+        lines.values.sort_by { |holders| -holders.sum { |holder| @bytes[holder].abs } }
       end
 
       # As in `--by line`: the innermost Ruby frame, not the C functions that it called. With none, the innermost frame.

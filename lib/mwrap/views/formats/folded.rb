@@ -15,9 +15,9 @@ module Mwrap
       def write(io)
         rows = @report.rows
         stacks = StackText.new(@report.tree, ";", outermost_first: true) { |frame| name(frame) }
-        Batches.write(io, rows, stacks) do |row, stack|
+        Batches.write(io, rows) do |text, row|
           figure = @report.figure(row)
-          figure.zero? ? [] : [stack, " #{figure}\n"]
+          stacks.append(text, row.key) << " #{figure}\n" unless figure.zero?
         end
       end
 

@@ -38,7 +38,7 @@ module Mwrap
 
       def table_of(rows)
         locations = StackText.new(@report.tree, Report::Row::ARROW) { |frame| @short_labels[frame.label] }
-        rows.zip(locations.of(rows.map(&:key))).map { |row, location| { location: location, **row.fields } }
+        rows.map { |row| { location: locations.of(row.key), **row.fields } }
       end
 
       def shortened(row) = row.merge(location: @labels.shorten_all(row.fetch(:location)))
@@ -81,8 +81,12 @@ module Mwrap
       def processes
         @report.snapshots.map do |snapshot|
           { pid: snapshot.pid, title: snapshot.title, time: snapshot.facts.number("time"), rss: snapshot.rss,
-            **Tally.total(snapshot.contents, min_age: @report.min_age).held, ended: @report.ended.include?(snapshot) }
+            **total(snapshot).held, ended: @report.ended.include?(snapshot) }
         end
+      end
+
+      def total(snapshot)
+        @report.min_age.zero? ? snapshot.total : Tally.total(snapshot.contents, min_age: @report.min_age)
       end
 
       # Keeps the rows that the page lists apart, however small, and then those with the largest figure of either sign.

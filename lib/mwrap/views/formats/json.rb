@@ -8,6 +8,10 @@ module Mwrap
   module Formats
     # The report as one JSON object, streamed with one row on each line.
     class Json
+      FIGURES = %w[memory_bytes live_bytes live_blocks object_bytes objects mapped_bytes nonresident_bytes total_bytes
+                   allocations frees peak_bytes temporary].freeze
+      FIELDS = %(#{FIGURES.map { |name| %("#{name}":%d,) }.join}"bytes_per_hour":null,"trend":null).freeze
+
       # Also escapes DEL and the C1 controls, which JSON allows but a terminal may act on.
       def self.generate(value)
         text = JSON.generate(value)
@@ -18,14 +22,13 @@ module Mwrap
 
       def initialize(report)
         @report = report
+        @has_trends = report.history?
       end
 
       def write(io)
         rows = @report.rows
         io << generate(heading).delete_suffix("}") << ',"rows":['
-        Batches.write(io, rows, *(@report.by == :stack ? [locations, stacks] : [locations])) do |row, location, stack|
-          [row.equal?(rows.first) ? "\n" : ",\n", *texts(row, location, stack)]
-        end
+        write_rows(io, rows)
         io << "\n]}\n"
       end
 
@@ -44,12 +47,24 @@ module Mwrap
           **snapshot.total.held, gc: snapshot.gc, ended: @report.ended.include?(snapshot) }
       end
 
-      def locations = StackText.new(@report.tree, Report::Row::ARROW) { |frame| inside(generate(frame.label)) }
-      def stacks = StackText.new(@report.tree, ",") { |frame| generate(frame.label) }
+      def locations = @locations ||= StackText.new(@report.tree, Report::Row::ARROW) { inside(generate(_1.label)) }
 
-      def texts(row, location, stack)
-        texts = ['{"location":"', location, '",', inside(generate(row.fields))]
-        stack ? texts.push(',"stack":[', stack, "]}") : texts << "}"
+      def write_rows(io, rows)
+        stacks = StackText.new(@report.tree, ",") { |frame| generate(frame.label) } if @report.by == :stack
+        Batches.write(io, rows) do |text, row|
+          text << (row.equal?(rows.first) ? %(\n{"location":") : %(,\n{"location":"))
+          locations.append(text, row.key) << '",' << fields(row)
+          stacks ? stacks.append(text << ',"stack":[', row.key) << "]}" : text << "}"
+        end
+      end
+
+      # Row#fields. Making a Hash for each row takes longer, so that is left to the rows that may have a trend.
+      def fields(row)
+        return inside(generate(row.fields)) if @has_trends
+
+        format(FIELDS, row.memory_bytes, row.live_bytes, row.live_blocks, row.object_bytes, row.objects,
+               row.mapped_bytes, row.nonresident_bytes, row.total_bytes, row.allocations, row.frees, row.peak_bytes,
+               row.temporary)
       end
 
       # Without the quotes or braces around it.

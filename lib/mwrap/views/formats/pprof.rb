@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "zlib"
+require_relative "../../support/extension"
 require_relative "../../support/terminal"
 require_relative "stack_text"
 
@@ -10,7 +11,6 @@ module Mwrap
     class Pprof
       SAMPLE_TYPES = { "alloc_objects" => "count", "alloc_space" => "bytes",
                        "inuse_objects" => "count", "inuse_space" => "bytes" }.freeze
-      SAMPLES_AT_ONCE = 64
       LABELS = %w[tag class kind].freeze
       PLAIN_BLOCKS = [nil, nil, :malloc].freeze
       DEFAULT_TYPES = { total: "alloc_space", allocations: "alloc_objects" }.freeze
@@ -60,19 +60,26 @@ module Mwrap
       def add_samples
         sums = @report.labelled_sums
         stacks = StackText.new(@report.tree, "".b) { |frame| location(frame) }
-        sums.each_slice(SAMPLES_AT_ONCE) do |batch|
-          texts = stacks.of(batch.map { |key, _| Array(key).fetch(0) })
-          batch.each_with_index { |(key, sum), at| add_sample(texts.fetch(at), Array(key).drop(1), sum) }
+        sums.each do |key, sum|
+          next add_sample(stacks, key, PLAIN_BLOCKS, sum) unless key.is_a?(Array)
+
+          add_sample(stacks, key.fetch(0), key.drop(1), sum)
         end
       end
 
-      def add_sample(stack, labels, sum)
+      def add_sample(stacks, key, labels, sum)
         values = [sum.allocations, sum.total_bytes, sum.live_blocks + sum.objects, sum.memory_bytes]
-        add(:sample, Protobuf.packed(2, values, Protobuf.bytes(1, stack)) << encoded(labels)) unless values.all?(0)
+        return if values.all?(0)
+
+        stack = stacks.of(key)
+        sample = Protobuf.packed(2, values, Protobuf.bytes(1, stack)) << encoded(labels)
+        add(:sample, sample)
+        stack.clear # The GC may be off.
+        sample.clear
       end
 
       def encoded(labels)
-        @labels[labels] ||= LABELS.zip(labels.empty? ? PLAIN_BLOCKS : labels).filter_map do |key, value|
+        @labels[labels] ||= LABELS.zip(labels).filter_map do |key, value|
           Protobuf.record(3, { 1 => string(key), 2 => string(value.to_s) }) if value
         end.join
       end
@@ -102,15 +109,7 @@ module Mwrap
 
     # The subset of Protocol Buffers that pprof needs. Each method appends to the binary String `to`, and returns it.
     module Protobuf
-      def self.varint(number, to = "".b)
-        number &= 0xFFFF_FFFF_FFFF_FFFF if number.negative? || number.bit_length > 64
-        while number > 0x7F
-          to << ((number & 0x7F) | 0x80)
-          number >>= 7
-        end
-        to << number
-      end
-
+      def self.varint(number, to = "".b) = Native.append_varint(to, number)
       def self.number(field, value, to = "".b) = varint(value, varint(field << 3, to))
       def self.bytes(field, value, to = "".b) = varint(value.bytesize, varint((field << 3) | 2, to)) << value
       def self.packed(field, values, to) = bytes(field, "".b.tap { |all| values.each { varint(_1, all) } }, to)

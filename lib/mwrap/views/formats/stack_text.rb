@@ -14,16 +14,22 @@ module Mwrap
         @text_of = text_of
         @callers = tree.callers.pack("L*")
         @frames = tree.node_frames.pack("L*")
-        @texts = String.new(encoding: separator.encoding)
+        @blank = String.new(encoding: separator.encoding)
+        @texts = @blank.dup
         @starts = [0, *tree.frames.map { |frame| (@texts << yield(frame) << separator).bytesize }].pack("L*")
       end
 
-      # Returns a new String for each of these rows' keys. A row that is not of a stack has its key as its only frame.
-      def of(keys)
-        return keys.map { |key| @text_of.call(Frame.new(key.to_s)).dup } if keys.first.is_a?(String)
+      # Appends the text of a row's key to `text`. A row that is not of a stack has its key as its only frame.
+      def append(text, key)
+        return text << @text_of.call(Frame.new(key)) if key.is_a?(String)
 
-        Native.join_stacks(keys.pack("L*"), @callers, @frames, @starts, @texts, @separator.bytesize, @outermost_first)
+        Native.append_stack(text, key, @callers, @frames, @starts, @texts, @separator.bytesize, @outermost_first)
       end
+
+      def of(key) = append(@blank.dup, key)
+
+      # Whether any frame of the tree has this character.
+      def include?(character) = @texts.include?(character)
     end
   end
 end

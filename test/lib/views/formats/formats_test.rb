@@ -60,7 +60,7 @@ class FormatsTest < ReportTest
   def test_many_stacks_are_written_as_their_rows_have_them
     random = Random.new(1)
     save do |builder|
-      frames = Array.new(5) { |line| builder.line("深#{"x" * line}.rb", line) }
+      frames = Array.new(5) { |line| builder.line("深#{"x" * line * 300}.rb", line) }
       1.upto(100) { |bytes| builder.site(frames.first, bytes, ruby: frames.sample(random.rand(1..5), random: random)) }
     end
     rows = Mwrap::Snapshot.load("#{folder}/a.mwrap").rows(by: :stack)
@@ -70,6 +70,13 @@ class FormatsTest < ReportTest
     assert_equal(rows.map(&:location), report(*%w[a.mwrap --by stack --format csv]).out.scan(/^(深.*?),/).flatten)
     assert_equal(rows.map { |row| "#{row.stack.reverse.join(";")} #{row.memory_bytes}\n" }.join,
                  report(*%w[a.mwrap --format folded]).out)
+  end
+
+  def test_a_row_of_json_has_the_fields_of_to_h_in_their_order
+    path = "#{ROOT}/test/fixtures/snapshots/version-1-objects.mwrap"
+
+    assert_equal(Mwrap::Snapshot.load(path).rows.map { |row| row.to_h.transform_keys(&:name).to_a },
+                 rows_of(path).map(&:to_a))
   end
 
   def test_names_stay_text
