@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-enum { FIRST_BUCKETS = 64, MAX_BUCKETS = 8192, NODES_PER_BUCKET = 2 };
+enum { FIRST_BUCKETS = 16, MAX_BUCKETS = 8192, NODES_PER_BUCKET = 2 };
 
 /*
  * What a reserve must have beyond the buckets that a call adds, and how much is mapped at a time.

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "ledger/state.h"
 
-enum { DETAIL_CACHE_SIZE = 32768 };
+enum { DETAIL_CACHE_SIZE = 32768, BLOCK_CACHE_SIZE = 4096 };
 
 static bool site_matches(const struct mw_intern_node *node, const void *argument)
 {
@@ -27,6 +27,8 @@ static const struct mw_intern_kind detail_kind = {64, detail_matches};
 static struct mw_intern_set places;
 static struct mw_intern_set details;
 static _Atomic(const struct mw_site *) detail_cache[DETAIL_CACHE_SIZE];
+/* Each word has a key above its site, so that a hit follows no pointer. */
+static _Atomic uint64_t block_cache[BLOCK_CACHE_SIZE];
 static struct mw_lock sites_lock;
 struct mw_site *mw_site_pages[MW_MAX_SITES / MW_PAGE_SITES + 1];
 _Atomic uint32_t mw_end_of_sites = MW_FIRST_SITE;
@@ -153,7 +155,8 @@ uint32_t mw_site_for_detail(struct mw_detail detail)
                                  mw_hash_word(detail.place, (uint64_t)detail.tag << 54 |
                                                                 (uint64_t)detail.kind << 37 |
                                                                 (uint64_t)detail.thread << 20));
-    _Atomic(const struct mw_site *) *cached = &detail_cache[hash % DETAIL_CACHE_SIZE];
+    _Atomic(const struct mw_site *) *cached =
+        &detail_cache[mw_cache_slot(hash, MW_LOAD(details.count), DETAIL_CACHE_SIZE)];
     const struct mw_site *site = MW_ACQUIRE(*cached);
 
     if (MW_UNLIKELY(!site || !detail_matches(&site->node, &detail))) {
@@ -161,6 +164,22 @@ uint32_t mw_site_for_detail(struct mw_detail detail)
         MW_PUBLISH(*cached, site);
     }
     return site ? site->number : MW_SITE_NONE;
+}
+
+uint32_t mw_site_for_block(uint32_t place, uint32_t ruby, uint32_t tag)
+{
+    if (!ruby && !tag)
+        return place;
+
+    uint64_t key = ((uint64_t)tag << 32 | (ruby ? 2 * ruby + 1 : 2 * place)) << MW_SITE_BITS;
+    _Atomic uint64_t *cached = &block_cache[mw_hash_word(0, key) % BLOCK_CACHE_SIZE];
+    uint64_t site = MW_ACQUIRE(*cached) ^ key;
+
+    if (MW_UNLIKELY(site >> MW_SITE_BITS || site == MW_SITE_NONE)) {
+        site = mw_site_for_detail((struct mw_detail){place, ruby, .tag = tag});
+        MW_PUBLISH(*cached, key | site);
+    }
+    return (uint32_t)site;
 }
 
 uint32_t mw_place_of(uint32_t site)

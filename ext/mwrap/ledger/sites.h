@@ -68,6 +68,10 @@ uint32_t mw_site_for_line(const char *path, size_t length, int line);
 
 /* MW_SITE_NONE past the limit or without memory. */
 uint32_t mw_site_for_detail(struct mw_detail detail);
+
+/* The same for a block, but faster. `ruby` must be 0, or a stack whose innermost line is `place`.
+ */
+uint32_t mw_site_for_block(uint32_t place, uint32_t ruby, uint32_t tag);
 uint32_t mw_place_of(uint32_t site);
 uint32_t mw_kind_of(uint32_t site);
 

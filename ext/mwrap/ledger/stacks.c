@@ -65,8 +65,8 @@ static MW_NOINLINE const struct mw_pair *find_or_add(struct mw_pairs *pairs, uin
 MW_INLINE uint32_t intern(struct mw_pairs *pairs, uint32_t first, uint32_t second, uint32_t most)
 {
     uint64_t both = (uint64_t)first << 32 | second;
-    _Atomic(const struct mw_pair *) *cached =
-        &pairs->cache[mw_hash_word(0, both) % MW_PAIR_CACHE_SIZE];
+    _Atomic(const struct mw_pair *) *cached = &pairs->cache[mw_cache_slot(
+        mw_hash_word(0, both), MW_LOAD(pairs->count), MW_PAIR_CACHE_SIZE)];
     const struct mw_pair *pair = MW_ACQUIRE(*cached);
 
     if (MW_UNLIKELY(!pair || pair->both != both)) {

@@ -63,7 +63,7 @@ static void probe_stack_down_to(size_t needed)
     mw_suspend_hooks();
 }
 
-static struct mw_position ask_with_full_access(const struct mw_context *context, unsigned lines)
+MW_INLINE struct mw_position ask_with_full_access(const struct mw_context *context, unsigned lines)
 {
     struct mw_position position = {0};
 
@@ -91,7 +91,7 @@ static struct mw_position ask_with_limited_access(const struct mw_context *conte
     return site != MW_SITE_NONE ? (struct mw_position){site, 0} : mw_noted_position;
 }
 
-static struct answer ask_ruby(unsigned lines)
+MW_INLINE struct answer ask_ruby_inline(unsigned lines)
 {
     const struct mw_context *context = mw_vm_context();
     enum mw_vm_access access = mw_vm_begin_access(context);
@@ -106,6 +106,11 @@ static struct answer ask_ruby(unsigned lines)
         answer.position = ask_with_limited_access(context);
     mw_vm_end_access(context);
     return answer;
+}
+
+static MW_NOINLINE struct answer ask_ruby(unsigned lines)
+{
+    return ask_ruby_inline(lines);
 }
 
 struct mw_position mw_locate_before_release(bool may_be_sampled)
@@ -124,12 +129,12 @@ static uint32_t thread_name(void)
     return mw_name_number(&mw_labels, name, strlen(name));
 }
 
-static struct mw_detail detail_for(const struct answer *answer, const void *caller, uint32_t kind)
+static struct mw_detail detail_for(struct answer answer, const void *caller, uint32_t kind)
 {
-    uint32_t line = answer->position.site;
+    uint32_t line = answer.position.site;
 
     return (struct mw_detail){line != MW_SITE_NONE ? line : mw_native_site(caller),
-                              answer->position.node, .tag = answer->scope.tag, .kind = kind};
+                              answer.position.node, .tag = answer.scope.tag, .kind = kind};
 }
 
 /* With no room for the detail, a block falls back to its place, and other memory to its kind. */
@@ -147,15 +152,15 @@ static uint32_t intern_detail(struct mw_detail detail, bool is_whole)
                : mw_site_for_detail((struct mw_detail){detail.place, .kind = detail.kind});
 }
 
-static uint32_t site_for(const struct answer *answer, const void *caller, uint32_t kind)
+static uint32_t site_for(struct answer answer, const void *caller, uint32_t kind)
 {
     struct mw_detail detail = detail_for(answer, caller, kind);
-    bool is_whole = detail.ruby || !mw_depths.ruby || answer->position.site == MW_SITE_NONE;
+    bool is_whole = detail.ruby || !mw_depths.ruby || answer.position.site == MW_SITE_NONE;
 
     if (kind == MW_BLOCKS && !mw_depths.ruby)
         detail.ruby = 0;
     if (mw_depths.native && mw_vm_is_running()) {
-        if (answer->is_ruby_thread)
+        if (answer.is_ruby_thread)
             probe_stack_down_to(STACK_FOR_UNWINDER);
         else
             detail.thread = thread_name();
@@ -163,6 +168,18 @@ static uint32_t site_for(const struct answer *answer, const void *caller, uint32
         is_whole &= detail.native != 0;
     }
     return intern_detail(detail, is_whole);
+}
+
+/* The common case of site_for: a block with a line, and perhaps a Ruby stack and a tag. */
+MW_INLINE uint32_t site_for_block(struct answer answer, const void *caller)
+{
+    struct mw_position position = answer.position;
+    uint32_t site = MW_SITE_NONE;
+
+    if (MW_LIKELY(position.site != MW_SITE_NONE && !mw_depths.native &&
+                  !position.node == !MW_LOAD(mw_depths.ruby)))
+        site = mw_site_for_block(position.site, position.node, answer.scope.tag);
+    return MW_LIKELY(site != MW_SITE_NONE) ? site : site_for(answer, caller, MW_BLOCKS);
 }
 
 MW_INLINE struct answer ask_if_ruby(const void *caller)
@@ -173,7 +190,7 @@ MW_INLINE struct answer ask_if_ruby(const void *caller)
 
     if (MW_UNLIKELY(phase == MW_VM_STARTING))
         mw_vm_boot_when_ready();
-    return phase == MW_VM_PORTABLE || mw_vm_context() ? ask_ruby(mw_depths.ruby)
+    return phase == MW_VM_PORTABLE || mw_vm_context() ? ask_ruby_inline(mw_depths.ruby)
                                                       : (struct answer){0};
 }
 
@@ -186,7 +203,7 @@ MW_NOINLINE struct mw_origin mw_locate_slowly(const void *caller)
     if (MW_UNLIKELY(MW_LOAD(mw_focus_ends_at)) && mw_focus_wants_stack(answer.position.site) &&
         mw_depths.ruby != MW_MAX_STACK && !mw_depths.native)
         return (struct mw_origin){mw_locate_with_stack(caller), mw_vm_generation()};
-    return (struct mw_origin){site_for(&answer, caller, MW_BLOCKS), mw_vm_generation()};
+    return (struct mw_origin){site_for_block(answer, caller), mw_vm_generation()};
 }
 
 bool mw_is_ruby_itself(uint32_t site)
@@ -205,7 +222,7 @@ uint32_t mw_locate_with_stack(const void *caller)
 {
     struct answer answer = ask_ruby(MW_MAX_STACK);
 
-    return intern_detail(detail_for(&answer, caller, MW_BLOCKS), true);
+    return intern_detail(detail_for(answer, caller, MW_BLOCKS), true);
 }
 
 uint32_t mw_locate_mapping(const void *caller, mw_stamp *stamp)
@@ -227,7 +244,7 @@ uint32_t mw_locate_mapping(const void *caller, mw_stamp *stamp)
         answer.scope.tag = waiter.tag;
         *stamp = waiter.stamp;
     }
-    return answer.scope.quiet ? MW_SITE_NONE : site_for(&answer, caller, MW_MAPPINGS);
+    return answer.scope.quiet ? MW_SITE_NONE : site_for(answer, caller, MW_MAPPINGS);
 }
 
 struct mw_origin mw_locate_object(uintptr_t object, const void *caller)
@@ -239,7 +256,7 @@ struct mw_origin mw_locate_object(uintptr_t object, const void *caller)
     if (answer.scope.quiet)
         return (struct mw_origin){MW_SITE_NONE, 0};
 
-    struct mw_detail detail = detail_for(&answer, caller, MW_OBJECTS + mw_slot_class(object));
+    struct mw_detail detail = detail_for(answer, caller, MW_OBJECTS + mw_slot_class(object));
     uint32_t site = intern_detail(detail, detail.ruby || answer.position.site == MW_SITE_NONE);
 
     mw_objects_lost += site == MW_SITE_NONE;

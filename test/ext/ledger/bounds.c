@@ -53,12 +53,25 @@ static void check_limits(void)
     CHECK_EQUAL(77, mw_tally_site(MW_SITE_DROPPED).total);
 }
 
+/* More keys than the cache has room for, so that they collide. */
+static void check_sites_of_blocks(void)
+{
+    for (uint32_t i = 0; i < 40000; i++) {
+        uint32_t ruby = i % 3 ? i / 2 % 5000 : 0;
+        struct mw_detail detail = {site_at(1 + (int)(ruby ?: i) % 50), ruby, .tag = i / 7 % 3};
+
+        CHECK_EQUAL(ruby || detail.tag ? mw_site_for_detail(detail) : detail.place,
+                    mw_site_for_block(detail.place, ruby, detail.tag));
+    }
+}
+
 int main(void)
 {
     start_ledger();
     check_spike(16);
     check_spike(48);
     check_spike(160);
+    check_sites_of_blocks();
     check_limits();
     return puts("ok") < 0;
 }
