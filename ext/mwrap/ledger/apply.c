@@ -76,12 +76,14 @@ static struct mw_block release(struct mw_shard *shard, struct mw_region *region,
 
     if (mw_record_size(record) == MW_SIZE_BIG)
         region->big_size = 0;
-    if (record & MW_RECORD_WATCHED) {
+    if (record & MW_RECORD_SAMPLE) {
         mw_load_release_block(address);
-        if (!mw_runs_release_block(address) && mw_on_watched_free)
-            mw_on_watched_free(address, block.size);
-        mw_region_unwatch(region);
+        mw_runs_release_block(address);
     }
+    if (record & MW_RECORD_CODE && mw_on_watched_free)
+        mw_on_watched_free(address, block.size);
+    if (record & MW_RECORD_WATCHED)
+        mw_region_unwatch(region);
     note_records(shard, -1);
     mw_filter_change(address, -1);
     return block;
@@ -166,10 +168,9 @@ MW_INLINE void apply_queued_free(struct mw_shard *shard, uintptr_t address, uint
         return;
     }
 
-    /* No check for a watched block is needed, because its free is never queued. */
     struct mw_counters *counters = mw_shard_counters(shard, mw_record_site(record));
     if (MW_LIKELY(counters && mw_record_size(record) != MW_SIZE_BIG &&
-                  mw_record_site(record) != MW_SITE_NONE)) {
+                  mw_record_site(record) != MW_SITE_NONE && !(record & MW_RECORD_WATCHED))) {
         add_free(shard, counters, weight_of_queued(record), mw_record_age(record, generation));
         note_records(shard, -1);
     } else {

@@ -11,9 +11,7 @@ struct mw_block {
     size_t size;
 };
 
-/*
- * Called with the address and size of a watched block as it is freed. It must not use the ledger.
- */
+/* Called as a block with MW_WATCH_CODE is freed. It must not use the ledger. */
 MW_SHARED void (*mw_on_watched_free)(uintptr_t address, size_t size);
 
 void mw_apply_queue(struct mw_shard *shard);

@@ -14,13 +14,15 @@ enum { MW_BUCKET_SLOTS = 6 };
  *
  *   16 bits  size, or MW_SIZE_BIG: the region has the size
  *   20 bits  site
- *    1 bit   watched
- *   27 bits  generation, modulo 2^27
+ *    2 bits  why its free is watched, if it is
+ *   26 bits  generation, modulo 2^26
  */
 typedef uint64_t mw_record;
 
-enum { MW_SIZE_BIG = 0xffff, MW_SITE_BITS = 20, MW_GENERATION_MASK = (1 << 27) - 1 };
-#define MW_RECORD_WATCHED ((mw_record)1 << 36)
+enum { MW_SIZE_BIG = 0xffff, MW_SITE_BITS = 20, MW_GENERATION_MASK = (1 << 26) - 1 };
+#define MW_RECORD_SAMPLE ((mw_record)1 << 36) /* of a run or a load */
+#define MW_RECORD_CODE ((mw_record)1 << 37)
+#define MW_RECORD_WATCHED (MW_RECORD_SAMPLE | MW_RECORD_CODE)
 
 /*
  * A record with no site needs no generation. This one marks a placeholder: a record that exists
@@ -32,7 +34,7 @@ enum { MW_PLACEHOLDER_GENERATION = 1 };
 MW_INLINE mw_record mw_record_pack(size_t size, uint32_t site, uint32_t generation)
 {
     MW_ASSERT(site < 1 << MW_SITE_BITS);
-    return MW_MIN(size, MW_SIZE_BIG) | (mw_record)site << 16 | (mw_record)generation << 37;
+    return MW_MIN(size, MW_SIZE_BIG) | (mw_record)site << 16 | (mw_record)generation << 38;
 }
 
 MW_INLINE size_t mw_record_size(mw_record record)
@@ -47,7 +49,7 @@ MW_INLINE uint32_t mw_record_site(mw_record record)
 
 MW_INLINE uint32_t mw_record_generation(mw_record record)
 {
-    return (uint32_t)(record >> 37);
+    return (uint32_t)(record >> 38);
 }
 
 MW_INLINE uint32_t mw_record_age(mw_record record, uint32_t generation_now)

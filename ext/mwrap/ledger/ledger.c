@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "ledger/peak.h"
-#include "ledger/runs.h"
 #include "ledger/sampling.h"
 #include "ledger/trim.h"
 
@@ -115,7 +114,7 @@ void mw_ledger_forget_blocks(void)
     }
 }
 
-bool mw_ledger_watch(uintptr_t address, size_t size)
+bool mw_ledger_watch(uintptr_t address, size_t size, enum mw_watcher why)
 {
     struct mw_region *region = mw_index_open(address);
     if (!region)
@@ -132,9 +131,8 @@ bool mw_ledger_watch(uintptr_t address, size_t size)
     bool watched =
         slot.bucket && mw_region_block_size(region, slot.bucket->records[slot.index]) >= size;
     if (watched)
-        mw_region_watch(region, slot);
+        mw_region_watch(region, slot, why);
     mw_unlock(&shard->lock);
-    mw_runs_share_watch(address);
     return watched;
 }
 

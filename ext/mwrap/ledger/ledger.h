@@ -25,10 +25,10 @@ struct mw_origin {
 bool mw_ledger_init(void);
 
 /*
- * Has mw_on_watched_free called when the block at this address is freed, whether or not it is
- * tracked. Returns false if that cannot be guaranteed.
+ * Has the watcher told when the block at this address is freed, whether or not it is tracked.
+ * Returns false if that cannot be guaranteed.
  */
-bool mw_ledger_watch(uintptr_t address, size_t size);
+bool mw_ledger_watch(uintptr_t address, size_t size, enum mw_watcher why);
 
 /* Records a block at no site, for scans and for the breakdown of RSS. */
 void mw_ledger_add_untracked(uintptr_t address, size_t size);

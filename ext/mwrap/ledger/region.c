@@ -52,14 +52,15 @@ uint16_t mw_region_big_key(const struct mw_region *region)
     return 0;
 }
 
-void mw_region_watch(struct mw_region *region, struct mw_slot slot)
+void mw_region_watch(struct mw_region *region, struct mw_slot slot, enum mw_watcher why)
 {
     mw_record *record = &slot.bucket->records[slot.index];
 
     region->watched += !(*record & MW_RECORD_WATCHED);
-    region->watch_filter |= mw_watch_bit(slot.bucket->keys[slot.index]);
+    if (why != MW_WATCH_LOAD)
+        region->watch_filter |= mw_watch_bit(slot.bucket->keys[slot.index]);
     MW_IN_ORDER();
-    *record |= MW_RECORD_WATCHED;
+    *record |= why == MW_WATCH_CODE ? MW_RECORD_CODE : MW_RECORD_SAMPLE;
 }
 
 void mw_region_unwatch(struct mw_region *region)
@@ -82,15 +83,51 @@ MW_INLINE void put(struct mw_table table, uint16_t key, mw_record record)
     mw_bucket_fill(bucket, mw_first_slot(free_slots), key, record);
 }
 
+/*
+ * While a new table is filled, the top bits of each `overflowed` count the bucket's records. A
+ * search of the keys would have to wait for the key that was just stored.
+ */
+enum { FILLED_SHIFT = 29 };
+
+MW_INLINE void append(struct mw_table table, uint16_t key, mw_record record)
+{
+    struct mw_bucket *bucket = mw_home_bucket(table, key);
+    unsigned slot;
+
+    while ((slot = bucket->overflowed >> FILLED_SHIFT) == MW_BUCKET_SLOTS) {
+        bucket->overflowed++;
+        bucket = next_bucket(table, bucket);
+    }
+    bucket->overflowed += 1U << FILLED_SHIFT;
+    bucket->keys[slot] = key;
+    bucket->records[slot] = record;
+}
+
+/* The slots in use are listed first, since a branch on each slot cannot be predicted. */
 static void copy_records(struct mw_table from, struct mw_table to)
 {
-    for (unsigned i = 0; i < from.size; i++) {
-        const struct mw_bucket *bucket = &from.buckets[i];
-        for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
-            if (bucket->keys[slot])
-                put(to, bucket->keys[slot], bucket->records[slot]);
+    enum { BATCH = 16, STRIDE = 8 };
+
+    for (unsigned first = 0; first < from.size; first += BATCH) {
+        const struct mw_bucket *batch = &from.buckets[first];
+        uint8_t used[BATCH * MW_BUCKET_SLOTS] = {0};
+        unsigned count = 0;
+
+        for (unsigned i = 0; i < MW_MIN(BATCH, from.size - first); i++) {
+#pragma GCC unroll 6
+            for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
+                used[count] = (uint8_t)(i * STRIDE + slot);
+                count += batch[i].keys[slot] != 0;
+            }
+        }
+        for (unsigned i = 0; i < count; i++) {
+            const struct mw_bucket *bucket = &batch[used[i] / STRIDE];
+
+            append(to, bucket->keys[used[i] % STRIDE], bucket->records[used[i] % STRIDE]);
         }
     }
+    for (unsigned i = 0; i < to.size; i++)
+        to.buckets[i].overflowed &= (1U << FILLED_SHIFT) - 1;
 }
 
 static bool resize(struct mw_region *region, unsigned size)

@@ -18,12 +18,15 @@ struct mw_region {
     _Atomic uint64_t table;
     /* The size of the one block of MW_SIZE_BIG bytes or more that can start in a region. */
     size_t big_size;
-    uint64_t watch_filter; /* has the mw_watch_bit of each watched record, and maybe others */
+    uint64_t watch_filter; /* has the mw_watch_bit of each record whose free cannot wait */
     uint16_t watched;
     uint16_t count; /* never too low; a fork can leave it too high */
     uint16_t capacity;
     _Atomic uint8_t shard;
 };
+
+/* Loads are told of a free when the queue is applied. The others must be told at once. */
+enum mw_watcher { MW_WATCH_CODE, MW_WATCH_RUN, MW_WATCH_LOAD };
 
 struct mw_table {
     struct mw_bucket *buckets;
@@ -106,7 +109,7 @@ struct mw_slot mw_region_find(const struct mw_region *region, uint16_t key);
 /* The key of the record whose size is `big_size`, or 0. */
 uint16_t mw_region_big_key(const struct mw_region *region);
 
-void mw_region_watch(struct mw_region *region, struct mw_slot slot);
+void mw_region_watch(struct mw_region *region, struct mw_slot slot, enum mw_watcher why);
 
 /* Call when a watched record has been removed. */
 void mw_region_unwatch(struct mw_region *region);

@@ -14,9 +14,6 @@
 
 enum { LANE_BITS = 12, BYTES_BETWEEN_SAMPLES = 64 * 1024 };
 
-/* In the number of a sampled block's entry, above its stamp and its site. */
-#define SHARED_WATCH (1ULL << 63)
-
 _Atomic uint64_t mw_runs_left_out;
 _Atomic uint16_t mw_lane_uses[MW_MAX_LANES + 1];
 
@@ -200,7 +197,7 @@ uint64_t mw_run_count_block(unsigned number, uint64_t bytes)
 
 void mw_run_add_block(unsigned lane, uintptr_t address, size_t size, uint32_t site, uint64_t bytes)
 {
-    if (!mw_ledger_watch(address, size))
+    if (!mw_ledger_watch(address, size, MW_WATCH_RUN))
         return;
     lock_runs();
 
@@ -211,31 +208,16 @@ void mw_run_add_block(unsigned lane, uintptr_t address, size_t size, uint32_t si
     mw_unlock(&lock);
 }
 
-bool mw_runs_release_block(uintptr_t address)
-{
-    if (!MW_LOAD(mw_run_state.epoch))
-        return false;
-    lock_runs();
-
-    struct mw_map_entry entry = mw_map_take(&mw_run_state.blocks, address);
-
-    if (entry.address)
-        charge((mw_stamp)entry.number, (entry.number & ~SHARED_WATCH) >> 32, -(int64_t)entry.size,
-               0);
-    mw_unlock(&lock);
-    return entry.address && !(entry.number & SHARED_WATCH);
-}
-
-void mw_runs_share_watch(uintptr_t address)
+void mw_runs_release_block(uintptr_t address)
 {
     if (!MW_LOAD(mw_run_state.epoch))
         return;
     lock_runs();
 
-    struct mw_map_entry *entry = mw_map_find(mw_run_state.blocks, address);
+    struct mw_map_entry entry = mw_map_take(&mw_run_state.blocks, address);
 
-    if (entry)
-        entry->number |= SHARED_WATCH;
+    if (entry.address)
+        charge((mw_stamp)entry.number, entry.number >> 32, -(int64_t)entry.size, 0);
     mw_unlock(&lock);
 }
 

@@ -73,9 +73,7 @@ uint32_t mw_run_add_object(unsigned lane, uint32_t site, size_t size, double wei
 
 /* The rest are for any thread. */
 
-/* Returns false if the watch on this block is not the runs' alone. */
-bool mw_runs_release_block(uintptr_t address);
-void mw_runs_share_watch(uintptr_t address);
+void mw_runs_release_block(uintptr_t address);
 
 /* At the end of marking: call the first for each object that is young or dead, and then the second.
  */

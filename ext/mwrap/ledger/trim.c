@@ -5,7 +5,7 @@
 #include "ledger/pool.h"
 
 /* Tables are left alone while they take less than this, so that churn does not rebuild them. */
-enum { BYTES_PER_RECORD = 17, SLACK_BYTES = 1024 * 1024 };
+enum { BYTES_PER_RECORD = 17, SLACK_BYTES = 4 << 20 };
 
 /* The most work that one call does, which bounds the program's pause. */
 enum { MOST_VISITS = 512, MOST_MOVED_RECORDS = 8 * MW_FREES_PER_TRIM };

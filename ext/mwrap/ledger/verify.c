@@ -32,7 +32,7 @@ static const char *recount_record(struct recount *recount, const struct mw_regio
     if (mw_record_size(record) == MW_SIZE_BIG &&
         (region->big_size < MW_SIZE_BIG || mw_region_big_key(region) != key))
         return "a region lacks the size of a big block";
-    if (record & MW_RECORD_WATCHED && !mw_region_may_watch(region, key))
+    if (record & MW_RECORD_CODE && !mw_region_may_watch(region, key))
         return "a watched record is not in its region's filter";
     recount->by_site[mw_record_site(record)].bytes += weight.bytes;
     recount->by_site[mw_record_site(record)].blocks += weight.blocks;

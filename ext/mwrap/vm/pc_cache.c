@@ -66,7 +66,7 @@ void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, u
                  struct mw_code_block block)
 {
     MW_ASSERT(number != 0 && number <= MW_SKIP_FRAME);
-    if (!mw_ledger_watch((uintptr_t)block.start, block.size))
+    if (!mw_ledger_watch((uintptr_t)block.start, block.size, MW_WATCH_CODE))
         return;
 
     struct mw_pc_entry *entry = choose_way(mw_pc_set(cache, pc));

@@ -50,8 +50,8 @@ void mc_answer(int descriptor, uint64_t size, uint64_t time, enum mc_question qu
     } else {
         mc_import_sites();
         mc_import_mappings();
-        unsettled_threads = mc_import_blocks();
         mc_import_samples();
+        unsettled_threads = mc_import_blocks();
         mc_import_runs();
     }
     if (question >= MC_SCAN)

@@ -20,10 +20,9 @@ void mc_import_process(void);
 void mc_import_sites(void);
 void mc_import_mappings(void);
 void mc_import_samples(void);
-void mc_import_runs(void);
-
 /* Returns how many threads were in the middle of recording a block. */
 unsigned mc_import_blocks(void);
+void mc_import_runs(void);
 
 /* For those. Each fails with a message. `part` is what the ledger has there. */
 void mc_check(bool is_sound, const char *part);

@@ -3,6 +3,7 @@
 #include "../file/output.h"
 #include "import.h"
 #include "ledger/apply.h"
+#include "ledger/loads.h"
 #include "ledger/pool.h"
 
 enum { SIZE_BITS = 40 };
@@ -101,10 +102,12 @@ static void apply_queue(struct mw_shard *shard, const struct mw_shard *in_core)
         uintptr_t address = event.address & ~(uintptr_t)MW_EVENT_FREE;
         struct mw_block block;
 
-        if (!(event.address & MW_EVENT_FREE))
+        if (!(event.address & MW_EVENT_FREE)) {
             mw_apply_allocation(shard, address, checked_block(address, event.detail, 0));
-        else if (mw_index_find(address) && mw_take_record(shard, address, &block))
+        } else if (mw_index_find(address) && mw_take_record(shard, address, &block)) {
             mw_count_free(shard, block, (uint32_t)event.detail);
+            mw_load_release_block(address);
+        }
     }
     mw_peak_observe(shard);
 }

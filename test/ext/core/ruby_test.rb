@@ -77,6 +77,22 @@ class RubyCoreTest < CoreTest
     end
   end
 
+  def test_a_file_is_not_charged_for_blocks_whose_frees_were_still_queued
+    write("part.rb", "KEPT, FREED = Array.new(2) { Array.new(10) { 'x' * 50_000 } }")
+    core = ruby_core(<<~RUBY, "--objects", "off")
+      require "./part"
+      # The first turn fills Ruby's caches, so that the second allocates nothing.
+      [[[+"a"], 0], [FREED, Signal.list["XCPU"]]].each do |texts, signal|
+        Mwrap.total_bytes_freed
+        texts.each(&:clear)
+        Process.kill(signal, $$)
+      end
+    RUBY
+    part = json("report", core, "--by", "require")["rows"].find { _1["location"].end_with?("part.rb") }
+
+    assert_in_delta 500_000, part["memory_bytes"], 40_000
+  end
+
   def test_memory_is_divided_as_the_process_would_have
     core = ruby_core(BUSY)
     before, after = ["before.mwrap", core].map { |source| heap_of(source) }

@@ -29,7 +29,7 @@ int main(void)
     for (uintptr_t i = 0; i < 500; i++)
         add(HEAP + i * 32, 24, site);
     add(HEAP + 32000, 100000, detail);
-    CHECK(mw_ledger_watch(HEAP, 24));
+    CHECK(mw_ledger_watch(HEAP, 24, MW_WATCH_CODE));
     check_ledger();
 
     struct mw_region *region = mw_index_find(HEAP);

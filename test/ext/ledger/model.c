@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "check.h"
+#include "ledger/loads.h"
 
 enum { SLOTS = 6000, SITES = 300, STEPS = 150000, STEPS_PER_CHECK = 15000, SEEDS = 4 };
 
@@ -11,6 +12,7 @@ static struct slot {
     size_t size;
     uint32_t site;
     uint32_t generation;
+    uint64_t load_bytes;
 } slots[SLOTS];
 
 static struct mw_tally expected[MW_FIRST_SITE + SITES];
@@ -68,6 +70,12 @@ static void allocate(unsigned slot, uint64_t *random)
     mw_ledger_add(address_of(slot), size, (struct mw_origin){site, generation});
 }
 
+static void sample_for_load(unsigned slot, uint64_t *random)
+{
+    slots[slot].load_bytes = 1 + next_random(random) % 5000;
+    mw_load_add_block(address_of(slot), slots[slot].size, 1, slots[slot].load_bytes);
+}
+
 static void release(unsigned slot)
 {
     last_watched_free = 0;
@@ -82,6 +90,8 @@ static void reallocate(unsigned slot, uint64_t *random)
     struct mw_pending_realloc pending;
     bool succeeds = next_random(random) % 2;
 
+    /* A realloc that fails may end a sample or leave it. */
+    succeeds |= slots[slot].load_bytes > 0;
     mw_ledger_begin_realloc(&pending, address_of(slot), size_for(0, random), generation);
     mw_ledger_end_realloc(&pending, address_of(slot), succeeds, generation);
     slots[slot].watched = false;
@@ -98,7 +108,7 @@ static void step(uint64_t *random, unsigned percent_allocations)
         slot = next_random(random) % SLOTS;
     generation += next_random(random) % 300 == 0;
     if (choice == 99) {
-        slots[slot].watched = mw_ledger_watch(address_of(slot), 0);
+        slots[slot].watched = mw_ledger_watch(address_of(slot), 0, MW_WATCH_CODE);
         CHECK(slots[slot].watched);
     } else if (choice >= 94) {
         reallocate(slot, random);
@@ -112,6 +122,8 @@ static void step(uint64_t *random, unsigned percent_allocations)
         allocate(slot, random);
         if (choice == 0)
             mw_tally_totals();
+        if (next_random(random) % 20 == 0)
+            sample_for_load(slot, random);
     }
 }
 
@@ -136,11 +148,29 @@ static void compare_site(uint32_t site)
     CHECK_EQUAL(0, checksum);
 }
 
+static void subtract_load(uint32_t load, uint64_t bytes, void *rest)
+{
+    (void)load;
+    *(uint64_t *)rest -= bytes;
+}
+
+static void compare_loads(void)
+{
+    uint64_t rest = 0;
+
+    for (unsigned i = 0; i < SLOTS; i++)
+        rest += slots[i].load_bytes;
+    CHECK(rest > 0);
+    mw_loads_each_block(subtract_load, &rest);
+    CHECK_EQUAL(0, rest);
+}
+
 static void compare(void)
 {
     for (uint32_t site = MW_SITE_DROPPED; site < mw_sites_end(); site++)
         compare_site(site);
     check_ledger();
+    compare_loads();
     CHECK_EQUAL(totals.allocated, mw_tally_totals().allocated);
     CHECK_EQUAL(totals.freed, mw_tally_totals().freed);
 }
