@@ -17,6 +17,8 @@ module Mwrap
 
       # Nil if Rails has nothing to say, so that the route must be guessed from the path.
       def tag_for(env)
+        return unless drawn?
+
         verb = Route.verb(env)
         path = ::ActionDispatch::Journey::Router::Utils.normalize_path(env["PATH_INFO"].to_s)
         patterns = candidates(verb, path)
@@ -33,6 +35,9 @@ module Mwrap
       end
 
       private
+
+      # Unless it loads eagerly, Rails 8 draws its routes during the first request. Others may come meanwhile.
+      def drawn? = !@route_set.disable_clear_and_finalize && entries.any?
 
       def candidates(verb, path)
         patterns = [] #: Array[String]

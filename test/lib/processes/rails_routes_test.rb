@@ -45,6 +45,18 @@ class RailsRoutesTest < MwrapTest
     RUBY
   end
 
+  def test_a_request_that_comes_before_the_routes_are_drawn_is_not_said_to_have_none
+    assert_equal({ "GET /products/:id" => 2 }, rails(<<~RUBY))
+      boot
+      Shop.routes.set.clear
+      ask("GET /products/1")
+      Shop.routes.disable_clear_and_finalize = true # as while Rails loads config/routes.rb
+      Shop.routes.draw { get "first" => "pages#show" }
+      ask("GET /products/2")
+      report(runs)
+    RUBY
+  end
+
   def test_a_leak_in_the_applications_first_middleware_has_its_endpoint
     assert_equal({ "GET /products/:id" => 3 }, rails(<<~RUBY))
       boot { |config| config.middleware.insert_before(0, Leaking) }
