@@ -129,7 +129,8 @@ module Mwrap
         return "belongs to another user. Ask as that user, or as root." if @errors.any?(Errno::EACCES)
         return "takes no more connections. It may be stopped." if @errors.any?(Errno::EAGAIN)
 
-        "is not listening. Start it with `mwrap COMMAND`, or use `mwrap attach #{@pid}`."
+        "is not listening. Start it with `mwrap COMMAND`, or with MWRAP=1 if its Gemfile requires mwrap/auto, " \
+          "or use `mwrap attach #{@pid}`."
       end
 
       # Sends the request. Returns the answer's first line, and as much of its body as came with it.

@@ -70,6 +70,6 @@ class ProcessCommandsTest < ProcessesTest
       %w[ps puma] => /"puma" is not a pid/, %w[report 99999999 --watch soon] => /takes a time/,
       %w[report . --gc] => /needs the pid/, %w[leaks --stack 9 99999999] => /cannot change a running/ }
       .each { |words, message| assert_refused(message, *words) }
-    with_server("sleep", "sleep", "600") { |pid| assert_refused(/is not listening/, "memory", pid) }
+    with_server("sleep", "sleep", "600") { |pid| assert_refused(/is not listening.*MWRAP=1/, "memory", pid) }
   end
 end
