@@ -4,6 +4,6 @@ target :lib do
   signature "sig"
   check "lib"
   library "digest", "etc", "fileutils", "json", "open3", "optparse", "zlib", "io-console", "monitor", "objspace",
-          "tmpdir", "socket", "tempfile"
+          "tmpdir", "socket", "tempfile", "did_you_mean"
   configure_code_diagnostics(Steep::Diagnostic::Ruby.strict)
 end

@@ -26,10 +26,21 @@ module Mwrap
 
     def self.dispatch(arguments)
       name = arguments.first.to_s
-      return command("run").call(arguments) unless SUBCOMMANDS.include?(name)
+      return launch(arguments) unless SUBCOMMANDS.include?(name)
       raise NotTrackingError if Platform::PROBLEM
 
       command(name).call(arguments.drop(1))
+    end
+
+    # A mistyped subcommand is taken for a program.
+    def self.launch(arguments)
+      command("run").call(arguments)
+    rescue Failure => e
+      raise unless e.status == Launcher::NOT_FOUND
+
+      require "did_you_mean/spell_checker"
+      meant = DidYouMean::SpellChecker.new(dictionary: SUBCOMMANDS).correct(Terminal.utf8(arguments.fetch(0))).first
+      raise meant ? Failure.new("#{e.message}. Did you mean `mwrap #{meant}`?", status: e.status) : e
     end
 
     # Ruby would flush at exit, but ignores errors then.
@@ -56,6 +67,6 @@ module Mwrap
       require_relative "cli/#{name}"
       const_get("#{name.capitalize}Command", false).new
     end
-    private_class_method :dispatch, :flush, :explain, :command
+    private_class_method :dispatch, :launch, :flush, :explain, :command
   end
 end

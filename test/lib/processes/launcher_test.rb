@@ -63,7 +63,9 @@ class LauncherTest < MwrapTest
 
   def test_a_command_that_cannot_run
     write("plain", "")
-    { "./plain" => [126, /cannot run .*Permission denied/], "no\e[2J" => [127, /no\\x1B\[2J: command not found/] }
+    { "./plain" => [126, /cannot run .*Permission denied/], "no\e[2J" => [127, /no\\x1B\[2J: command not found/],
+      "dignose" => [127, /dignose: command not found. Did you mean `mwrap diagnose`/],
+      "puma\xFF" => [127, /command not found$/] }
       .each do |command, (status, message)|
         result = mwrap(command)
 
