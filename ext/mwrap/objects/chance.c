@@ -145,17 +145,17 @@ void mw_chance_saw_block(size_t size)
 
 /*
  * The longer the heap has grown, the smaller a share of that growth is needed to measure it. What
- * is being loaded is split among many files, so it is not thinned.
+ * is being loaded is split among many files, so it is not thinned, and does not count.
  */
 static double thin(double chance, size_t segment)
 {
+    if (MW_LOAD(mw_loading_patience) > 0)
+        return chance;
     if (chance > 1.0 / MOST_THINNING)
         state.grown_for =
             MW_MIN(state.grown_for + segment, (size_t)MOST_THINNING * WATCHED_IN_FULL);
     else
         state.grown_for -= MW_MIN(segment, state.grown_for);
-    if (MW_LOAD(mw_loading_patience) > 0)
-        return chance;
     return MW_MAX(state.least, MW_MIN(chance, WATCHED_IN_FULL / ((double)state.grown_for + 1)));
 }
 

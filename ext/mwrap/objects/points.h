@@ -30,5 +30,10 @@ MW_INLINE unsigned mw_points_in(struct mw_points *points, double length)
 /* How many objects one stands for that takes up `share` of the gap, or 0 if it is no sample. */
 MW_INLINE double mw_points_weight(struct mw_points *points, double share)
 {
-    return share >= 1 ? 1 : mw_points_in(points, share) / share;
+    if (share >= 1)
+        return 1;
+
+    unsigned count = mw_points_in(points, share);
+
+    return MW_UNLIKELY(count) ? count / share : 0;
 }
