@@ -95,9 +95,9 @@ module Mwrap
         measure_growth
         limit = limit_reached
         verdicts = Verdicts.new(readings.curves)
-        scan(verdicts) if limit || scan_due?(verdicts)
+        scan(verdicts) if scan_due?(verdicts, limit)
         @ending = limit || (:decided if decided?(verdicts))
-        @ending ? @verdicts = confirmed(verdicts) : @target = next_target
+        @ending ? @verdicts = confirmed(verdicts).tap(&:scan) : @target = next_target
         @previous.replace([count, rounds.seconds, @growth])
       end
 
@@ -120,10 +120,11 @@ module Mwrap
       def long_enough? = count >= Limits::ENOUGH_FOR_CLEAN || spent >= limits.time
 
       # Once a scan has found a leak that is reachable, the run must outlast caches, whatever another would find.
-      def scan_due?(verdicts)
-        return false if @reachable && verdicts.rising? && !outlasted_caches?
+      # So the next scan waits for the last reading.
+      def scan_due?(verdicts, limit)
+        return false if @reachable && verdicts.rising?
 
-        long_enough? || @growth >= EARLY_SCAN_GROWTH
+        !limit.nil? || long_enough? || @growth >= EARLY_SCAN_GROWTH
       end
 
       def scan(verdicts)
@@ -136,7 +137,7 @@ module Mwrap
         return verdicts unless verdicts.kept? && LiveMemory.waited_for_threads?(@threads)
 
         readings.record(count)
-        Verdicts.new(readings.curves).tap(&:scan)
+        Verdicts.new(readings.curves)
       end
 
       # Seconds used. Readings are slow in a large process, so they count for at most half of the time limit.

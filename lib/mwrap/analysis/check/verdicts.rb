@@ -20,6 +20,7 @@ module Mwrap
         @all = @curves.transform_values(&:shape).reject { |_, shape| shape == :settled }
         reclassify_cache_tables
         @shapes = @scan_problem = nil
+        @scanned = false
       end
 
       def curve(key) = @curves.fetch(key)
@@ -35,6 +36,9 @@ module Mwrap
 
       # Marks the keys whose blocks are unreachable. Two rises are enough for those, since a cache is reachable.
       def scan
+        return if @scanned
+
+        @scanned = true
         suspects = @all.keys.select { |key| !SiteKeys.class?(key) && curve(key).repeated? }
         mark_lost(suspects) if suspects.any?
       rescue ScanError => e
