@@ -44,4 +44,17 @@ class CheckHoldersTest < MwrapTest
     end
     assert_match(/^    held by Shop::PAGES → Hash\[\d+\]$/, text)
   end
+
+  def test_without_the_launcher_no_extension_is_said_to_hold_one_of_rubys_tables
+    holders = observe(<<~RUBY, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib", "-ropenssl"])
+      $kept = []
+      result = Mwrap.check(iterations: 20_000) do
+        $kept << Object.new
+        $kept.last.object_id
+      end
+      report result.leaks.flat_map { [_1, *_1.parts] }.filter_map { _1.held_by&.first }.uniq
+    RUBY
+
+    assert_equal ["$kept"], holders
+  end
 end
