@@ -4,8 +4,12 @@
 #include "ledger/index.h"
 #include "ledger/pool.h"
 
-/* Tables are left alone while they take less than this, so that churn does not rebuild them. */
-enum { BYTES_PER_RECORD = 17, SLACK_BYTES = 4 << 20 };
+/*
+ * Tables are left alone while they take less than this, so that churn does not rebuild them. With
+ * few records, as when a spike is over, a rebuild is cheap and the slack is smaller.
+ */
+enum { BYTES_PER_RECORD = 17, SLACK_BYTES = 4 << 20, SMALL_SLACK_BYTES = 1 << 20 };
+enum { FEW_RECORDS = 32768 };
 
 /* The most work that one call does, which bounds the program's pause. */
 enum { MOST_VISITS = 512, MOST_MOVED_RECORDS = 8 * MW_FREES_PER_TRIM };
@@ -23,7 +27,9 @@ static size_t bytes_worth_trying;
 
 static bool tables_are_oversized(size_t records)
 {
-    return mw_pool_bytes_resident() > BYTES_PER_RECORD * records + SLACK_BYTES;
+    size_t slack = records < FEW_RECORDS ? SMALL_SLACK_BYTES : SLACK_BYTES;
+
+    return mw_pool_bytes_resident() > BYTES_PER_RECORD * records + slack;
 }
 
 /* Returns how many records it moved. */

@@ -3,7 +3,7 @@
 
 #include "check.h"
 
-enum { BLOCKS = 1000000, ALLOWANCE = 6000000, BYTES_PER_BLOCK = 24 };
+enum { BLOCKS = 1000000, ALLOWANCE = 3000000, BYTES_PER_BLOCK = 24 };
 
 static void check_size(size_t live_blocks)
 {
