@@ -1,27 +1,22 @@
 # frozen_string_literal: true
 
-# What mwrap adds to a start: the least wall time of many runs.
+# What mwrap adds to a start: the least wall time of many runs, which take turns so that all meet the same noise.
 require_relative "support"
 
-def milliseconds(env, command, runs)
-  Array.new(runs) do
-    started = Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond)
-    system(env, *command, err: File::NULL, exception: true)
-    Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond) - started
-  end.min
+def milliseconds(env, command)
+  started = Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond)
+  system(env, *command, err: File::NULL, exception: true)
+  Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond) - started
 end
 
 ruby = [RbConfig.ruby, "-e0"]
-preload = Bench.preload
-pairs = {
-  "`true`, preloaded" => [%w[true], preload, %w[true], 200],
-  "`ruby -e0`, preloaded" => [ruby, preload, ruby, 20],
-  "`mwrap ruby -e0`" => [ruby, {}, [RbConfig.ruby, File.join(Bench::ROOT, "bin/mwrap"), *ruby], 20]
+starts = {
+  "`ruby -e0`" => [{}, ruby],
+  "preloaded" => [Bench.preload, ruby],
+  "preloaded, `sample:512k`" => [Bench.preload(["sample:512k"]), ruby],
+  "`mwrap ruby -e0`" => [{}, [RbConfig.ruby, File.join(Bench::ROOT, "bin/mwrap"), *ruby]]
 }
-rows = Bundler.with_unbundled_env do
-  pairs.map do |name, (bare, env, command, runs)|
-    before = milliseconds({}, bare, runs)
-    [name, format("%.1f", before), format("%.1f", milliseconds(env, command, runs) - before)]
-  end
-end
-Bench.table(["Start", "bare, ms", "added, ms"], rows)
+rounds = Bundler.with_unbundled_env { Array.new(60) { starts.values.map { |start| milliseconds(*start) } } }
+times = rounds.transpose.map(&:min)
+rows = starts.keys.zip(times).map { |name, time| [name, format("%.1f", time), format("%.2f", time / times.first)] }
+Bench.table(["Start", "ms", "Ratio"], rows)
