@@ -72,12 +72,15 @@ end
 INTERPRETER_TESTS = [
   "test/ext/{binding,control,copy,locate,objects,runs,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
   "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
-  "test/safety/{bounds,children,object_hook,platforms,profilers,ruby_stress}_test.rb", "test/docs/programs_test.rb",
-  "test/safety/unknown_ruby_test.rb",
+  "test/safety/{bounds,children,object_hook,profilers,ruby_stress}_test.rb",
   "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,auto_start,launcher}_test.rb",
-  "test/lib/analysis/check/{api,holders,mappings,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
-  "test/lib/analysis/memory/{compiled_code,parts}_test.rb", "test/lib/analysis/report/loads_test.rb",
-  "test/ext/core/ruby_test.rb", "test/ext/watch/*_test.rb", "test/lib/analysis/check/causes_test.rb"
+  "test/lib/analysis/check/{api,holders,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
+  "test/lib/analysis/memory/{compiled_code,parts}_test.rb", "test/lib/analysis/report/loads_test.rb"
+].freeze
+# These are slow and depend less on the Ruby, so 3.2 and 3.3 are left to the versions on either side.
+SLOW_INTERPRETER_TESTS = [
+  "test/safety/{platforms,unknown_ruby}_test.rb", "test/docs/programs_test.rb", "test/ext/core/ruby_test.rb",
+  "test/ext/watch/*_test.rb", "test/lib/analysis/check/{causes,mappings}_test.rb"
 ].freeze
 
 # TEST=PATTERN replaces the patterns. One that matches nothing is an error, which Rake would pass over.
@@ -91,9 +94,12 @@ def test_task(name, description, patterns)
 end
 
 test_task("test", "Run the tests", ["test/**/*_test.rb"])
-test_task("test:interpreter", "Run the tests that depend on Ruby's insides", INTERPRETER_TESTS)
+test_task("test:interpreter", "Run the tests that depend on Ruby's insides",
+          [*INTERPRETER_TESTS, *(SLOW_INTERPRETER_TESTS unless RUBY_VERSION.start_with?("3.2.", "3.3."))])
+# For the debug build. The ledger's C tests make builds of their own, so they are left out.
 test_task("test:safety", "Run the tests of the ledger and of the host's safety",
-          ["test/safety/*_test.rb", "test/ext/{ledger,lifecycle,objects,runs,scan}/*_test.rb"])
+          ["test/safety/*_test.rb", "test/ext/{lifecycle,objects,runs,scan}/*_test.rb",
+           "test/ext/ledger/sampling_test.rb"])
 
 desc "Run every script of the benchmark on this Ruby"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
