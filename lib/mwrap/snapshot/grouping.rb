@@ -139,6 +139,9 @@ module Mwrap
   class Paths
     # The folder of an installed gem, of its built extension, or of Bundler's checkout of one.
     GEM = %r{\A.*/(?:gems|extensions/[^/]+/[^/]+)/(?<folder>(?<name>[^/]+?)-(?:\d+\.[^/]*|\d+|\h{12}))/}m
+    # mwrap's own files, for a checkout or a Gemfile's `path:`. An application may live in /var/lib/mwrap.
+    OWN = %r{/lib/mwrap(?:_rack|/(?:active_job|auto|cli|minitest|rack|railtie|rspec|sidekiq|version)|
+                       /(?:analysis|cli|processes|snapshot|support|views)/[\w/]+)?\.rb(?::-?\d+)?\z}x
     # RubyGems' wrapper scripts are in every stack. As application code, they would be charged for everything else.
     WRAPPER = %r{(?:\A/usr(?:/local)?|/(?:ruby|gems|versions|rubies)/[^/]*\d\.\d[^/]*|/bundle)/bin/[^/]+\z}
     RUBYS_OWN_COMMAND = %r{/(?:ruby-?\d[^/]*/bin/[^/]+|bin/bundler?)\z}
@@ -149,9 +152,9 @@ module Mwrap
       @libraries = libraries.map { |folder| "#{folder.chomp("/")}/" }.sort_by { |folder| -folder.size }
     end
 
-    def gem_name(path) = path[GEM, "name"]
+    def gem_name(path) = path[GEM, "name"] || ("mwrap" if OWN.match?(path))
     def ruby?(path) = path.start_with?("<internal:", *@libraries)
-    def app?(path) = !ruby?(path) && [NO_FILE, GEM, WRAPPER, RUBYS_OWN_COMMAND].none? { |kind| kind.match?(path) }
+    def app?(path) = !ruby?(path) && [NO_FILE, GEM, OWN, WRAPPER, RUBYS_OWN_COMMAND].none? { _1.match?(path) }
 
     # Whether the path is a name that code was compiled under, such as "show.html.erb" or "inline template".
     def template?(path) = !RUBY_FILE.match?(path) && path.rpartition("/").last.match?(/[. ]/)

@@ -55,6 +55,16 @@ class SnapshotTest < ReportTest
     end
   end
 
+  def test_no_file_of_a_checkout_is_the_applications
+    paths = ["/var/lib/mwrap/app.rb", *Globs.expand("#{ROOT}/lib/**/*.rb")]
+    taken = snapshot do |builder|
+      frames = paths.map { |path| builder.line(path, 1) }
+      builder.site(frames.last, 1, ruby: frames)
+    end
+
+    assert_equal [{ "/var/lib/mwrap/app.rb:1" => 1 }, { "mwrap" => 1 }], [live(taken, by: :app), live(taken, by: :gem)]
+  end
+
   def test_a_difference_has_what_changed
     before, after = [{ 1 => 10, 2 => 5000, 3 => 7 }, { 4 => 30, 3 => 7, 1 => 3010 }].map do |lines|
       snapshot { |builder| lines.each { |line, bytes| builder.site(builder.line("a.rb", line), bytes) } }
