@@ -1,7 +1,6 @@
 #include "objects/chance.h"
 
 #include "base/base.h"
-#include "vm/loading.h"
 #include "vm/slots.h"
 
 /* These are counts of objects. */
@@ -12,13 +11,10 @@ enum {
     AFTER_NEW_PAGE = 4096,
     LEAST_DROP = 200000,
     MOST_FOR_ONE_TOSS = 200000, /* that a won segment should stand for */
-    WATCHED_IN_FULL = 100000,   /* of a growth that goes on */
 };
 
 /* The chance is 1 if one new object in this many raises the heap's high-water mark. */
 enum { GROWTH_FACTOR = 50 };
-/* A long growth is still watched for one segment in this many. */
-enum { MOST_THINNING = 16 };
 enum { LARGE_BLOCK = 256 * 1024, BYTES_FOR_AN_OBJECT = 8, OBJECTS_TO_REPAY_ONE = 64 };
 
 /* A high-water mark over two major GCs, because old garbage piles up from each one to the next. */
@@ -43,8 +39,7 @@ static struct {
     size_t tossed_at;
     size_t page_fills_at;
     size_t boost_ends_at;
-    size_t grown_for; /* the objects made while the heap grew, less those made while it did not */
-    size_t debt;      /* the objects that boosts have watched, less those that were repaid */
+    size_t debt; /* the objects that boosts have watched, less those that were repaid */
 } state;
 
 static size_t highest(struct high high)
@@ -143,23 +138,7 @@ void mw_chance_saw_block(size_t size)
         state.boost_ends_at = MW_MAX(state.boost_ends_at, mw_heap_count(MW_OBJECTS_MADE) + objects);
 }
 
-/*
- * The longer the heap has grown, the smaller a share of that growth is needed to measure it. What
- * is being loaded is split among many files, so it is not thinned, and does not count.
- */
-static double thin(double chance, size_t segment)
-{
-    if (MW_LOAD(mw_loading_patience) > 0)
-        return chance;
-    if (chance > 1.0 / MOST_THINNING)
-        state.grown_for =
-            MW_MIN(state.grown_for + segment, (size_t)MOST_THINNING * WATCHED_IN_FULL);
-    else
-        state.grown_for -= MW_MIN(segment, state.grown_for);
-    return MW_MAX(state.least, MW_MIN(chance, WATCHED_IN_FULL / ((double)state.grown_for + 1)));
-}
-
-struct mw_chance mw_chance_next(void)
+double mw_chance_next(void)
 {
     size_t made = mw_heap_count(MW_OBJECTS_MADE);
     size_t segment = made - state.tossed_at;
@@ -170,12 +149,11 @@ struct mw_chance mw_chance_next(void)
         state.debt -= MW_MIN(segment / OBJECTS_TO_REPAY_ONE, state.debt);
     state.tossed_at = made;
     rise_over(&state.longest, segment);
+    if (made < state.page_fills_at)
+        return 1;
 
     /* Once the sweep is over, a program that calls no malloc may go a long way without a toss. */
     double for_length = state.is_swept ? (double)highest(state.longest) / MOST_FOR_ONE_TOSS : 0;
-    double for_growth = made < MW_MAX(state.page_fills_at, state.boost_ends_at) ? 1 : state.usual;
-    double at_least = MW_MIN(for_length, 1);
 
-    return (struct mw_chance){MW_MAX(for_growth, at_least),
-                              MW_MAX(thin(for_growth, segment), at_least)};
+    return made < state.boost_ends_at ? 1 : MW_MAX(state.usual, MW_MIN(for_length, 1));
 }

@@ -8,11 +8,6 @@
 
 #include <stddef.h>
 
-struct mw_chance {
-    double wanted; /* sets how many samples there are */
-    double given;  /* lower in a long growth, when the same number come from fewer segments */
-};
-
 /* `least` is the chance while the heap is steady. */
 void mw_chance_start(double least);
 
@@ -24,4 +19,4 @@ void mw_chance_saw_page(void);
 void mw_chance_saw_block(size_t size);
 
 /* Call once for each toss. */
-struct mw_chance mw_chance_next(void);
+double mw_chance_next(void);

@@ -179,12 +179,11 @@ static void toss(void)
 {
     static uint8_t tosses;
     double size = records_all ? MW_ALL_OBJECTS : (double)mw_object_interval;
-    bool is_sure = hook_must_stay() || records_all || mw_focus_is_on();
-    struct mw_chance chance = is_sure ? (struct mw_chance){1, 1} : mw_chance_next();
+    double chance = hook_must_stay() || records_all || mw_focus_is_on() ? 1 : mw_chance_next();
 
-    next = (struct segment){1, gap_for(size, chance.wanted) * chance.given / chance.wanted, 0};
-    if (chance.given < 1) {
-        next.weight = mw_points_in(&wins, chance.given) / chance.given;
+    next = (struct segment){1, gap_for(size, chance), 0};
+    if (chance < 1) {
+        next.weight = mw_points_in(&wins, chance) / chance;
         next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
     }
     if (next_segment_differs())
