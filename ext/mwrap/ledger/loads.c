@@ -16,7 +16,10 @@ static unsigned newest_count;
 
 void mw_load_add_block(uintptr_t address, size_t size, uint32_t load, uint64_t bytes)
 {
-    if (!mw_ledger_watch(address, size, MW_WATCH_LOAD))
+    /* share_successor needs a table's free before further samples come. */
+    enum mw_watcher why = bytes >= LEAST_TABLE_BYTES ? MW_WATCH_SAMPLE : MW_WATCH_QUEUED_SAMPLE;
+
+    if (!mw_ledger_watch(address, size, why))
         return;
     mw_lock(&lock);
     mw_map_put(&mw_load_blocks, (struct mw_map_entry){address, load, bytes});

@@ -57,7 +57,7 @@ void mw_region_watch(struct mw_region *region, struct mw_slot slot, enum mw_watc
     mw_record *record = &slot.bucket->records[slot.index];
 
     region->watched += !(*record & MW_RECORD_WATCHED);
-    if (why != MW_WATCH_LOAD)
+    if (why != MW_WATCH_QUEUED_SAMPLE)
         region->watch_filter |= mw_watch_bit(slot.bucket->keys[slot.index]);
     MW_IN_ORDER();
     *record |= why == MW_WATCH_CODE ? MW_RECORD_CODE : MW_RECORD_SAMPLE;

@@ -18,15 +18,15 @@ struct mw_region {
     _Atomic uint64_t table;
     /* The size of the one block of MW_SIZE_BIG bytes or more that can start in a region. */
     size_t big_size;
-    uint64_t watch_filter; /* has the mw_watch_bit of each record whose free cannot wait */
+    uint64_t watch_filter; /* at least the mw_watch_bit of each free that cannot be queued */
     uint16_t watched;
     uint16_t count; /* never too low; a fork can leave it too high */
     uint16_t capacity;
     _Atomic uint8_t shard;
 };
 
-/* Loads are told of a free when the queue is applied. The others must be told at once. */
-enum mw_watcher { MW_WATCH_CODE, MW_WATCH_RUN, MW_WATCH_LOAD };
+/* The free of the last kind is seen when the queue is applied, and the others at once. */
+enum mw_watcher { MW_WATCH_CODE, MW_WATCH_SAMPLE, MW_WATCH_QUEUED_SAMPLE };
 
 struct mw_table {
     struct mw_bucket *buckets;

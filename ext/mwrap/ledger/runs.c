@@ -197,7 +197,7 @@ uint64_t mw_run_count_block(unsigned number, uint64_t bytes)
 
 void mw_run_add_block(unsigned lane, uintptr_t address, size_t size, uint32_t site, uint64_t bytes)
 {
-    if (!mw_ledger_watch(address, size, MW_WATCH_RUN))
+    if (!mw_ledger_watch(address, size, MW_WATCH_SAMPLE))
         return;
     lock_runs();
 

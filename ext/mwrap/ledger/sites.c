@@ -168,6 +168,8 @@ uint32_t mw_site_for_detail(struct mw_detail detail)
 
 uint32_t mw_site_for_block(uint32_t place, uint32_t ruby, uint32_t tag)
 {
+    _Static_assert(MW_MAX_TAGS < 1 << (32 - MW_SITE_BITS), "a tag fits in the key");
+
     if (!ruby && !tag)
         return place;
 

@@ -170,13 +170,16 @@ static uint32_t site_for(struct answer answer, const void *caller, uint32_t kind
     return intern_detail(detail, is_whole);
 }
 
-/* The common case of site_for: a block with a line, and perhaps a Ruby stack and a tag. */
+/*
+ * The common case of site_for: a block with a line, and perhaps a Ruby stack and a tag. The
+ * portable path finds the line apart from the stack, so there one stack may have several.
+ */
 MW_INLINE uint32_t site_for_block(struct answer answer, const void *caller)
 {
     struct mw_position position = answer.position;
     uint32_t site = MW_SITE_NONE;
 
-    if (MW_LIKELY(position.site != MW_SITE_NONE && !mw_depths.native &&
+    if (MW_LIKELY(mw_vm_context() && position.site != MW_SITE_NONE && !mw_depths.native &&
                   !position.node == !MW_LOAD(mw_depths.ruby)))
         site = mw_site_for_block(position.site, position.node, answer.scope.tag);
     return MW_LIKELY(site != MW_SITE_NONE) ? site : site_for(answer, caller, MW_BLOCKS);

@@ -78,7 +78,7 @@ class RubyCoreTest < CoreTest
   end
 
   def test_a_file_is_not_charged_for_blocks_whose_frees_were_still_queued
-    write("part.rb", "KEPT, FREED = Array.new(2) { Array.new(10) { 'x' * 50_000 } }")
+    write("part.rb", "KEPT, FREED = Array.new(2) { Array.new(25) { 'x' * 20_000 } }")
     core = ruby_core(<<~RUBY, "--objects", "off")
       require "./part"
       # The first turn fills Ruby's caches, so that the second allocates nothing.

@@ -47,6 +47,17 @@ class StacksTest < MwrapTest
     assert_equal(*lines)
   end
 
+  def test_one_stack_may_end_in_several_files
+    [{}, PORTABLE].each do |env|
+      snapshot = capture(<<~RUBY, "--stack", "8", env: env)
+        def render(file) = eval("'x' * 100_000", binding, file, 1)
+        $kept = %w[a.erb b.erb c.erb].flat_map { |file| Array.new(10) { render(file) } }
+      RUBY
+
+      assert_equal([10, 10, 10], %w[a b c].map { |name| snapshot.at("#{name}.erb:1").sum(&:live_bytes) / 100_000 })
+    end
+  end
+
   def test_the_old_calls_still_answer_by_line
     assert_equal [300, 300, 1, true], observe(<<~RUBY, env: { "MWRAP" => "stack:all,bt:8" })
       #{TWO_CALLERS}
