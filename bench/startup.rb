@@ -19,4 +19,4 @@ starts = {
 rounds = Bundler.with_unbundled_env { Array.new(60) { starts.values.map { |start| milliseconds(*start) } } }
 times = rounds.transpose.map(&:min)
 rows = starts.keys.zip(times).map { |name, time| [name, format("%.1f", time), format("%.2f", time / times.first)] }
-Bench.table(["Start", "ms", "Ratio"], rows)
+Bench.table(%w[Start ms Ratio], rows)
