@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../memory/memory"
+require_relative "../spikes/spikes"
 
 module Mwrap
   class Diagnosis
@@ -10,10 +11,6 @@ module Mwrap
       LEAST_SHARE = 0.1
       LEAST_OLD_BYTES = 1 << 20
       FIRST_MALLOC_LIMIT = 16 << 20
-      # A pile of old garbage has come from more than this many runs, or intervals of a watch.
-      LEAST_LAYERS = 8
-      # What came to less than one in this many bytes of the pile in the last interval did not build it.
-      MOST_LAYERS = 200
 
       def initialize(subject)
         @subject = subject
@@ -77,19 +74,15 @@ module Mwrap
       end
 
       # The garbage of each key that was in use during an earlier GC. Ruby starts its counts again at a GC, so it may
-      # well have known of this memory. Unless it piled up bit by bit, it is what a spike has left.
+      # well have known of this memory. If one run held most of it at once, it is what that spike has left.
       def needed_at_once(before, after)
         kept = lines(after).survivors(1 + after.gc.fetch(:count, 0) - before.gc.fetch(:count, 0))
         old = lines(before).survivors(1).to_h { |key, sum| [key, in_blocks(sum) - in_blocks(kept[key])] }
-        old.select { |key, bytes| bytes > LEAST_OLD_BYTES && !piled_up?(before, key, bytes) }
+        old.select { |key, bytes| bytes > LEAST_OLD_BYTES && of_one_run?(lines(before).line(key), bytes) }
       end
 
-      # Whether the key still makes garbage, in portions that are far smaller than these bytes.
-      def piled_up?(snapshot, key, bytes)
-        recent = @subject.collections.fetch(-1).then { freed(_1.fetch(0), _1.fetch(1)) }.fetch(key, 0)
-        tag = tag_of(snapshot, key)
-        portion = snapshot.runs.tags.find { |runs| runs.name == tag }&.peak_bytes || recent
-        recent * MOST_LAYERS >= bytes && portion * LEAST_LAYERS < bytes
+      def of_one_run?(line, bytes)
+        Spikes.new([@subject.snapshot]).tagged_rows.any? { |row| row.location == line && row.peak_bytes * 2 >= bytes }
       end
 
       def counted(snapshot)
