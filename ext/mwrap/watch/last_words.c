@@ -48,8 +48,9 @@ static bool is_application(uint32_t site)
             return false;
     }
     /* In a checkout, mwrap's own middleware is in no gem's folder. */
-    return path[0] && !strchr("<(", path[0]) && !strstr(path, "/gems/") && !strstr(path, "/bin/") &&
-           !strstr(path, "/lib/mwrap/");
+    if (strstr(path, "/lib/mwrap/") && !strstr(path, "/var/lib/mwrap/"))
+        return false;
+    return path[0] && !strchr("<(", path[0]) && !strstr(path, "/gems/") && !strstr(path, "/bin/");
 }
 
 static uint32_t application_line(struct mw_detail detail)
