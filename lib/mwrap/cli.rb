@@ -36,7 +36,7 @@ module Mwrap
     def self.launch(arguments)
       command("run").call(arguments)
     rescue Failure => e
-      raise unless e.status == Launcher::NOT_FOUND
+      raise if e.status != Launcher::NOT_FOUND || arguments.fetch(0).b.include?("/")
 
       require "did_you_mean/spell_checker"
       meant = DidYouMean::SpellChecker.new(dictionary: SUBCOMMANDS).correct(Terminal.utf8(arguments.fetch(0))).first

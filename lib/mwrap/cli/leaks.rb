@@ -52,7 +52,7 @@ module Mwrap
         return :core if CoreFile.core?(word) && !CoreFile.program?(word)
         return :pid if pid?(word)
 
-        File.exist?(word) && !program?(word) ? :core : :command
+        (File.file?(word) || File.directory?(word)) && !program?(word) ? :core : :command
       end
 
       def pid?(word) = word.b.match?(/\A\d+\z/)

@@ -136,7 +136,8 @@ module Mwrap
     INTERPRETER_SEGMENT = 3
 
     def self.find(program)
-      folders = ENV.fetch("PATH", "").b.split(":")
+      # Ruby's exec expands a tilde in PATH.
+      folders = ENV.fetch("PATH", "").b.split(":").map { _1.sub(%r{\A~(?=/|\z)}) { ENV.fetch("HOME", "").b } }
       paths = program.include?("/") ? [program] : folders.map { |folder| File.join(folder, program.b) }
       path = paths.find { |candidate| File.file?(candidate) && File.executable?(candidate) }
       path && new(path)

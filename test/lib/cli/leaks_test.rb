@@ -68,6 +68,13 @@ class LeaksCommandTest < MwrapTest
     assert_one_line(/the command ended with exit 7/, result.err)
   end
 
+  def test_a_program_is_found_through_a_tilde_in_the_path
+    File.chmod(0o755, write("bin/job", "#!/bin/sh\necho ran > ran\n"))
+    mwrap("leaks", "--", "job", env: { "HOME" => folder, "PATH" => "~/bin:/usr/bin:/bin" })
+
+    assert_equal "ran\n", File.read("#{folder}/ran")
+  end
+
   def test_a_wrong_name_gets_one_line
     { %w[core.12] => /core\.12: no such file or command/, %w[cores/core --peek] => /no such file/,
       %w[rubby -e0] => /rubby: no such file or command/, %w[-- missing] => /missing: command not found/,

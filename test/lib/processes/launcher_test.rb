@@ -65,7 +65,7 @@ class LauncherTest < MwrapTest
     write("plain", "")
     { "./plain" => [126, /cannot run .*Permission denied/], "no\e[2J" => [127, /no\\x1B\[2J: command not found/],
       "dignose" => [127, /dignose: command not found. Did you mean `mwrap diagnose`/],
-      "puma\xFF" => [127, /command not found$/] }
+      "puma\xFF" => [127, /command not found$/], "./server" => [127, /command not found$/] }
       .each do |command, (status, message)|
         result = mwrap(command)
 
