@@ -132,11 +132,11 @@ class RunsTest < MwrapTest
     running, usage = runs(<<~RUBY)
       4200.times { |n| Enumerator.new { |out| Mwrap.tag("dropped") { out << 1 } }.next && n % 500 == 0 && GC.start }
       GC.start
-      report Mwrap.snapshot.runs.running.size, Mwrap.tag("job") { take(5) && Mwrap.usage.peak_bytes }
+      report Mwrap.snapshot.runs.running.size, Mwrap.tag("job") { take(40) && Mwrap.usage.peak_bytes }
     RUBY
 
     assert_operator running, :<, 10
-    assert_in_epsilon 5 * MB, usage, 0.1
+    assert_in_epsilon 40 * MB, usage, 0.1
   end
 
   def test_copied_fiber_locals_charge_no_other_run
