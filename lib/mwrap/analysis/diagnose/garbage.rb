@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "../memory/memory"
-require_relative "../spikes/spikes"
 
 module Mwrap
   class Diagnosis
@@ -82,7 +81,7 @@ module Mwrap
       end
 
       def of_one_run?(line, bytes)
-        Spikes.new([@subject.snapshot]).tagged_rows.any? { |row| row.location == line && row.peak_bytes * 2 >= bytes }
+        @subject.tagged_runs.any? { |row| row.location == line && row.peak_bytes * 2 >= bytes }
       end
 
       def counted(snapshot)

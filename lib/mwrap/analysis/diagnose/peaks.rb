@@ -25,7 +25,7 @@ module Mwrap
       end
 
       def tagged
-        rows = Spikes.new([@subject.snapshot]).tagged_rows.select { |row| spike?(row) }
+        rows = @subject.tagged_runs.select { |row| spike?(row) }
         rows.uniq(&:location).map do |row|
           spike = finding(row.peak_bytes, row.location, row.tag, row.run.peak_time)
           spike.tap { spike.advice += " #{Spikes::QUERY_CACHE}" if row.query_cache? }

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../growth/history"
+require_relative "../spikes/spikes"
 require_relative "lines"
 require_relative "row"
 
@@ -53,6 +54,7 @@ module Mwrap
       def change(fact) = snapshot.facts.number(fact) - @first.number(fact)
       def scannable? = !snapshot.sampled? && !snapshot.late? && !snapshot.why_off(:scan)
       def exited? = snapshot.facts.at_exit?
+      def tagged_runs = @tagged_runs ||= Spikes.new([snapshot]).tagged_rows
       def growth = rows.sum(&:bytes_per_hour)
 
       # How many more objects there are. A watch's own GCs make objects old, but leave no garbage.
