@@ -62,7 +62,9 @@ void mw_descriptor_close(struct mw_descriptor *descriptor)
 {
     if (mw_descriptor_number(descriptor) >= 0)
         syscall(SYS_close, descriptor->number);
-    *descriptor = (struct mw_descriptor){0};
+    /* A forked child closes every client's, and should not touch the pages of unused ones. */
+    if (descriptor->identity.open)
+        *descriptor = (struct mw_descriptor){0};
 }
 
 static int write_with_timeout(int fd, const char *bytes, size_t length)

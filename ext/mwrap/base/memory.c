@@ -28,6 +28,14 @@ void mw_memory_mark_sparse(void *start, size_t size)
     errno = saved_errno;
 }
 
+void mw_memory_empty(void *start, size_t size)
+{
+    int saved_errno = errno;
+
+    madvise(start, size, MADV_DONTNEED);
+    errno = saved_errno;
+}
+
 void *mw_memory_map_unlisted(size_t size)
 {
     int saved_errno = errno;

@@ -21,6 +21,9 @@ void *mw_memory_map_unlisted(size_t size);
 /* Keeps the kernel from making all of a mostly untouched range resident as one huge page. */
 void mw_memory_mark_sparse(void *start, size_t size);
 
+/* Gives the pages back. They stay mapped, and read as zeros unless the process has locked them. */
+void mw_memory_empty(void *start, size_t size);
+
 /* Memory that is never freed. It is 16-byte aligned, and counts towards mw_memory_in_use. */
 void *mw_memory_keep(size_t size);
 

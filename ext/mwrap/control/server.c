@@ -216,7 +216,11 @@ void mw_control_start(void)
     if (is_ours && server.has_thread && !old_thread_has_ended())
         return;
     if (server.process) {
-        memset(clients, 0, sizeof(clients));
+        /* Only those in use, so that a forked worker does not touch the pages of the rest. */
+        for (struct mw_client *client = clients; client < clients + MAX_CLIENTS; client++) {
+            if (client->stage)
+                memset(client, 0, sizeof(*client));
+        }
         mw_clients_forget();
     }
     server = (__typeof__(server)){.process = mw_this_process()};

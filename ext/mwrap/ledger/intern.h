@@ -58,13 +58,4 @@ bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set,
  */
 void *mw_intern_claim_memory(size_t size);
 
-/*
- * The slot for a hash in a cache of `most` entries, a power of two, that is in front of `count`
- * values. While they are few, only its first pages are touched.
- */
-MW_INLINE size_t mw_cache_slot(uint64_t hash, size_t count, size_t most)
-{
-    return hash & (SIZE_MAX >> __builtin_clzl(2 * count | 511)) & (most - 1);
-}
-
 uint64_t mw_hash_bytes(const char *bytes, size_t length);

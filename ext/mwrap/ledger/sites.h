@@ -40,12 +40,11 @@ struct mw_detail {
 };
 
 struct mw_site {
-    struct mw_intern_node node;
     union {
         struct mw_site_key key;
         struct mw_detail detail;
+        uint64_t words[3]; /* either of them, to hash and compare */
     };
-    uint32_t number;
     _Atomic uint32_t next_detail; /* links a place to the details of its blocks */
     bool is_detail;
     bool allocated_before_reset;

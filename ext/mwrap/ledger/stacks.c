@@ -2,78 +2,68 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
-#include "ledger/intern.h"
 #include "ledger/state.h"
 
 /* All zero, so that they are in .bss and take no room in the file. */
 struct mw_pairs mw_frames;
 struct mw_pairs mw_nodes;
 
-static bool pair_matches(const struct mw_intern_node *node, const void *both)
-{
-    return ((const struct mw_pair *)node)->both == *(const uint64_t *)both;
-}
+_Static_assert((int)MW_MAX_NODES <= MW_LOOKUP_MOST, "every node can be looked up");
 
-static const struct mw_intern_kind pair_kind = {MW_INTERN_MAX_PARTS, pair_matches};
-
-static struct mw_pair *pair_at(const struct mw_pairs *pairs, uint32_t number)
+MW_INLINE uint64_t *pair_at(const struct mw_pairs *pairs, uint32_t number)
 {
     return &pairs->pages[number / MW_PAGE_PAIRS][number % MW_PAGE_PAIRS];
 }
 
-static const struct mw_pair *find(struct mw_pairs *pairs, uint64_t both)
+static uint64_t hash_of(const void *pairs, uint32_t number)
 {
-    return (struct mw_pair *)mw_intern_find(&pair_kind, &pairs->set, mw_hash_word(0, both), &both);
+    return mw_hash_word(0, *pair_at(pairs, number));
 }
 
-static const struct mw_pair *add(struct mw_pairs *pairs, uint64_t both, uint32_t most)
+MW_INLINE uint32_t find(const struct mw_pairs *pairs, uint64_t both)
+{
+    struct mw_lookup_search search = {mw_hash_word(0, both)};
+    uint32_t number;
+
+    do
+        number = mw_lookup_next(&pairs->lookup, &search);
+    while (MW_UNLIKELY(number && *pair_at(pairs, number) != both));
+    return number;
+}
+
+static uint32_t add(struct mw_pairs *pairs, uint64_t both, uint32_t most)
 {
     uint32_t number = MW_LOAD(pairs->count) + 1;
     if (number > most)
-        return NULL;
+        return 0;
 
-    struct mw_pair **page = &pairs->pages[number / MW_PAGE_PAIRS];
+    uint64_t **page = &pairs->pages[number / MW_PAGE_PAIRS];
     if (!*page)
-        *page = mw_memory_keep(MW_PAGE_PAIRS * sizeof(struct mw_pair));
-    if (!*page)
-        return NULL;
-    if (number == 1)
-        mw_memory_count(sizeof(pairs->cache));
-
-    struct mw_pair *pair = pair_at(pairs, number);
-    pair->both = both;
-    pair->number = number;
+        *page = mw_memory_keep(MW_PAGE_PAIRS * sizeof(both));
+    if (!*page || !mw_lookup_reserve(&pairs->lookup, number, hash_of, pairs))
+        return 0;
+    *pair_at(pairs, number) = both;
     MW_PUBLISH(pairs->count, number);
-    return mw_intern_add(&pair_kind, &pairs->set, mw_hash_word(0, both), &pair->node) ? pair : NULL;
+    mw_lookup_add(&pairs->lookup, number, hash_of(pairs, number));
+    return number;
 }
 
-static MW_NOINLINE const struct mw_pair *find_or_add(struct mw_pairs *pairs, uint64_t both,
-                                                     uint32_t most)
+static MW_NOINLINE uint32_t find_or_add(struct mw_pairs *pairs, uint64_t both, uint32_t most)
 {
-    const struct mw_pair *pair = find(pairs, both);
-    if (pair)
-        return pair;
-
     mw_lock(&pairs->lock);
-    pair = find(pairs, both);
-    if (!pair)
-        pair = add(pairs, both, most);
+
+    uint32_t number = find(pairs, both) ?: add(pairs, both, most);
+
     mw_unlock(&pairs->lock);
-    return pair;
+    return number;
 }
 
 MW_INLINE uint32_t intern(struct mw_pairs *pairs, uint32_t first, uint32_t second, uint32_t most)
 {
     uint64_t both = (uint64_t)first << 32 | second;
-    _Atomic(const struct mw_pair *) *cached = &pairs->cache[mw_cache_slot(
-        mw_hash_word(0, both), MW_LOAD(pairs->count), MW_PAIR_CACHE_SIZE)];
-    const struct mw_pair *pair = MW_ACQUIRE(*cached);
+    uint32_t number = find(pairs, both);
 
-    if (MW_UNLIKELY(!pair || pair->both != both)) {
-        pair = find_or_add(pairs, both, most);
-        MW_PUBLISH(*cached, pair);
-    }
-    return pair ? pair->number : 0;
+    return MW_LIKELY(number) ? number : find_or_add(pairs, both, most);
 }
 
 uint32_t mw_frame_intern(uint32_t site, uint32_t label)
@@ -88,13 +78,13 @@ uint32_t mw_node_intern(uint32_t caller, uint32_t frame)
 
 struct mw_stack_frame mw_stack_frame(uint32_t number)
 {
-    uint64_t both = pair_at(&mw_frames, number)->both;
+    uint64_t both = *pair_at(&mw_frames, number);
     return (struct mw_stack_frame){(uint32_t)(both >> 32), (uint32_t)both};
 }
 
 struct mw_stack_node mw_stack_node(uint32_t number)
 {
-    uint64_t both = pair_at(&mw_nodes, number)->both;
+    uint64_t both = *pair_at(&mw_nodes, number);
     return (struct mw_stack_node){(uint32_t)(both >> 32), (uint32_t)both};
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/address_map.h"
 #include "ledger/index.h"
+#include "ledger/lookup.h"
 #include "ledger/sites.h"
 #include "ledger/spikes.h"
 #include "ledger/stacks.h"
@@ -17,20 +18,13 @@ MW_SHARED struct mw_site *mw_site_pages[MW_MAX_SITES / MW_PAGE_SITES + 1];
 MW_SHARED _Atomic uint32_t mw_end_of_sites;
 
 /* stacks.c */
-enum { MW_PAGE_PAIRS = 1024, MW_PAIR_CACHE_SIZE = 32768 };
-
-struct mw_pair {
-    struct mw_intern_node node;
-    uint64_t both;
-    uint32_t number;
-};
+enum { MW_PAGE_PAIRS = 2048 };
 
 struct mw_pairs {
-    struct mw_intern_set set;
+    struct mw_lookup lookup;
     struct mw_lock lock;
     _Atomic uint32_t count;
-    struct mw_pair *pages[MW_MAX_NODES / MW_PAGE_PAIRS + 1];
-    _Atomic(const struct mw_pair *) cache[MW_PAIR_CACHE_SIZE];
+    uint64_t *pages[MW_MAX_NODES / MW_PAGE_PAIRS + 1];
 };
 
 MW_SHARED struct mw_pairs mw_frames;

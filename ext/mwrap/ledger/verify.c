@@ -139,7 +139,7 @@ static const char *check_sites_and_stacks(void)
         const struct mw_site *site = mw_site(number);
         uint32_t place = mw_place_of(number);
 
-        if (site->number != number || place > number || mw_site(place)->is_detail)
+        if (place > number || mw_site(place)->is_detail)
             return "a site is out of place";
         if (site->is_detail && MW_MAX(site->detail.ruby, site->detail.native) > mw_node_count())
             return "a site has a stack that does not exist";

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "ledger/ledger.h"
 
+enum { FIRST_SETS = 512, GROWTH = 4 };
+
 struct mw_pc_cache mw_line_cache;
 struct mw_pc_cache mw_frame_cache;
 _Atomic uint32_t mw_code_changes;
@@ -18,7 +20,7 @@ static void forget_in(struct mw_pc_cache *cache, uintptr_t start, size_t size)
     size_t words = size / sizeof(uintptr_t);
     uint64_t first = mw_pc_tag((const void *)start);
 
-    for (size_t i = 0; i <= words && i < MW_PC_SETS; i++) {
+    for (size_t i = 0; i <= words && i <= MW_LOAD(cache->mask); i++) {
         struct mw_pc_entry *set = mw_pc_set(cache, (const uintptr_t *)start + i);
 
         for (unsigned way = 0; way < MW_PC_WAYS; way++) {
@@ -45,10 +47,11 @@ void mw_pc_caches_init(bool with_frames)
 {
     if (!mw_on_watched_free) {
         mw_on_watched_free = forget_code;
-        mw_memory_count(sizeof(mw_line_cache));
+        mw_line_cache.most_sets = mw_sample_interval ? FIRST_SETS : MW_PC_SETS;
+        mw_frame_cache.most_sets = MW_PC_SETS;
     }
-    if (with_frames && !MW_LOAD(caches_frames) && !atomic_exchange(&caches_frames, true))
-        mw_memory_count(sizeof(mw_frame_cache));
+    if (with_frames)
+        caches_frames = true;
 }
 
 static struct mw_pc_entry *choose_way(struct mw_pc_entry *set)
@@ -62,12 +65,25 @@ static struct mw_pc_entry *choose_way(struct mw_pc_entry *set)
     return &set[turn++ % MW_PC_WAYS];
 }
 
+/* An entry that is left in its old set is never found again, since the mask never shrinks. */
+static void count_store(struct mw_pc_cache *cache)
+{
+    uint32_t mask = MW_LOAD(cache->mask);
+    uint32_t sets = MW_MAX(GROWTH * (mask + 1), FIRST_SETS);
+
+    if (sets <= cache->most_sets && cache->stores++ >= mask &&
+        atomic_compare_exchange_strong(&cache->mask, &mask, sets - 1))
+        mw_memory_count((ptrdiff_t)((sets - 1 - mask) * sizeof(*cache->sets)));
+}
+
 void mw_pc_store(struct mw_pc_cache *cache, const void *pc, const void *owner, uint32_t number,
                  struct mw_code_block block)
 {
     MW_ASSERT(number != 0 && number <= MW_SKIP_FRAME);
     if (!mw_ledger_watch((uintptr_t)block.start, block.size, MW_WATCH_CODE))
         return;
+
+    count_store(cache);
 
     struct mw_pc_entry *entry = choose_way(mw_pc_set(cache, pc));
     MW_PUBLISH(entry->pc_and_number, mw_pc_tag(pc) | number);

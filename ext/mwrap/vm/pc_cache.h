@@ -20,7 +20,11 @@ struct mw_pc_entry {
     _Atomic(const void *) owner;
 };
 
+/* It uses more of its sets as entries come, so that a small program touches few pages. */
 struct mw_pc_cache {
+    _Atomic uint32_t mask; /* one less than the sets in use */
+    uint32_t most_sets;
+    _Atomic uint32_t stores;
     _Alignas(64) struct mw_pc_entry sets[MW_PC_SETS][MW_PC_WAYS];
 };
 
@@ -38,7 +42,7 @@ void mw_pc_caches_init(bool with_frames);
 
 MW_INLINE struct mw_pc_entry *mw_pc_set(struct mw_pc_cache *cache, const void *pc)
 {
-    return cache->sets[(uintptr_t)pc / sizeof(uintptr_t) % MW_PC_SETS];
+    return cache->sets[(uintptr_t)pc / sizeof(uintptr_t) & MW_LOAD(cache->mask)];
 }
 
 MW_INLINE uint64_t mw_pc_tag(const void *pc)

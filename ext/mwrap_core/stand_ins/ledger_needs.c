@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "ledger/intern.h"
+#include "ledger/lookup.h"
 
 /* It has the core's figure, so the reader's own memory is not counted. */
 _Atomic size_t mw_bytes_in_use;
@@ -47,6 +48,18 @@ bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set,
     (void)kind, (void)hash, (void)node;
     set->count++;
     return true;
+}
+
+bool mw_lookup_reserve(struct mw_lookup *lookup, uint32_t number,
+                       uint64_t (*hash_of)(const void *owner, uint32_t number), const void *owner)
+{
+    (void)lookup, (void)number, (void)hash_of, (void)owner;
+    return true;
+}
+
+void mw_lookup_add(struct mw_lookup *lookup, uint32_t number, uint64_t hash)
+{
+    (void)lookup, (void)number, (void)hash;
 }
 
 uint64_t mw_hash_bytes(const char *bytes, size_t length)

@@ -97,11 +97,11 @@ static uint32_t add_frame(uint32_t site, uint32_t label)
 static void import_pairs(const void *in_core, uint32_t (*add)(uint32_t first, uint32_t second))
 {
     struct paged pairs = {mc_offset(in_core, offsetof(struct mw_pairs, pages)), MW_PAGE_PAIRS,
-                          sizeof(struct mw_pair)};
+                          sizeof(uint64_t)};
     uint32_t count = mc_number_at(mc_offset(in_core, offsetof(struct mw_pairs, count)));
 
     for (uint32_t number = 1; number <= count; number++) {
-        uint64_t both = ((const struct mw_pair *)item_of(&pairs, number))->both;
+        uint64_t both = *(const uint64_t *)item_of(&pairs, number);
 
         mc_check(add((uint32_t)(both >> 32), (uint32_t)both) == number, "stacks");
     }
