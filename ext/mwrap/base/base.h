@@ -85,10 +85,15 @@ static inline size_t mw_round_up(size_t size, size_t power_of_two)
     return (size + power_of_two - 1) & ~(power_of_two - 1);
 }
 
+static inline uint64_t mw_fold_product(uint64_t one, uint64_t other)
+{
+    __uint128_t product = (__uint128_t)one * other;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 static inline uint64_t mw_hash_word(uint64_t hash, uint64_t word)
 {
-    __uint128_t product = (__uint128_t)(hash ^ word ^ 0x2d358dccaa6c78a5U) * 0x9e3779b97f4a7c15U;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return mw_fold_product(hash ^ word ^ 0x2d358dccaa6c78a5U, 0x9e3779b97f4a7c15U);
 }
 
 #if defined(__x86_64__) && !defined(__clang__) && __GNUC__ < 11

@@ -36,6 +36,7 @@ void mw_locate_end_check(void);
 /* A run's samples have whole stacks, so one is noted for a call that may make them. */
 struct mw_position mw_locate_before_release(bool may_be_sampled);
 struct mw_origin mw_locate_slowly(const void *caller);
+struct mw_origin mw_locate_by_caches(const struct mw_context *context, const void *caller);
 
 /* Whether a site is in the interpreter, outside any line, as what the GC allocates is. */
 bool mw_is_ruby_itself(uint32_t site);
@@ -55,11 +56,13 @@ MW_INLINE struct mw_origin mw_locate(const void *caller)
 {
     const struct mw_context *context = mw_vm_context();
 
-    if (MW_LIKELY(context && !MW_LOAD(mw_depths.ruby) && !mw_scopes_are_open() &&
-                  !MW_LOAD(mw_focus_ends_at) && !rb_during_gc())) {
-        uint32_t site = mw_line_cached(context);
-        if (MW_LIKELY(site != MW_SITE_NONE))
-            return (struct mw_origin){site, mw_vm_ask_generation()};
-    }
-    return mw_locate_slowly(caller);
+    if (MW_UNLIKELY(!context || MW_LOAD(mw_focus_ends_at) || rb_during_gc()))
+        return mw_locate_slowly(caller);
+    if (MW_LOAD(mw_depths.ruby) || mw_scopes_are_open())
+        return mw_locate_by_caches(context, caller);
+
+    uint32_t site = mw_line_cached(context);
+
+    return MW_LIKELY(site != MW_SITE_NONE) ? (struct mw_origin){site, mw_vm_ask_generation()}
+                                           : mw_locate_slowly(caller);
 }

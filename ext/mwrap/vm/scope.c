@@ -71,6 +71,18 @@ struct mw_scope mw_scope_recall(const struct mw_context *context)
     return mw_scopes_are_open() && context == last.context ? last.scope : (struct mw_scope){0};
 }
 
+const struct mw_scope *mw_scope_if_known(const struct mw_context *context)
+{
+    static const struct mw_scope none;
+
+    if (!mw_scopes_are_open())
+        return &none;
+    return context == last.context && MW_LOAD(changes) == last.changes &&
+                   MW_LOAD(thread_in_own_call) != mw_thread_pointer()
+               ? &last.scope
+               : NULL;
+}
+
 void mw_scope_begin_own_call(void)
 {
     mw_open_scopes++;

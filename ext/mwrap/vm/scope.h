@@ -31,6 +31,9 @@ struct mw_scope mw_scope_ask(const struct mw_context *context);
  */
 struct mw_scope mw_scope_recall(const struct mw_context *context);
 
+/* What mw_scope_ask would say, or NULL if it would have to ask Ruby. It needs no GVL. */
+const struct mw_scope *mw_scope_if_known(const struct mw_context *context);
+
 /* With the GVL, around a short call of Ruby's C API that cannot raise. Its blocks are quiet. */
 void mw_scope_begin_own_call(void);
 void mw_scope_end_own_call(void);

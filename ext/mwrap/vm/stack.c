@@ -21,6 +21,8 @@ struct memo {
     struct mw_position positions[MW_MAX_STACK];
 };
 
+#define ODD_STEP 0x6a09e667f3bcc909U
+
 /* Threads share these, so that there is nothing to clean up when a thread ends. */
 static struct memo memos[8];
 
@@ -29,6 +31,22 @@ MW_INLINE uintptr_t key_of(const struct mw_frame *frame)
     uintptr_t method = frame->environment[MW_ENVIRONMENT_METHOD];
 
     return (uintptr_t)frame->pc ^ (uintptr_t)frame->iseq << 17 ^ method << 9;
+}
+
+uint64_t mw_stack_fingerprint(const struct mw_context *context, uint32_t generation, uint32_t salt)
+{
+    const struct mw_frame *end =
+        MW_MIN(mw_frames_end(context) - 1, context->frame + MW_MAX_STACK + 1);
+    uint64_t place =
+        mw_hash_word(salt * ODD_STEP, (uint64_t)MW_LOAD(mw_code_changes) << 32 | generation);
+    uint64_t sum = 0;
+
+    /* A sum, so that no frame's hash waits for the one before. */
+    for (const struct mw_frame *frame = context->frame; frame < end; frame++, place += ODD_STEP)
+        sum += mw_fold_product(place + (uintptr_t)frame->pc,
+                               place ^ (uintptr_t)frame->iseq ^
+                                   frame->environment[MW_ENVIRONMENT_METHOD]);
+    return sum;
 }
 
 static bool is_line(uint32_t frame)

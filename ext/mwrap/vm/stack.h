@@ -16,5 +16,11 @@ struct mw_position {
  */
 struct mw_position mw_stack_walk(const struct mw_context *context, unsigned lines);
 
+/*
+ * A hash of the whole stack and of `salt`. It changes with each GC and each free of code, since the
+ * addresses in frames may then be reused. It reads no object, and so needs no GVL.
+ */
+uint64_t mw_stack_fingerprint(const struct mw_context *context, uint32_t generation, uint32_t salt);
+
 /* The node that stands for the frames beyond the limit. */
 uint32_t mw_root_of_cut_stack(void);
