@@ -34,7 +34,7 @@ static MW_NOINLINE void *allocate_zeroed(size_t count, size_t size, const void *
     }
     if (MW_UNLIKELY(mw_heap_page_needs_record))
         return mw_track_page_record(mw_next.calloc(count, size), count * size, caller);
-    return mw_track(mw_next.calloc(count, size), count * size, caller);
+    return mw_track_inline(mw_next.calloc(count, size), count * size, caller);
 }
 
 MW_EXPORT void *malloc(size_t size)

@@ -28,7 +28,7 @@ struct mw_origin mw_locate_by_caches(const struct mw_context *context, const voi
     if (MW_UNLIKELY(!scope || scope->quiet || mw_depths.native || (lines && lines != MW_MAX_STACK)))
         return mw_locate_slowly(caller);
 
-    uint32_t generation = mw_vm_ask_generation();
+    uint32_t generation = mw_vm_known_generation();
 
     if (!lines) {
         uint32_t line = mw_line_cached(context);

@@ -56,13 +56,13 @@ MW_INLINE struct mw_origin mw_locate(const void *caller)
 {
     const struct mw_context *context = mw_vm_context();
 
-    if (MW_UNLIKELY(!context || MW_LOAD(mw_focus_ends_at) || rb_during_gc()))
+    if (MW_UNLIKELY(!context || MW_LOAD(mw_focus_ends_at) || mw_vm_during_gc()))
         return mw_locate_slowly(caller);
     if (MW_LOAD(mw_depths.ruby) || mw_scopes_are_open())
         return mw_locate_by_caches(context, caller);
 
     uint32_t site = mw_line_cached(context);
 
-    return MW_LIKELY(site != MW_SITE_NONE) ? (struct mw_origin){site, mw_vm_ask_generation()}
+    return MW_LIKELY(site != MW_SITE_NONE) ? (struct mw_origin){site, mw_vm_known_generation()}
                                            : mw_locate_slowly(caller);
 }

@@ -26,6 +26,7 @@ enum {
     /* While every segment is watched, samples are this much closer than the option says. */
     MOST_DENSITY = 16,
     BYTES_BETWEEN_TOSSES = 256 * 1024,
+    EVENTS_ONLY_TO_TELL = RUBY_INTERNAL_EVENT_GC_START | RUBY_INTERNAL_EVENT_GC_EXIT,
 };
 
 struct segment {
@@ -264,15 +265,22 @@ static void on_new_object(VALUE unused, rb_trace_arg_t *event)
 /* Lazy sweeping enters the GC many times, even in a program that never calls malloc. */
 static void on_gc_event(VALUE unused, rb_trace_arg_t *event)
 {
+    rb_event_flag_t flag = rb_tracearg_event_flag(event);
+
     (void)unused;
-    if (!is_sampling())
+    if (!is_sampling()) {
+        mw_vm_tell_of_gc(MW_GC_UNTOLD);
         return;
-    if (rb_tracearg_event_flag(event) == RUBY_INTERNAL_EVENT_GC_END_MARK) {
+    }
+    mw_vm_tell_of_gc(flag == RUBY_INTERNAL_EVENT_GC_EXIT ? MW_GC_IDLE : MW_GC_BUSY);
+    if (flag & EVENTS_ONLY_TO_TELL)
+        return;
+    if (flag == RUBY_INTERNAL_EVENT_GC_END_MARK) {
         mw_survival_drop_unmarked();
         made_at_last_gc = mw_heap_count(MW_OBJECTS_MADE);
         measure_heap();
         mw_chance_saw_gc();
-    } else if (rb_tracearg_event_flag(event) == RUBY_INTERNAL_EVENT_GC_END_SWEEP) {
+    } else if (flag == RUBY_INTERNAL_EVENT_GC_END_SWEEP) {
         mw_chance_saw_sweep();
     }
     toss();
@@ -286,6 +294,7 @@ void mw_sampler_saw_blocks(size_t last_size)
 
     mw_bytes_until_toss = BYTES_BETWEEN_TOSSES;
     if (access == MW_VM_FULL_ACCESS && is_sampling()) {
+        mw_vm_ask_generation(); /* notices a GC whose hooks did not run */
         mw_chance_saw_block(last_size);
         toss();
     }
@@ -376,7 +385,7 @@ void mw_sampler_start(size_t wanted)
     mw_points_draw(&load_samples);
     has_gc_hook = true;
     add_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_END_MARK |
-                              RUBY_INTERNAL_EVENT_GC_END_SWEEP);
+                              RUBY_INTERNAL_EVENT_GC_END_SWEEP | EVENTS_ONLY_TO_TELL);
     mw_object_interval = wanted;
     measure_heap();
     toss();
@@ -393,6 +402,7 @@ void mw_sampler_stop(void)
     if (!has_gc_hook)
         return;
     has_gc_hook = false;
+    mw_vm_tell_of_gc(MW_GC_UNTOLD);
     remove_object_hook();
     if (!mw_vm_has_other_ractors() || MW_RUBY_VERSION <= 302) {
         remove_stand_in();

@@ -156,8 +156,10 @@ enum mw_vm_access mw_vm_begin_access(const struct mw_context *context)
         return MW_VM_NO_ACCESS;
     if (!ruby_thread_has_gvl_p())
         return MW_VM_LIMITED_ACCESS;
-    if (!MW_LOAD(mw_saw_other_ractors) && !mw_vm_is_main_ractor())
+    if (!MW_LOAD(mw_saw_other_ractors) && !mw_vm_is_main_ractor()) {
         mw_saw_other_ractors = true;
+        mw_vm.gc_news = MW_GC_UNTOLD;
+    }
     if (!rb_during_gc())
         return MW_VM_FULL_ACCESS;
     /*
@@ -187,11 +189,23 @@ MW_COLD void mw_vm_publish_generation(uint32_t generation)
 {
     uint32_t published = MW_LOAD(mw_vm.generation);
 
+    /* Unless the hook is the caller, it has missed a GC, and is not trusted until it next tells. */
+    MW_STORE(mw_vm.gc_news, MW_GC_UNTOLD);
     while ((int32_t)(generation - published) > 0 &&
            !atomic_compare_exchange_weak(&mw_vm.generation, &published, generation))
         continue;
     if (MW_LOAD(mw_vm.wants_job_after_gc))
         mw_vm_queue_job();
+}
+
+/* Before 3.4, a GC can start inside a hook on new objects, where no other hook runs. */
+void mw_vm_tell_of_gc(enum mw_gc_news news)
+{
+    if (MW_RUBY_VERSION < 304)
+        return;
+    if (news != MW_GC_UNTOLD)
+        mw_vm_ask_generation();
+    MW_STORE(mw_vm.gc_news, news);
 }
 
 /* Ruby 4.1 counts each Ractor's GCs apart. Generations are those of the main one. */
@@ -230,6 +244,7 @@ static void remove_gvl_hooks(void)
 
 void mw_vm_remove_all_hooks(void)
 {
+    mw_vm_tell_of_gc(MW_GC_UNTOLD);
     /* NULL matches every function. */
     rb_remove_event_hook(NULL);
     rb_thread_remove_event_hook(rb_thread_current(), NULL);

@@ -16,9 +16,13 @@ enum mw_vm_phase {
     MW_VM_ENDED,
 };
 
+/* What a hook on the GC last told. While one tells, malloc need not call Ruby to know of the GC. */
+enum mw_gc_news { MW_GC_UNTOLD, MW_GC_IDLE, MW_GC_BUSY };
+
 struct mw_vm {
     _Atomic enum mw_vm_phase phase;
     _Atomic uint32_t generation; /* the newest GC count that any thread has read */
+    _Atomic enum mw_gc_news gc_news;
     struct mw_thread_slots slots;
     void (*job)(void *unused); /* mwrap's one postponed job; NULL until the constructor has run */
     _Atomic bool wants_job_after_gc;
@@ -134,6 +138,15 @@ bool mw_vm_objects_cannot_move(void);
 /* On a Ruby thread: whether the GC that Ruby tells it of is surely the main Ractor's. */
 bool mw_vm_sees_main_gc(void);
 
+/* With the GVL. Tell at each entry to the GC, start and exit, and MW_GC_UNTOLD when that ends. */
+void mw_vm_tell_of_gc(enum mw_gc_news news);
+
+/* On a Ruby thread. */
+MW_INLINE bool mw_vm_during_gc(void)
+{
+    return MW_UNLIKELY(MW_LOAD(mw_vm.gc_news) != MW_GC_IDLE) && rb_during_gc();
+}
+
 void mw_vm_publish_generation(uint32_t generation);
 uint32_t mw_vm_generation_portably(void);
 
@@ -150,9 +163,17 @@ MW_INLINE uint32_t mw_vm_ask_generation(void)
     return generation;
 }
 
+/* The same, but without a call while a hook tells of the GC. */
+MW_INLINE uint32_t mw_vm_known_generation(void)
+{
+    return MW_LIKELY(MW_LOAD(mw_vm.gc_news)) ? MW_LOAD(mw_vm.generation) : mw_vm_ask_generation();
+}
+
 /* The GC count, or the last one that a Ruby thread saw. For any thread. */
 MW_INLINE uint32_t mw_vm_generation(void)
 {
+    if (MW_LIKELY(MW_LOAD(mw_vm.gc_news)))
+        return MW_LOAD(mw_vm.generation);
     if (MW_LIKELY(mw_vm_context()))
         return mw_vm_ask_generation();
     if (MW_UNLIKELY(MW_LOAD(mw_vm.phase) == MW_VM_PORTABLE))

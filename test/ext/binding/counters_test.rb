@@ -59,6 +59,18 @@ class CountersTest < MwrapTest
     RUBY
   end
 
+  def test_generations_stay_right_if_an_extension_removes_every_hook_on_the_gc
+    generations, counts = observe(<<~RUBY)
+      def take(size) = Fiddle.malloc(size)
+      take(10) && GC.start
+      Fiddle::Function.new(Fiddle::Handle::DEFAULT["rb_remove_event_hook"], [Fiddle::TYPE_VOIDP], Fiddle::TYPE_INT, need_gvl: true).call(nil)
+      counts = Array.new(4) { GC.start || (take(300_000) && take(1001) && GC.count) }
+      report Mwrap["app.rb:1"].each.filter_map { |size, generation| generation if size == 1001 }.sort, counts
+    RUBY
+
+    assert_equal counts, generations
+  end
+
   def test_live_blocks_come_with_their_size_and_generation
     blocks, generation, returned, size = observe(<<~RUBY)
       #{TAKE}
