@@ -28,6 +28,7 @@ struct owner {
 struct claim {
     struct mw_range range;
     size_t owner;
+    bool is_spent; /* following it again, with the insides, would find nothing */
 };
 
 struct search {
@@ -109,10 +110,18 @@ static void follow_words(struct mw_range range, void *argument)
     for (uintptr_t at = mw_round_up(range.start, sizeof(at)); at + sizeof(at) <= range.end;
          at += sizeof(at)) {
         uintptr_t word = *(const uintptr_t *)at;
+
+        /* Most words are small numbers or text. */
+        if (word < MW_SPAN_SIZE || word >> MW_ADDRESS_BITS)
+            continue;
+
         struct mw_extent extent = mw_extent_at(&search->extents, word);
 
-        if (extent.start && (search->follows_insides || word - extent.start <= LONGEST_HEADER) &&
-            take(search, extent))
+        if (!extent.start)
+            continue;
+        if (!search->follows_insides && word - extent.start > LONGEST_HEADER)
+            search->current.is_spent &= extent.block && extent.block->mark != MW_UNMARKED;
+        else if (take(search, extent))
             add_claim(search, extent.start, extent.size, search->current.owner);
     }
 }
@@ -220,8 +229,11 @@ static void take_nearest(struct search *search, bool follows_insides)
         search->follows_insides =
             follows_insides ||
             search->current.range.start == search->owner->object + sizeof(struct RBasic);
-        if (!search->is_within_size || search->owner->reported)
-            mw_despite_faults(follow_current, search);
+        if (search->current.is_spent || (search->is_within_size && !search->owner->reported))
+            continue;
+        search->current.is_spent = !search->is_within_size;
+        mw_despite_faults(follow_current, search);
+        claims_of(search)[next].is_spent = search->current.is_spent;
     }
 }
 
