@@ -20,7 +20,7 @@ enum rank {
     ARGUMENT,  /* from there straight to a target, which the caller always holds */
     RANKS
 };
-enum { FIRST_SLOTS = 1 << 16, NO_NODE = 0 };
+enum { FIRST_SLOTS = 1 << 16, NO_NODE = 0, TARGET_BITS = 1 << 14 };
 
 struct node {
     VALUE object;
@@ -42,6 +42,7 @@ struct search {
     uint32_t *slots; /* a hash table from object to index in `seen` */
     size_t slot_count;
     long targets_left;
+    uint8_t target_bits[TARGET_BITS / 8]; /* by hash, to rule out most objects at once */
     uint32_t holder;
     enum rank holders_rank;
     const char *kinds[64];
@@ -96,6 +97,18 @@ static bool is_among(VALUE object, VALUE list)
     return false;
 }
 
+static size_t target_bit(VALUE object)
+{
+    return mh_mix(0, object) % TARGET_BITS;
+}
+
+static bool is_target(const struct search *search, VALUE object)
+{
+    size_t bit = target_bit(object);
+
+    return search->target_bits[bit / 8] >> bit % 8 & 1 && is_among(object, search->targets);
+}
+
 static void enqueue(struct search *search, struct node node)
 {
     if ((search->failed |= !reserve_slot(search)))
@@ -105,7 +118,7 @@ static void enqueue(struct search *search, struct node node)
     if (*slot != NO_NODE || !push(search, &search->seen, node))
         return;
     *slot = (uint32_t)search->seen.count - 1;
-    search->targets_left -= is_among(node.object, search->targets);
+    search->targets_left -= is_target(search, node.object);
 }
 
 static enum rank rank_of_imemo(VALUE object)
@@ -126,7 +139,7 @@ static void add_reference(struct search *search, struct node node, enum rank ran
     } else if (rank < LAST_ROOT && is_among(node.object, search->last_roots)) {
         return;
     }
-    if (rank == CALLER && is_among(node.object, search->targets))
+    if (rank == CALLER && is_target(search, node.object))
         rank = ARGUMENT;
     if (rank == PLAIN)
         enqueue(search, node);
@@ -243,6 +256,11 @@ static VALUE run(VALUE argument)
     struct search *search = (struct search *)argument;
     VALUE paths = rb_ary_new();
 
+    for (long i = 0; i < RARRAY_LEN(search->targets); i++) {
+        size_t bit = target_bit(RARRAY_AREF(search->targets, i));
+
+        search->target_bits[bit / 8] |= (uint8_t)(1U << bit % 8);
+    }
     push(search, &search->seen, (struct node){0});
     search->failed |= !reserve_slot(search);
     for (long i = 0; i < RARRAY_LEN(search->first_roots); i++)
