@@ -1,4 +1,4 @@
-/* Mwrap::Heap::Live, the internal module behind Mwrap::Heap.why and the census of a check. */
+/* Mwrap::Heap::Live, the internal module behind Mwrap::Heap.why. */
 #include <ruby/version.h>
 
 #include "../live/internals.h"
@@ -128,25 +128,6 @@ static VALUE object_at(RB_UNUSED_VAR(VALUE self), VALUE address)
     return lookup.found;
 }
 
-static VALUE count_object(RB_BLOCK_CALL_FUNC_ARGLIST(object, counts))
-{
-    VALUE class = rb_obj_class(object);
-    VALUE count = rb_hash_lookup2(counts, class, INT2FIX(0));
-
-    (void)argc, (void)argv, (void)blockarg;
-    return rb_hash_aset(counts, class, LONG2FIX(FIX2LONG(count) + 1));
-}
-
-/* { class => the number of its objects }. It needs none of Ruby's private functions. */
-static VALUE count_by_class(RB_UNUSED_VAR(VALUE self))
-{
-    VALUE counts = rb_funcall(rb_hash_new(), rb_intern("compare_by_identity"), 0);
-
-    rb_block_call(rb_path2class("ObjectSpace"), rb_intern("each_object"), 0, NULL, count_object,
-                  counts);
-    return counts;
-}
-
 void mh_define_live(VALUE heap)
 {
     VALUE live = rb_define_module_under(heap, "Live");
@@ -159,7 +140,7 @@ void mh_define_live(VALUE heap)
     rb_define_singleton_method(live, "immediate?", is_immediate, 1);
     rb_define_singleton_method(live, "attached_module", attached_module, 1);
     rb_define_singleton_method(live, "class_of", class_of, 1);
-    rb_define_singleton_method(live, "count_by_class", count_by_class, 0);
     rb_define_singleton_method(live, "address_of", address_of, 1);
     rb_define_singleton_method(live, "object_at", object_at, 1);
+    mh_define_census(live);
 }

@@ -90,10 +90,7 @@ module Mwrap
       def count_survivors(sign)
         LiveMemory.collect
         Census.counts.slice(*@rates.keys).each { |name, count| @net[name] += sign * count }
-        survivors = [] #: Array[untyped]
-        ObjectSpace.each_object { |object| survivors << object if ObjectSpace.allocation_generation(object) }
-        survivors.each { |object| count(object, sign) }
-        survivors.clear
+        Heap::Live.traced_objects.each { |object| count(object, sign) }.clear
       end
 
       def count(object, sign)
