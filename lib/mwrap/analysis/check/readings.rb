@@ -100,7 +100,7 @@ module Mwrap
     # Measures what is live after garbage collection: blocks and mappings by site, objects by class, and the RSS
     # by part.
     module LiveMemory
-      MOST_COLLECTIONS = 6
+      MOST_COLLECTIONS = 5
       # When a GC frees less than this, no chain of finalizers is still releasing memory.
       SETTLED_BYTES = 256
       PAUSE = 0.002
@@ -132,26 +132,35 @@ module Mwrap
           parts(sites.snapshot).each { |name, bytes| yield SiteKeys.key(SiteKeys::PART, name), bytes, 0 }
         end
 
+        # What a finalizer releases is left for the next GC. A full one is slow in a large process, so it is repeated
+        # only if one of Ruby's finalizers ran, or if a minor GC finds that an extension has released something.
         def collect
           let_threads_finish
-          MOST_COLLECTIONS.times do |done|
-            before = Mwrap.stats[:live_bytes]
-            GC.start
-            break if done.positive? && before - Mwrap.stats[:live_bytes] < SETTLED_BYTES
-          end
+          finalizable = count_finalizable
+          GC.start
+          return if finalizable && finalizable == count_finalizable && settled?(full_mark: false)
+
+          MOST_COLLECTIONS.times { break if settled?(full_mark: true) }
         end
 
-        # Gives other threads time to finish, and returns false if there are none. `threads` is the count at the start.
-        def waited_for_threads?(threads)
-          return false if Procfs.threads(:self) <= threads && Thread.list.one?
+        # Gives other threads time to finish. `threads` is their number at the start.
+        def wait_for_threads(threads)
+          return if Procfs.threads(:self) <= threads && Thread.list.one?
 
           deadline = Clock.now + LONGEST_REST
           sleep REST
           sleep REST while Procfs.threads(:self) > threads + 2 && Clock.now < deadline
-          true
         end
 
         private
+
+        def count_finalizable = (Heap::Live.count_finalizable unless Native.status[:off].key?(:heap))
+
+        def settled?(full_mark:)
+          before = Mwrap.stats[:live_bytes]
+          GC.start(full_mark: full_mark)
+          before - Mwrap.stats[:live_bytes] < SETTLED_BYTES
+        end
 
         # The mappings that have a site are left out of their part, as they have keys of their own.
         def parts(snapshot)

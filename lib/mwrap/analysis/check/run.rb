@@ -82,7 +82,7 @@ module Mwrap
         @threads = Procfs.threads(:self)
         @started = @rss_due = Clock.now
         @readings_taken = @growth = @held = @mapped = @rss = 0
-        @ending = @verdicts = nil
+        @ending = @verdicts = @unconfirmed = nil
         @reachable = false
         @previous = [0, 0.0, 0]
       end
@@ -91,13 +91,13 @@ module Mwrap
       def seconds = Clock.now - @started
 
       def read
-        readings.record(rounds.count)
-        measure_growth
-        limit = limit_reached
+        LiveMemory.wait_for_threads(@threads) if @unconfirmed
+        readings.record(count)
         verdicts = Verdicts.new(readings.curves)
-        scan(verdicts) if scan_due?(verdicts, limit)
-        @ending = limit || (:decided if decided?(verdicts))
-        @ending ? @verdicts = confirmed(verdicts).tap(&:scan) : @target = next_target
+        return finish(@unconfirmed, verdicts) if @unconfirmed
+
+        measure_growth
+        judge(verdicts)
         @previous.replace([count, rounds.seconds, @growth])
       end
 
@@ -119,10 +119,30 @@ module Mwrap
       def rss_too_large? = Procfs.rss(:self) - @rss >= limits.max_memory * (@mapped > limits.max_memory / 8 ? 1 : 2)
       def long_enough? = count >= Limits::ENOUGH_FOR_CLEAN || spent >= limits.time
 
-      # Once a scan has found a leak that is reachable, the run must outlast caches, whatever another would find.
-      # So the next scan waits for the last reading.
+      def judge(verdicts)
+        limit = limit_reached
+        scan(verdicts) if scan_due?(verdicts, limit)
+        ending = limit || (:decided if decided?(verdicts))
+        return @target = next_target(verdicts) unless ending
+
+        verdicts.kept? ? confirm(ending) : finish(ending, verdicts)
+      end
+
+      # Another thread or another full GC may free what seems to be retained, so the run waits and reads once more.
+      def confirm(ending)
+        @unconfirmed = ending
+        @target = count
+      end
+
+      def finish(ending, verdicts)
+        @ending = ending
+        @verdicts = verdicts.tap(&:scan)
+      end
+
+      # Once a leak is known to be reachable, as objects always are, the run must outlast caches whatever a scan
+      # would find. So the next scan waits for the last reading.
       def scan_due?(verdicts, limit)
-        return false if @reachable && verdicts.rising?
+        return false if verdicts.objects_rising? || (@reachable && verdicts.rising?)
 
         !limit.nil? || long_enough? || @growth >= EARLY_SCAN_GROWTH
       end
@@ -130,14 +150,6 @@ module Mwrap
       def scan(verdicts)
         verdicts.scan
         @reachable = verdicts.rising? && !verdicts.lost?
-      end
-
-      # Another thread may be about to free what seems to be retained, so this waits and reads once more.
-      def confirmed(verdicts)
-        return verdicts unless verdicts.kept? && LiveMemory.waited_for_threads?(@threads)
-
-        readings.record(count)
-        Verdicts.new(readings.curves)
       end
 
       # Seconds used. Readings are slow in a large process, so they count for at most half of the time limit.
@@ -175,23 +187,25 @@ module Mwrap
       end
 
       # The start of a run is not judged, so rounds lengthen by LEAP until the judged part begins.
-      def next_target
-        leap = [count * LEAP, (earliest_end / Curve::SPAN).floor].min
+      def next_target(verdicts)
+        leap = [count * LEAP, (earliest_end(verdicts) / Curve::SPAN).floor].min
         stride = (count * STRIDES.fetch(@readings_taken % STRIDES.size)).floor
         [[leap, stride, count + 1].max, *limits.iterations].min.to_i
       end
 
       # The lowest iteration count at which the run could end. It goes by the last round alone, because the first calls
       # of an application load its code.
-      def earliest_end
+      def earliest_end(verdicts)
         earlier_count, earlier_seconds, earlier_growth = @previous
-        left = rounds_left(rounds.seconds - earlier_seconds, @growth - earlier_growth)
+        left = rounds_left(rounds.seconds - earlier_seconds, @growth - earlier_growth, verdicts.objects_rising?)
         [(limits.iterations || Limits::ENOUGH_FOR_CLEAN).to_f, count + (left * (count - earlier_count))].min.to_f
       end
 
-      def rounds_left(seconds_each, growth_each)
-        room = (limits.iterations ? limits.max_memory : EARLY_SCAN_GROWTH) - @growth
-        [(limits.time - spent) / [seconds_each, 1e-9].max, room.fdiv([growth_each, 1].max)].min.to_f
+      # A run with a reachable leak is not ended by an early scan, and takes longer.
+      def rounds_left(seconds_each, growth_each, reachable)
+        room = (limits.iterations || reachable ? limits.max_memory : EARLY_SCAN_GROWTH) - @growth
+        time = reachable ? [2 * limits.time, limits.max_time].min : limits.time
+        [(time - spent) / [seconds_each, 1e-9].max, room.fdiv([growth_each, 1].max)].min.to_f
       end
     end
 

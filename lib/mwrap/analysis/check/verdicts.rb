@@ -27,6 +27,7 @@ module Mwrap
       def part(name) = @parts[SiteKeys.key(SiteKeys::PART, name)]
       def recent_growth(key) = @curves[key]&.recent_growth || 0
       def rising? = shapes.value?(:rising)
+      def objects_rising? = shapes.any? { |key, shape| shape == :rising && SiteKeys.class?(key) }
       def kept? = rising? || shapes.value?(:slowing)
       def lost? = shapes.value?(:lost)
       def levelled? = shapes.value?(:levelled)

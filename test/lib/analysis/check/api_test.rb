@@ -76,6 +76,23 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
+  def test_a_reading_repeats_its_full_gc_only_after_a_finalizer
+    assert_equal [1, 0], observe(<<~RUBY)
+      class Buffer < String; end
+      def finalizer(buffer) = proc { buffer }
+      def owners = Array.new(200) { Object.new.tap { ObjectSpace.define_finalizer(_1, finalizer(Buffer.new("x" * 5000))) } }
+      def collect = Mwrap.quiet { Mwrap::Check::LiveMemory.collect }
+      kept = Fiber.new { owners }.resume
+      4.times { collect } # They become old, and so are out of a minor GC's reach.
+      before = GC.stat(:major_gc_count)
+      collect
+      majors = GC.stat(:major_gc_count) - before
+      kept.clear
+      collect
+      report majors, ObjectSpace.each_object(Buffer).count / 10
+    RUBY
+  end
+
   def test_a_fast_leak_is_stopped_at_the_memory_limit
     verdict, kept, text = observe(<<~RUBY)
       kept = []
