@@ -37,6 +37,7 @@ struct search {
     struct mw_address_map *unknown_claimed; /* of blocks that the ledger does not have */
     struct mw_buffer owners;
     struct mw_buffer claims; /* in order of discovery, so it is also the queue */
+    size_t owned_claims_end; /* all later claims are those of C code */
     int page_map;
     bool failed;
 
@@ -60,6 +61,8 @@ static void add_claim(struct search *search, uintptr_t start, size_t size, size_
 {
     mw_buffer_add(&search->claims, &(struct claim){{start, start + size}, owner},
                   sizeof(struct claim));
+    if (owner)
+        search->owned_claims_end = claim_count(search);
 }
 
 /* Ruby's own objects are many, and their size bounds their search, so they leave no marks here. */
@@ -219,11 +222,14 @@ static int claim_static_data(struct dl_phdr_info *library, size_t size, void *ar
 
 /*
  * Breadth-first from all owners at once, so that each block goes to the nearest. An object's own
- * pointer is never stale, so it may point anywhere in its block.
+ * pointer is never stale, so it may point anywhere in its block. The pass with the insides is the
+ * last, and ends with the objects' claims, as all that is left then goes to C code.
  */
 static void take_nearest(struct search *search, bool follows_insides)
 {
     for (size_t next = 0; next < claim_count(search); next++) {
+        if (follows_insides && next >= search->owned_claims_end)
+            break;
         search->current = claims_of(search)[next];
         search->owner = (struct owner *)search->owners.bytes + search->current.owner;
         search->follows_insides =
