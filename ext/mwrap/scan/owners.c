@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "base/address_map.h"
+#include "base/guard.h"
 #include "base/next.h"
 #include "base/procfs.h"
 #include "ledger/sampling.h"
@@ -35,6 +36,7 @@ struct search {
     struct mw_owner_visitors visitors;
     struct mw_extents extents;
     struct mw_address_map *unknown_claimed; /* of blocks that the ledger does not have */
+    struct mw_address_map *rubys_unknown;   /* the VM's own among those */
     struct mw_buffer owners;
     struct mw_buffer claims; /* in order of discovery, so it is also the queue */
     size_t owned_claims_end; /* all later claims are those of C code */
@@ -83,10 +85,12 @@ static bool mark(struct search *search, struct mw_extent extent)
 }
 
 /* Such as the VM, through which one stale pointer would lead an object to all of Ruby's tables. */
-static bool is_rubys_own(const struct mw_scanned_block *block)
+static bool is_rubys_own(const struct search *search, struct mw_extent extent)
 {
-    return block && block->site >= MW_FIRST_SITE &&
-           mw_vm_owns_code((const void *)mw_site(mw_place_of(block->site))->key.address);
+    if (!extent.block)
+        return mw_map_find(search->rubys_unknown, extent.start);
+    return extent.block->site >= MW_FIRST_SITE &&
+           mw_vm_owns_code((const void *)mw_site(mw_place_of(extent.block->site))->key.address);
 }
 
 static bool take(struct search *search, struct mw_extent extent)
@@ -95,7 +99,7 @@ static bool take(struct search *search, struct mw_extent extent)
 
     if (search->is_within_size && (!owner->reported || extent.size > owner->reported + SLACK_BYTES))
         return false;
-    if ((search->current.owner && is_rubys_own(extent.block)) || !mark(search, extent))
+    if ((search->current.owner && is_rubys_own(search, extent)) || !mark(search, extent))
         return false;
     if (search->is_within_size)
         owner->reported -= MW_MIN(owner->reported, extent.size);
@@ -220,6 +224,43 @@ static int claim_static_data(struct dl_phdr_info *library, size_t size, void *ar
     return 0;
 }
 
+static void note_rubys_unknown(void *argument)
+{
+    struct search *search = argument;
+    struct mw_range range = search->current.range;
+
+    for (uintptr_t at = mw_round_up(range.start, sizeof(at)); at + sizeof(at) <= range.end;
+         at += sizeof(at)) {
+        uintptr_t word = *(const uintptr_t *)at;
+        struct mw_extent extent = mw_extent_at(&search->extents, word);
+
+        if (!word || extent.start != word || extent.block || is_rubys_own(search, extent))
+            continue;
+        search->failed |= !mw_map_put(&search->rubys_unknown, (struct mw_map_entry){word});
+        add_claim(search, word, extent.size, 0);
+    }
+}
+
+/*
+ * After a late start the ledger does not have the VM's blocks, so they are taken to be those near
+ * Ruby's static data. Further off are its tables, whose stale words point anywhere.
+ */
+static void find_rubys_unknown(struct search *search)
+{
+    enum { STEPS = 2 };
+
+    search->follows_insides = true;
+    dl_iterate_phdr(claim_static_data, search);
+    for (size_t step = 0, next = 0; step < STEPS; step++) {
+        for (size_t end = claim_count(search); next < end; next++) {
+            search->current = claims_of(search)[next];
+            mw_despite_faults(note_rubys_unknown, search);
+        }
+    }
+    search->follows_insides = false;
+    search->claims.length = 0;
+}
+
 /*
  * Breadth-first from all owners at once, so that each block goes to the nearest. An object's own
  * pointer is never stale, so it may point anywhere in its block. The pass with the insides is the
@@ -265,8 +306,10 @@ bool mw_find_owners(struct mw_owner_visitors visitors)
     mw_buffer_add(&search.owners, &(struct owner){0}, sizeof(struct owner));
     if (search.owners.failed || !mw_extents_init(&search.extents))
         return false;
-    dl_iterate_phdr(claim_static_data, &search);
     mw_catch_faults();
+    if (mw_tracking.began_late)
+        find_rubys_unknown(&search);
+    dl_iterate_phdr(claim_static_data, &search);
     search.is_within_size = true;
     rb_objspace_each_objects(add_page, &search);
     search.failed |= search.owners.failed;

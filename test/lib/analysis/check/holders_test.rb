@@ -48,6 +48,8 @@ class CheckHoldersTest < MwrapTest
   def test_without_the_launcher_no_extension_is_said_to_hold_one_of_rubys_tables
     holders = observe(<<~RUBY, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib", "-ropenssl"])
       $kept = []
+      # One of these points to the thread's struct, and so leads to the VM, as a stale pointer may.
+      POINTERS = Fiddle::Pointer.new(Fiddle.dlwrap(Thread.current))[24, 16].unpack("Q2").map { Fiddle::Pointer.new(_1) }
       result = Mwrap.check(iterations: 20_000) do
         $kept << Object.new
         $kept.last.object_id
