@@ -333,9 +333,11 @@ static VALUE write_all(VALUE argument)
 
     /*
      * Collect before the pipe exists. This copy has closed the process's descriptors, so the pipe
-     * may reuse the number of one that a dead IO is about to close.
+     * may reuse the number of one that a dead IO is about to close. A check, which asks only for
+     * the ledger's lines, has just collected.
      */
-    collect_garbage();
+    if (!dump->request.only_ledger_lines)
+        collect_garbage();
 
     pthread_t copier;
     if (pipe(dump->pipe) != 0 ||
