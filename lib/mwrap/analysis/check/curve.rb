@@ -19,6 +19,8 @@ module Mwrap
       MANY_BLOCKS = 40
       # Stale pointers on a stack keep up to this many dead blocks alive, by chance.
       STRAY_BLOCKS = 6
+      # A leak keeps this share of its pace. A cache of random keys loses more as it fills.
+      SAME_PACE = 0.8
 
       def initialize(points)
         @points = points
@@ -84,6 +86,8 @@ module Mwrap
         previous = @points.fetch(-2)
         due = slope(@start, previous, &:blocks) * (@last.iterations - previous.iterations)
         share = slope(previous, @last, &:amount) / slope(@start, previous, &:amount)
+        # A table on the same line makes the bytes uneven.
+        return if due >= MANY_BLOCKS && @last.blocks - previous.blocks >= due * SAME_PACE
         return :levelled if due >= MISSED_BLOCKS && share < 0.05
 
         :slowing if due >= MANY_BLOCKS && share < 0.5

@@ -81,7 +81,12 @@ module Mwrap
         recent.any? { |cache| SiteKeys.line(cache) == SiteKeys.line(key) } ? :levelled : :slowing
       end
 
-      def full_caches = @curves.keys.select { |key| curve(key).filled? && @all.fetch(key, :levelled) == :levelled }
+      # Ruby's heap grows in steps, so the blocks of its pages can look like one.
+      def full_caches
+        @curves.keys.select do |key|
+          !SiteKeys.ruby_itself?(key) && curve(key).filled? && @all.fetch(key, :levelled) == :levelled
+        end
+      end
 
       def mark_lost(suspects)
         bytes, blocks = losses

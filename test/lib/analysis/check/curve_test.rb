@@ -58,14 +58,27 @@ class CheckCurveTest < MwrapTest
     assert_equal(%i[unclear settled], shapes { |calls| calls < 19_000 ? [0, 0] : [4096, 1] })
   end
 
+  def test_a_table_that_has_just_doubled_does_not_make_the_leak_on_its_line_seem_to_slow
+    assert_equal([:rising], shapes { |calls| [(calls * 8) + (64 << calls.bit_length), calls] })
+  end
+
+  def test_a_table_is_in_doubt_beside_a_full_cache_but_not_beside_rubys_own_blocks
+    keys = Mwrap::Check::SiteKeys
+    table = curve(20_000) { |calls| [8 << calls.bit_length, 1] }
+    filled = curve(20_000) { |calls| [calls, 13_000].min.then { [_1 * 100, _1] } }
+    verdicts = [keys::LINE, keys::RUBY_ITSELF].map do |kind|
+      Mwrap::Check::Verdicts.new({ keys.key(keys::LINE, 1, 1) => table, keys.key(kind, 2, 2) => filled })
+    end
+
+    assert_equal(%i[undecided growing], verdicts.map { _1.verdict(keys.key(keys::LINE, 1, 1)) })
+  end
+
   private
 
-  def shapes
-    LENGTHS.map do |length|
-      readings = [1.37, 1.49, 1.31, 1.43, 1.53].cycle.take(10).inject([length]) do |all, by|
-        [(all[0] / by).round, *all]
-      end
-      Curve.new(readings.map { |calls| Curve::Point.new(calls, *yield(calls)) }).shape
-    end.uniq
+  def shapes(&) = LENGTHS.map { |length| curve(length, &).shape }.uniq
+
+  def curve(length)
+    readings = [1.37, 1.49, 1.31, 1.43, 1.53].cycle.take(10).inject([length]) { |all, by| [(all[0] / by).round, *all] }
+    Curve.new(readings.map { |calls| Curve::Point.new(calls, *yield(calls)) })
   end
 end
