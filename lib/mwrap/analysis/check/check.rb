@@ -45,7 +45,7 @@ module Mwrap
 
     def investigate(block)
       rounds = Mwrap.quiet { Rounds.new(block, @progress) }
-      run = Mwrap.quiet { Run.new(@limits, rounds) }
+      run = Mwrap.quiet { Run.new(@limits, rounds, Shortcut.new(@limits, @allow_list)) }
       until run.ending
         rounds.run(run.target) { run.interrupt? }
         in_new_fiber { run.read }
@@ -126,7 +126,7 @@ module Mwrap
       end
 
       def notes_on(run)
-        [limit_note(run), scan_note(run.verdicts), reach_note(run.verdicts), room_note,
+        [limit_note(run), scan_note(run.verdicts), cache_note(run), reach_note(run.verdicts), room_note,
          leaks? ? @residue.doubt : @residue.note, *Features.notes([snapshot], :pages, :heap, :frames)]
       end
 
@@ -146,12 +146,25 @@ module Mwrap
         "Whether these blocks are reachable is unknown, so what is called growing may be lost: #{problem}." if problem
       end
 
+      # A full cache shows in one flat round if it gained many blocks or objects, and otherwise only much later.
+      def cache_note(run)
+        rates = @leaks.select(&:growing?).map { |leak| leak.blocks_per_iteration + leak.objects.values.sum }
+        last = run.readings.iterations
+        calls = run.last_round_start
+        calls = (last / Curve::DOUBLING).floor if rates.any? { |rate| rate * (last - calls) < Curve::MISSED_BLOCKS }
+        return if rates.empty?
+
+        "A cache that takes over #{Units.count(calls)} calls to fill could look the same. A longer run would tell."
+      end
+
       def reach_note(verdicts)
+        rarest = Units.count(iterations / 4)
+        return "Another leak, in fewer than one call of #{rarest}, could go unseen." if leaks? && verdicts.unclear?
         return unless clean?
         return "Some sites stopped growing only near the end of the run." if verdicts.levelled?
 
         short = " in so short a run" if iterations < RARE
-        "A leak in fewer than one call of #{Units.count(iterations / 4)} could go unseen#{short}. " \
+        "A leak in fewer than one call of #{rarest} could go unseen#{short}. " \
           "So could #{Units.bytes(2 * Residue::LEAST_BYTES)} of RSS that has no site."
       end
 
@@ -173,6 +186,7 @@ module Mwrap
         end
       end
 
+      def empty? = @patterns.empty?
       def match?(text) = !text.empty? && @patterns.any? { |pattern| pattern.match?(text) }
       def cover?(finding) = (finding.stack + finding.frames.map(&:label) + finding.objects.keys).any? { match?(_1) }
 

@@ -21,8 +21,14 @@ module Mwrap
 
       def iterations = @iterations.last || 0
 
+      # The iterations at which the last round that is judged began.
+      def last_round_start = span[-2]&.then { |reading| @iterations.fetch(reading) } || 0
+
       # How much one key has gained since the first reading.
       def gain(key) = @columns[key]&.then { |column| cell(@iterations.size - 1, column) - cell(0, column) } || 0
+
+      # A Curve of the last two readings of one key, however close they are.
+      def last_round(key) = Curve.new([2, 1].map { |back| point(@iterations.size - back, @columns.fetch(key)) })
 
       def record(iterations)
         start = @starts.fetch(-1)

@@ -4,6 +4,7 @@ require_relative "../../support/clock"
 require_relative "../../support/procfs"
 require_relative "../../support/units"
 require_relative "readings"
+require_relative "shortcut"
 require_relative "verdicts"
 
 module Mwrap
@@ -74,9 +75,10 @@ module Mwrap
       # `ending` is nil, :decided, :time, :memory or :iterations.
       attr_reader :readings, :limits, :rounds, :target, :ending
 
-      def initialize(limits, rounds)
+      def initialize(limits, rounds, shortcut)
         @limits = limits
         @rounds = rounds
+        @shortcut = shortcut
         @readings = Readings.new
         @target = 1
         @threads = Procfs.threads(:self)
@@ -89,19 +91,23 @@ module Mwrap
 
       def verdicts = @verdicts || raise(Error, "the check has not ended")
       def seconds = Clock.now - @started
+      def last_round_start = @shortcut.taken_at || readings.last_round_start
 
       def read
-        LiveMemory.wait_for_threads(@threads) if @unconfirmed
+        after_short_round = @shortcut.short_round_ended?(count)
+        LiveMemory.wait_for_threads(@threads) if @unconfirmed || after_short_round
+        began = Clock.now
         readings.record(count)
         verdicts = Verdicts.new(readings.curves)
         return finish(@unconfirmed, verdicts) if @unconfirmed
+        return finish(:decided, verdicts) if after_short_round && @shortcut.take(verdicts, readings)
 
         measure_growth
-        judge(verdicts)
+        judge(verdicts, Clock.now - began)
         @previous.replace([count, rounds.seconds, @growth])
       end
 
-      def interrupt? = too_large? || spent >= deadline
+      def interrupt? = too_large? || spent >= deadline || @shortcut.interrupt?(count, seconds)
 
       # Counts garbage too, so it only ends the round for a reading. The RSS is checked to catch growth by mmap.
       def too_large?
@@ -119,17 +125,21 @@ module Mwrap
       def rss_too_large? = Procfs.rss(:self) - @rss >= limits.max_memory * (@mapped > limits.max_memory / 8 ? 1 : 2)
       def long_enough? = count >= Limits::ENOUGH_FOR_CLEAN || spent >= limits.time
 
-      def judge(verdicts)
+      def judge(verdicts, reading_seconds)
         limit = limit_reached
         scan(verdicts) if scan_due?(verdicts, limit)
         ending = limit || (:decided if decided?(verdicts))
-        return @target = next_target(verdicts) unless ending
+        return confirm(ending, verdicts) if ending
 
-        verdicts.kept? ? confirm(ending) : finish(ending, verdicts)
+        short_round_end = @shortcut.plan(verdicts, count, seconds, reading_seconds)
+        @deadline = nil if short_round_end
+        @target = short_round_end || next_target(verdicts)
       end
 
       # Another thread or another full GC may free what seems to be retained, so the run waits and reads once more.
-      def confirm(ending)
+      def confirm(ending, verdicts)
+        return finish(ending, verdicts) unless verdicts.kept?
+
         @unconfirmed = ending
         @target = count
       end

@@ -32,6 +32,13 @@ module Mwrap
       def lost? = shapes.value?(:lost)
       def levelled? = shapes.value?(:levelled)
       def undecided? = shapes.each_value.any? { |shape| shape != :rising && shape != :lost }
+      def unclear? = shapes.value?(:unclear)
+
+      # The rising keys that gain ever more blocks or objects, as a table does not.
+      def accumulating = shapes.select { |key, shape| shape == :rising && !curve(key).stepwise? }.keys
+
+      # Whether something accumulates, and nothing looks like a cache that is full or nearly so.
+      def plain_leak? = accumulating.any? && !levelled? && !shapes.value?(:slowing)
 
       def shapes = @shapes ||= significant
 
