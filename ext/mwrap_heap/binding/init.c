@@ -8,7 +8,7 @@ __attribute__((visibility("default"))) void Init_mwrap_heap(void)
 
     mh_define_graph(heap);
     mh_define_live(heap);
-    rb_ext_ractor_safe(true); /* for the methods below, which have no state */
+    rb_ext_ractor_safe(true); /* for the methods below, which share no state */
     mh_define_number_tables(native);
     mh_define_stack_text(native);
 }

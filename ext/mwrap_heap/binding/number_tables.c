@@ -77,6 +77,46 @@ static VALUE deepest_stack(RB_UNUSED_VAR(VALUE self), VALUE nodes)
     return node < count ? Qnil : UINT2NUM(deepest);
 }
 
+static void add_at(VALUE sums, VALUE index, VALUE number)
+{
+    long at = NUM2LONG(index);
+    VALUE sum = rb_ary_entry(sums, at);
+    bool is_small = FIXNUM_P(sum) && FIXNUM_P(number);
+
+    rb_ary_store(sums, at,
+                 is_small ? LONG2NUM(FIX2LONG(sum) + FIX2LONG(number))
+                          : rb_funcall(sum, '+', 1, number));
+}
+
+/* Adds each node's Integer to those of all its callers, which must come before it. */
+static VALUE add_to_callers(RB_UNUSED_VAR(VALUE self), VALUE callers, VALUE numbers)
+{
+    Check_Type(callers, T_ARRAY);
+    Check_Type(numbers, T_ARRAY);
+    for (long node = RARRAY_LEN(callers) - 1; node > 0; node--)
+        add_at(numbers, rb_ary_entry(callers, node), rb_ary_entry(numbers, node));
+    return numbers;
+}
+
+/* Adds up the records of AGES from an age on. Each is a site, an age, bytes and a count. */
+static VALUE add_ages(RB_UNUSED_VAR(VALUE self), VALUE ages, VALUE min_age, VALUE bytes,
+                      VALUE counts)
+{
+    Check_Type(ages, T_ARRAY);
+    Check_Type(bytes, T_ARRAY);
+    Check_Type(counts, T_ARRAY);
+    for (long at = 0; at < RARRAY_LEN(ages); at += 4) {
+        VALUE age = rb_ary_entry(ages, at + 1);
+        bool is_small = FIXNUM_P(age) && FIXNUM_P(min_age);
+
+        if (is_small ? FIX2LONG(age) < FIX2LONG(min_age) : RTEST(rb_funcall(age, '<', 1, min_age)))
+            continue;
+        add_at(bytes, rb_ary_entry(ages, at), rb_ary_entry(ages, at + 2));
+        add_at(counts, rb_ary_entry(ages, at), rb_ary_entry(ages, at + 3));
+    }
+    return Qnil;
+}
+
 /* Appends a varint of Protocol Buffers: the low 64 bits of the number's two's complement. */
 static VALUE append_varint(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE integer)
 {
@@ -101,5 +141,7 @@ void mh_define_number_tables(VALUE native)
     rb_define_singleton_method(native, "unpack_numbers", unpack_numbers, 2);
     rb_define_singleton_method(native, "within?", are_within, 5);
     rb_define_singleton_method(native, "deepest_stack", deepest_stack, 1);
+    rb_define_singleton_method(native, "add_to_callers", add_to_callers, 2);
+    rb_define_singleton_method(native, "add_ages", add_ages, 4);
     rb_define_singleton_method(native, "append_varint", append_varint, 2);
 }

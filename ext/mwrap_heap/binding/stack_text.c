@@ -4,104 +4,107 @@
 
 #include "binding.h"
 
-/* A String that Ruby made with pack("L*"). */
-struct numbers {
-    const char *bytes;
-    size_t count;
-};
-
-/* The first two are indexed by node. A frame's text lies between its start and the next one's. */
-struct tree {
-    struct numbers callers;
-    struct numbers frames;
-    struct numbers starts;
-    const char *texts;
-    size_t texts_length;
-};
-
-static struct numbers numbers_of(VALUE string)
-{
-    Check_Type(string, T_STRING);
-    return (struct numbers){RSTRING_PTR(string), (size_t)RSTRING_LEN(string) / sizeof(uint32_t)};
-}
-
-static inline size_t number_at(struct numbers numbers, size_t index)
-{
-    uint32_t number;
-
-    if (index >= numbers.count)
-        rb_raise(rb_eIndexError, "a stack refers to something that is not there");
-    memcpy(&number, numbers.bytes + index * sizeof(number), sizeof(number));
-    return number;
-}
-
+/* A node of the call tree. Its frame's text takes what its stack has more than its caller's. */
 struct step {
-    const char *text;
-    size_t length;
-    size_t caller;
+    uint32_t caller;
+    uint32_t start;
+    size_t stack_length;
 };
 
-static inline struct step step_at(const struct tree *tree, size_t node)
-{
-    size_t frame = number_at(tree->frames, node);
-    size_t start = number_at(tree->starts, frame);
-    size_t end = number_at(tree->starts, frame + 1);
-    size_t caller = number_at(tree->callers, node);
+/* The tree, checked once as it is copied. Each frame's text ends with the separator. */
+struct table {
+    struct step *steps;
+    size_t count;
+    char *texts;
+    size_t separator_length;
+};
 
-    if (start > end || end > tree->texts_length || caller >= node)
-        rb_raise(rb_eIndexError, "a stack's frames or callers are out of order");
-    return (struct step){tree->texts + start, end - start, caller};
+static void free_table(void *data)
+{
+    struct table *table = data;
+
+    ruby_xfree(table->steps);
+    ruby_xfree(table->texts);
+    ruby_xfree(table);
 }
 
-static size_t measure(const struct tree *tree, size_t node)
+static const rb_data_type_t table_type = {.wrap_struct_name = "Mwrap::Native::StackTable",
+                                          .function = {.dfree = free_table},
+                                          .flags = RUBY_TYPED_FREE_IMMEDIATELY};
+
+static uint32_t number_at(VALUE numbers, size_t index, size_t most)
 {
-    size_t length = 0;
+    VALUE number = index < (size_t)RARRAY_LEN(numbers) ? RARRAY_AREF(numbers, (long)index) : Qnil;
 
-    while (node) {
-        struct step step = step_at(tree, node);
-
-        length += step.length;
-        node = step.caller;
-    }
-    return length;
+    if (!FIXNUM_P(number) || (size_t)FIX2LONG(number) > (most < UINT32_MAX ? most : UINT32_MAX))
+        rb_raise(rb_eIndexError, "a stack refers to something that is not there");
+    return (uint32_t)FIX2LONG(number);
 }
 
-static void copy(const struct tree *tree, size_t node, char *to, size_t length, bool from_end)
+/*
+ * `callers` and `frames` are indexed by node. A frame's text lies in `texts` between its start and
+ * the next frame's.
+ */
+static VALUE new_table(VALUE class, VALUE callers, VALUE frames, VALUE starts, VALUE texts,
+                       VALUE separator_length)
 {
-    for (size_t done = 0; node;) {
-        struct step step = step_at(tree, node);
+    struct table *table;
+    VALUE self = TypedData_Make_Struct(class, struct table, &table_type, table);
 
-        memcpy(to + (from_end ? length - done - step.length : done), step.text, step.length);
-        done += step.length;
-        node = step.caller;
-    }
-}
-
-static struct tree tree_of(VALUE callers, VALUE frames, VALUE starts, VALUE texts)
-{
+    table->separator_length = NUM2ULONG(separator_length);
+    Check_Type(callers, T_ARRAY);
+    Check_Type(frames, T_ARRAY);
+    Check_Type(starts, T_ARRAY);
     Check_Type(texts, T_STRING);
-    return (struct tree){numbers_of(callers), numbers_of(frames), numbers_of(starts),
-                         RSTRING_PTR(texts), (size_t)RSTRING_LEN(texts)};
+
+    size_t length = (size_t)RSTRING_LEN(texts);
+
+    table->texts = ruby_xmalloc(length);
+    memcpy(table->texts, RSTRING_PTR(texts), length);
+    table->count = (size_t)RARRAY_LEN(callers);
+    table->steps = ruby_xcalloc(table->count, sizeof(struct step));
+    for (size_t node = 1; node < table->count; node++) {
+        uint32_t caller = number_at(callers, node, node - 1);
+        size_t frame = number_at(frames, node, UINT32_MAX);
+        uint32_t end = number_at(starts, frame + 1, length);
+        uint32_t start = number_at(starts, frame, end);
+
+        table->steps[node] =
+            (struct step){caller, start, table->steps[caller].stack_length + (end - start)};
+    }
+    return self;
 }
 
-/* Each frame's text ends with the separator, so the last one is cut off. Returns `to`. */
-static VALUE append_stack(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE innermost, VALUE callers,
-                          VALUE frames, VALUE starts, VALUE texts, VALUE separator_length,
-                          VALUE outermost_first)
+static void copy(const struct table *table, size_t node, char *to, bool outermost_first)
 {
-    size_t cut = NUM2ULONG(separator_length);
-    size_t node = NUM2UINT(innermost);
-    struct tree tree = tree_of(callers, frames, starts, texts);
-    size_t length = measure(&tree, node);
+    const struct step *steps = table->steps;
 
+    for (const struct step *step = &steps[node]; step != steps; step = &steps[step->caller]) {
+        size_t outer = steps[step->caller].stack_length;
+
+        memcpy(to + (outermost_first ? outer : steps[node].stack_length - step->stack_length),
+               table->texts + step->start, step->stack_length - outer);
+    }
+}
+
+/* Appends a node's stack without its last separator, and returns `to`. */
+static VALUE append_stack(VALUE self, VALUE to, VALUE innermost, VALUE outermost_first)
+{
+    const struct table *table = rb_check_typeddata(self, &table_type);
+    size_t node = NUM2UINT(innermost);
+
+    if (node >= table->count)
+        rb_raise(rb_eIndexError, "the tree has no such stack");
     Check_Type(to, T_STRING);
     rb_str_modify(to);
 
     size_t used = (size_t)RSTRING_LEN(to);
+    size_t length = table->steps[node].stack_length;
+    size_t cut = table->separator_length;
+
     if (rb_str_capacity(to) - used < length)
         rb_str_modify_expand(to, (long)length);
-    tree = tree_of(callers, frames, starts, texts); /* `to` has moved, and could be one of these. */
-    copy(&tree, node, RSTRING_PTR(to) + used, length, RTEST(outermost_first));
+    copy(table, node, RSTRING_PTR(to) + used, RTEST(outermost_first));
     rb_str_set_len(to, (long)(used + (length > cut ? length - cut : 0)));
     return to;
 }
@@ -121,6 +124,10 @@ static VALUE drain(RB_UNUSED_VAR(VALUE self), VALUE text, VALUE io)
 
 void mh_define_stack_text(VALUE native)
 {
-    rb_define_singleton_method(native, "append_stack", append_stack, 8);
+    VALUE table = rb_define_class_under(native, "StackTable", rb_cObject);
+
+    rb_undef_alloc_func(table);
+    rb_define_singleton_method(table, "new", new_table, 5);
+    rb_define_method(table, "append", append_stack, 3);
     rb_define_singleton_method(native, "drain", drain, 2);
 }

@@ -28,9 +28,9 @@ module Mwrap
         total = 0
         @string_ends = table(sections, "STRS", 1, 8_000_000).map { |length| total += length }
         Sections.damaged("its strings do not add up") if total != @text.bytesize
-        @frames = table(sections, "FRMS", 4, 8_000_000)
-        @nodes = table(sections, "NODE", 2, 8_000_000)
-        @ages = table(sections, "AGES", 4, 32_000_000)
+        @frames = table(sections, "FRMS", 4, 8_000_000).freeze
+        @nodes = table(sections, "NODE", 2, 8_000_000).freeze
+        @ages = table(sections, "AGES", 4, 32_000_000).freeze
         read_sites(sections)
         validate
         freeze
@@ -92,8 +92,8 @@ module Mwrap
 
       # Computes a value for a node from its caller's value and its own frame, which are yielded. `known`
       # caches the values by node, and must have one for node 0. Not recursive, as a fiber's stack is small.
-      def fold_stack(node, known)
-        unknown = [] #: Array[Integer]
+      # A caller with many stacks lends an empty Array as `unknown`, to save making one for each.
+      def fold_stack(node, known, unknown = [])
         until (value = known[node])
           unknown << node
           node = caller_of(node)
@@ -110,12 +110,7 @@ module Mwrap
         bytes = Array.new(site_count + 1, 0)
         counts = bytes.dup
         variances = bytes.dup
-        4.step(@ages.size - 1, 4) do |at|
-          next if @ages[at + 1] < min_age
-
-          bytes[@ages[at]] += @ages[at + 2]
-          counts[@ages[at]] += @ages[at + 3]
-        end
+        Native.add_ages(@ages, min_age, bytes, counts)
         add_objects(min_age, bytes, counts, variances)
         bytes[@block_sites + @classes.size, @resident.size] = @resident
         [bytes, counts, variances]
@@ -136,9 +131,7 @@ module Mwrap
 
       private
 
-      def table(sections, name, width, limit)
-        (Array.new(width, 0) + sections.numbers(name, width: width, limit: limit)).freeze
-      end
+      def table(sections, name, width, limit) = sections.numbers(name, width: width, limit: limit, zeros: width)
 
       # Older files lack these sections.
       def optional(sections, name, width, limit = MAX_SITES)
@@ -146,7 +139,7 @@ module Mwrap
       end
 
       def read_sites(sections)
-        @sites = table(sections, "SITE", SITE_WIDTH, MAX_SITES).dup
+        @sites = table(sections, "SITE", SITE_WIDTH, MAX_SITES)
         @block_sites = site_count
         @nonresident = optional(sections, "COLD", 2).each_slice(2).to_h { |pair| [pair.fetch(0), pair.fetch(1)] }
         read_objects(sections)
@@ -156,7 +149,7 @@ module Mwrap
 
       def read_objects(sections)
         objects = optional(sections, "OBJS", 5)
-        @object_ages = optional(sections, "OAGE", 5, 32_000_000)
+        @object_ages = optional(sections, "OAGE", 5, 32_000_000).freeze
         @classes = objects.each_slice(5).map { |record| record.fetch(3) }
         5.step(objects.size - 1, 5) do |at|
           @sites.push(objects[at], objects[at + 1], 0, objects[at + 2], 0, 0, 0, 0, objects[at + 4], 0)

@@ -77,12 +77,14 @@ module Mwrap
       end
 
       # The section's numbers, in one flat Array. Their count and size are checked before they are decoded.
-      def numbers(name, width:, limit:)
+      # `zeros` come first: adding them later would copy the whole table.
+      def numbers(name, width:, limit:, zeros: 0)
         payload = fetch(name)
         count = payload.count("\x00-\x7F")
         check_count(name, count, width, limit)
         Sections.damaged("#{name} ends inside a record") if (payload.getbyte(-1) || 0) > 0x7F
-        Native.unpack_numbers(payload, count) || Sections.damaged("#{name} has a number of more than 64 bits")
+        Native.unpack_numbers(("\0".b * zeros) << payload, zeros + count) ||
+          Sections.damaged("#{name} has a number of more than 64 bits")
       end
 
       # The records of a text section, in which each word ends with a NUL.

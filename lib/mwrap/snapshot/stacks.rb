@@ -12,6 +12,7 @@ module Mwrap
       @tree = tree
       @numbers = []
       @nodes = [0]
+      @unknown = []
     end
 
     def node(site)
@@ -36,7 +37,9 @@ module Mwrap
       @frames.ruby_itself?(site) ? @tree.add(0, Frame.new(Frames::RUBY_ITSELF)) : 0
     end
 
-    def ruby_node(node) = @contents.fold_stack(node, @nodes) { |outer, frame| @tree.child(outer, number(frame)) }
+    def ruby_node(node)
+      @contents.fold_stack(node, @nodes, @unknown) { |outer, frame| @tree.child(outer, number(frame)) }
+    end
   end
 
   # Trims a raw native stack to the frames that the Ruby stack does not already cover. Frames are classified by their
@@ -45,6 +48,7 @@ module Mwrap
     # This many interpreter frames in a row end an extension's part. rb_protect and rb_nogvl add fewer.
     DISPATCH_RUN = 3
     LEAF_FRAMES = 4
+    NONE = Array.new(0, 0).freeze
     # Without a Ruby stack, an extension counts as the caller only within this many interpreter frames.
     API_DEPTH = 6
     DISPATCH = /\A(?:rb_)?(?:vm_(?:exec|call|sendish|invoke|yield)|call_cfunc|ractor_safe_call_cfunc|yjit_|zjit_)/
@@ -63,7 +67,7 @@ module Mwrap
     # The frames worth showing, innermost first.
     def kept(site)
       node = @contents.native(site)
-      return [] if @frames.ruby_itself?(site)
+      return NONE if @frames.ruby_itself?(site)
       return place_alone(site) if node.zero?
 
       context = context(site)
@@ -81,7 +85,7 @@ module Mwrap
 
     def place_alone(site)
       place = @contents.place(site)
-      @frames.native?(place) ? [place] : []
+      @frames.native?(place) ? [place] : NONE
     end
 
     def context(site)

@@ -9,6 +9,7 @@ class NativeTablesTest < MwrapTest
   Native = Mwrap.const_get(:Native)
   TRIALS = 2000
   ODD_NUMBERS = [0, 1, 7, 40, (2**31) - 1, 2**31, (2**32) - 1].freeze
+  ADDENDS = [0, 1, 7, (2**62) - 1, 2**62, (2**64) - 1].freeze
 
   def random = @random ||= Random.new(Integer(ENV.fetch("MWRAP_FUZZ_SEED", 1)))
   def pick(list) = list.sample(random: random)
@@ -51,6 +52,29 @@ class NativeTablesTest < MwrapTest
     end
 
     assert_equal 2, results.uniq.size
+  end
+
+  def test_each_node_gets_the_numbers_of_all_its_callees
+    trials do
+      callers = random_callers
+      numbers = callers.map { pick(ADDENDS) }
+      paths = callers.each_index.map { |node| [*path(callers, node), 0] }
+      expected = callers.each_index.map { |outer| paths.zip(numbers).sum { |all, own| all.include?(outer) ? own : 0 } }
+
+      assert_equal expected, Native.add_to_callers(callers, numbers)
+    end
+  end
+
+  def test_ages_are_added_up_by_site_from_the_minimum_age
+    trials do
+      records = Array.new(random.rand(9)) { [random.rand(3), *Array.new(3) { pick(ADDENDS) }] }
+      min_age = pick(ADDENDS)
+      old = Array.new(3) { |site| records.select { _1[0] == site && _1[1] >= min_age } }
+      sums = [[0, 0, 0], [0, 0, 0]]
+      Native.add_ages(records.flatten, min_age, *sums)
+
+      assert_equal([2, 3].map { |column| old.map { |of_site| of_site.sum { _1[column] } } }, sums)
+    end
   end
 
   def test_a_stack_is_appended_whole_or_not_at_all
@@ -106,9 +130,10 @@ class NativeTablesTest < MwrapTest
   end
 
   def assert_appended(node, tables, texts, reversed)
-    parts = frame_texts(node, tables, texts)
+    nodes = 0...tables.first.size
+    parts = (frame_texts(node, tables, texts) if nodes.cover?(node) && nodes.all? { frame_texts(_1, tables, texts) })
     text = +"start "
-    append = -> { Native.append_stack(text, node, *tables.map { _1.pack("L*") }, texts, 1, reversed) }
+    append = -> { Native::StackTable.new(*tables, texts, 1).append(text, node, reversed) }
     parts ? append.call : assert_raises(IndexError, &append)
 
     assert_equal "start #{(reversed ? parts.to_a.reverse : parts.to_a).join.chop}", text

@@ -9,21 +9,19 @@ module Mwrap
     class StackText
       # Make the rows first, because this copies the tree. The block returns the text of one frame.
       def initialize(tree, separator, outermost_first: false, &text_of)
-        @separator = separator
         @outermost_first = outermost_first
         @text_of = text_of
-        @callers = tree.callers.pack("L*")
-        @frames = tree.node_frames.pack("L*")
         @blank = String.new(encoding: separator.encoding)
         @texts = @blank.dup
-        @starts = [0, *tree.frames.map { |frame| (@texts << yield(frame) << separator).bytesize }].pack("L*")
+        starts = [0, *tree.frames.map { |frame| (@texts << yield(frame) << separator).bytesize }]
+        @table = Native::StackTable.new(tree.callers, tree.node_frames, starts, @texts, separator.bytesize)
       end
 
       # Appends the text of a row's key to `text`. A row that is not of a stack has its key as its only frame.
       def append(text, key)
         return text << @text_of.call(Frame.new(key)) if key.is_a?(String)
 
-        Native.append_stack(text, key, @callers, @frames, @starts, @texts, @separator.bytesize, @outermost_first)
+        @table.append(text, key, @outermost_first)
       end
 
       def of(key) = append(@blank.dup, key)
