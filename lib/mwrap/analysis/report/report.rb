@@ -152,13 +152,14 @@ module Mwrap
     # Sorting one Integer for each row is many times faster than sorting pairs, and keeps ties in their order.
     def in_order(rows)
       count = rows.size
-      rows.each_with_index.map { |row, index| index - (figure(row) * count) }.sort!.map { |rank| rows[rank % count] }
+      Array.new(count) { |index| index - (figure(rows[index]) * count) }.sort!.map { |rank| rows[rank % count] }
     end
 
     # One row of a report: the sum of its sites, and its trend.
     class Row < Tally::Sum
-      FIGURES = %i[live_bytes live_blocks total_bytes allocations frees peak_bytes temporary].freeze
-      MORE_FIGURES = %i[memory_bytes object_bytes objects mapped_bytes nonresident_bytes].freeze
+      # The names of #figures.
+      FIGURES = %i[memory_bytes live_bytes live_blocks object_bytes objects mapped_bytes nonresident_bytes total_bytes
+                   allocations frees peak_bytes temporary].freeze
       ARROW = " <- "
 
       attr_reader :key, :bytes_per_hour, :trend
@@ -183,18 +184,22 @@ module Mwrap
         key.is_a?(String) ? [Frame.new(key)] : @tree.stack(key)
       end
 
-      def figures = [live_bytes, live_blocks, total_bytes, allocations, frees, peak_bytes, temporary]
-      def more_figures = [memory_bytes, object_bytes, objects, mapped_bytes, nonresident_bytes]
-      def empty? = live_bytes.zero? && figures.all?(0) && more_figures.all?(0)
+      def figures
+        [memory_bytes, live_bytes, live_blocks, object_bytes, objects, mapped_bytes, nonresident_bytes, total_bytes,
+         allocations, frees, peak_bytes, temporary]
+      end
+
+      def empty? = live_bytes.zero? && figures.all?(0)
       def inspect = "#<#{self.class} #{location.inspect} live_bytes=#{live_bytes} live_blocks=#{live_blocks}>"
 
       def to_h = { location: location, **fields }
 
       # All of #to_h but the location.
-      def fields
-        # @type var fields: Hash[Symbol, untyped]
-        fields = { **held, total_bytes: total_bytes, allocations: allocations, frees: frees, peak_bytes: peak_bytes,
-                           temporary: temporary, bytes_per_hour: bytes_per_hour, trend: trend&.name }
+      def fields = FIGURES.zip(figures).to_h.merge!(growth)
+
+      # The fields that follow the figures.
+      def growth
+        fields = { bytes_per_hour: bytes_per_hour, trend: trend&.name } #: Hash[Symbol, untyped]
         fields[:gained_bytes] = gained_bytes if gained_bytes
         fields[:grows_most] = grows_most.to_h if grows_most
         fields

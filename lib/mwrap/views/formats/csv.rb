@@ -10,30 +10,41 @@ module Mwrap
     class Csv
       # Not a Regexp, which would take seconds to search long stacks.
       NEED_QUOTES = ['"', ",", ";"].freeze
-      FIGURES = "#{",%d" * Report::Row::FIGURES.size},%s,%s#{",%d" * Report::Row::MORE_FIGURES.size}\n".freeze
+      # A spreadsheet evaluates a cell that starts like this, even if quoted. An apostrophe prevents that.
+      FORMULA = /\A[[:space:]]*[=+\-@]/
+      COLUMNS = %i[live_bytes live_blocks total_bytes allocations frees peak_bytes temporary bytes_per_hour trend
+                   memory_bytes object_bytes objects mapped_bytes nonresident_bytes].freeze
+      # The format of the columns. Its arguments are a row's rate, its trend and its figures.
+      CELLS = COLUMNS.map do |name|
+        position = [:bytes_per_hour, :trend, *Report::Row::FIGURES].index(name).to_i + 1
+        ",%#{position}$#{position > 2 ? "d" : "s"}"
+      end.push("\n").join.freeze
 
       def initialize(report)
         @report = report
       end
 
       def write(io)
-        io << ["location", *Report::Row::FIGURES, "bytes_per_hour", "trend",
-               *Report::Row::MORE_FIGURES].join(",") << "\n"
+        io << "location,#{COLUMNS.join(",")}\n"
         rows = @report.rows
         locations = StackText.new(@report.tree, Report::Row::ARROW) { Terminal.escape(_1.label).gsub('"', '""') }
-        suspects = @report.by == :stack ? NEED_QUOTES.select { locations.include?(_1) } : NEED_QUOTES
+        suspects = suspects_in(locations)
+        plain = suspects.empty? && !formulas?
         Batches.write(io, rows) do |text, row|
-          append_cell(text, locations.of(row.key), suspects)
-          text << format(FIGURES, *row.figures, row.bytes_per_hour, row.trend, *row.more_figures)
+          plain ? locations.append(text, row.key) : append_cell(text, locations.of(row.key), suspects)
+          text << cells(row)
         end
       end
 
       private
 
-      # A spreadsheet evaluates a cell that starts like a formula, even if quoted. An apostrophe prevents that.
+      def suspects_in(locations) = @report.by == :stack ? NEED_QUOTES.select { locations.include?(_1) } : NEED_QUOTES
+      def formulas? = @report.tree.frames.any? { |frame| FORMULA.match?(frame.label) }
+      def cells(row) = format(CELLS, row.bytes_per_hour, row.trend, *row.figures)
+
       def append_cell(text, cell, suspects)
         quote = suspects.any? { |character| cell.include?(character) } ? '"' : ""
-        text << quote << (cell.match?(/\A[[:space:]]*[=+\-@]/) ? "'" : "") << cell << quote
+        text << quote << (FORMULA.match?(cell) ? "'" : "") << cell << quote
         cell.clear
       end
     end

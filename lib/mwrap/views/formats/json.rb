@@ -8,10 +8,6 @@ module Mwrap
   module Formats
     # The report as one JSON object, streamed with one row on each line.
     class Json
-      FIGURES = %w[memory_bytes live_bytes live_blocks object_bytes objects mapped_bytes nonresident_bytes total_bytes
-                   allocations frees peak_bytes temporary].freeze
-      FIELDS = %(#{FIGURES.map { |name| %("#{name}":%d,) }.join}"bytes_per_hour":null,"trend":null).freeze
-
       # Also escapes DEL and the C1 controls, which JSON allows but a terminal may act on.
       def self.generate(value)
         text = JSON.generate(value)
@@ -23,6 +19,8 @@ module Mwrap
       def initialize(report)
         @report = report
         @has_trends = report.history?
+        # A format for Row#figures. Making a Hash of them for each row takes longer.
+        @figures = Report::Row::FIGURES.map { |name| %("#{name}":%d,) }.join
       end
 
       def write(io)
@@ -53,19 +51,13 @@ module Mwrap
         stacks = StackText.new(@report.tree, ",") { |frame| generate(frame.label) } if @report.by == :stack
         Batches.write(io, rows) do |text, row|
           text << (row.equal?(rows.first) ? %(\n{"location":") : %(,\n{"location":"))
-          locations.append(text, row.key) << '",' << fields(row)
+          locations.append(text, row.key) << '",' << format(@figures, *row.figures) << growth(row)
           stacks ? stacks.append(text << ',"stack":[', row.key) << "]}" : text << "}"
         end
       end
 
-      # Row#fields. Making a Hash for each row takes longer, so that is left to the rows that may have a trend.
-      def fields(row)
-        return inside(generate(row.fields)) if @has_trends
-
-        format(FIELDS, row.memory_bytes, row.live_bytes, row.live_blocks, row.object_bytes, row.objects,
-               row.mapped_bytes, row.nonresident_bytes, row.total_bytes, row.allocations, row.frees, row.peak_bytes,
-               row.temporary)
-      end
+      # With no history, it is the same for every row.
+      def growth(row) = @has_trends ? inside(generate(row.growth)) : @growth ||= inside(generate(row.growth))
 
       # Without the quotes or braces around it.
       def inside(json) = json.byteslice(1, json.bytesize - 2).to_s

@@ -25,6 +25,9 @@ module Mwrap
         @functions = {}
         @labels = {}
         @profile = "".b
+        # Used again for each sample, since the GC may be off.
+        @stack = "".b
+        @sample = "".b
       end
 
       def write(io)
@@ -71,12 +74,12 @@ module Mwrap
         values = [sum.allocations, sum.total_bytes, sum.live_blocks + sum.objects, sum.memory_bytes]
         return if values.all?(0)
 
-        stack = stacks.of(key)
-        sample = Protobuf.packed(2, values, Protobuf.bytes(1, stack)) << encoded(labels)
-        add(:sample, sample)
-        stack.clear # The GC may be off.
-        sample.clear
+        Protobuf.bytes(1, stacks.append(@stack.clear, key), @sample.clear)
+        add(:sample, Protobuf.packed(2, values, @sample) << (labels.equal?(PLAIN_BLOCKS) ? plain : encoded(labels)))
       end
+
+      # Looking an Array up in a Hash is slow, and most samples have these labels.
+      def plain = @plain ||= encoded(PLAIN_BLOCKS)
 
       def encoded(labels)
         @labels[labels] ||= LABELS.zip(labels).filter_map do |key, value|
@@ -101,7 +104,7 @@ module Mwrap
       def function(frame)
         name = string(frame.name || frame.label)
         file = string(frame.file || frame.object || "")
-        @functions[[name, file]] ||= @functions.size.next.tap do |id|
+        @functions[(name << 31) | file] ||= @functions.size.next.tap do |id|
           add_record(:function, { 1 => id, 2 => name, 4 => file })
         end
       end

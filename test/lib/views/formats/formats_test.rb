@@ -72,6 +72,12 @@ class FormatsTest < ReportTest
                  report(*%w[a.mwrap --format folded]).out)
   end
 
+  def test_a_stack_that_needs_no_quotes_is_still_no_formula
+    save { |builder| builder.line("=a.rb", 1).then { |frame| builder.site(frame, 5, ruby: [frame]) } }
+
+    assert_match(/^'=a.rb:1,5,/, report(*%w[a.mwrap --by stack --format csv]).out)
+  end
+
   def test_a_row_of_json_has_the_fields_of_to_h_in_their_order
     path = "#{ROOT}/test/fixtures/snapshots/version-1-objects.mwrap"
 
