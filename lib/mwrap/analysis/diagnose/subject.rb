@@ -27,7 +27,7 @@ module Mwrap
         series = history.series do |snapshot|
           seen = [*seen.first(1), *seen.drop(1).last(1), snapshot]
           # One snapshot shows no growth, so its sites need no names.
-          next Growth::Reading.of(snapshot) { nil } unless history.older?
+          next Growth::Reading.of(snapshot) unless history.older?
 
           Lines.new(snapshot, symbolizer).reading(history.watched? ? 1 : 0)
         end

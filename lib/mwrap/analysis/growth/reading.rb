@@ -29,7 +29,7 @@ module Mwrap
       # `facts` has an Integer for each of FACTS. `parts` is the breakdown of the RSS, if there is one.
       attr_reader :facts, :parts, :bytes
 
-      # The block gives each site's key, or nil to leave it out.
+      # The block gives each site's key, or nil to leave it out. With no block, the reading has no rows.
       def self.of(snapshot, min_age: 0, &key) = Reader.new(snapshot, min_age, key).reading
 
       def initialize(facts, parts, bytes, sizes = {})
@@ -84,14 +84,16 @@ module Mwrap
       def key(site)
         return if @frames.fixed?(site)
 
-        @keys[site] ||= @key.call(site)
+        @keys[site] ||= @key&.call(site)
       end
 
       def sums(age) = tally([age, @min_age].max)
 
       def tally(min_age)
-        @sums[min_age] ||= Tally.new(min_age: min_age).add(@snapshot.contents) { |site| key(site) }.sums.then do |sums|
-          sums.merge(Reading::TOTAL => Tally.sum(sums.values))
+        @sums[min_age] ||= begin
+          tally = Tally.new(min_age: min_age)
+          tally.add(@snapshot.contents) { |site| key(site) } if @key
+          tally.sums.merge(Reading::TOTAL => Tally.sum(tally.sums.values))
         end
       end
 

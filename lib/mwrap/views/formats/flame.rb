@@ -1,5 +1,8 @@
 # frozen_string_literal: true
 
+require_relative "../../snapshot/frames"
+require_relative "../../support/extension"
+
 module Mwrap
   module Formats
     # The tree of memory for the HTML flame graph. If it is too big for a page, the lightest
@@ -7,7 +10,7 @@ module Mwrap
     class Flame
       MAX_NODES = 50_000
       MAX_MERGED_LINES = 2000
-      OTHER_LINES = "(other lines)"
+      OTHER_LINES = Frame.new("(other lines)").freeze
       # In place of a caller's index: the line is the outermost frame, or its stack was too light to keep.
       NO_CALLER = -1
       CALLERS_LEFT_OUT = -2
@@ -26,12 +29,14 @@ module Mwrap
 
       def cut? = @too_light.positive?
 
-      def to_h
+      # The block gives a frame's name.
+      def to_h(&)
         @names = {}
+        @names.compare_by_identity
         @is_ruby = @tree.frames.map { |frame| ruby?(frame) }
         # For each node of the tree, the index of the page's node that it is, or was merged into.
-        @indexes = [NO_CALLER]
-        { nodes: nodes, lines: lines, names: @names.keys }
+        @indexes = Array.new(@tree.size, NO_CALLER)
+        { nodes: nodes, lines: lines, names: @names.keys.map(&) }
       end
 
       private
@@ -49,12 +54,11 @@ module Mwrap
       def weigh
         weights = Array.new(@tree.size, 0)
         @holders.each { |node| weights[node] = @bytes[node].abs }
-        (@tree.size - 1).downto(1) { |node| weights[@tree.caller_of(node)] += weights[node] }
-        weights
+        Native.add_to_callers(@tree.callers, weights)
       end
 
       def frame(node) = @tree.frames[@tree.frame_of(node)]
-      def name_index(label) = @names[label] ||= @names.size
+      def name_index(frame) = @names[frame] ||= @names.size
 
       # An outermost frame has no caller to merge into, so it stays.
       def kept?(node) = @weights[node] > (@tree.caller_of(node).zero? ? 0 : @too_light)
@@ -62,11 +66,13 @@ module Mwrap
       def nodes
         nodes = [] #: Array[Array[Integer]]
         1.upto(@tree.size - 1) do |node|
-          index = @indexes[@tree.caller_of(node)]
-          index = (nodes << [index, name_index(frame(node).label), 0]).size - 1 if kept?(node)
-          @indexes << index
-          add(nodes[index], node) unless @bytes[node].zero?
+          outer = @indexes[node] = @indexes[@tree.caller_of(node)]
+          next unless kept?(node)
+
+          @indexes[node] = nodes.size
+          nodes << [outer, name_index(frame(node)), 0]
         end
+        @holders.each { |holder| add(nodes[@indexes[holder]], holder) }
         nodes
       end
 
@@ -82,11 +88,12 @@ module Mwrap
       def lines
         entries = {} #: Hash[Integer, Array[Integer]]
         holders_by_line.each_with_index do |holders, rank|
-          label = nil #: String?
+          own = nil #: Integer?
           holders.each do |holder|
             node = line_node(holder)
             outer = caller_index(node)
-            name = name_index(kept?(node) || rank < MAX_MERGED_LINES ? label ||= line_label(holders) : OTHER_LINES)
+            is_named = outer != CALLERS_LEFT_OUT || rank < MAX_MERGED_LINES
+            name = is_named ? own ||= name_index(line_frame(holders)) : name_index(OTHER_LINES)
             add(entries[(outer << 30) | name] ||= [outer, name, 0], holder)
           end
         end
@@ -114,10 +121,10 @@ module Mwrap
       def line_key(frame) = ruby?(frame) ? frame.source : frame.label
 
       # One line can have several labels: in a block, outside it, and with no method for objects that have no stack.
-      def line_label(holders)
+      def line_frame(holders)
         nodes = holders.map { |holder| line_node(holder) }
         named = nodes.select { |node| frame(node).name }
-        frame((named.empty? ? nodes : named).max_by { |node| @weights[node] }.to_i).label
+        frame((named.empty? ? nodes : named).max_by { |node| @weights[node] }.to_i)
       end
     end
   end

@@ -18,7 +18,8 @@ module Mwrap
         @report = report
         @notes = notes
         @labels = Text::Labels.new(report.snapshots)
-        @short_labels = Hash.new { |known, label| known[label] = @labels.shorten_all(label) }
+        @short_labels = Hash.new { |known, frame| known[frame] = @labels.shorten_all(frame.label) }
+        @short_labels.compare_by_identity
       end
 
       def write(io)
@@ -31,19 +32,18 @@ module Mwrap
         { title: @report.snapshots.fetch(0).title, notes: notes(flame), diff: @report.diff?,
           estimated: @report.estimated?, objects_estimated: @report.objects_estimated?, total: @report.total.held,
           by: @report.by.to_s, processes: processes, timeline: timeline, spikes: spikes, findings: findings,
-          ended: @report.ended.left_out, rows: table, flame: graph(flame.to_h) }
+          ended: @report.ended.left_out, rows: table, flame: flame.to_h { |frame| @short_labels[frame] } }
       end
 
       private
 
       def table_of(rows)
-        locations = StackText.new(@report.tree, Report::Row::ARROW) { |frame| @short_labels[frame.label] }
+        locations = StackText.new(@report.tree, Report::Row::ARROW) { |frame| @short_labels[frame] }
         rows.map { |row| { location: locations.of(row.key), **row.fields } }
       end
 
       def shortened(row) = row.merge(location: @labels.shorten_all(row.fetch(:location)))
       def timeline = @report.timeline&.then { |all| all.merge(growers: all.fetch(:growers).map { shortened(_1) }) }
-      def graph(flame) = flame.merge(names: flame.fetch(:names).map { |name| @short_labels[name] })
 
       # Source lines are left out, since a report is passed around.
       def findings

@@ -19,9 +19,10 @@ module Mwrap
 
       private
 
+      # The data goes in last, because it may take many megabytes and each step copies the page.
       def page(content, scripts, data)
-        body = asset("frame.html").sub("{{content}}\n") { asset(content) }.sub("{{data}}") { embed(data) }.chomp
-        fill("mwrap report", body, %w[page narrow], scripts)
+        body = asset("frame.html").sub("{{content}}\n") { asset(content) }.chomp
+        fill("mwrap report", body, %w[page narrow], scripts).sub("{{data}}") { embed(data) }
       end
 
       # In one pass, so that nothing in the title or the body is mistaken for a placeholder.
@@ -38,7 +39,8 @@ module Mwrap
       def asset(name) = File.read(File.expand_path("../#{name}", __FILE__), encoding: "UTF-8")
 
       # Escapes "<", the only character that can end a script element or change how it is parsed.
-      def embed(data) = JSON.generate(data).gsub("<") { "\\u003c" }
+      # A table of stacks has one for each frame, and gsub is slower at that.
+      def embed(data) = JSON.generate(data).split("<", -1).join("\\u003c")
 
       def policy(style, scripts)
         allowed = scripts.map { |script| fingerprint(script) }.join(" ")
