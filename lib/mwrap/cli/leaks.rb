@@ -52,7 +52,7 @@ module Mwrap
         return :core if CoreFile.core?(word) && !CoreFile.program?(word)
         return :pid if pid?(word)
 
-        (File.file?(word) || File.directory?(word)) && !program?(word) ? :core : :command
+        File.exist?(word) && !program?(word) ? :core : :command
       end
 
       def pid?(word) = word.b.match?(/\A\d+\z/)
@@ -96,9 +96,17 @@ module Mwrap
 
       # Of several cores of one process, the newest counts.
       def scan_cores(paths)
+        paths.each { |path| refuse_stream(path) }
         scans = with_progress { paths.map { |path| CoreFile.new(path, progress).scan(peek: @peek || false) } }
         facts = scans.to_h { |scan| [scan, Leaks::Scan.new(scan).snapshot.facts] }
         scans.sort_by { |scan| -facts.fetch(scan).number("time") }.uniq { |scan| facts.fetch(scan).identity }
+      end
+
+      # Opening a FIFO would wait for a writer.
+      def refuse_stream(path)
+        return if !File.exist?(path) || File.file?(path) || File.directory?(path)
+
+        raise Failure, "#{Terminal.utf8(path)}: a core can be read only from a regular file. Save it to one first."
       end
 
       def saved_leaks(scans)

@@ -86,6 +86,14 @@ class LeaksCommandTest < MwrapTest
     end
   end
 
+  def test_a_fifo_is_neither_run_nor_waited_for
+    File.mkfifo("#{folder}/core")
+    result = mwrap("leaks", "core")
+
+    assert_equal [2, ""], [result.status.exitstatus, result.out]
+    assert_one_line(/core: a core can be read only from a regular file/, result.err)
+  end
+
   private
 
   def scan(*command, env: {}, status: 1)
