@@ -12,6 +12,16 @@ module Mwrap
 
       private
 
+      def parse(arguments) = super.map { |word| pid_file?(word) ? read_pid(word) : word }
+      def pid_file?(word) = word.b.end_with?(".pid") && File.file?(word)
+
+      def read_pid(path)
+        File.binread(path, 64).to_s[/\A\s*([1-9]\d{0,8})\s*$/, 1] or
+          raise Failure, "#{Terminal.utf8(path)} does not start with a pid. `mwrap ps` lists the processes."
+      rescue SystemCallError => e
+        raise Failure, "#{Terminal.utf8(path)}: cannot be read: #{Terminal.reason(e)}."
+      end
+
       def define_alone_flag(parser)
         parser.on("--alone", "A pid is that process alone, without those below it") { @alone = true }
       end

@@ -22,7 +22,7 @@ module Mwrap
         a snapshot or a core file. Running processes are watched, with seven full GCs in each, and the
         worst may then be copied to find a holder or lost blocks. The status is 1 if there is a finding.
 
-          mwrap diagnose 4242
+          mwrap diagnose tmp/pids/server.pid
           mwrap diagnose 4242 --watch 5m --format markdown -o ticket.md
       TEXT
       SECONDS = 30.0

@@ -50,7 +50,7 @@ module Mwrap
       # A program is run if it has the exec bit, or is on PATH. Any other path can only be meant as a core.
       def source_in(word)
         return :core if CoreFile.core?(word) && !CoreFile.program?(word)
-        return :pid if pid?(word)
+        return :pid if pid?(word) || pid_file?(word)
 
         File.exist?(word) && !program?(word) ? :core : :command
       end

@@ -17,6 +17,25 @@ class ProcessCommandsTest < ProcessesTest
     end
   end
 
+  def test_a_pid_file_stands_for_its_pid
+    with_app do |pid|
+      write("tmp/pids/server.pid", "#{pid}\n")
+      diagnosis = mwrap(*%w[diagnose tmp/pids/server.pid --watch 100ms --format json])
+
+      assert_equal [pid], JSON.parse(diagnosis.out).fetch("pids")
+      assert_equal([[pid]] * 3, %w[ps report memory].map { |command| pids(json(command, "tmp/pids/server.pid")) })
+      assert_match(/lost/, mwrap("leaks", "tmp/pids/server.pid").out)
+    end
+  end
+
+  def test_a_pid_file_with_no_pid_is_refused
+    ["", "0\n", "12 monkeys\n", "\xFF"].each do |text|
+      write("server.pid", text)
+
+      assert_refused(/server.pid does not start with a pid/, "diagnose", "server.pid")
+    end
+  end
+
   def test_snapshots_to_files_and_folders
     with_app do |master|
       worker = start_worker
