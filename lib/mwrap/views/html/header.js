@@ -27,7 +27,7 @@ function showFigures({ rows, total, processes, diff, estimated, objects_estimate
     (Math.abs(total.nonresident_bytes) >= 1e6 ? `; ${Format.size(total.nonresident_bytes)} not resident` : "");
   const hasParts = total.object_bytes || total.mapped_bytes;
   add(`${diff ? "Change in live memory" : "Live memory"}${estimated ? " (estimated)" : ""}`,
-    [memory(total)], hasParts ? "malloc, objects and mappings" : blocks);
+    [memory(total)], `${hasParts ? "malloc, objects and mappings" : blocks}, with any garbage`);
   if (hasParts) add("From malloc", [sizeLabel(total.live_bytes, diff)], blocks);
   if (total.object_bytes) {
     add("Ruby objects", [estimateLabel(total.object_bytes, diff, objects_estimated)], counted(total.objects, "object"));

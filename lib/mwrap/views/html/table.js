@@ -35,7 +35,7 @@ class Table {
     const count = (number) => (this.diff ? Format.signed(number, Format.count) : Format.count(number));
     return [
       ["location", "Location", "Where the memory was allocated", (location) => element("div", "", ...Path.labels(location))],
-      ["memory_bytes", "Live", "Bytes not yet freed, of every kind", (_, row) => this.live(row)],
+      ["memory_bytes", "Live", "Bytes not yet freed, of every kind, with any garbage", (_, row) => this.live(row)],
       ["bytes_per_hour", "Trend", "Change in live bytes an hour", (rate, row) => this.trend(rate, row.trend)],
       ["live_bytes", "Malloc", "Bytes of blocks", part(false)],
       ["nonresident_bytes", "Not resident", "Bytes of blocks that were never used, or are in swap", part(false)],

@@ -84,7 +84,7 @@ module Mwrap
         return [] if hidden.zero?
 
         bytes = Units.bytes(@rows.sum(&:memory_bytes) - shown.sum(&:memory_bytes), signed: @report.diff?)
-        wrap("#{Units.count(hidden)} more rows have #{bytes} live. `--limit 0` shows all.")
+        wrap("#{Units.count(hidden)} more rows have #{bytes}. `--limit 0` shows all.")
       end
 
       # In a diff, these are the largest changes of either sign, in their sorted order.
