@@ -78,10 +78,19 @@ static VALUE traced_objects(RB_UNUSED_VAR(VALUE self))
     return traced.objects;
 }
 
+/* An extension's free function is run as a finalizer, unless its type says that it need not be. */
+static bool is_finalizable(VALUE object)
+{
+    if (RBASIC(object)->flags & RUBY_FL_FINALIZE)
+        return true;
+    return RB_BUILTIN_TYPE(object) == RUBY_T_DATA &&
+           !(RTYPEDDATA_P(object) && RTYPEDDATA_TYPE(object)->flags & RUBY_TYPED_FREE_IMMEDIATELY);
+}
+
 static int count_in_page(void *start, void *end, size_t slot_size, void *count)
 {
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size)
-        *(long *)count += (RBASIC(object)->flags & RUBY_FL_FINALIZE) != 0;
+        *(long *)count += is_finalizable(object);
     return 0;
 }
 

@@ -139,7 +139,7 @@ module Mwrap
         end
 
         # What a finalizer releases is left for the next GC. A full one is slow in a large process, so it is repeated
-        # only if one of Ruby's finalizers ran, or if a minor GC finds that an extension has released something.
+        # only if a finalizer ran, Ruby's or an extension's, or if a minor GC finds that something else was released.
         def collect
           let_threads_finish
           finalizable = count_finalizable

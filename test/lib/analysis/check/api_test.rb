@@ -93,6 +93,21 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
+  def test_a_reading_frees_the_old_objects_that_an_extensions_free_function_releases
+    extension("pinning")
+
+    assert_equal 0, observe(<<~RUBY)
+      require "./pinning"
+      class Pinned; end
+      def collect = Mwrap.quiet { Mwrap::Check::LiveMemory.collect }
+      kept = Fiber.new { Array.new(200) { pin(Pinned.new) } }.resume
+      4.times { collect }
+      kept.clear
+      collect
+      report ObjectSpace.each_object(Pinned).count / 10
+    RUBY
+  end
+
   def test_a_fast_leak_is_stopped_at_the_memory_limit
     verdict, kept, text = observe(<<~RUBY)
       kept = []
