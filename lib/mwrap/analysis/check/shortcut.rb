@@ -34,9 +34,10 @@ module Mwrap
       def plan(verdicts, count, seconds, reading_seconds)
         return if @start || !@possible
 
-        @overdue ||= due?(count, seconds)
+        was_due = due?(count, seconds)
         @due = due_at(verdicts, reading_seconds)
-        @start = count if verdicts.plain_leak? && (@overdue || due?(count, seconds))
+        @overdue ||= was_due || due?(count, seconds)
+        @start = count if @overdue && verdicts.plain_leak?
         target
       end
 

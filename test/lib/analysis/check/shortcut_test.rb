@@ -30,6 +30,19 @@ class CheckShortcutTest < MwrapTest
     assert_match(/cache that takes over 6,[67]\d\d calls to fill.*Another leak, in fewer than one call of/, notes)
   end
 
+  def test_a_leak_that_shows_only_when_the_short_round_is_due_does_not_interrupt_every_later_round
+    assert_operator observe(<<~RUBY), :<, 30
+      #{PRELUDE}
+      $readings = 0
+      Mwrap::Check::Readings.prepend(Module.new { def record(calls) = super.tap { $readings += 1 } })
+      check do
+        $noise << "n" * 900 if $calls == 3000
+        $kept << "x" * 900 if $calls > 2800
+      end
+      report $readings
+    RUBY
+  end
+
   def test_a_leak_that_is_allowed_does_not_shorten_the_run
     assert_operator observe(<<~RUBY), :>=, 10_000
       #{PRELUDE}
