@@ -47,6 +47,12 @@ module Mwrap
       # Whether the growth is not in more blocks, but in a few that get larger or in mappings.
       def stepwise? = @last.blocks - @start.blocks < RISES
 
+      # Whether all the growth after `iterations` is at most one step, such as a table makes.
+      def one_step_after?(iterations)
+        earlier = @points.fetch(@rises[-2] || 0)
+        earlier.iterations <= iterations && @last.blocks - earlier.blocks < RISES
+      end
+
       # Whether the key gained many blocks and then no more, as a cache does. Noise can make its bytes alone look flat.
       def filled? = many_blocks? && @last.blocks - @points.fetch(-2).blocks <= [STRAY_BLOCKS, gained_blocks / 20].max
 

@@ -75,17 +75,25 @@ module Mwrap
       def reclassify_cache_tables
         caches = full_caches
         @all.each do |key, shape|
-          next if shape == :unclear || SiteKeys.mapped?(key) || !curve(key).stepwise?
+          next if shape == :unclear || SiteKeys.mapped?(key)
 
-          @all[key] = table_shape(key, caches) || shape
+          @all[key] = :slowing if shape == :rising && late_step?(key, caches)
+          table_shape(key, caches)&.then { |table| @all[key] = table }
         end
       end
 
+      # A cache's line can also enlarge one of Ruby's tables, as String keys do that of frozen strings, at any time.
+      def late_step?(key, caches)
+        caches.any? { |cache| same_line?(cache, key) && curve(key).one_step_after?(curve(cache).last_rise * TABLE_LAG) }
+      end
+
+      def same_line?(key, other) = SiteKeys.line(key) == SiteKeys.line(other)
+
       def table_shape(key, caches)
         recent = caches.select { |cache| curve(key).last_rise <= curve(cache).last_rise * TABLE_LAG }
-        return if recent.empty?
+        return if recent.empty? || !curve(key).stepwise?
 
-        recent.any? { |cache| SiteKeys.line(cache) == SiteKeys.line(key) } ? :levelled : :slowing
+        recent.any? { |cache| same_line?(cache, key) } ? :levelled : :slowing
       end
 
       # Ruby's heap grows in steps, so the blocks of its pages can look like one.

@@ -73,6 +73,17 @@ class CheckCurveTest < MwrapTest
     assert_equal(%i[undecided growing], verdicts.map { _1.verdict(keys.key(keys::LINE, 1, 1)) })
   end
 
+  def test_one_late_step_on_the_line_of_a_full_cache_is_no_leak_but_a_table_that_keeps_doubling_is
+    keys = Mwrap::Check::SiteKeys
+    table, cache = [1, 2].map { |stack| keys.key(keys::STACK, stack, 1) }
+    filled = curve(20_000) { |calls| [calls, 3000].min.then { [_1 * 100, _1] } }
+    stepped = curve(20_000) { |calls| calls < 12_000 ? [8 << [calls, 5000].min.bit_length, 2] : [900_000, 4] }
+    doubling = curve(40_000) { |calls| [8 << calls.bit_length, 2] }
+    verdicts = [stepped, doubling].map { Mwrap::Check::Verdicts.new({ table => _1, cache => filled }).verdict(table) }
+
+    assert_equal %i[undecided growing], verdicts
+  end
+
   private
 
   def shapes(&) = LENGTHS.map { |length| curve(length, &).shape }.uniq
