@@ -8,12 +8,16 @@ module Mwrap
     # Finds the objects that keep a finding's blocks, in a copy of the process. Disable the GC while using it.
     class Owners
       MADE = /^\{"type":"MADE", "object":"0x(\h+)", "site":(\d+), "bytes":(\d+)/
+      # An extension's object that reaches more memory than it reports.
+      NATIVE = /^\{"type":"NATIVE", "object":"0x(\h+)"/
       MOST_TRIES = 16
 
       # If no copy can be made, nothing has an owner.
       def initialize
-        @made = ledger_lines.scan(MADE).group_by { |line| line[1].to_i }
+        text = ledger_lines
+        @made = text.scan(MADE).group_by { |line| line[1].to_i }
         @snapshot = Snapshot.take
+        @extension_objects = text.scan(NATIVE).map { |line| line[0].to_s.hex }
         @apps = grouping(:app)
         places = grouping(:line)
         @by_place = Tally.new.add(@snapshot.contents) { |site| site }.sums.keys.group_by { |site| places.key(site) }
@@ -25,6 +29,8 @@ module Mwrap
         return [] if kept.sum(&:last) <= loose.sum(&:last)
 
         addresses = kept.map(&:first).uniq
+        return [] if perhaps_rubys_table?(finding, addresses)
+
         addresses.each_slice(addresses.size.fdiv(ObjectOrigins::SAMPLE).ceil).filter_map { first_visible(_1) }
       end
 
@@ -33,6 +39,12 @@ module Mwrap
       def ledger_lines
         require "tempfile"
         Tempfile.create("mwrap") { |file| Native.dump_heap(file.fileno, false, true) || File.binread(file.path) }
+      end
+
+      # When tracking began late, only some of the VM's own blocks are known. A stale pointer can then lead from an
+      # extension's object to one of Ruby's tables, such as that of object ids.
+      def perhaps_rubys_table?(finding, addresses)
+        @snapshot.late? && finding.blocks_per_iteration.zero? && @extension_objects.intersect?(addresses)
       end
 
       # Some owners are hidden from Ruby code, as a Proc's environment is.
