@@ -2,12 +2,14 @@
 
 require_relative "../views/web/app"
 require_relative "../views/web/servers"
+require_relative "asking"
 require_relative "command"
 require_relative "printing"
 
 module Mwrap
   module CLI
     class ServeCommand < Command
+      include Asking
       include Printing
 
       PORT = 6927
