@@ -75,10 +75,9 @@ void *mw_intern_claim_memory(size_t size)
     return set->reserve + set->reserve_left;
 }
 
-static struct mw_intern_part *part_for(const struct mw_intern_kind *kind, struct mw_intern_set *set,
-                                       uint64_t hash)
+static struct mw_intern_part *part_for(struct mw_intern_set *set, uint64_t hash)
 {
-    return &set->parts[(hash >> 48) % kind->part_count];
+    return &set->parts[(hash >> 48) % MW_INTERN_PARTS];
 }
 
 /* With no upper limit on the buckets, liburcu takes them from calloc, and never from mmap. */
@@ -117,7 +116,7 @@ bool mw_intern_init(struct mw_intern_set *first_set)
 }
 
 struct search {
-    const struct mw_intern_kind *kind;
+    mw_intern_matcher *matches;
     struct mw_intern_set *set;
     const void *key;
 };
@@ -131,14 +130,14 @@ static int search_matches(struct cds_lfht_node *link, const void *argument)
      * inside liburcu.
      */
     (void)MW_ACQUIRE(search->set->count);
-    return search->kind->matches((const struct mw_intern_node *)link, search->key);
+    return search->matches((const struct mw_intern_node *)link, search->key);
 }
 
-struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct mw_intern_set *set,
+struct mw_intern_node *mw_intern_find(mw_intern_matcher *matches, struct mw_intern_set *set,
                                       uint64_t hash, const void *key)
 {
-    struct cds_lfht *table = MW_ACQUIRE(part_for(kind, set, hash)->table);
-    struct search search = {kind, set, key};
+    struct cds_lfht *table = MW_ACQUIRE(part_for(set, hash)->table);
+    struct search search = {matches, set, key};
     struct cds_lfht_iter found;
 
     if (!table)
@@ -147,10 +146,9 @@ struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct 
     return (struct mw_intern_node *)cds_lfht_iter_get_node(&found);
 }
 
-bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set, uint64_t hash,
-                   struct mw_intern_node *node)
+bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node)
 {
-    struct mw_intern_part *part = part_for(kind, set, hash);
+    struct mw_intern_part *part = part_for(set, hash);
     struct cds_lfht *table = MW_LOAD(part->table);
 
     if (!table)

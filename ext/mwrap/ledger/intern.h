@@ -19,14 +19,11 @@ struct mw_intern_node {
  * liburcu starts threads to resize a table past 8,192 buckets, so a large set is split into many
  * tables.
  */
-enum { MW_INTERN_MAX_PARTS = 128 };
+enum { MW_INTERN_PARTS = 8 };
 
-struct mw_intern_kind {
-    unsigned part_count;
-    bool (*matches)(const struct mw_intern_node *node, const void *key);
-};
+typedef bool mw_intern_matcher(const struct mw_intern_node *node, const void *key);
 
-/* Start it zeroed, and always use it with the same kind. */
+/* Start it zeroed. */
 struct mw_intern_set {
     _Atomic size_t count;
     char *reserve; /* private memory for liburcu, handed out from its end */
@@ -36,7 +33,7 @@ struct mw_intern_set {
         unsigned count;
         unsigned buckets;
         bool growing;
-    } parts[MW_INTERN_MAX_PARTS];
+    } parts[MW_INTERN_PARTS];
 };
 
 /*
@@ -45,12 +42,11 @@ struct mw_intern_set {
  */
 bool mw_intern_init(struct mw_intern_set *first_set);
 
-struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct mw_intern_set *set,
+struct mw_intern_node *mw_intern_find(mw_intern_matcher *matches, struct mw_intern_set *set,
                                       uint64_t hash, const void *key);
 
 /* Returns false when there is no memory. */
-bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set, uint64_t hash,
-                   struct mw_intern_node *node);
+bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node);
 
 /*
  * liburcu allocates with calloc, and aborts if that fails. So the calloc hook calls this first, and

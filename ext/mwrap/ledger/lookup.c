@@ -39,7 +39,8 @@ bool mw_lookup_reserve(struct mw_lookup *lookup, uint32_t number,
         return false;
     /* A page that is read before it is written would fault twice. */
     memset(slots, 0, size);
-    for (uint32_t known = 1; known < number; known++)
+    /* A fork can leave an item that is not in the table. The later one with its key must win. */
+    for (uint32_t known = number - 1; known > 0; known--)
         mw_lookup_add(&fresh, known, hash_of(owner, known));
     MW_PUBLISH(lookup->table, MW_LOAD(fresh.table));
     /* A search may still be in the old table, so it stays mapped, and reads as empty. */

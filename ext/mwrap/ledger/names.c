@@ -18,8 +18,6 @@ static bool name_matches(const struct mw_intern_node *node, const void *argument
     return name->length == key->length && memcmp(name->bytes, key->bytes, key->length) == 0;
 }
 
-static const struct mw_intern_kind name_kind = {8, name_matches};
-
 struct mw_names mw_files;
 struct mw_names mw_labels;
 struct mw_names mw_tags;
@@ -27,7 +25,7 @@ struct mw_names mw_tags;
 struct mw_name *mw_name_find(struct mw_names *names, const char *bytes, size_t length)
 {
     struct name_key key = {bytes, MW_MIN(length, MW_MAX_NAME_LENGTH)};
-    return (struct mw_name *)mw_intern_find(&name_kind, &names->set,
+    return (struct mw_name *)mw_intern_find(name_matches, &names->set,
                                             mw_hash_bytes(bytes, key.length), &key);
 }
 
@@ -50,8 +48,7 @@ static struct mw_name *add_name(struct mw_names *names, const char *bytes, size_
     MW_IN_ORDER();
     names->last = name;
     MW_PUBLISH(names->count, number);
-    return mw_intern_add(&name_kind, &names->set, mw_hash_bytes(bytes, length), &name->node) ? name
-                                                                                             : NULL;
+    return mw_intern_add(&names->set, mw_hash_bytes(bytes, length), &name->node) ? name : NULL;
 }
 
 struct mw_name *mw_name_intern(struct mw_names *names, const char *bytes, size_t length)

@@ -17,7 +17,6 @@ static bool page_matches(const struct mw_intern_node *node, const void *address)
     return ((const struct page *)node)->address == *(const uintptr_t *)address;
 }
 
-static const struct mw_intern_kind page_kind = {8, page_matches};
 static struct mw_intern_set known_pages;
 static struct mw_lock pages_lock;
 static struct page *newest_page;
@@ -46,7 +45,7 @@ double mw_spans_stddev(const struct mw_spans *spans)
 
 static struct page *find_page(uintptr_t address)
 {
-    return (struct page *)mw_intern_find(&page_kind, &known_pages, mw_hash_word(0, address),
+    return (struct page *)mw_intern_find(page_matches, &known_pages, mw_hash_word(0, address),
                                          &address);
 }
 
@@ -60,8 +59,7 @@ static struct page *add_page(uintptr_t address)
     page->older = newest_page;
     MW_IN_ORDER();
     newest_page = page;
-    return mw_intern_add(&page_kind, &known_pages, mw_hash_word(0, address), &page->node) ? page
-                                                                                          : NULL;
+    return mw_intern_add(&known_pages, mw_hash_word(0, address), &page->node) ? page : NULL;
 }
 
 void mw_page_mapped(uintptr_t address, uint32_t generation)

@@ -92,6 +92,8 @@ static VALUE join_ruby(VALUE unused)
     mw_frames_init();
     mw_loading_init();
     mw_features_check_gc();
+    if (!mw_why_off(MW_FEATURE_HEAP))
+        mw_gc_state_init();
     mw_features_check_frames();
     if (mw_why_off(MW_FEATURE_FRAMES))
         mw_portable_init();

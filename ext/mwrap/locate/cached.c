@@ -1,22 +1,44 @@
 /* The second fastest path: for a block with a tag or a whole stack that has been seen before. */
+#include "base/memory.h"
 #include "locate/locate.h"
+#include "vm/gc.h"
 
 enum { STACK_CACHE_SIZE = 8192, SITE_MASK = (1 << MW_SITE_BITS) - 1 };
 
 /* Each word has a site under the top bits of a fingerprint, whose low bits choose the word. */
 static _Atomic uint64_t stack_cache[STACK_CACHE_SIZE];
 
-static MW_NOINLINE struct mw_origin locate_and_remember(uint64_t fingerprint, uint32_t tag,
+/*
+ * Without full access, the stack is one that was noted earlier. While the GC marks, its methods may
+ * yet be swept within this generation, and others take their addresses.
+ */
+static bool may_remember(const struct mw_context *context)
+{
+    bool may = mw_vm_begin_access(context) == MW_VM_FULL_ACCESS && !mw_gc_may_be_marking();
+
+    mw_vm_end_access(context);
+    return may;
+}
+
+static void remember(uint64_t fingerprint, uint32_t site)
+{
+    static _Atomic bool is_counted;
+
+    if (!MW_LOAD(is_counted) && !atomic_exchange(&is_counted, true))
+        mw_memory_count(sizeof(stack_cache));
+    MW_PUBLISH(stack_cache[fingerprint % STACK_CACHE_SIZE],
+               (fingerprint & ~(uint64_t)SITE_MASK) | site);
+}
+
+static MW_NOINLINE struct mw_origin locate_and_remember(const struct mw_context *context,
+                                                        uint64_t fingerprint, uint32_t tag,
                                                         const void *caller)
 {
     struct mw_origin origin = mw_locate_slowly(caller);
     const struct mw_site *site = mw_site(origin.site);
 
-    /* Without full access, the stack is one that was noted earlier. */
-    if (site->is_detail && site->detail.ruby && site->detail.tag == tag &&
-        mw_vm_begin_access(mw_vm_context()) == MW_VM_FULL_ACCESS)
-        MW_PUBLISH(stack_cache[fingerprint % STACK_CACHE_SIZE],
-                   (fingerprint & ~(uint64_t)SITE_MASK) | origin.site);
+    if (site->is_detail && site->detail.ruby && site->detail.tag == tag && may_remember(context))
+        remember(fingerprint, origin.site);
     return origin;
 }
 
@@ -25,7 +47,9 @@ struct mw_origin mw_locate_by_caches(const struct mw_context *context, const voi
     unsigned lines = MW_LOAD(mw_depths.ruby);
     const struct mw_scope *scope = mw_scope_if_known(context);
 
-    if (MW_UNLIKELY(!scope || scope->quiet || mw_depths.native || (lines && lines != MW_MAX_STACK)))
+    /* The slow path uses a noted position, or clears it if an exception has left it behind. */
+    if (MW_UNLIKELY(!scope || scope->quiet || mw_noted_position.site || mw_depths.native ||
+                    (lines && lines != MW_MAX_STACK)))
         return mw_locate_slowly(caller);
 
     uint32_t generation = mw_vm_known_generation();
@@ -42,5 +66,5 @@ struct mw_origin mw_locate_by_caches(const struct mw_context *context, const voi
 
     if (MW_LIKELY((word ^ fingerprint) <= SITE_MASK && word))
         return (struct mw_origin){word & SITE_MASK, generation};
-    return locate_and_remember(fingerprint, scope->tag, caller);
+    return locate_and_remember(context, fingerprint, scope->tag, caller);
 }

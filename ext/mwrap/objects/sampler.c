@@ -13,6 +13,7 @@
 #include "objects/points.h"
 #include "objects/survival.h"
 #include "vm/features.h"
+#include "vm/gc.h"
 #include "vm/portable.h"
 #include "vm/ractors.h"
 #include "vm/ruby_api.h"
@@ -26,7 +27,8 @@ enum {
     /* While every segment is watched, samples are this much closer than the option says. */
     MOST_DENSITY = 16,
     BYTES_BETWEEN_TOSSES = 256 * 1024,
-    EVENTS_ONLY_TO_TELL = RUBY_INTERNAL_EVENT_GC_START | RUBY_INTERNAL_EVENT_GC_EXIT,
+    EVENTS_ONLY_TO_TELL =
+        MW_GC_IS_ALWAYS_TOLD ? RUBY_INTERNAL_EVENT_GC_START | RUBY_INTERNAL_EVENT_GC_EXIT : 0,
 };
 
 struct segment {
@@ -293,8 +295,9 @@ void mw_sampler_saw_blocks(size_t last_size)
         MW_LOAD(mw_object_interval) ? mw_vm_begin_access(context) : MW_VM_NO_ACCESS;
 
     mw_bytes_until_toss = BYTES_BETWEEN_TOSSES;
-    if (access == MW_VM_FULL_ACCESS && is_sampling()) {
+    if (access == MW_VM_FULL_ACCESS && MW_LOAD(mw_vm.gc_news))
         mw_vm_ask_generation(); /* notices a GC whose hooks did not run */
+    if (access == MW_VM_FULL_ACCESS && is_sampling()) {
         mw_chance_saw_block(last_size);
         toss();
     }

@@ -112,3 +112,26 @@ uint32_t mw_gc_count(void)
     }
     return MW_LOAD(mw_vm.generation);
 }
+
+static VALUE state_key;
+static VALUE idle_state;
+static VALUE marking_state;
+
+/* Ruby interns the names of its answers at the first question, so it is asked here. */
+void mw_gc_state_init(void)
+{
+    idle_state = rb_id2sym(rb_intern("none"));
+    marking_state = rb_id2sym(rb_intern("marking"));
+    state_key = rb_id2sym(rb_intern("state"));
+    rb_gc_latest_gc_info(state_key);
+}
+
+bool mw_gc_is_under_way(void)
+{
+    return !state_key || rb_during_gc() || rb_gc_latest_gc_info(state_key) != idle_state;
+}
+
+bool mw_gc_may_be_marking(void)
+{
+    return !state_key || rb_gc_latest_gc_info(state_key) == marking_state;
+}

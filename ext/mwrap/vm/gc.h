@@ -33,3 +33,10 @@ void mw_collect_garbage(void);
  * that of the calling thread's Ractor.
  */
 uint32_t mw_gc_count(void);
+
+/* At boot, if MW_FEATURE_HEAP is on. Without it, the two below are always true. */
+void mw_gc_state_init(void);
+
+/* These need the GVL, and allocate nothing. A GC that has paused in a phase counts. */
+bool mw_gc_is_under_way(void);
+bool mw_gc_may_be_marking(void);

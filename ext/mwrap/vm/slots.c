@@ -12,8 +12,6 @@ static const char *const count_names[] = {"total_allocated_objects", "heap_avail
                                           "heap_marked_slots",       "heap_allocated_pages",
                                           "total_freed_pages",       "major_gc_count"};
 static VALUE count_keys[MW_COUNT(count_names)];
-static VALUE state_key;
-static VALUE no_state;
 static ID marked;
 static VALUE live_string;
 
@@ -22,15 +20,12 @@ void mw_slots_init(void)
 {
     for (size_t i = 0; i < MW_COUNT(count_keys); i++)
         count_keys[i] = rb_id2sym(rb_intern(count_names[i]));
-    state_key = rb_id2sym(rb_intern("state"));
-    no_state = rb_id2sym(rb_intern("none"));
     marked = rb_intern("marked");
     if (rb_gc_object_metadata && !live_string) {
         mw_vm_keep_object(live_string = (rb_str_new)("", 0));
         rb_ivar_set(live_string, marked, Qtrue);
     }
     mw_heap_count(MW_PAGES);
-    mw_gc_is_under_way();
     mw_slot_is_marked(rb_cObject);
 }
 
@@ -119,9 +114,4 @@ uint32_t mw_slot_class(uintptr_t object)
 size_t mw_heap_count(enum mw_heap_count which)
 {
     return rb_gc_stat(count_keys[which]);
-}
-
-bool mw_gc_is_under_way(void)
-{
-    return rb_during_gc() || rb_gc_latest_gc_info(state_key) != no_state;
 }

@@ -34,6 +34,3 @@ enum mw_heap_count {
 
 /* MW_PAGES is not for a malloc hook. */
 size_t mw_heap_count(enum mw_heap_count which);
-
-/* Whether a GC is marking or sweeping, or has paused in one of them. */
-bool mw_gc_is_under_way(void);

@@ -26,11 +26,23 @@ struct memo {
 /* Threads share these, so that there is nothing to clean up when a thread ends. */
 static struct memo memos[8];
 
+/* Stands for what mw_frame_method would find, and reads no object. A block's method is further out.
+ */
+MW_INLINE uintptr_t method_words(const struct mw_frame *frame)
+{
+    const uintptr_t *environment = frame->environment;
+    uintptr_t words = environment[MW_ENVIRONMENT_METHOD];
+
+    while (!(environment[0] & MW_FRAME_FLAG_OUTERMOST) && frame->pc) {
+        environment = mw_outer_environment(environment);
+        words = 3 * words + environment[MW_ENVIRONMENT_METHOD];
+    }
+    return words;
+}
+
 MW_INLINE uintptr_t key_of(const struct mw_frame *frame)
 {
-    uintptr_t method = frame->environment[MW_ENVIRONMENT_METHOD];
-
-    return (uintptr_t)frame->pc ^ (uintptr_t)frame->iseq << 17 ^ method << 9;
+    return (uintptr_t)frame->pc ^ (uintptr_t)frame->iseq << 17 ^ method_words(frame) << 9;
 }
 
 uint64_t mw_stack_fingerprint(const struct mw_context *context, uint32_t generation, uint32_t salt)
@@ -44,8 +56,7 @@ uint64_t mw_stack_fingerprint(const struct mw_context *context, uint32_t generat
     /* A sum, so that no frame's hash waits for the one before. */
     for (const struct mw_frame *frame = context->frame; frame < end; frame++, place += ODD_STEP)
         sum += mw_fold_product(place + (uintptr_t)frame->pc,
-                               place ^ (uintptr_t)frame->iseq ^
-                                   frame->environment[MW_ENVIRONMENT_METHOD]);
+                               place ^ (uintptr_t)frame->iseq ^ method_words(frame));
     return sum;
 }
 

@@ -198,10 +198,9 @@ MW_COLD void mw_vm_publish_generation(uint32_t generation)
         mw_vm_queue_job();
 }
 
-/* Before 3.4, a GC can start inside a hook on new objects, where no other hook runs. */
 void mw_vm_tell_of_gc(enum mw_gc_news news)
 {
-    if (MW_RUBY_VERSION < 304)
+    if (!MW_GC_IS_ALWAYS_TOLD)
         return;
     if (news != MW_GC_UNTOLD)
         mw_vm_ask_generation();

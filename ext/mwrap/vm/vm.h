@@ -19,6 +19,9 @@ enum mw_vm_phase {
 /* What a hook on the GC last told. While one tells, malloc need not call Ruby to know of the GC. */
 enum mw_gc_news { MW_GC_UNTOLD, MW_GC_IDLE, MW_GC_BUSY };
 
+/* Before 3.4, a GC can start inside a hook on new objects, where no other hook runs. */
+enum { MW_GC_IS_ALWAYS_TOLD = MW_RUBY_VERSION >= 304 };
+
 struct mw_vm {
     _Atomic enum mw_vm_phase phase;
     _Atomic uint32_t generation; /* the newest GC count that any thread has read */

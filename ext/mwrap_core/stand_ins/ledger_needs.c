@@ -35,17 +35,16 @@ size_t mw_memory_in_use(void)
 }
 
 /* Nothing is ever found, so what is added in the core's order gets the core's numbers. */
-struct mw_intern_node *mw_intern_find(const struct mw_intern_kind *kind, struct mw_intern_set *set,
+struct mw_intern_node *mw_intern_find(mw_intern_matcher *matches, struct mw_intern_set *set,
                                       uint64_t hash, const void *key)
 {
-    (void)kind, (void)set, (void)hash, (void)key;
+    (void)matches, (void)set, (void)hash, (void)key;
     return NULL;
 }
 
-bool mw_intern_add(const struct mw_intern_kind *kind, struct mw_intern_set *set, uint64_t hash,
-                   struct mw_intern_node *node)
+bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node)
 {
-    (void)kind, (void)hash, (void)node;
+    (void)hash, (void)node;
     set->count++;
     return true;
 }

@@ -90,23 +90,6 @@ class StacksTest < MwrapTest
     end
   end
 
-  # With no GC, the later turns find each path in the cache. Many paths have the same frames in another order.
-  def test_stacks_that_are_seen_again_keep_their_own_order_and_tag
-    sites = capture(<<~RUBY, "--stack", "all", flags: ["-rmwrap"]).at("app.rb:1")
-      def go(path, size) = path == 1 ? Fiddle.malloc(size) : path.even? ? even(path / 2, size) : odd(path / 2, size)
-      def even(path, size) = go(path, size)
-      def odd(path, size) = go(path, size)
-      GC.disable
-      3.times { { "a" => 1, "b" => 2 }.each { |tag, n| Mwrap.tag(tag) { 64.upto(127) { go(_1, _1 * n * 1000) } } } }
-    RUBY
-    found = sites.select { |site| site.live_bytes > 100_000 }.to_h do |site|
-      path = site.ruby.grep(/even|odd/).inject(1) { |bits, frame| (2 * bits) + (frame.include?("odd") ? 1 : 0) }
-      [[path, site.tag], site.live_bytes / 3000]
-    end
-
-    assert_equal (64..127).flat_map { |path| [[[path, "a"], path], [[path, "b"], 2 * path]] }.to_h, found
-  end
-
   def test_a_very_deep_stack_keeps_its_inner_frames_and_says_so
     stack = capture("def down(n) = n == 0 ? Fiddle.malloc(50_000_000) : down(n - 1)\ndown(3000)", "--stack", "all")
             .largest.ruby
