@@ -32,10 +32,8 @@
  *   program             The main program as frames name it. `executable` is its real path.
  *   interpreter         The object that holds Ruby, as frames name it.
  *   library.N           The folders of Ruby's own library, once Ruby has read its first file.
- *   own                 The lib/mwrap of the gem that was loaded, or empty if mwrap.so is not in
- * it. A core's snapshot lacks this key, as older ones do. off.FEATURE         Why frames, pages,
- * heap, objects or scan was off, if it was. gc.KEY              GC.stat. In a periodic snapshot, it
- * is as of the last GC.
+ *   off.FEATURE         Why frames, pages, heap, objects or scan was off, if it was.
+ *   gc.KEY              GC.stat. In a periodic snapshot, it is as of the last GC.
  *
  * mwrap_core/command/core_facts.h has the keys that the snapshot of a core adds.
  */
@@ -57,10 +55,6 @@ void mw_facts_add(struct mw_buffer *buffer, const char *occasion, pid_t pid);
 
 /* The part of it that comes from the system. The reader of cores has its own. */
 void mw_add_process_facts(struct mw_buffer *buffer, pid_t pid);
-
-/* The fact `own`, and whether a path is of one of that gem's Ruby files. For any thread. */
-const char *mw_own_folder(void);
-bool mw_is_own_file(const char *path);
 
 /* The command line, with spaces for the NULs between its words. Returns `text`. */
 const char *mw_read_title(char *text, size_t room);

@@ -36,5 +36,4 @@ void mw_add_process_facts(struct mw_buffer *buffer, pid_t pid)
     ssize_t length = readlink("/proc/self/exe", text, sizeof(text) - 1);
     text[MW_MAX(length, 0)] = '\0';
     mw_add_text(buffer, "executable", text);
-    mw_add_text(buffer, "own", mw_own_folder());
 }

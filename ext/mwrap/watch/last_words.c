@@ -48,7 +48,7 @@ static bool is_application(uint32_t site)
             return false;
     }
     /* In a checkout, mwrap's own middleware is in no gem's folder. */
-    if (mw_is_own_file(path))
+    if (strstr(path, "/lib/mwrap/") && !strstr(path, "/var/lib/mwrap/"))
         return false;
     return path[0] && !strchr("<(", path[0]) && !strstr(path, "/gems/") && !strstr(path, "/bin/");
 }

@@ -172,7 +172,6 @@ module Mwrap
       def number(key) = bytes(key).to_i
       def at_exit? = text("occasion") == "exit"
       def identity = [bytes("host"), number("pid"), number("started")]
-      def own_folder = (text("own") if @values.key?("own"))
       def libraries = @values.keys.grep(/\Alibrary\./).map { |key| text(key) }.reject(&:empty?)
 
       def gc

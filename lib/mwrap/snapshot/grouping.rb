@@ -24,7 +24,7 @@ module Mwrap
       @contents = contents
       @by = by
       @frames = Frames.new(contents, symbolizer)
-      @paths = Paths.of(contents.facts)
+      @paths = Paths.new(contents.facts.libraries)
       @app_lines = AppLines.new(contents, @frames, @paths)
       @native = NativeStack.new(contents, @frames)
       @stacks = Stacks.new(contents, @frames, @native, tree)
@@ -139,25 +139,22 @@ module Mwrap
   class Paths
     # The folder of an installed gem, of its built extension, or of Bundler's checkout of one.
     GEM = %r{\A.*/(?:gems|extensions/[^/]+/[^/]+)/(?<folder>(?<name>[^/]+?)-(?:\d+\.[^/]*|\d+|\h{12}))/}m
-    # mwrap's own files, for a snapshot that does not name their folder. An application may live in /var/lib/mwrap.
-    LIKELY_OWN = %r{/lib/mwrap(?:_rack|/(?:active_job|auto|cli|minitest|rack|railtie|rspec|sidekiq|version)|
-                              /(?:analysis|cli|processes|snapshot|support|views)/[\w/]+)?\.rb(?::-?\d+)?\z}x
+    # mwrap's own files, for a checkout or a Gemfile's `path:`. An application may live in /var/lib/mwrap.
+    OWN = %r{/lib/mwrap(?:_rack|/(?:active_job|auto|cli|minitest|rack|railtie|rspec|sidekiq|version)|
+                       /(?:analysis|cli|processes|snapshot|support|views)/[\w/]+)?\.rb(?::-?\d+)?\z}x
     # RubyGems' wrapper scripts are in every stack. As application code, they would be charged for everything else.
     WRAPPER = %r{(?:\A/usr(?:/local)?|/(?:ruby|gems|versions|rubies)/[^/]*\d\.\d[^/]*|/bundle)/bin/[^/]+\z}
     RUBYS_OWN_COMMAND = %r{/(?:ruby-?\d[^/]*/bin/[^/]+|bin/bundler?)\z}
     NO_FILE = /\A(?:<internal:|\((?:eval|erb)\b|\z)/
     RUBY_FILE = /\.(?:rb|ru|rake|thor|gemspec)\z/
 
-    def self.of(facts) = new(facts.libraries, facts.own_folder)
-
-    def initialize(libraries, own_folder = nil)
-      @own = own_folder&.then { |folder| folder.empty? ? [] : ["#{folder}/", "#{folder}.rb", "#{folder}_rack.rb"] }
+    def initialize(libraries)
       @libraries = libraries.map { |folder| "#{folder.chomp("/")}/" }.sort_by { |folder| -folder.size }
     end
 
-    def gem_name(path) = path[GEM, "name"] || ("mwrap" if own?(path))
+    def gem_name(path) = path[GEM, "name"] || ("mwrap" if OWN.match?(path))
     def ruby?(path) = path.start_with?("<internal:", *@libraries)
-    def app?(path) = !ruby?(path) && !own?(path) && [NO_FILE, GEM, WRAPPER, RUBYS_OWN_COMMAND].none? { _1.match?(path) }
+    def app?(path) = !ruby?(path) && [NO_FILE, GEM, OWN, WRAPPER, RUBYS_OWN_COMMAND].none? { _1.match?(path) }
 
     # Whether the path is a name that code was compiled under, such as "show.html.erb" or "inline template".
     def template?(path) = !RUBY_FILE.match?(path) && path.rpartition("/").last.match?(/[. ]/)
@@ -173,10 +170,5 @@ module Mwrap
       library = @libraries.find { |folder| path.start_with?(folder) }
       library ? "ruby/#{path.delete_prefix(library)}" : path
     end
-
-    private
-
-    # In a checkout or under a Gemfile's `path:`, mwrap is in no gem's folder.
-    def own?(path) = @own ? @own.to_a.any? { |start| path.start_with?(start) } : LIKELY_OWN.match?(path)
   end
 end

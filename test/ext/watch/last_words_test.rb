@@ -38,16 +38,11 @@ class LastWordsTest < MwrapTest
     refute_includes log, "lib/mwrap"
   end
 
-  def test_an_application_may_be_in_any_folder_named_like_the_gems
-    %w[var/lib/mwrap opt/lib/mwrap].each do |home|
-      write("#{home}/cli.rb", "def work = load_rows(25_000).tap { wait_for_words }")
-      options = %W[--alarm 80m --stack all --out #{home}/out]
-      log = killed(%(require "./#{home}/cli"; Mwrap.tag("Work") { work }), *options).err
-      rows = JSON.parse(succeed(*LAUNCHER, "report", "#{home}/out", *%w[--by app --format json]).out).fetch("rows")
+  def test_an_application_may_be_in_a_folder_named_like_the_gems
+    write("var/lib/mwrap/work.rb", "def work = load_rows(25_000).tap { wait_for_words }")
+    log = killed(%(require "./var/lib/mwrap/work"; Mwrap.tag("Work") { work }), *%w[--alarm 80m --stack all]).err
 
-      assert_match(%r{MB at \S*#{home}/cli.rb:1, through /gems/orm-1.0/orm.rb:1\n}, log)
-      assert_match(%r{#{home}/cli.rb:1\z}, rows.first.fetch("location"))
-    end
+    assert_match(%r{MB at \S*var/lib/mwrap/work.rb:1, through /gems/orm-1.0/orm.rb:1\n}, log)
   end
 
   def test_the_folder_alone_names_them

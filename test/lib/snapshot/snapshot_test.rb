@@ -55,17 +55,7 @@ class SnapshotTest < ReportTest
     end
   end
 
-  def test_only_the_gem_that_was_loaded_is_mwrap
-    own = %w[/src/lib/mwrap.rb /src/lib/mwrap_rack.rb /src/lib/mwrap/new.rb]
-    others = %w[/src/lib/mwrapper.rb /var/lib/mwrap/cli.rb]
-    { "/src/lib/mwrap" => { "mwrap" => 3, "(application)" => 2 }, "" => { "(application)" => 5 } }.each do |fact, rows|
-      taken = snapshot(own: fact) { |builder| (own + others).each { builder.site(builder.line(_1, 1), 1) } }
-
-      assert_equal rows, live(taken, by: :gem)
-    end
-  end
-
-  def test_no_file_of_a_checkout_is_the_applications_in_an_older_snapshot
+  def test_no_file_of_a_checkout_is_the_applications
     paths = ["/var/lib/mwrap/app.rb", *Globs.expand("#{ROOT}/lib/**/*.rb")]
     taken = snapshot do |builder|
       frames = paths.map { |path| builder.line(path, 1) }

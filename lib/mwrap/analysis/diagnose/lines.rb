@@ -14,7 +14,7 @@ module Mwrap
       def initialize(snapshot, symbolizer)
         @snapshot = snapshot
         @contents = snapshot.contents
-        @paths = Paths.of(snapshot.facts)
+        @paths = Paths.new(snapshot.facts.libraries)
         @has_stacks = snapshot.facts.number("stack") > 1
         @places = Grouping.new(@contents, :line, CallTree.new, symbolizer)
         @apps = Grouping.new(@contents, :app, CallTree.new, symbolizer)

@@ -122,7 +122,7 @@ module Mwrap
     def stem(path) = path.rpartition("/").last.delete_suffix(".rb")
 
     def name_owners
-      paths = Paths.of(snapshot.facts)
+      paths = Paths.new(snapshot.facts.libraries)
       rows.each do |load|
         load.owner = (load.parent&.owner unless load.location.start_with?("/")) || paths.owner(load.location)
       end

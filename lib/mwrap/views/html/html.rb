@@ -39,7 +39,7 @@ module Mwrap
       def asset(name) = File.read(File.expand_path("../#{name}", __FILE__), encoding: "UTF-8")
 
       # Escapes "<", the only character that can end a script element or change how it is parsed.
-      # A table of stacks has one for each frame, and gsub is slower at that.
+      # A table of stacks has one for each frame, and splitting is faster at that than gsub.
       def embed(data) = JSON.generate(data).split("<", -1).join("\\u003c")
 
       def policy(style, scripts)

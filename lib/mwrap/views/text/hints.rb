@@ -76,7 +76,7 @@ module Mwrap
         return unless location
         return native_code unless location.match?(/:-?\d+\z/)
 
-        paths = Paths.of(@contents.fetch(0).facts)
+        paths = Paths.new(@contents.fetch(0).facts.libraries)
         return if paths.app?(location.rpartition(":").first)
 
         "The top line is #{paths.gem_name(location) ? "in a gem" : "not the application's"}. #{to_callers}"

@@ -27,7 +27,7 @@ module Mwrap
 
       def initialize(snapshots)
         @facts = snapshots.map(&:facts).max_by { |facts| facts.number("time") } || snapshots.fetch(0).facts
-        @paths = Paths.of(@facts)
+        @paths = Paths.new(@facts.libraries)
         @folder = "#{@facts.text("folder")}/"
       end
 
@@ -90,7 +90,7 @@ module Mwrap
       def initialize(snapshots)
         @labels = Labels.new(snapshots)
         @titles = snapshots.to_h { |snapshot| [Grouping.process(snapshot.facts), snapshot.title] }
-        @paths = Paths.of(snapshots.fetch(0).facts)
+        @paths = Paths.new(snapshots.fetch(0).facts.libraries)
       end
 
       # The first few rows also get their source line.
