@@ -10,11 +10,12 @@ static _Atomic uint64_t stack_cache[STACK_CACHE_SIZE];
 
 /*
  * Without full access, the stack is one that was noted earlier. While the GC marks, its methods may
- * yet be swept within this generation, and others take their addresses.
+ * yet be swept within this generation, so the GC's hook must be there to say when.
  */
 static bool may_remember(const struct mw_context *context)
 {
-    bool may = mw_vm_begin_access(context) == MW_VM_FULL_ACCESS && !mw_gc_may_be_marking();
+    bool may = mw_vm_begin_access(context) == MW_VM_FULL_ACCESS &&
+               (MW_LOAD(mw_vm.gc_news) || !mw_gc_may_be_marking());
 
     mw_vm_end_access(context);
     return may;

@@ -278,6 +278,7 @@ static void on_gc_event(VALUE unused, rb_trace_arg_t *event)
     if (flag & EVENTS_ONLY_TO_TELL)
         return;
     if (flag == RUBY_INTERNAL_EVENT_GC_END_MARK) {
+        mw_code_changes++;
         mw_survival_drop_unmarked();
         made_at_last_gc = mw_heap_count(MW_OBJECTS_MADE);
         measure_heap();
@@ -405,6 +406,7 @@ void mw_sampler_stop(void)
     if (!has_gc_hook)
         return;
     has_gc_hook = false;
+    mw_code_changes++;
     mw_vm_tell_of_gc(MW_GC_UNTOLD);
     remove_object_hook();
     if (!mw_vm_has_other_ractors() || MW_RUBY_VERSION <= 302) {

@@ -44,7 +44,7 @@ const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame)
             return (const struct mw_method_entry *)method;
         if (environment[0] & MW_FRAME_FLAG_OUTERMOST)
             return NULL;
-        environment = mw_outer_environment(environment);
+        environment = (const uintptr_t *)(environment[MW_ENVIRONMENT_OUTER] & ~(uintptr_t)3);
     }
 }
 

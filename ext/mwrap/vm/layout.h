@@ -142,11 +142,6 @@ static inline bool mw_frame_runs_c(const struct mw_frame *frame)
     return (frame->environment[0] & 0x7fff0001) == 0x55550001;
 }
 
-MW_INLINE const uintptr_t *mw_outer_environment(const uintptr_t *environment)
-{
-    return (const uintptr_t *)(environment[MW_ENVIRONMENT_OUTER] & ~(uintptr_t)3);
-}
-
 /* The method that the frame is in, or NULL. Needs the GVL. */
 const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame);
 

@@ -31,7 +31,7 @@ struct mw_pc_cache {
 MW_SHARED struct mw_pc_cache mw_line_cache;  /* to sites */
 MW_SHARED struct mw_pc_cache mw_frame_cache; /* to the frames of stacks */
 
-/* Incremented whenever code has been freed, so that saved pcs may be stale. */
+/* Incremented when code has been freed or a sweep may begin, so that saved frames may be stale. */
 MW_SHARED _Atomic uint32_t mw_code_changes;
 
 /*

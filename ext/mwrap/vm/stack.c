@@ -26,18 +26,17 @@ struct memo {
 /* Threads share these, so that there is nothing to clean up when a thread ends. */
 static struct memo memos[8];
 
-/* Stands for what mw_frame_method would find, and reads no object. A block's method is further out.
+/*
+ * Stands for what mw_frame_method would find, and reads no object. A block's method is in an outer
+ * environment, which is either that of a frame further out or lasts until a GC.
  */
 MW_INLINE uintptr_t method_words(const struct mw_frame *frame)
 {
     const uintptr_t *environment = frame->environment;
-    uintptr_t words = environment[MW_ENVIRONMENT_METHOD];
+    uintptr_t outer = environment[MW_ENVIRONMENT_OUTER];
 
-    while (!(environment[0] & MW_FRAME_FLAG_OUTERMOST) && frame->pc) {
-        environment = mw_outer_environment(environment);
-        words = 3 * words + environment[MW_ENVIRONMENT_METHOD];
-    }
-    return words;
+    return environment[MW_ENVIRONMENT_METHOD] +
+           (environment[0] & MW_FRAME_FLAG_OUTERMOST ? 0 : outer);
 }
 
 MW_INLINE uintptr_t key_of(const struct mw_frame *frame)

@@ -38,17 +38,19 @@ class CachedStacksTest < MwrapTest
   # Each bind_call makes a method entry, and the growing heap brings incremental marking.
   def test_methods_whose_entries_are_swept_and_reused
     extension "takers"
-    sites = capture(<<~RUBY, "--stack", "all").at("app.rb:4")
-      require "./takers"
-      methods, random, kept = %i[take_odd take_even].map { Takers.instance_method(_1) }, Random.new(1), []
-      600_000.times do
-        methods.sample(random: random).bind_call(self)
-        kept << Array.new(10) { "a" * 100 }.last << []
-      end
-    RUBY
-    sizes = sites.select { |site| site.live_bytes > 1e6 }.to_h { |site| [site.ruby.first, site.live_bytes] }
+    [[], %w[--objects off]].each do |options|
+      sites = capture(<<~RUBY, "--stack", "all", *options).at("app.rb:4").select { |site| site.live_bytes > 1e6 }
+        require "./takers"
+        methods, random, kept = %i[take_odd take_even].map { Takers.instance_method(_1) }, Random.new(1), []
+        600_000.times do
+          methods.sample(random: random).bind_call(self)
+          kept << Array.new(10) { "a" * 100 }.last << []
+        end
+      RUBY
+      odd, even = sites.sort_by { |site| site.ruby.first }.reverse.map(&:live_bytes)
 
-    assert_equal 600_000, Rational(sizes.fetch("Takers#take_odd"), 101) + Rational(sizes.fetch("Takers#take_even"), 102)
+      assert_equal 600_000, Rational(odd, 101) + Rational(even, 102), options.inspect
+    end
   end
 
   def test_a_line_is_not_left_behind_by_a_throw_out_of_a_released_call
