@@ -1,6 +1,5 @@
 /* The walks over all objects that a check makes. */
 #include "../base/tables.h"
-#include "../live/internals.h"
 #include "binding.h"
 
 enum { RECENT_CLASSES = 64 };
@@ -78,34 +77,8 @@ static VALUE traced_objects(RB_UNUSED_VAR(VALUE self))
     return traced.objects;
 }
 
-/* An extension's free function is run as a finalizer, unless its type says that it need not be. */
-static bool is_finalizable(VALUE object)
-{
-    if (RBASIC(object)->flags & RUBY_FL_FINALIZE)
-        return true;
-    return RB_BUILTIN_TYPE(object) == RUBY_T_DATA &&
-           !(RTYPEDDATA_P(object) && RTYPEDDATA_TYPE(object)->flags & RUBY_TYPED_FREE_IMMEDIATELY);
-}
-
-static int count_in_page(void *start, void *end, size_t slot_size, void *count)
-{
-    for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size)
-        *(long *)count += is_finalizable(object);
-    return 0;
-}
-
-/* How many objects have a finalizer. Call it only with MW_FEATURE_HEAP on. */
-static VALUE count_finalizable(RB_UNUSED_VAR(VALUE self))
-{
-    long count = 0;
-
-    rb_objspace_each_objects(count_in_page, &count);
-    return LONG2NUM(count);
-}
-
 void mh_define_census(VALUE live)
 {
     rb_define_singleton_method(live, "count_by_class", count_by_class, 0);
     rb_define_singleton_method(live, "traced_objects", traced_objects, 0);
-    rb_define_singleton_method(live, "count_finalizable", count_finalizable, 0);
 }

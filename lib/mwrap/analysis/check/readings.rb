@@ -106,7 +106,7 @@ module Mwrap
     # Measures what is live after garbage collection: blocks and mappings by site, objects by class, and the RSS
     # by part.
     module LiveMemory
-      MOST_COLLECTIONS = 5
+      MOST_COLLECTIONS = 6
       # When a GC frees less than this, no chain of finalizers is still releasing memory.
       SETTLED_BYTES = 256
       PAUSE = 0.002
@@ -138,15 +138,14 @@ module Mwrap
           parts(sites.snapshot).each { |name, bytes| yield SiteKeys.key(SiteKeys::PART, name), bytes, 0 }
         end
 
-        # What a finalizer releases is left for the next GC. A full one is slow in a large process, so it is repeated
-        # only if a finalizer ran, Ruby's or an extension's, or if a minor GC finds that something else was released.
+        # What a free function releases is left for the next GC, and may be old, so each GC is a full one.
         def collect
           let_threads_finish
-          finalizable = count_finalizable
-          GC.start
-          return if finalizable && finalizable == count_finalizable && settled?(full_mark: false)
-
-          MOST_COLLECTIONS.times { break if settled?(full_mark: true) }
+          MOST_COLLECTIONS.times do |done|
+            before = Mwrap.stats[:live_bytes]
+            GC.start
+            break if done.positive? && before - Mwrap.stats[:live_bytes] < SETTLED_BYTES
+          end
         end
 
         # Gives other threads time to finish. `threads` is their number at the start.
@@ -159,14 +158,6 @@ module Mwrap
         end
 
         private
-
-        def count_finalizable = (Heap::Live.count_finalizable unless Native.status[:off].key?(:heap))
-
-        def settled?(full_mark:)
-          before = Mwrap.stats[:live_bytes]
-          GC.start(full_mark: full_mark)
-          before - Mwrap.stats[:live_bytes] < SETTLED_BYTES
-        end
 
         # The mappings that have a site are left out of their part, as they have keys of their own.
         def parts(snapshot)
