@@ -66,6 +66,6 @@ class CachedStacksTest < MwrapTest
       end
     RUBY
 
-    assert_equal [0, 100], %w[app.rb:5 app.rb:7].map { |line| snapshot.at(line).sum(&:live_bytes) / 50_000 }
+    assert_equal([0, 100], %w[app.rb:5 app.rb:7].map { |line| snapshot.at(line).sum(&:live_bytes) / 50_000 })
   end
 end
