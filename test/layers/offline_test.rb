@@ -4,7 +4,7 @@ require "test_helper"
 
 class OfflineLayersTest < MwrapTest
   def test_the_folders_of_the_heap_extension_include_one_way
-    assert_equal({ "base" => [], "dump" => %w[base], "live" => %w[base], "binding" => %w[dump live] },
+    assert_equal({ "base" => [], "dump" => %w[base], "live" => %w[base], "binding" => %w[base dump live] },
                  uses("mwrap_heap"))
   end
 

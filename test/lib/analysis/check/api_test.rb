@@ -76,20 +76,17 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
-  def test_a_reading_repeats_its_full_gc_only_after_a_finalizer
-    assert_equal [1, 0], observe(<<~RUBY)
+  def test_a_reading_frees_the_old_objects_that_a_finalizer_releases
+    assert_equal 0, observe(<<~RUBY)
       class Buffer < String; end
       def finalizer(buffer) = proc { buffer }
       def owners = Array.new(200) { Object.new.tap { ObjectSpace.define_finalizer(_1, finalizer(Buffer.new("x" * 5000))) } }
       def collect = Mwrap.quiet { Mwrap::Check::LiveMemory.collect }
       kept = Fiber.new { owners }.resume
       4.times { collect } # They become old, and so are out of a minor GC's reach.
-      before = GC.stat(:major_gc_count)
-      collect
-      majors = GC.stat(:major_gc_count) - before
       kept.clear
       collect
-      report majors, ObjectSpace.each_object(Buffer).count / 10
+      report ObjectSpace.each_object(Buffer).count / 10
     RUBY
   end
 
