@@ -38,8 +38,10 @@ class CachedStacksTest < MwrapTest
   # Each bind_call makes a method entry, and the growing heap brings incremental marking.
   def test_methods_whose_entries_are_swept_and_reused
     extension "takers"
+    random = Random.new(1)
+    calls = Array.new(600_000) { %w[Takers#take_odd Takers#take_even].sample(random: random) }.tally
     [[], %w[--objects off]].each do |options|
-      sites = capture(<<~RUBY, "--stack", "all", *options).at("app.rb:4").select { |site| site.live_bytes > 1e6 }
+      sites = capture(<<~RUBY, "--stack", "all", *options).at("app.rb:4").select { |site| site.total > 1e9 }
         require "./takers"
         methods, random, kept = %i[take_odd take_even].map { Takers.instance_method(_1) }, Random.new(1), []
         600_000.times do
@@ -47,9 +49,9 @@ class CachedStacksTest < MwrapTest
           kept << Array.new(10) { "a" * 100 }.last << []
         end
       RUBY
-      odd, even = sites.sort_by { |site| site.ruby.first }.reverse.map(&:live_bytes)
 
-      assert_equal 600_000, Rational(odd, 101) + Rational(even, 102), options.inspect
+      # The division leaves out the few blocks of an interrupt that runs before the method's frame is popped.
+      assert_equal calls, sites.to_h { |site| [site.ruby.first, site.total / 20_000] }, options.inspect
     end
   end
 
