@@ -13,7 +13,6 @@ _Static_assert(sizeof(struct mw_site_key) == sizeof(uint64_t[3]) &&
                "either fills a site's words");
 
 static struct mw_lookup lookup;
-static uint32_t place_count;
 static uint32_t detail_count;
 /* Each word has a key above its site, so that a hit follows no pointer. */
 static _Atomic uint64_t block_cache[BLOCK_CACHE_SIZE];
@@ -77,7 +76,7 @@ static bool has_room_for(const struct mw_site *site)
     const struct mw_detail *detail = &site->detail;
 
     if (!site->is_detail)
-        return place_count < MW_MAX_PLACES;
+        return mw_sites_end() - MW_FIRST_SITE - detail_count < MW_MAX_PLACES;
 
     bool may_be_spare = detail->kind != MW_BLOCKS && !detail->ruby && !detail->native;
 
@@ -100,7 +99,7 @@ static uint32_t add(const struct mw_site *wanted)
     MW_PUBLISH(mw_end_of_sites, number + 1);
     if (place && site->detail.kind == MW_BLOCKS)
         MW_PUBLISH(place->next_detail, number);
-    ++*(place ? &detail_count : &place_count);
+    detail_count += site->is_detail;
     mw_lookup_add(&lookup, number, hash_of(site));
     return number;
 }

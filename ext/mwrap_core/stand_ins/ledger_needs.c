@@ -44,8 +44,7 @@ struct mw_intern_node *mw_intern_find(mw_intern_matcher *matches, struct mw_inte
 
 bool mw_intern_add(struct mw_intern_set *set, uint64_t hash, struct mw_intern_node *node)
 {
-    (void)hash, (void)node;
-    set->count++;
+    (void)set, (void)hash, (void)node;
     return true;
 }
 

@@ -149,11 +149,11 @@ module Mwrap
       # A full cache shows in one flat round if it gained many blocks or objects, and otherwise only much later.
       def cache_note(run)
         rates = @leaks.select(&:growing?).map { |leak| leak.blocks_per_iteration + leak.objects.values.sum }
+        return if rates.empty?
+
         last = run.readings.iterations
         calls = run.last_round_start
         calls = (last / Curve::DOUBLING).floor if rates.any? { |rate| rate * (last - calls) < Curve::MISSED_BLOCKS }
-        return if rates.empty?
-
         "A cache that takes over #{Units.count(calls)} calls to fill could look the same. A longer run would tell."
       end
 
