@@ -14,7 +14,7 @@ struct mw_buffer mw_object_samples;
 static size_t resident; /* the most of the buffer that was ever in use */
 
 /* The young objects of one won toss stand for many segments of garbage, some of it long gone. */
-enum certainty { CERTAIN_SEGMENT, SURVIVOR, YOUNG, CERTAINTIES };
+enum certainty { OF_GROWTH, SURVIVOR, YOUNG, CERTAINTIES };
 
 /* A fork may have stopped a native thread in a walk, but only the forking thread makes changes. */
 static struct mw_object *lock_objects(void)
@@ -30,7 +30,7 @@ static size_t count(void)
 
 static enum certainty certainty_of(const struct mw_object *object)
 {
-    return !object->segment ? CERTAIN_SEGMENT : object->has_survived ? SURVIVOR : YOUNG;
+    return !object->is_rough ? OF_GROWTH : object->has_survived ? SURVIVOR : YOUNG;
 }
 
 /* The peak would keep the highest of the young ones' errors, so they do not count towards it. */

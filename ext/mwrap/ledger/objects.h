@@ -14,7 +14,8 @@ struct mw_object {
     uint16_t size;
     /* 0 if its segment was certain to be watched. Neighbours with one number won the same toss. */
     uint8_t segment;
-    uint8_t type : 7;
+    uint8_t type : 6;
+    bool is_rough : 1;     /* the heap was steady, so its toss may stand for any number of others */
     bool has_survived : 1; /* a GC */
     uint32_t load;         /* see loads.h; such a sample is of a series apart, and has no site */
     mw_stamp stamp;

@@ -35,7 +35,7 @@ static void spend_patience(const struct mw_context *context, uint32_t load, uint
         MW_STORE(mw_loading_patience, (int32_t)MW_MAX(patience - (int64_t)bytes, 0));
 }
 
-uint32_t mw_current_load(uint64_t block_bytes)
+uint32_t mw_current_load(uint64_t block_bytes, uint64_t object_bytes)
 {
     const struct mw_context *context = mw_vm_context();
     enum mw_vm_access access = context ? mw_vm_begin_access(context) : MW_VM_NO_ACCESS;
@@ -49,7 +49,7 @@ uint32_t mw_current_load(uint64_t block_bytes)
         mw_vm_end_access(context);
     /* The GC's mark stack grows with the heap, and says nothing of what the program is doing. */
     if (access != MW_VM_COLLECTING)
-        spend_patience(context, load, block_bytes);
+        spend_patience(context, load, block_bytes + (load ? 0 : object_bytes));
     return load;
 }
 
@@ -58,7 +58,7 @@ struct mw_load_sample mw_load_sample_draw(size_t size, uint32_t site)
     /* Neither a quiet block nor one that sampling passed over has a real site. */
     uint64_t bytes = site != MW_SITE_NONE && site < MW_MAX_SITES ? draw(mw_weigh(size).bytes) : 0;
 
-    return (struct mw_load_sample){bytes ? mw_current_load(bytes) : 0, bytes};
+    return (struct mw_load_sample){bytes ? mw_current_load(bytes, 0) : 0, bytes};
 }
 
 void mw_load_sample_add(struct mw_load_sample sample, void *block, size_t size)

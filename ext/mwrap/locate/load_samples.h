@@ -28,5 +28,5 @@ struct mw_load_sample mw_load_sample_draw(size_t size, uint32_t site);
 void mw_load_sample_add(struct mw_load_sample sample, void *block, size_t size);
 void mw_load_sample_block(void *block, size_t size, uint32_t site);
 
-/* 0 outside any load, and if the frames cannot be read now. `block_bytes` are spent of patience. */
-uint32_t mw_current_load(uint64_t block_bytes);
+/* 0 outside any load, and if the frames cannot be read now. The bytes are spent of patience. */
+uint32_t mw_current_load(uint64_t block_bytes, uint64_t object_bytes);

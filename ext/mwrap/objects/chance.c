@@ -1,6 +1,6 @@
 #include "objects/chance.h"
 
-#include "base/base.h"
+#include "objects/thinning.h"
 #include "vm/slots.h"
 
 /* These are counts of objects. */
@@ -9,6 +9,7 @@ enum {
     GROWTH_MEMORY = 1000000,
     LEAST_WINDOW = 2000000,
     AFTER_NEW_PAGE = 4096,
+    BEFORE_PARSING = 4096, /* from the reading of a text to the call that parses it */
     LEAST_DROP = 200000,
     MOST_FOR_ONE_TOSS = 200000, /* that a won segment should stand for */
 };
@@ -39,6 +40,7 @@ static struct {
     size_t tossed_at;
     size_t page_fills_at;
     size_t boost_ends_at;
+    size_t parse_begins_by;
     size_t debt; /* the objects that boosts have watched, less those that were repaid */
 } state;
 
@@ -69,6 +71,7 @@ void mw_chance_start(double least)
 {
     state = (__typeof__(state)){least, .tossed_at = mw_heap_count(MW_OBJECTS_MADE)};
     start_from_here();
+    mw_thinning_restart();
 }
 
 static void move_window(size_t made)
@@ -134,11 +137,27 @@ void mw_chance_saw_block(size_t size)
 {
     size_t objects = size / BYTES_FOR_AN_OBJECT;
 
-    if (size >= LARGE_BLOCK && state.debt < objects + mw_heap_count(MW_SLOTS))
-        state.boost_ends_at = MW_MAX(state.boost_ends_at, mw_heap_count(MW_OBJECTS_MADE) + objects);
+    if (size < LARGE_BLOCK || state.debt >= objects + mw_heap_count(MW_SLOTS))
+        return;
+
+    size_t made = mw_heap_count(MW_OBJECTS_MADE);
+
+    state.boost_ends_at = MW_MAX(state.boost_ends_at, made + objects);
+    state.parse_begins_by = made + BEFORE_PARSING;
 }
 
-double mw_chance_next(void)
+static double full_chance(size_t made)
+{
+    if (made < state.page_fills_at || made < state.boost_ends_at)
+        return 1;
+
+    /* Once the sweep is over, a program that calls no malloc may go a long way without a toss. */
+    double for_length = state.is_swept ? (double)highest(state.longest) / MOST_FOR_ONE_TOSS : 0;
+
+    return MW_MAX(state.usual, MW_MIN(for_length, 1));
+}
+
+struct mw_chance mw_chance_next(void)
 {
     size_t made = mw_heap_count(MW_OBJECTS_MADE);
     size_t segment = made - state.tossed_at;
@@ -149,11 +168,14 @@ double mw_chance_next(void)
         state.debt -= MW_MIN(segment / OBJECTS_TO_REPAY_ONE, state.debt);
     state.tossed_at = made;
     rise_over(&state.longest, segment);
-    if (made < state.page_fills_at)
-        return 1;
 
-    /* Once the sweep is over, a program that calls no malloc may go a long way without a toss. */
-    double for_length = state.is_swept ? (double)highest(state.longest) / MOST_FOR_ONE_TOSS : 0;
+    double full = full_chance(made);
 
-    return made < state.boost_ends_at ? 1 : MW_MAX(state.usual, MW_MIN(for_length, 1));
+    mw_thinning_count(segment, full > MW_THINNEST);
+    if (full <= MW_THINNEST || made < state.parse_begins_by)
+        return (struct mw_chance){full, full};
+
+    double thinned = mw_thinning_chance();
+
+    return (struct mw_chance){full, MW_MIN(full, MW_MAX(thinned, state.least))};
 }

@@ -18,5 +18,11 @@ void mw_chance_saw_sweep(void);
 void mw_chance_saw_page(void);
 void mw_chance_saw_block(size_t size);
 
+/* `actual` is less than `full` in a long growth, where the samples then lie closer together. */
+struct mw_chance {
+    double full;
+    double actual;
+};
+
 /* Call once for each toss. */
-double mw_chance_next(void);
+struct mw_chance mw_chance_next(void);

@@ -32,7 +32,7 @@ void mw_keep_for_site(struct mw_object *sample, const void *caller)
 void mw_keep_for_load(struct mw_object *sample, const void *caller)
 {
     (void)caller;
-    sample->load = mw_current_load(0);
+    sample->load = mw_current_load(0, (uint64_t)mw_object_bytes(sample));
     if (sample->load && !mw_scope_ask(mw_vm_context()).quiet)
         mw_object_add(*sample);
 }

@@ -12,6 +12,7 @@
 #include "objects/keepers.h"
 #include "objects/points.h"
 #include "objects/survival.h"
+#include "objects/thinning.h"
 #include "vm/features.h"
 #include "vm/gc.h"
 #include "vm/portable.h"
@@ -33,8 +34,9 @@ enum {
 
 struct segment {
     double weight;  /* 0 if it lost the toss */
-    double gap;     /* the mean bytes of slots between samples */
-    uint8_t number; /* see struct mw_object */
+    double rate;    /* samples for each byte of slots */
+    uint8_t number; /* for this and the next, see struct mw_object */
+    bool is_rough;
 };
 
 MW_THREAD_LOCAL uint32_t mw_bytes_until_toss;
@@ -139,7 +141,7 @@ static bool next_segment_differs(void)
 {
     if (next.weight == 0 || !has_object_hook)
         return !has_stand_in || next.weight > 0;
-    return next.number != current.number || next.gap != current.gap;
+    return next.number != current.number || next.rate != current.rate;
 }
 
 /* Call once for each toss. Ruby 3.1 drops all of YJIT's code at any change of hooks, if there is a
@@ -175,6 +177,23 @@ size_t mw_sampler_least_interval(void)
 }
 
 /*
+ * One allocation can bring several tosses. Each then takes the place of the one before, or wins
+ * would be spent on segments with no objects, and the rest would no longer be evenly spread.
+ */
+static double weight_of_toss(double chance)
+{
+    static struct mw_points before;
+    static size_t tossed_at;
+    size_t made = mw_heap_count(MW_OBJECTS_MADE);
+
+    if (made == tossed_at)
+        wins = before;
+    before = wins;
+    tossed_at = made;
+    return mw_points_in(&wins, chance) / chance;
+}
+
+/*
  * Of several tosses before a safe point the last one counts, so the segment that begins there has
  * the chance that its weight is for.
  */
@@ -182,14 +201,17 @@ static void toss(void)
 {
     static uint8_t tosses;
     double size = records_all ? MW_ALL_OBJECTS : (double)mw_object_interval;
-    double chance = hook_must_stay() || records_all || mw_focus_is_on() ? 1 : mw_chance_next();
+    struct mw_chance chance = hook_must_stay() || records_all || mw_focus_is_on()
+                                  ? (struct mw_chance){1, 1}
+                                  : mw_chance_next();
 
-    next = (struct segment){1, gap_for(size, chance), 0};
-    if (chance < 1) {
-        next.weight = mw_points_in(&wins, chance) / chance;
+    next = (struct segment){1, chance.full / chance.actual / gap_for(size, chance.full),
+                            .is_rough = chance.full < 1};
+    if (chance.actual < 1) {
+        next.weight = weight_of_toss(chance.actual);
         next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
     }
-    if (next_segment_differs())
+    if (next_segment_differs() || chance.actual < chance.full)
         mw_vm_queue_toss();
 }
 
@@ -200,8 +222,8 @@ static MW_NOINLINE void take_sample(mw_sample_keeper *keep, VALUE object, size_t
 
     if (mw_thread_state != MW_THREAD_BUSY && is_sampling()) {
         uint8_t state = mw_suspend_hooks();
-        struct mw_object sample = {object, (float)weight, .size = (uint16_t)size, current.number,
-                                   RB_BUILTIN_TYPE(object)};
+        struct mw_object sample = {object,         (float)weight,           .size = (uint16_t)size,
+                                   current.number, RB_BUILTIN_TYPE(object), current.is_rough};
 
         keep(&sample, caller);
         mw_resume_hooks(state);
@@ -210,13 +232,13 @@ static MW_NOINLINE void take_sample(mw_sample_keeper *keep, VALUE object, size_t
 }
 
 /* These have no stack or site, so they can lie closer together than the others. */
-static MW_NOINLINE void sample_for_load(VALUE object, size_t size)
+MW_INLINE void sample_for_load(VALUE object, size_t size)
 {
-    double gap = mw_sample_interval ? MW_MAX(current.gap, MW_LOAD_GAP) : MW_LOAD_GAP;
-    double weight = mw_points_weight(&load_samples, (double)size / gap) * current.weight;
+    double rate = mw_sample_interval ? MW_MIN(current.rate, 1.0 / MW_LOAD_GAP) : 1.0 / MW_LOAD_GAP;
+    double weight = mw_points_weight(&load_samples, (int)size * rate);
 
-    if (weight > 0)
-        take_sample(mw_keep_for_load, object, size, weight, NULL);
+    if (MW_UNLIKELY(weight > 0))
+        take_sample(mw_keep_for_load, object, size, weight * current.weight, NULL);
 }
 
 /*
@@ -256,7 +278,7 @@ static void on_new_object(VALUE unused, rb_trace_arg_t *event)
 
     size_t size = mw_slot_size(object);
     double weight =
-        is_thread_in_focus(object) ? 1 : mw_points_weight(&samples, (double)size / current.gap);
+        is_thread_in_focus(object) ? 1 : mw_points_weight(&samples, (int)size * current.rate);
 
     if (MW_UNLIKELY(weight > 0))
         take_sample(mw_keep_for_site, object, size, weight * current.weight, MW_CALLER);
@@ -308,7 +330,8 @@ void mw_sampler_saw_blocks(size_t last_size)
 
 /*
  * Adding a hook calls Ruby's malloc, which must not start a GC or make another page. Under
- * GC.stress it would do one or the other, and there each object comes straight after a GC.
+ * GC.stress it would do one or the other. There each object comes straight after a GC, unless the
+ * program has disabled the GC. A lost toss would then hold for the whole of a long C call.
  */
 static void begin_segment_inside_allocation(void)
 {
@@ -317,9 +340,12 @@ static void begin_segment_inside_allocation(void)
 
     if (!can_disable || mw_heap_count(MW_OBJECTS_MADE) - made_at_last_gc < OBJECTS_SINCE_GC)
         return;
-    if (RTEST(rb_gc_disable_no_rest ? rb_gc_disable_no_rest() : rb_gc_disable()))
+    if (RTEST(rb_gc_disable_no_rest ? rb_gc_disable_no_rest() : rb_gc_disable())) {
+        mw_thinning_restart();
         return;
-    begin_next_segment();
+    }
+    if (next_segment_differs())
+        begin_next_segment();
     rb_gc_enable();
 }
 
@@ -332,8 +358,7 @@ void mw_sampler_saw_page(void)
         measure_heap();
         mw_chance_saw_page();
         toss();
-        if (next_segment_differs())
-            begin_segment_inside_allocation();
+        begin_segment_inside_allocation();
     }
     errno = saved_errno;
 }
@@ -342,6 +367,7 @@ void mw_sampler_switch(void)
 {
     if (!MW_LOAD(mw_object_interval) || !mw_vm_is_running() || !mw_vm_is_main_ractor())
         return;
+    mw_thinning_saw_safe_point();
     if (mw_vm_has_other_ractors())
         end_beside_ractors();
     else

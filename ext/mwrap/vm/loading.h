@@ -5,8 +5,9 @@
 
 /*
  * Frames are searched for loads only while this is above 0. It is set whenever the top of a file or
- * of a class first allocates, or a large block is made as a load starts. It falls with each byte
- * of blocks: slowly inside a load, but surely, since a whole program may run inside one.
+ * of a class first allocates, or a large block is made as a load starts. Outside a load it falls
+ * with each byte of blocks and objects. Inside one it falls slowly with blocks, since a whole
+ * program may run there.
  */
 MW_SHARED _Atomic int32_t mw_loading_patience;
 

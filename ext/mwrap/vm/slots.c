@@ -8,9 +8,9 @@
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-static const char *const count_names[] = {"total_allocated_objects", "heap_available_slots",
-                                          "heap_marked_slots",       "heap_allocated_pages",
-                                          "total_freed_pages",       "major_gc_count"};
+static const char *const count_names[] = {
+    "total_allocated_objects", "total_freed_objects", "heap_available_slots", "heap_marked_slots",
+    "heap_allocated_pages",    "total_freed_pages",   "major_gc_count"};
 static VALUE count_keys[MW_COUNT(count_names)];
 static ID marked;
 static VALUE live_string;

@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+require "test_helper"
+
+# Only a part of a long growth is watched. A row's variance, over its bytes, shows what one toss stands for.
+class LongGrowthTest < MwrapTest
+  SAMPLE = 64 * 1024
+  PROGRAM = <<~RUBY
+    def grow(count) = count.times { $list = [$list] }
+    def then_grow(count) = count.times { $list = [$list] }
+    def row(location) = Mwrap.snapshot.rows.find { _1.location == location }
+    def toss(row) = row.object_variance / row.object_bytes
+  RUBY
+
+  def test_each_line_of_a_long_growth_is_measured_from_a_part_of_it
+    (1..3).each do |seed|
+      first, second, toss = grown(<<~RUBY, seed)
+        grow(700_000)
+        then_grow(500_000)
+        report(row("app.rb:1").object_bytes, row("app.rb:2").object_bytes, toss(row("app.rb:2")))
+      RUBY
+
+      assert_in_epsilon 28_000_000, first, 0.04
+      assert_in_epsilon 20_000_000, second, 0.06
+      assert_operator toss, :>, 1.5 * SAMPLE
+    end
+  end
+
+  def test_objects_that_no_gc_has_seen_count_towards_the_peak
+    peak = grown(<<~RUBY)
+      grow(1_000_000)
+      GC.count.then { |count| grow(100) while GC.count == count }
+      then_grow(250_000)
+      report row("app.rb:2").peak_bytes
+    RUBY
+
+    assert_in_epsilon 10_000_000, peak, 0.15
+  end
+
+  def test_the_start_of_a_growth_is_watched_whole
+    assert_operator grown("grow(25_000); report toss(row('app.rb:1'))"), :<=, SAMPLE
+  end
+
+  def test_a_run_is_watched_whole
+    toss = grown("Mwrap.tag('job') { grow(500_000); then_grow(300_000) }; report toss(row('app.rb:2'))")
+
+    assert_operator toss, :<=, SAMPLE
+  end
+
+  def test_a_load_is_watched_whole
+    toss = grown(<<~RUBY)
+      File.write("part.rb", "grow(100_000); then_grow(300_000)")
+      grow(500_000)
+      require "./part"
+      report toss(row("app.rb:2"))
+    RUBY
+
+    assert_operator toss, :<=, SAMPLE
+  end
+
+  def test_a_long_call_into_c_is_watched_whole
+    %w[enable disable].product([1, 2]).each do |gc, seed|
+      objects, toss = grown(<<~RUBY, seed)
+        def split = $parts = TEXT.chars
+        GC.#{gc}; TEXT = "x" * 200_000
+        grow(500_000)
+        split
+        row("app.rb:5").then { report(_1.objects, toss(_1)) }
+      RUBY
+
+      assert_in_epsilon 200_000, objects, 0.1
+      assert_operator toss, :<=, 2 * SAMPLE
+    end
+  end
+
+  private
+
+  def grown(program, seed = 1) = observe(PROGRAM + program, env: { "MWRAP" => "seed:#{seed}" })
+end
