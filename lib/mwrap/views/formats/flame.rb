@@ -23,6 +23,7 @@ module Mwrap
         @bytes = Array.new(@tree.size, 0)
         @mixed = {}
         rows.each { |row| hold(Integer(row.key), row) }
+        @holders.sort! # so that the tree's long arrays are read from start to end
         @weights = weigh
         @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
       end
@@ -86,28 +87,42 @@ module Mwrap
 
       # Where the inverted graph's stacks start. Each entry has the form of a node, and is an allocating line.
       def lines
+        starts = @holders.map { |holder| line_node(holder) }
+        by_frame = lines_by_frame(starts)
         entries = {} #: Hash[Integer, Array[Integer]]
-        holders_by_line.each_with_index do |holders, rank|
-          own = nil #: Integer?
-          holders.each do |holder|
-            node = line_node(holder)
-            outer = caller_index(node)
-            is_named = outer != CALLERS_LEFT_OUT || rank < MAX_MERGED_LINES
-            name = is_named ? own ||= name_index(line_frame(holders)) : name_index(OTHER_LINES)
-            add(entries[(outer << 30) | name] ||= [outer, name, 0], holder)
-          end
+        @holders.each_with_index do |holder, at|
+          outer = caller_index(starts[at])
+          frame, is_heavy = by_frame[@tree.frame_of(starts[at])]
+          name = name_index(is_heavy || outer != CALLERS_LEFT_OUT ? frame : OTHER_LINES)
+          add(entries[(outer << 30) | name] ||= [outer, name, 0], holder)
         end
         entries.values
       end
 
       def caller_index(node) = kept?(node) ? @indexes[@tree.caller_of(node)] : CALLERS_LEFT_OUT
 
-      # Grouped by `path:line`, with the heaviest line first.
-      def holders_by_line
-        numbers = {} #: Hash[String?, Integer]
-        keys = @tree.frames.map { |frame| numbers[line_key(frame)] ||= numbers.size }
-        lines = @holders.group_by { |holder| keys[@tree.frame_of(line_node(holder))] }
-        lines.values.sort_by { |holders| -holders.sum { |holder| @bytes[holder].abs } }
+      # By the number of each start's frame: the frame that names its `path:line`, and whether that line is heavy.
+      def lines_by_frame(starts)
+        bytes, weights = sum_by_frame(starts)
+        lines = bytes.keys.group_by { |number| line_key(@tree.frames[number]) }.values
+        by_frame = [] #: Array[[Frame, bool]]
+        lines.sort_by { |numbers| -numbers.sum { bytes[_1] } }.each_with_index do |numbers, rank|
+          frame = line_frame(numbers, weights)
+          numbers.each { |number| by_frame[number] = [frame, rank < MAX_MERGED_LINES] }
+        end
+        by_frame
+      end
+
+      # The bytes that start at each frame, and the weight of its heaviest start.
+      def sum_by_frame(starts)
+        bytes = Hash.new(0)
+        weights = Array.new(@tree.frames.size, 0)
+        starts.each_with_index do |node, at|
+          number = @tree.frame_of(node)
+          bytes[number] += @bytes[@holders[at]].abs
+          weights[number] = [weights[number], @weights[node]].max
+        end
+        [bytes, weights]
       end
 
       # As in `--by line`: the innermost Ruby frame, not the C functions that it called. With none, the innermost frame.
@@ -121,10 +136,9 @@ module Mwrap
       def line_key(frame) = ruby?(frame) ? frame.source : frame.label
 
       # One line can have several labels: in a block, outside it, and with no method for objects that have no stack.
-      def line_frame(holders)
-        nodes = holders.map { |holder| line_node(holder) }
-        named = nodes.select { |node| frame(node).name }
-        frame((named.empty? ? nodes : named).max_by { |node| @weights[node] }.to_i)
+      def line_frame(numbers, weights)
+        named = numbers.select { |number| @tree.frames[number].name }
+        @tree.frames[(named.empty? ? numbers : named).max_by { |number| weights[number] }.to_i]
       end
     end
   end
