@@ -44,7 +44,7 @@ module Mwrap
     end
 
     def investigate(block)
-      rounds = Mwrap.quiet { Rounds.new(block, @progress) }
+      rounds = Mwrap.quiet { Rounds.new(block, @progress, @limits) }
       run = Mwrap.quiet { Run.new(@limits, rounds, Shortcut.new(@limits, @allow_list)) }
       until run.ending
         rounds.run(run.target) { run.interrupt? }
@@ -202,4 +202,5 @@ end
 require_relative "causes"
 require_relative "holders"
 require_relative "residue"
+require_relative "rounds"
 require_relative "run"

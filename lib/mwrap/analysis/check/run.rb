@@ -2,7 +2,6 @@
 
 require_relative "../../support/clock"
 require_relative "../../support/procfs"
-require_relative "../../support/units"
 require_relative "readings"
 require_relative "shortcut"
 require_relative "verdicts"
@@ -71,6 +70,8 @@ module Mwrap
       # Growth at which to scan for lost blocks early, since the process can never get lost memory back.
       EARLY_SCAN_GROWTH = 32 << 20
       RSS_INTERVAL = 0.01
+      # The run waits this many times its time for a small step to be repeated.
+      FOR_SECOND_STEP = 1.3
 
       # `ending` is nil, :decided, :time, :memory or :iterations.
       attr_reader :readings, :limits, :rounds, :target, :ending
@@ -187,9 +188,14 @@ module Mwrap
 
       def decided?(verdicts)
         return false if limits.iterations || count < Limits::FEWEST
-        return count >= Limits::MOST_ITERATIONS if verdicts.undecided?
+        return waited_enough?(verdicts) if verdicts.undecided?
 
         verdicts.rising? ? outlasted_caches? : long_enough? || verdicts.lost?
+      end
+
+      # In a large application, some table has nearly always just made a step, so waiting for all to settle is futile.
+      def waited_enough?(verdicts)
+        count >= Limits::MOST_ITERATIONS || (seconds >= limits.time * FOR_SECOND_STEP && verdicts.single_steps?)
       end
 
       def outlasted_caches?
@@ -216,44 +222,6 @@ module Mwrap
         room = (limits.iterations || reachable ? limits.max_memory : EARLY_SCAN_GROWTH) - @growth
         time = reachable ? [2 * limits.time, limits.max_time].min : limits.time
         [(time - spent) / [seconds_each, 1e-9].max, room.fdiv([growth_each, 1].max)].min.to_f
-      end
-    end
-
-    # Calls the checked block, always from the same line, so that each site's stack is the same in every round.
-    class Rounds
-      FILE = __FILE__
-      LARGEST_BATCH = 1024
-
-      attr_reader :count, :seconds
-
-      def initialize(block, progress)
-        @block = block
-        @progress = progress
-        @count = 0
-        @seconds = 0.0
-      end
-
-      # Runs until there have been `target` calls in all, or the block returns true between two batches.
-      def run(target, &)
-        started = Clock.now - seconds
-        while count < target
-          repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count].min))
-          @seconds = Clock.now - started
-          Mwrap.quiet { @progress.show { status } }
-          break if Mwrap.quiet(&)
-        end
-      end
-
-      private
-
-      def status = format("mwrap: checking, %s iterations in %.1f s", Units.count(count), seconds)
-
-      def repeat(calls)
-        last = count + calls
-        while @count < last
-          @block.call
-          @count += 1
-        end
       end
     end
   end

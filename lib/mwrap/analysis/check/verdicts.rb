@@ -33,6 +33,7 @@ module Mwrap
       def levelled? = shapes.value?(:levelled)
       def undecided? = shapes.each_value.any? { |shape| shape != :rising && shape != :lost }
       def unclear? = shapes.value?(:unclear)
+      def single_steps? = shapes.each_key.all? { |key| curve(key).small_steps? && !curve(key).repeated? }
 
       # The rising keys that gain ever more blocks or objects, as a table does not.
       def accumulating = shapes.select { |key, shape| shape == :rising && !curve(key).stepwise? }.keys
@@ -63,9 +64,14 @@ module Mwrap
       def significant
         sites = @all.select { |key, shape| site?(key, shape) }
         clear = sites.reject { |_, shape| shape == :unclear }
-        return sites unless %i[lost rising].include?(@all[SiteKeys::PROCESS]) && clear.keys.all? { SiteKeys.class?(_1) }
+        return sites unless process_grows? && clear.keys.all? { SiteKeys.class?(_1) }
 
         clear.merge(@all.slice(SiteKeys::PROCESS))
+      end
+
+      def process_grows?
+        shape = @all[SiteKeys::PROCESS]
+        shape == :lost || (shape == :rising && !curve(SiteKeys::PROCESS).small_steps?)
       end
 
       def site?(key, shape) = key != SiteKeys::PROCESS && (shape == :lost || !SiteKeys.ruby_itself?(key))

@@ -68,6 +68,13 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
+  def test_a_table_of_rubys_that_follows_the_garbage_is_no_leak
+    assert_empty observe(<<~RUBY)
+      ROOM = Array.new(600_000) { Object.new }.select.with_index { |_, index| index % 300 == 0 }
+      report Mwrap.check(iterations: 4000) { Object.new.tap(&:object_id) }.leaks.map(&:to_h)
+    RUBY
+  end
+
   def test_what_another_thread_frees_later_is_no_leak
     assert_empty observe(<<~RUBY)
       queue = []

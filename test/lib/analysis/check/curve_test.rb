@@ -84,6 +84,14 @@ class CheckCurveTest < MwrapTest
     assert_equal %i[undecided growing], verdicts
   end
 
+  def test_small_steps_of_the_whole_process_are_no_leak_but_large_ones_and_more_blocks_are
+    key = Mwrap::Check::SiteKeys::PROCESS
+    curves = [curve(700) { [64 << _1.bit_length, 32] }, curve(700) { [4096 << _1.bit_length, 32] },
+              curve(700) { [_1 * 64, _1] }]
+
+    assert_equal([nil, :growing, :growing], curves.map { Mwrap::Check::Verdicts.new({ key => _1 }).verdict(key) })
+  end
+
   private
 
   def shapes(&) = LENGTHS.map { |length| curve(length, &).shape }.uniq

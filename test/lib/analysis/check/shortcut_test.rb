@@ -30,6 +30,17 @@ class CheckShortcutTest < MwrapTest
     assert_match(/cache that takes over 6,[67]\d\d calls to fill.*Another leak, in fewer than one call of/, notes)
   end
 
+  def test_a_clean_run_waits_less_for_single_small_steps_than_for_a_large_one
+    small, large = [900, 2_000_000].map { |bytes| observe(<<~RUBY) }
+      #{PRELUDE}
+      result = check { $kept << "x" * #{bytes} if $calls == 3000 }
+      report result.clean? && result.seconds
+    RUBY
+
+    assert_includes 6.5..8, small
+    assert_operator large, :>, 10
+  end
+
   def test_a_leak_that_shows_only_when_the_short_round_is_due_does_not_interrupt_every_later_round
     assert_operator observe(<<~RUBY), :<, 30
       #{PRELUDE}

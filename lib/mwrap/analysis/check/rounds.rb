@@ -1,0 +1,67 @@
+# frozen_string_literal: true
+
+require_relative "../../support/clock"
+require_relative "../../support/units"
+require_relative "run"
+
+module Mwrap
+  class Check
+    # Calls the checked block, always from the same line, so that each site's stack is the same in every round.
+    class Rounds
+      FILE = __FILE__
+      LARGEST_BATCH = 1024
+      # In a run of the usual length.
+      FEWEST_GCS = 16
+
+      attr_reader :count, :seconds
+
+      def initialize(block, progress, limits)
+        @block = block
+        @progress = progress
+        @limits = limits
+        @count = @count_at_gc = @gcs = 0
+        @seconds = @seconds_at_gc = 0.0
+      end
+
+      # Runs until there have been `target` calls in all, or the block returns true between two batches.
+      def run(target, &)
+        started = Clock.now - seconds
+        while count < target
+          Mwrap.quiet { collect_if_due }
+          repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count].min))
+          @seconds = Clock.now - started
+          Mwrap.quiet { @progress.show { status } }
+          break if Mwrap.quiet(&)
+        end
+      end
+
+      private
+
+      def status = format("mwrap: checking, %s iterations in %.1f s", Units.count(count), seconds)
+
+      # Ruby's tables, such as that of object ids, grow with the garbage between two GCs. If ever longer rounds brought
+      # ever more of it, they would look like a leak.
+      def collect_if_due
+        GC.start(full_mark: false) if GC.count == @gcs && share_since_gc * FEWEST_GCS >= 1
+        return if GC.count == @gcs
+
+        @gcs = GC.count
+        @count_at_gc = count
+        @seconds_at_gc = seconds
+      end
+
+      def share_since_gc
+        calls = (count - @count_at_gc).fdiv(@limits.iterations || Limits::ENOUGH_FOR_CLEAN)
+        [calls, (seconds - @seconds_at_gc) / @limits.time].max
+      end
+
+      def repeat(calls)
+        last = count + calls
+        while @count < last
+          @block.call
+          @count += 1
+        end
+      end
+    end
+  end
+end
