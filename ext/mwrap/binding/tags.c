@@ -72,7 +72,7 @@ static void begin_run(struct call *call, uint32_t measure)
     }
     call->began_run = mw_run_begin(call->scope.lane,
                                    (struct mw_run_figures){call->scope.tag, measure, call->resumes},
-                                   mw_sampler_objects_made());
+                                   mw_sampler_begin_run());
     mw_resume_hooks(state);
 }
 

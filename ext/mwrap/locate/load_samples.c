@@ -21,15 +21,18 @@ static uint64_t draw(uint64_t bytes)
 }
 
 /* Only the fiber that was loading can show that the load is over. */
-static void spend_patience(const struct mw_context *context, uint32_t load, uint64_t bytes)
+static void spend_patience(const struct mw_context *context, uint32_t load, uint64_t block_bytes,
+                           uint64_t object_bytes)
 {
     static _Atomic(const struct mw_context *) loader;
     int64_t patience = MW_LOAD(mw_loading_patience);
 
     if (load)
         MW_STORE(loader, context);
-    if (load || (MW_LOAD(loader) && MW_LOAD(loader) != context))
-        bytes /= SLOWER_IN_A_LOAD;
+
+    bool may_go_on = load || (MW_LOAD(loader) && MW_LOAD(loader) != context);
+    uint64_t bytes = may_go_on ? block_bytes / SLOWER_IN_A_LOAD : block_bytes + object_bytes;
+
     /* Without the test, threads that make large blocks would all write one cache line. */
     if (patience > 0)
         MW_STORE(mw_loading_patience, (int32_t)MW_MAX(patience - (int64_t)bytes, 0));
@@ -49,7 +52,7 @@ uint32_t mw_current_load(uint64_t block_bytes, uint64_t object_bytes)
         mw_vm_end_access(context);
     /* The GC's mark stack grows with the heap, and says nothing of what the program is doing. */
     if (access != MW_VM_COLLECTING)
-        spend_patience(context, load, block_bytes + (load ? 0 : object_bytes));
+        spend_patience(context, load, block_bytes, object_bytes);
     return load;
 }
 

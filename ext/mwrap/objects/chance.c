@@ -1,5 +1,6 @@
 #include "objects/chance.h"
 
+#include "base/base.h"
 #include "objects/thinning.h"
 #include "vm/slots.h"
 
@@ -65,13 +66,13 @@ static void start_from_here(void)
     state.growth = 0;
     state.lasting_growth = GROWTH_MEMORY / (double)GROWTH_FACTOR;
     state.judged_at = mw_heap_count(MW_OBJECTS_MADE);
+    mw_thinning_restart();
 }
 
 void mw_chance_start(double least)
 {
     state = (__typeof__(state)){least, .tossed_at = mw_heap_count(MW_OBJECTS_MADE)};
     start_from_here();
-    mw_thinning_restart();
 }
 
 static void move_window(size_t made)
@@ -171,11 +172,13 @@ struct mw_chance mw_chance_next(void)
 
     double full = full_chance(made);
 
-    mw_thinning_count(segment, full > MW_THINNEST);
-    if (full <= MW_THINNEST || made < state.parse_begins_by)
-        return (struct mw_chance){full, full};
+    if (full < 1) {
+        mw_thinning_restart();
+        return (struct mw_chance){full};
+    }
 
-    double thinned = mw_thinning_chance();
+    double thinned = mw_thinning_chance(segment);
+    double least = made < state.parse_begins_by ? 1 : state.least;
 
-    return (struct mw_chance){full, MW_MIN(full, MW_MAX(thinned, state.least))};
+    return (struct mw_chance){MW_MAX(thinned, least), .is_growing = true};
 }

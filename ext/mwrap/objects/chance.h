@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* `least` is the chance while the heap is steady. */
@@ -18,10 +19,9 @@ void mw_chance_saw_sweep(void);
 void mw_chance_saw_page(void);
 void mw_chance_saw_block(size_t size);
 
-/* `actual` is less than `full` in a long growth, where the samples then lie closer together. */
 struct mw_chance {
-    double full;
-    double actual;
+    double value;
+    bool is_growing; /* the value is then 1, unless objects/thinning.h has lowered it */
 };
 
 /* Call once for each toss. */

@@ -202,16 +202,16 @@ static void toss(void)
     static uint8_t tosses;
     double size = records_all ? MW_ALL_OBJECTS : (double)mw_object_interval;
     struct mw_chance chance = hook_must_stay() || records_all || mw_focus_is_on()
-                                  ? (struct mw_chance){1, 1}
+                                  ? (struct mw_chance){1, .is_growing = true}
                                   : mw_chance_next();
+    double gap = chance.is_growing ? gap_for(size, 1) * chance.value : gap_for(size, chance.value);
 
-    next = (struct segment){1, chance.full / chance.actual / gap_for(size, chance.full),
-                            .is_rough = chance.full < 1};
-    if (chance.actual < 1) {
-        next.weight = weight_of_toss(chance.actual);
+    next = (struct segment){1, 1 / gap, .is_rough = !chance.is_growing};
+    if (chance.value < 1) {
+        next.weight = weight_of_toss(chance.value);
         next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
     }
-    if (next_segment_differs() || chance.actual < chance.full)
+    if (next_segment_differs())
         mw_vm_queue_toss();
 }
 
@@ -386,9 +386,15 @@ bool mw_sampler_record_all(bool is_wanted)
     return before;
 }
 
-uint64_t mw_sampler_objects_made(void)
+uint64_t mw_sampler_begin_run(void)
 {
-    return mw_sampler_interval() && mw_vm_is_running() ? mw_heap_count(MW_OBJECTS_MADE) : 0;
+    if (!mw_sampler_interval() || !mw_vm_is_running())
+        return 0;
+    mw_thinning_restart();
+    /* A thinned toss must not hold into the run. */
+    if (!next.is_rough && next.weight != 1 && is_sampling())
+        toss();
+    return mw_heap_count(MW_OBJECTS_MADE);
 }
 
 void mw_sampler_start(size_t wanted)

@@ -17,8 +17,8 @@ void mw_sampler_stop(void);
 size_t mw_sampler_least_interval(void);
 /* For Mwrap.measure: overrides the interval. Returns the last setting. */
 bool mw_sampler_record_all(bool is_wanted);
-/* By the whole process, or 0 if objects are not being sampled. */
-uint64_t mw_sampler_objects_made(void);
+/* Returns the objects made by the whole process, or 0 if they are not being sampled. */
+uint64_t mw_sampler_begin_run(void);
 /* From the postponed job: puts the last toss into effect. */
 void mw_sampler_switch(void);
 

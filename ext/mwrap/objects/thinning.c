@@ -3,75 +3,46 @@
 #include "vm/loading.h"
 #include "vm/scope.h"
 #include "vm/slots.h"
+#include "vm/vm.h"
 
 /* These are counts of objects. */
 enum {
-    WATCHED_WHOLE = 30000, /* at the start of a growth */
-    MOST_GROWN = 500000,
-    USUAL_FOR_ONE_TOSS = 16000, /* that a won segment stands for */
-    MOST_FOR_ONE_TOSS = 160000,
-    LENGTH_MEMORY = 1000000,
+    WATCHED_WHOLE = 100000,    /* at the start of a growth */
+    MOST_FOR_ONE_TOSS = 64000, /* that a won segment may stand for */
     LONG_C_CALL = 256,
 };
 
-static struct {
-    size_t grown;  /* made while the heap grew, less those made while it was steady */
-    double length; /* of the segment that a recent object was in, on average */
-    size_t since_asking;
-    bool awaits_safe_point;
-} state;
+enum { MOST_SEGMENTS_FOR_ONE = 8 };
+
+static size_t grown;
+static size_t since_safe_point;
+static bool awaits_safe_point;
 
 void mw_thinning_restart(void)
 {
-    state.grown = 0;
-}
-
-/* What each file costs is wanted in detail. */
-static bool is_loading(void)
-{
-    return MW_LOAD(mw_loading_patience) > 0;
-}
-
-void mw_thinning_count(size_t objects, bool is_growing)
-{
-    double share = MW_MIN((double)objects / LENGTH_MEMORY, 1);
-
-    state.length += share * ((double)objects - state.length);
-    state.since_asking = state.awaits_safe_point ? state.since_asking + objects : 0;
-    /* A run has a peak of its own, which a few tosses would decide. */
-    if (mw_scopes_are_open())
-        mw_thinning_restart();
-    else if (!is_growing)
-        state.grown -= MW_MIN(objects, state.grown);
-    else if (!is_loading())
-        state.grown = MW_MIN(state.grown + objects, MOST_GROWN);
+    grown = 0;
 }
 
 void mw_thinning_saw_safe_point(void)
 {
-    state.awaits_safe_point = false;
+    awaits_safe_point = false;
 }
 
-/* The most objects that can be made before the next toss. */
-static size_t free_slots(void)
+double mw_thinning_chance(size_t objects)
 {
-    size_t used = mw_heap_count(MW_OBJECTS_MADE) - mw_heap_count(MW_OBJECTS_FREED);
-    size_t slots = mw_heap_count(MW_SLOTS);
-
-    return slots - MW_MIN(used, slots);
-}
-
-double mw_thinning_chance(void)
-{
-    /* In a long C call, a lost toss would hold until the next new page, through any number of GCs.
-     */
-    if (state.grown <= WATCHED_WHOLE || state.since_asking > LONG_C_CALL || is_loading())
+    /* A run or a load has figures of its own, which a few tosses would decide. */
+    grown = mw_scopes_are_open() || MW_LOAD(mw_loading_patience) > 0 ? 0 : grown + objects;
+    since_safe_point = awaits_safe_point ? since_safe_point + objects : 0;
+    /* In a long C call, a lost toss would hold through every GC until the next new page. */
+    if (grown <= WATCHED_WHOLE || since_safe_point > LONG_C_CALL)
         return 1;
-    state.awaits_safe_point = true;
 
-    double for_age = MW_MAX(WATCHED_WHOLE / (double)state.grown, MW_THINNEST);
-    double for_length =
-        MW_MAX(state.length / USUAL_FOR_ONE_TOSS, (double)free_slots() / MOST_FOR_ONE_TOSS);
+    double for_age = MW_MAX(WATCHED_WHOLE / (double)grown, 1.0 / MOST_SEGMENTS_FOR_ONE);
+    double for_room = (double)mw_heap_room() / MOST_FOR_ONE_TOSS;
 
-    return MW_MIN(MW_MAX(for_age, for_length), 1);
+    if (for_room >= 1)
+        return 1;
+    awaits_safe_point = true;
+    mw_vm_queue_toss();
+    return MW_MAX(for_age, for_room);
 }

@@ -1,21 +1,19 @@
 /*
- * A long growth can be measured from a part of it, as long as no single toss decides much. This
- * says how small that part may be. These need the GVL, and do not allocate.
+ * A heap that has run out of room brings a toss with each new page. A long growth of that kind can
+ * be measured from a part of its pages. These need the GVL, and do not allocate.
  */
 #pragma once
 
-#include "base/base.h"
-
-#define MW_THINNEST (1.0 / 8)
+#include <stddef.h>
 
 /* The next objects count as the start of a growth, which is watched whole. */
 void mw_thinning_restart(void);
 
-/* Call at each toss, with the objects made since the last one. */
-void mw_thinning_count(size_t objects, bool is_growing);
-
-/* Call at each safe point that the job reaches. After a thinned toss, it must be queued. */
+/* Call from the postponed job. */
 void mw_thinning_saw_safe_point(void);
 
-/* The least chance that will do for the next segment, from MW_THINNEST to 1. */
-double mw_thinning_chance(void);
+/*
+ * Call at each toss of a growth, with the objects made since the last one. Returns the least chance
+ * that will do.
+ */
+double mw_thinning_chance(size_t objects);

@@ -8,10 +8,12 @@
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-static const char *const count_names[] = {
-    "total_allocated_objects", "total_freed_objects", "heap_available_slots", "heap_marked_slots",
-    "heap_allocated_pages",    "total_freed_pages",   "major_gc_count"};
+static const char *const count_names[] = {"total_allocated_objects", "heap_available_slots",
+                                          "heap_marked_slots",       "heap_allocated_pages",
+                                          "total_freed_pages",       "major_gc_count"};
 static VALUE count_keys[MW_COUNT(count_names)];
+static VALUE freed_key;
+static VALUE empty_pages_key; /* from Ruby 3.4, whose count of slots leaves those pages out */
 static ID marked;
 static VALUE live_string;
 
@@ -20,12 +22,16 @@ void mw_slots_init(void)
 {
     for (size_t i = 0; i < MW_COUNT(count_keys); i++)
         count_keys[i] = rb_id2sym(rb_intern(count_names[i]));
+    freed_key = rb_id2sym(rb_intern("total_freed_objects"));
+    if (MW_RUBY_VERSION >= 304)
+        empty_pages_key = rb_id2sym(rb_intern("heap_empty_pages"));
     marked = rb_intern("marked");
     if (rb_gc_object_metadata && !live_string) {
         mw_vm_keep_object(live_string = (rb_str_new)("", 0));
         rb_ivar_set(live_string, marked, Qtrue);
     }
     mw_heap_count(MW_PAGES);
+    mw_heap_room();
     mw_slot_is_marked(rb_cObject);
 }
 
@@ -114,4 +120,14 @@ uint32_t mw_slot_class(uintptr_t object)
 size_t mw_heap_count(enum mw_heap_count which)
 {
     return rb_gc_stat(count_keys[which]);
+}
+
+size_t mw_heap_room(void)
+{
+    size_t used = mw_heap_count(MW_OBJECTS_MADE) - rb_gc_stat(freed_key);
+    size_t slots = mw_heap_count(MW_SLOTS);
+
+    if (empty_pages_key)
+        slots += rb_gc_stat(empty_pages_key) * (MW_HEAP_PAGE_SIZE / MW_FIXED_SLOT_SIZE);
+    return slots - MW_MIN(used, slots);
 }

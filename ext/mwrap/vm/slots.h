@@ -25,7 +25,6 @@ uint32_t mw_slot_class(uintptr_t object);
 
 enum mw_heap_count {
     MW_OBJECTS_MADE,
-    MW_OBJECTS_FREED,
     MW_SLOTS,
     MW_SLOTS_MARKED,
     MW_PAGES,
@@ -35,3 +34,6 @@ enum mw_heap_count {
 
 /* MW_PAGES is not for a malloc hook. */
 size_t mw_heap_count(enum mw_heap_count which);
+
+/* The most objects that fit without a GC or a new page. */
+size_t mw_heap_room(void);

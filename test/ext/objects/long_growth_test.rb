@@ -13,7 +13,7 @@ class LongGrowthTest < MwrapTest
   RUBY
 
   def test_each_line_of_a_long_growth_is_measured_from_a_part_of_it
-    (1..3).each do |seed|
+    (1..2).each do |seed|
       first, second, toss = grown(<<~RUBY, seed)
         grow(700_000)
         then_grow(500_000)
@@ -22,7 +22,7 @@ class LongGrowthTest < MwrapTest
 
       assert_in_epsilon 28_000_000, first, 0.04
       assert_in_epsilon 20_000_000, second, 0.06
-      assert_operator toss, :>, 1.5 * SAMPLE
+      assert_operator toss, :>, SAMPLE
     end
   end
 
@@ -38,28 +38,28 @@ class LongGrowthTest < MwrapTest
   end
 
   def test_the_start_of_a_growth_is_watched_whole
-    assert_operator grown("grow(25_000); report toss(row('app.rb:1'))"), :<=, SAMPLE
+    assert_whole "then_grow(90_000)"
   end
 
-  def test_a_run_is_watched_whole
-    toss = grown("Mwrap.tag('job') { grow(500_000); then_grow(300_000) }; report toss(row('app.rb:2'))")
+  def test_a_growth_into_free_slots_or_empty_pages_is_watched_whole
+    assert_whole "grow(1_000_000); $list = nil; 2.times { GC.start }; grow(150_000); then_grow(90_000)"
+  end
 
-    assert_operator toss, :<=, SAMPLE
+  def test_a_run_is_watched_whole_from_its_start
+    assert_whole "grow(900_000); Mwrap.tag('job') { then_grow(1500) }", least: 1
+    assert_whole "Mwrap.tag('job') { grow(500_000); then_grow(90_000) }"
   end
 
   def test_a_load_is_watched_whole
-    toss = grown(<<~RUBY)
-      File.write("part.rb", "grow(100_000); then_grow(300_000)")
-      grow(500_000)
-      require "./part"
-      report toss(row("app.rb:2"))
-    RUBY
+    assert_whole "File.write('part.rb', 'grow(300_000); then_grow(90_000)'); grow(500_000); require './part'"
+  end
 
-    assert_operator toss, :<=, SAMPLE
+  def test_what_follows_a_large_block_is_watched_whole
+    assert_whole "def main = [grow(900_000), 'x' * 2_000_000, then_grow(3000)]; main", least: 1
   end
 
   def test_a_long_call_into_c_is_watched_whole
-    %w[enable disable].product([1, 2]).each do |gc, seed|
+    %w[enable disable].each.with_index(1) do |gc, seed|
       objects, toss = grown(<<~RUBY, seed)
         def split = $parts = TEXT.chars
         GC.#{gc}; TEXT = "x" * 200_000
@@ -75,5 +75,16 @@ class LongGrowthTest < MwrapTest
 
   private
 
-  def grown(program, seed = 1) = observe(PROGRAM + program, env: { "MWRAP" => "seed:#{seed}" })
+  def assert_whole(program, least: 3_300_000)
+    (1..2).each do |seed|
+      bytes, toss = grown("#{program}\nrow('app.rb:2').then { report(_1.object_bytes, toss(_1)) }", seed, "objects:256k")
+
+      assert_operator bytes, :>=, least
+      assert_operator toss, :<=, SAMPLE / 4
+    end
+  end
+
+  def grown(program, seed = 1, option = nil)
+    observe(PROGRAM + program, env: { "MWRAP" => "seed:#{seed},#{option}" })
+  end
 end

@@ -85,6 +85,15 @@ class LoadsTest < ReportTest
     end
   end
 
+  def test_the_objects_of_another_fiber_do_not_cut_a_load_short
+    write("rows.rb", <<~RUBY)
+      rows = Enumerator.new { |out| loop { out << 1000.times { Object.new } } }
+      6000.times { rows.next && 100.times { $kept = [$kept] } }
+    RUBY
+
+    assert_in_epsilon 24 * MB, loaded("require './rows'")["rows.rb"], 0.2
+  end
+
   def test_a_file_that_never_returns_is_followed_only_for_a_while
     write("server.rb", "kept = []\n200_000.times { |n| line = 'x' * 5000; kept << line if n % 20 == 0 }\nKEPT = kept")
 
