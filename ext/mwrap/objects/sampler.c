@@ -202,11 +202,11 @@ static void toss(void)
     static uint8_t tosses;
     double size = records_all ? MW_ALL_OBJECTS : (double)mw_object_interval;
     struct mw_chance chance = hook_must_stay() || records_all || mw_focus_is_on()
-                                  ? (struct mw_chance){1, .is_growing = true}
+                                  ? (struct mw_chance){1}
                                   : mw_chance_next();
     double gap = chance.is_growing ? gap_for(size, 1) * chance.value : gap_for(size, chance.value);
 
-    next = (struct segment){1, 1 / gap, .is_rough = !chance.is_growing};
+    next = (struct segment){1, 1 / gap, .is_rough = chance.value < 1 && !chance.is_growing};
     if (chance.value < 1) {
         next.weight = weight_of_toss(chance.value);
         next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
@@ -390,10 +390,11 @@ uint64_t mw_sampler_begin_run(void)
 {
     if (!mw_sampler_interval() || !mw_vm_is_running())
         return 0;
-    mw_thinning_restart();
     /* A thinned toss must not hold into the run. */
-    if (!next.is_rough && next.weight != 1 && is_sampling())
+    if (is_sampling() && !next.is_rough && next.weight != 1) {
+        mw_thinning_restart();
         toss();
+    }
     return mw_heap_count(MW_OBJECTS_MADE);
 }
 

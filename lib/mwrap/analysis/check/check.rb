@@ -126,7 +126,8 @@ module Mwrap
       end
 
       def notes_on(run)
-        [limit_note(run), scan_note(run.verdicts), cache_note(run), reach_note(run.verdicts), room_note,
+        verdicts = run.verdicts
+        [limit_note(run), scan_note(verdicts), cache_note(run), steps_note(verdicts), reach_note(verdicts), room_note,
          leaks? ? @residue.doubt : @residue.note, *Features.notes([snapshot], :pages, :heap, :frames)]
       end
 
@@ -155,6 +156,13 @@ module Mwrap
         calls = run.last_round_start
         calls = (last / Curve::DOUBLING).floor if rates.any? { |rate| rate * (last - calls) < Curve::MISSED_BLOCKS }
         "A cache that takes over #{Units.count(calls)} calls to fill could look the same. A longer run would tell."
+      end
+
+      def steps_note(verdicts)
+        return unless clean? && verdicts.process_steps?
+
+        "Memory rose in a few small steps at different lines, as Ruby's own tables make it do. " \
+          "A longer run would tell that from a table that leaks."
       end
 
       def reach_note(verdicts)

@@ -22,7 +22,7 @@ module Mwrap
       # A leak keeps this share of its pace. A cache of random keys loses more as it fills.
       SAME_PACE = 0.8
       # Ruby's own tables may gain this much together, in steps that come at random.
-      SMALL_STEPS = 1 << 20
+      SMALL_STEPS = 256 << 10
 
       def initialize(points)
         @points = points
@@ -49,7 +49,11 @@ module Mwrap
       # Whether the growth is not in more blocks, but in a few that get larger or in mappings.
       def stepwise? = @last.blocks - @start.blocks < RISES
 
-      def small_steps? = @last.blocks - @start.blocks <= STRAY_BLOCKS && @last.amount - @start.amount < SMALL_STEPS
+      # Whether the growth may be that of Ruby's own tables. One that leaks makes more steps.
+      def small_steps?
+        @rises.size < RISES_AMID_NOISE && @last.blocks - @start.blocks <= STRAY_BLOCKS &&
+          @last.amount - @start.amount < SMALL_STEPS
+      end
 
       # Whether all the growth after `iterations` is at most one step, such as a table makes.
       def one_step_after?(iterations)

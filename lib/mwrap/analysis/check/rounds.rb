@@ -10,7 +10,7 @@ module Mwrap
     class Rounds
       FILE = __FILE__
       LARGEST_BATCH = 1024
-      # In a run of the usual length.
+      # A run that takes its whole time, or all its iterations, has at least this many GCs.
       FEWEST_GCS = 16
 
       attr_reader :count, :seconds

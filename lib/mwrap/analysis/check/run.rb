@@ -70,7 +70,7 @@ module Mwrap
       # Growth at which to scan for lost blocks early, since the process can never get lost memory back.
       EARLY_SCAN_GROWTH = 32 << 20
       RSS_INTERVAL = 0.01
-      # The run waits this many times its time for a small step to be repeated.
+      # How long to wait for a small step to be repeated, as a multiple of the time limit.
       FOR_SECOND_STEP = 1.3
 
       # `ending` is nil, :decided, :time, :memory or :iterations.
@@ -195,7 +195,9 @@ module Mwrap
 
       # In a large application, some table has nearly always just made a step, so waiting for all to settle is futile.
       def waited_enough?(verdicts)
-        count >= Limits::MOST_ITERATIONS || (seconds >= limits.time * FOR_SECOND_STEP && verdicts.single_steps?)
+        return true if count >= Limits::MOST_ITERATIONS
+
+        long_enough? && seconds >= limits.time * FOR_SECOND_STEP && verdicts.single_steps?
       end
 
       def outlasted_caches?

@@ -33,6 +33,7 @@ module Mwrap
       def levelled? = shapes.value?(:levelled)
       def undecided? = shapes.each_value.any? { |shape| shape != :rising && shape != :lost }
       def unclear? = shapes.value?(:unclear)
+      def process_steps? = @all[SiteKeys::PROCESS] == :rising && curve(SiteKeys::PROCESS).small_steps?
       def single_steps? = shapes.each_key.all? { |key| curve(key).small_steps? && !curve(key).repeated? }
 
       # The rising keys that gain ever more blocks or objects, as a table does not.
@@ -69,11 +70,7 @@ module Mwrap
         clear.merge(@all.slice(SiteKeys::PROCESS))
       end
 
-      def process_grows?
-        shape = @all[SiteKeys::PROCESS]
-        shape == :lost || (shape == :rising && !curve(SiteKeys::PROCESS).small_steps?)
-      end
-
+      def process_grows? = %i[lost rising].include?(@all[SiteKeys::PROCESS]) && !process_steps?
       def site?(key, shape) = key != SiteKeys::PROCESS && (shape == :lost || !SiteKeys.ruby_itself?(key))
 
       # A full cache's table looks like a leaking table between two doublings. On the cache's own line it is taken as

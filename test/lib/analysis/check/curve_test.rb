@@ -84,12 +84,15 @@ class CheckCurveTest < MwrapTest
     assert_equal %i[undecided growing], verdicts
   end
 
-  def test_small_steps_of_the_whole_process_are_no_leak_but_large_ones_and_more_blocks_are
+  def test_a_few_small_steps_of_the_whole_process_are_no_leak_but_large_or_many_are
     key = Mwrap::Check::SiteKeys::PROCESS
-    curves = [curve(700) { [64 << _1.bit_length, 32] }, curve(700) { [4096 << _1.bit_length, 32] },
-              curve(700) { [_1 * 64, _1] }]
+    steps = ->(calls) { [0, 4, 8, 20].fetch([60, 180, 400].count { _1 <= calls }) }
+    curves = [curve(700) { [steps[_1] << 10, 32] }, curve(700) { [steps[_1] << 15, 32] },
+              curve(700) { [8 << _1.bit_length, 32] }]
+    verdicts = curves.map { Mwrap::Check::Verdicts.new({ key => _1 }) }
 
-    assert_equal([nil, :growing, :growing], curves.map { Mwrap::Check::Verdicts.new({ key => _1 }).verdict(key) })
+    assert_equal([[nil, true], [:growing, false], [:growing, false]],
+                 verdicts.map { [_1.verdict(key), _1.process_steps?] })
   end
 
   private
