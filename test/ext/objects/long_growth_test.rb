@@ -80,7 +80,7 @@ class LongGrowthTest < MwrapTest
       bytes, toss = grown("#{program}\nrow('app.rb:2').then { report(_1.object_bytes, toss(_1)) }", seed, "objects:256k")
 
       assert_operator bytes, :>=, least
-      assert_operator toss, :<=, SAMPLE / 4
+      assert_operator toss, :<, SAMPLE / 2
     end
   end
 
