@@ -77,7 +77,10 @@ class LongGrowthTest < MwrapTest
 
   def assert_whole(program, least: 3_300_000)
     (1..2).each do |seed|
-      bytes, toss = grown("#{program}\nrow('app.rb:2').then { report(_1.object_bytes, toss(_1)) }", seed, "objects:256k")
+      bytes, toss = grown(<<~RUBY, seed, "objects:256k")
+        #{program}
+        row("app.rb:2").then { report(_1.object_bytes, toss(_1)) }
+      RUBY
 
       assert_operator bytes, :>=, least
       assert_operator toss, :<, SAMPLE / 2
