@@ -1,8 +1,18 @@
 #include "objects/chance.h"
 
 #include "base/base.h"
+#include "objects/points.h"
 #include "objects/thinning.h"
 #include "vm/slots.h"
+
+enum {
+    /* While the heap is steady, the hook is on for one segment in this many. */
+    MOST_SEGMENTS_FOR_ONE = 64,
+    /* Below this many bytes between samples, walking their stacks costs more than the hook. */
+    LEAST_GAP = 16 * 1024,
+    /* While every segment is watched, samples are this much closer than the option says. */
+    MOST_DENSITY = 16,
+};
 
 /* These are counts of objects. */
 enum {
@@ -35,6 +45,8 @@ static struct {
     size_t majors;
     struct high longest; /* segment, in objects, since `judged_at` and in the stretch before */
     bool is_swept;
+    struct mw_points wins;
+    struct mw_points wins_before_toss;
     /* The rest are counts of the objects made so far. */
     size_t judged_at;
     size_t window_began_at;
@@ -69,9 +81,13 @@ static void start_from_here(void)
     mw_thinning_restart();
 }
 
-void mw_chance_start(double least)
+void mw_chance_start(size_t interval)
 {
+    double least = MW_MAX(MW_MIN(LEAST_GAP / (double)interval, 1), 1.0 / MOST_SEGMENTS_FOR_ONE);
+
     state = (__typeof__(state)){least, .tossed_at = mw_heap_count(MW_OBJECTS_MADE)};
+    mw_points_draw(&state.wins);
+    state.wins_before_toss = state.wins;
     start_from_here();
 }
 
@@ -158,27 +174,66 @@ static double full_chance(size_t made)
     return MW_MAX(state.usual, MW_MIN(for_length, 1));
 }
 
-struct mw_chance mw_chance_next(void)
+static double gap_for(size_t interval, double chance)
 {
-    size_t made = mw_heap_count(MW_OBJECTS_MADE);
-    size_t segment = made - state.tossed_at;
+    return MW_MIN((double)interval * chance, MW_MAX((double)interval / MOST_DENSITY, LEAST_GAP));
+}
+
+size_t mw_chance_least_gap(size_t interval)
+{
+    return (size_t)gap_for(interval, 1);
+}
+
+struct mw_segment mw_chance_certain(size_t interval)
+{
+    return (struct mw_segment){1, 1 / gap_for(interval, 1)};
+}
+
+/* Returns the objects that the segment had. */
+static size_t end_segment(size_t made)
+{
+    size_t objects = made - state.tossed_at;
 
     if (state.tossed_at < state.boost_ends_at && state.usual < 1)
-        state.debt += segment;
+        state.debt += objects;
     else
-        state.debt -= MW_MIN(segment / OBJECTS_TO_REPAY_ONE, state.debt);
+        state.debt -= MW_MIN(objects / OBJECTS_TO_REPAY_ONE, state.debt);
     state.tossed_at = made;
-    rise_over(&state.longest, segment);
+    rise_over(&state.longest, objects);
+    /*
+     * One allocation can bring several tosses. Each then takes the place of the one before, or wins
+     * would be spent on segments with no objects, and the rest would no longer be evenly spread.
+     */
+    if (objects == 0)
+        state.wins = state.wins_before_toss;
+    state.wins_before_toss = state.wins;
+    return objects;
+}
 
-    double full = full_chance(made);
+static struct mw_segment draw_segment(double chance, double gap, bool is_rough)
+{
+    static uint8_t won;
+    struct mw_segment segment = {1, 1 / gap, .is_rough = is_rough};
 
-    if (full < 1) {
-        mw_thinning_restart();
-        return (struct mw_chance){full};
+    if (chance < 1) {
+        segment.weight = mw_points_in(&state.wins, chance) / chance;
+        segment.number = segment.weight > 0 ? won = won % UINT8_MAX + 1 : 0;
     }
+    return segment;
+}
 
-    double thinned = mw_thinning_chance(segment);
-    double least = made < state.parse_begins_by ? 1 : state.least;
+struct mw_segment mw_chance_toss(size_t interval)
+{
+    size_t made = mw_heap_count(MW_OBJECTS_MADE);
+    size_t objects = end_segment(made);
+    double chance = full_chance(made);
 
-    return (struct mw_chance){MW_MAX(thinned, least), .is_growing = true};
+    if (chance < 1) {
+        mw_thinning_restart();
+        return draw_segment(chance, gap_for(interval, chance), true);
+    }
+    /* Asked even before a parse, since that is how the thinning learns of a long C call. */
+    chance = mw_thinning_chance(objects);
+    chance = made < state.parse_begins_by ? 1 : MW_MAX(chance, state.least);
+    return draw_segment(chance, gap_for(interval, 1) * chance, false);
 }

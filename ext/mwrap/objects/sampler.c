@@ -21,22 +21,9 @@
 #include "vm/slots.h"
 
 enum {
-    /* While the heap is steady, the hook is on for one segment in this many. */
-    MOST_SEGMENTS_FOR_ONE = 64,
-    /* Below this many bytes between samples, walking their stacks costs more than the hook. */
-    LEAST_GAP = 16 * 1024,
-    /* While every segment is watched, samples are this much closer than the option says. */
-    MOST_DENSITY = 16,
     BYTES_BETWEEN_TOSSES = 256 * 1024,
     EVENTS_ONLY_TO_TELL =
         MW_GC_IS_ALWAYS_TOLD ? RUBY_INTERNAL_EVENT_GC_START | RUBY_INTERNAL_EVENT_GC_EXIT : 0,
-};
-
-struct segment {
-    double weight;  /* 0 if it lost the toss */
-    double rate;    /* samples for each byte of slots */
-    uint8_t number; /* for this and the next, see struct mw_object */
-    bool is_rough;
 };
 
 MW_THREAD_LOCAL uint32_t mw_bytes_until_toss;
@@ -45,9 +32,8 @@ _Atomic size_t mw_object_interval;
 _Atomic(const char *) mw_object_problem;
 
 /* The rest is for the main Ractor, under its GVL. */
-static struct segment current;
-static struct segment next;
-static struct mw_points wins;
+static struct mw_segment current;
+static struct mw_segment next;
 static struct mw_points samples;
 static struct mw_points load_samples;
 static bool has_object_hook;
@@ -166,31 +152,9 @@ static void end_beside_ractors(void)
     mw_object_problem = MW_RACTOR_PROBLEM;
 }
 
-static double gap_for(double size, double chance)
-{
-    return MW_MIN(size * chance, MW_MAX(size / MOST_DENSITY, LEAST_GAP));
-}
-
 size_t mw_sampler_least_interval(void)
 {
-    return (size_t)gap_for((double)mw_object_interval, 1);
-}
-
-/*
- * One allocation can bring several tosses. Each then takes the place of the one before, or wins
- * would be spent on segments with no objects, and the rest would no longer be evenly spread.
- */
-static double weight_of_toss(double chance)
-{
-    static struct mw_points before;
-    static size_t tossed_at;
-    size_t made = mw_heap_count(MW_OBJECTS_MADE);
-
-    if (made == tossed_at)
-        wins = before;
-    before = wins;
-    tossed_at = made;
-    return mw_points_in(&wins, chance) / chance;
+    return mw_chance_least_gap(mw_object_interval);
 }
 
 /*
@@ -199,18 +163,10 @@ static double weight_of_toss(double chance)
  */
 static void toss(void)
 {
-    static uint8_t tosses;
-    double size = records_all ? MW_ALL_OBJECTS : (double)mw_object_interval;
-    struct mw_chance chance = hook_must_stay() || records_all || mw_focus_is_on()
-                                  ? (struct mw_chance){1}
-                                  : mw_chance_next();
-    double gap = chance.is_growing ? gap_for(size, 1) * chance.value : gap_for(size, chance.value);
+    size_t interval = records_all ? MW_ALL_OBJECTS : mw_object_interval;
+    bool must_win = hook_must_stay() || records_all || mw_focus_is_on();
 
-    next = (struct segment){1, 1 / gap, .is_rough = chance.value < 1 && !chance.is_growing};
-    if (chance.value < 1) {
-        next.weight = weight_of_toss(chance.value);
-        next.number = next.weight > 0 ? tosses = tosses % UINT8_MAX + 1 : 0;
-    }
+    next = must_win ? mw_chance_certain(interval) : mw_chance_toss(interval);
     if (next_segment_differs())
         mw_vm_queue_toss();
 }
@@ -415,9 +371,7 @@ void mw_sampler_start(size_t wanted)
     mw_pc_caches_init(true);
     fiber_class = rb_const_get(rb_cObject, rb_intern("Fiber"));
     mw_survival_start();
-    mw_chance_start(
-        MW_MAX(MW_MIN((double)LEAST_GAP / (double)wanted, 1), 1.0 / MOST_SEGMENTS_FOR_ONE));
-    mw_points_draw(&wins);
+    mw_chance_start(wanted);
     mw_points_draw(&samples);
     mw_points_draw(&load_samples);
     has_gc_hook = true;

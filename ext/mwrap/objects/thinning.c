@@ -7,12 +7,12 @@
 
 /* These are counts of objects. */
 enum {
-    WATCHED_WHOLE = 100000,    /* at the start of a growth */
-    MOST_FOR_ONE_TOSS = 64000, /* that a won segment may stand for */
+    WATCHED_WHOLE = 100000, /* at the start of a growth */
+    MOST_ROOM = 64000,      /* which a won segment may have to stand for */
     LONG_C_CALL = 256,
 };
 
-enum { MOST_SEGMENTS_FOR_ONE = 8 };
+enum { MOST_THINNING = 8 };
 
 static size_t grown;
 static size_t since_safe_point;
@@ -37,8 +37,8 @@ double mw_thinning_chance(size_t objects)
     if (grown <= WATCHED_WHOLE || since_safe_point > LONG_C_CALL)
         return 1;
 
-    double for_age = MW_MAX(WATCHED_WHOLE / (double)grown, 1.0 / MOST_SEGMENTS_FOR_ONE);
-    double for_room = (double)mw_heap_room() / MOST_FOR_ONE_TOSS;
+    double for_age = MW_MAX(WATCHED_WHOLE / (double)grown, 1.0 / MOST_THINNING);
+    double for_room = (double)mw_heap_room() / MOST_ROOM;
 
     if (for_room >= 1)
         return 1;

@@ -8,11 +8,10 @@
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-static const char *const count_names[] = {"total_allocated_objects", "heap_available_slots",
-                                          "heap_marked_slots",       "heap_allocated_pages",
-                                          "total_freed_pages",       "major_gc_count"};
+static const char *const count_names[] = {
+    "total_allocated_objects", "total_freed_objects", "heap_available_slots", "heap_marked_slots",
+    "heap_allocated_pages",    "total_freed_pages",   "major_gc_count"};
 static VALUE count_keys[MW_COUNT(count_names)];
-static VALUE freed_key;
 static VALUE empty_pages_key; /* from Ruby 3.4, whose count of slots leaves those pages out */
 static ID marked;
 static VALUE live_string;
@@ -22,7 +21,6 @@ void mw_slots_init(void)
 {
     for (size_t i = 0; i < MW_COUNT(count_keys); i++)
         count_keys[i] = rb_id2sym(rb_intern(count_names[i]));
-    freed_key = rb_id2sym(rb_intern("total_freed_objects"));
     if (MW_RUBY_VERSION >= 304)
         empty_pages_key = rb_id2sym(rb_intern("heap_empty_pages"));
     marked = rb_intern("marked");
@@ -124,7 +122,7 @@ size_t mw_heap_count(enum mw_heap_count which)
 
 size_t mw_heap_room(void)
 {
-    size_t used = mw_heap_count(MW_OBJECTS_MADE) - rb_gc_stat(freed_key);
+    size_t used = mw_heap_count(MW_OBJECTS_MADE) - mw_heap_count(MW_OBJECTS_FREED);
     size_t slots = mw_heap_count(MW_SLOTS);
 
     if (empty_pages_key)

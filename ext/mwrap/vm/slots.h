@@ -25,6 +25,7 @@ uint32_t mw_slot_class(uintptr_t object);
 
 enum mw_heap_count {
     MW_OBJECTS_MADE,
+    MW_OBJECTS_FREED,
     MW_SLOTS,
     MW_SLOTS_MARKED,
     MW_PAGES,
