@@ -101,6 +101,8 @@ module Mwrap
     class Binutils
       # The tools must not be profiled, translated, or sent to the network for debug information.
       ENVIRONMENT = { "LD_PRELOAD" => nil, "MWRAP" => nil, "DEBUGINFOD_URLS" => nil, "LC_ALL" => "C" }.freeze
+      # Without a target, nm first loads every linker plugin, which can take ten times as long as its work.
+      TARGET = [1].pack("S") == [1].pack("S<") ? "--target=elf64-little" : "--target=elf64-big"
       # Few enough to fit on one command line.
       ADDRESSES_A_CALL = 20_000
       TYPES_A_CALL = 200
@@ -116,7 +118,8 @@ module Mwrap
 
       # [start, size, name] of each function or variable that has a size.
       def symbols(path, *flags)
-        run("nm", "--defined-only", "--print-size", "--demangle", *flags, path).each_line.filter_map do |line|
+        output = run("nm", TARGET, "--defined-only", "--print-size", "--demangle", *flags, path)
+        output.each_line.filter_map do |line|
           match = /\A(\h+) (\h+) [TtWwiBbDdRrVvu] ([^@\n]+)/.match(line)
           [match[1].to_s.hex, match[2].to_s.hex, match[3].to_s] if match
         end
