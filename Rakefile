@@ -83,23 +83,27 @@ SLOW_INTERPRETER_TESTS = [
   "test/ext/watch/*_test.rb", "test/lib/analysis/check/{causes,mappings}_test.rb"
 ].freeze
 
+# With the debug build, these run as well. The ledger's C tests make builds of their own, so they are left out.
+SAFETY_TESTS = ["test/safety/*_test.rb", "test/ext/{lifecycle,scan}/*_test.rb"].freeze
+# These make the testing process large, which slows each of its forks, so they get a process of their own.
+LARGE_TESTS = ["test/lib/{snapshot,views}/**/*_test.rb", "test/lib/analysis/heap/retained_test.rb"].freeze
+
 # TEST=PATTERN replaces the patterns. One that matches nothing is an error, which Rake would pass over.
-def test_task(name, description, patterns)
+def test_task(name, description, patterns, except: [])
   task("#{name}:patterns") { Globs.expand(*(ENV["TEST"]&.split(",") || patterns)) }
   Rake::TestTask.new(name => ["#{name}:patterns", :compile]) do |task|
     task.description = description
     task.libs = %w[test lib]
-    task.test_files = FileList[patterns]
+    task.test_files = FileList[patterns].uniq - FileList[except]
   end
 end
 
-test_task("test", "Run the tests", ["test/**/*_test.rb"])
+test_task("test:large", nil, LARGE_TESTS)
+test_task("test", "Run the tests", ["test/**/*_test.rb"], except: LARGE_TESTS)
+task test: "test:large" unless ENV["TEST"]
 test_task("test:interpreter", "Run the tests that depend on Ruby's insides",
-          [*INTERPRETER_TESTS, *(SLOW_INTERPRETER_TESTS unless RUBY_VERSION.start_with?("3.2.", "3.3."))])
-# For the debug build. The ledger's C tests make builds of their own, so they are left out.
-test_task("test:safety", "Run the tests of the ledger and of the host's safety",
-          ["test/safety/*_test.rb", "test/ext/{lifecycle,objects,runs,scan}/*_test.rb",
-           "test/ext/ledger/sampling_test.rb"])
+          [*INTERPRETER_TESTS, *(SLOW_INTERPRETER_TESTS unless RUBY_VERSION.start_with?("3.2.", "3.3.")),
+           *(SAFETY_TESTS if ENV["MWRAP_DEBUG"])])
 
 desc "Run every script of the benchmark on this Ruby"
 task(bench: :compile) { BENCHMARKS.each { |script| ruby "bench/#{script}.rb" } }
@@ -173,5 +177,6 @@ end
 
 desc "Run the linters and the type checker"
 task lint: %w[lint:rubocop lint:steep lint:clang_format lint:clang_tidy]
+multitask lint_and_fuzz: %w[lint fuzz]
 
 task default: :test
