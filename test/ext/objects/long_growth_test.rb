@@ -42,7 +42,9 @@ class LongGrowthTest < MwrapTest
   end
 
   def test_a_growth_into_free_slots_or_empty_pages_is_watched_whole
-    assert_whole "grow(1_000_000); $list = nil; 2.times { GC.start }; grow(150_000); then_grow(90_000)"
+    toss = "3.times { 'x' * 100_000 }"
+
+    assert_whole "grow(1_000_000); $list = nil; 2.times { GC.start }; grow(150_000); #{toss}; then_grow(90_000)"
   end
 
   def test_a_run_is_watched_whole_from_its_start
@@ -62,13 +64,13 @@ class LongGrowthTest < MwrapTest
     %w[enable disable].each.with_index(1) do |gc, seed|
       objects, toss = grown(<<~RUBY, seed)
         def split = $parts = TEXT.chars
-        GC.#{gc}; TEXT = "x" * 200_000
+        GC.#{gc}; TEXT = "x" * 1_000_000
         grow(500_000)
         split
         row("app.rb:5").then { report(_1.objects, toss(_1)) }
       RUBY
 
-      assert_in_epsilon 200_000, objects, 0.1
+      assert_in_epsilon 1_000_000, objects, 0.1
       assert_operator toss, :<=, 2 * SAMPLE
     end
   end
