@@ -98,9 +98,11 @@ def test_task(name, description, patterns, except: [])
   end
 end
 
-test_task("test:large", nil, LARGE_TESTS)
-test_task("test", "Run the tests", ["test/**/*_test.rb"], except: LARGE_TESTS)
-task test: "test:large" unless ENV["TEST"]
+# A test that is picked by its file or name may be in either group, so the groups are then one.
+apart = ENV["TEST"] || ENV["TESTOPTS"] ? [] : LARGE_TESTS
+test_task("test", "Run the tests", ["test/**/*_test.rb"], except: apart)
+test_task("test:large", nil, apart)
+task test: "test:large" if apart.any?
 test_task("test:interpreter", "Run the tests that depend on Ruby's insides",
           [*INTERPRETER_TESTS, *(SLOW_INTERPRETER_TESTS unless RUBY_VERSION.start_with?("3.2.", "3.3.")),
            *(SAFETY_TESTS if ENV["MWRAP_DEBUG"])])
@@ -177,6 +179,7 @@ end
 
 desc "Run the linters and the type checker"
 task lint: %w[lint:rubocop lint:steep lint:clang_format lint:clang_tidy]
-multitask lint_and_fuzz: %w[lint fuzz]
+# Compiling changes the whole process's folder, so it must be over before the two begin.
+task(lint_and_fuzz: :compile) { multitask(lint_beside_fuzz: %w[lint fuzz]).invoke }
 
 task default: :test

@@ -189,7 +189,7 @@ struct mw_segment mw_chance_certain(size_t interval)
     return (struct mw_segment){1, 1 / gap_for(interval, 1)};
 }
 
-/* Returns the objects that the segment had. */
+/* Settles the debt and the wins for the segment that ends, and returns how many objects it had. */
 static size_t end_segment(size_t made)
 {
     size_t objects = made - state.tossed_at;

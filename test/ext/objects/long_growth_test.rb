@@ -42,9 +42,9 @@ class LongGrowthTest < MwrapTest
   end
 
   def test_a_growth_into_free_slots_or_empty_pages_is_watched_whole
-    toss = "3.times { 'x' * 100_000 }"
+    blocks = "3.times { 'x' * 100_000 }" # They bring a toss, which filling free slots does not.
 
-    assert_whole "grow(1_000_000); $list = nil; 2.times { GC.start }; grow(150_000); #{toss}; then_grow(90_000)"
+    assert_whole "grow(1_000_000); $list = nil; 2.times { GC.start }; grow(150_000); #{blocks}; then_grow(90_000)"
   end
 
   def test_a_run_is_watched_whole_from_its_start
