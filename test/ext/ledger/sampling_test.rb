@@ -61,13 +61,14 @@ class SamplingTest < MwrapTest
   def test_only_quiet_blocks_count_as_quiet
     never, once = observe(<<~RUBY, env: { "MWRAP" => "sample:64k,seed:1" })
       def quiet_bytes = Mwrap.snapshot.sections.fetch("PART")[/quiet\\0(\\d+)/, 1].to_i
+      own = quiet_bytes # A snapshot loads its code quietly.
       2000.times { |n| eval("def made_\#{n} = 'x' * 999; made_\#{n}") }
-      never = quiet_bytes
+      before = quiet_bytes
       kept = Mwrap.quiet { Array.new(20_000) { "q" * 1000 } }
-      report never, quiet_bytes - never
+      report before - own, quiet_bytes - before
     RUBY
 
-    assert_operator never, :<, 3_000_000
+    assert_operator never, :<, 500_000
     assert_in_delta 20_000_000, once, 4_000_000
   end
 
