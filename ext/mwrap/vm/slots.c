@@ -10,9 +10,8 @@
 
 static const char *const count_names[] = {
     "total_allocated_objects", "total_freed_objects", "heap_available_slots", "heap_marked_slots",
-    "heap_allocated_pages",    "total_freed_pages",   "major_gc_count"};
+    "heap_allocated_pages",    "total_freed_pages",   "major_gc_count",       "heap_empty_pages"};
 static VALUE count_keys[MW_COUNT(count_names)];
-static VALUE empty_pages_key; /* from Ruby 3.4, whose count of slots leaves those pages out */
 static ID marked;
 static VALUE live_string;
 
@@ -21,8 +20,6 @@ void mw_slots_init(void)
 {
     for (size_t i = 0; i < MW_COUNT(count_keys); i++)
         count_keys[i] = rb_id2sym(rb_intern(count_names[i]));
-    if (MW_RUBY_VERSION >= 304)
-        empty_pages_key = rb_id2sym(rb_intern("heap_empty_pages"));
     marked = rb_intern("marked");
     if (rb_gc_object_metadata && !live_string) {
         mw_vm_keep_object(live_string = (rb_str_new)("", 0));
@@ -125,7 +122,7 @@ size_t mw_heap_room(void)
     size_t used = mw_heap_count(MW_OBJECTS_MADE) - mw_heap_count(MW_OBJECTS_FREED);
     size_t slots = mw_heap_count(MW_SLOTS);
 
-    if (empty_pages_key)
-        slots += rb_gc_stat(empty_pages_key) * (MW_HEAP_PAGE_SIZE / MW_FIXED_SLOT_SIZE);
+    if (MW_RUBY_VERSION >= 304)
+        slots += mw_heap_count(MW_EMPTY_PAGES) * (MW_HEAP_PAGE_SIZE / MW_FIXED_SLOT_SIZE);
     return slots - MW_MIN(used, slots);
 }

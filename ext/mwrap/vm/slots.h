@@ -30,7 +30,8 @@ enum mw_heap_count {
     MW_SLOTS_MARKED,
     MW_PAGES,
     MW_PAGES_FREED,
-    MW_MAJOR_GCS
+    MW_MAJOR_GCS,
+    MW_EMPTY_PAGES /* only from Ruby 3.4, whose MW_SLOTS leaves them out */
 };
 
 /* MW_PAGES is not for a malloc hook. */
