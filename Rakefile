@@ -101,7 +101,7 @@ end
 # A test that is picked by its file or name may be in either group, so the groups are then one.
 apart = ENV["TEST"] || ENV["TESTOPTS"] ? [] : LARGE_TESTS
 test_task("test", "Run the tests", ["test/**/*_test.rb"], except: apart)
-test_task("test:large", nil, apart)
+test_task("test:large", nil, LARGE_TESTS)
 task test: "test:large" if apart.any?
 test_task("test:interpreter", "Run the tests that depend on Ruby's insides",
           [*INTERPRETER_TESTS, *(SLOW_INTERPRETER_TESTS unless RUBY_VERSION.start_with?("3.2.", "3.3.")),
