@@ -136,6 +136,40 @@ static VALUE append_varint(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE integer)
     return rb_str_cat(to, bytes, length);
 }
 
+static void append_decimal(VALUE to, VALUE integer)
+{
+    char digits[20];
+    char *end = digits + sizeof(digits);
+    char *first = end;
+
+    if (!FIXNUM_P(integer)) {
+        Check_Type(integer, T_BIGNUM);
+        rb_str_append(to, rb_big2str(integer, 10));
+        return;
+    }
+    for (long left = labs(FIX2LONG(integer)); left > 0 || first == end; left /= 10)
+        *--first = (char)('0' + left % 10);
+    if (FIX2LONG(integer) < 0)
+        *--first = '-';
+    rb_str_cat(to, first, end - first);
+}
+
+/* Appends each label and the Integer at the same index. Kernel#format is much slower. */
+static VALUE append_figures(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE labels, VALUE figures)
+{
+    Check_Type(to, T_STRING);
+    Check_Type(labels, T_ARRAY);
+    Check_Type(figures, T_ARRAY);
+    for (long at = 0; at < RARRAY_LEN(labels); at++) {
+        VALUE label = RARRAY_AREF(labels, at);
+
+        Check_Type(label, T_STRING);
+        rb_str_cat(to, RSTRING_PTR(label), RSTRING_LEN(label));
+        append_decimal(to, rb_ary_entry(figures, at));
+    }
+    return to;
+}
+
 void mh_define_number_tables(VALUE native)
 {
     rb_define_singleton_method(native, "unpack_numbers", unpack_numbers, 2);
@@ -144,4 +178,5 @@ void mh_define_number_tables(VALUE native)
     rb_define_singleton_method(native, "add_to_callers", add_to_callers, 2);
     rb_define_singleton_method(native, "add_ages", add_ages, 4);
     rb_define_singleton_method(native, "append_varint", append_varint, 2);
+    rb_define_singleton_method(native, "append_figures", append_figures, 3);
 }

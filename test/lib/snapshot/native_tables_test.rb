@@ -96,6 +96,15 @@ class NativeTablesTest < MwrapTest
     end
   end
 
+  def test_figures_of_any_size_follow_their_labels
+    (0..70).flat_map { |bits| [(2**bits) - 1, 2**bits, -(2**bits)] }.each do |number|
+      assert_equal "é a=#{number},10", Native.append_figures(+"é ", ["a=", ","], [number, 10])
+    end
+    [[["a"], []], [["a"], ["1"]], [[1], [1]]].each do |labels, figures|
+      assert_raises(TypeError) { Native.append_figures(+"", labels, figures) }
+    end
+  end
+
   private
 
   def random_callers = [0, *(1..random.rand(12)).map { |node| random.rand(node) }]

@@ -19,8 +19,7 @@ module Mwrap
       def initialize(report)
         @report = report
         @has_trends = report.history?
-        # A format for Row#figures. Making a Hash of them for each row takes longer.
-        @figures = Report::Row::FIGURES.map { |name| %("#{name}":%d,) }.join
+        @keys = Report::Row::FIGURES.map { |name| %(,"#{name}":) }
       end
 
       def write(io)
@@ -51,7 +50,7 @@ module Mwrap
         stacks = StackText.new(@report.tree, ",") { |frame| generate(frame.label) } if @report.by == :stack
         Batches.write(io, rows) do |text, row|
           text << (row.equal?(rows.first) ? %(\n{"location":") : %(,\n{"location":"))
-          locations.append(text, row.key) << '",' << format(@figures, *row.figures) << growth(row)
+          Native.append_figures(locations.append(text, row.key) << '"', @keys, row.figures) << "," << growth(row)
           stacks ? stacks.append(text << ',"stack":[', row.key) << "]}" : text << "}"
         end
       end

@@ -39,8 +39,8 @@ module Mwrap
       def asset(name) = File.read(File.expand_path("../#{name}", __FILE__), encoding: "UTF-8")
 
       # Escapes "<", the only character that can end a script element or change how it is parsed.
-      # A table of stacks has one for each frame, and splitting is faster at that than gsub.
-      def embed(data) = JSON.generate(data).split("<", -1).join("\\u003c")
+      # "<-" does neither, and a table of stacks has one for each frame.
+      def embed(data) = JSON.generate(data).gsub(/<(?!-)/) { "\\u003c" }
 
       def policy(style, scripts)
         allowed = scripts.map { |script| fingerprint(script) }.join(" ")

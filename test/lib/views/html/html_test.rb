@@ -67,7 +67,7 @@ class HtmlTest < MwrapTest
   end
 
   def test_hostile_text_stays_text
-    markup = %(</script><!--<script><img src=x onerror="throw 1">'&amp;{{script}}\\0 é)
+    markup = %(<-</script><-<!--<script><img src=x onerror="throw 1">'&amp;{{script}}\\0 é)
     text = "#{markup}\0\e\n\u2028\u202E"
     shown = "#{markup}\\x00\\x1B\\x0A\\u2028\\u202E"
     browse(title: text, notes: [text], by: text, rows: [row(text, 1)], flame: { names: [text], nodes: [[-1, 0, 1]] },
