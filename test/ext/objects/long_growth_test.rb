@@ -13,7 +13,7 @@ class LongGrowthTest < MwrapTest
   RUBY
 
   def test_each_line_of_a_long_growth_is_measured_from_a_part_of_it
-    (1..2).each do |seed|
+    (1..3).each do |seed|
       first, second, toss = grown(<<~RUBY, seed)
         grow(700_000)
         then_grow(500_000)
@@ -22,7 +22,7 @@ class LongGrowthTest < MwrapTest
 
       assert_in_epsilon 28_000_000, first, 0.04
       assert_in_epsilon 20_000_000, second, 0.06
-      assert_operator toss, :>, SAMPLE
+      assert_operator toss, :>, SAMPLE # It is only 1.1 times that on Ruby 3.1, whose pages are smaller.
     end
   end
 
