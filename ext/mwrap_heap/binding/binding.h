@@ -11,4 +11,5 @@ void mh_define_graph(VALUE heap);
 void mh_define_live(VALUE heap);
 void mh_define_census(VALUE live);
 void mh_define_number_tables(VALUE native);
+void mh_define_encoders(VALUE native);
 void mh_define_stack_text(VALUE native);

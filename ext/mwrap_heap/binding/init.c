@@ -10,5 +10,6 @@ __attribute__((visibility("default"))) void Init_mwrap_heap(void)
     mh_define_live(heap);
     rb_ext_ractor_safe(true); /* for the methods below, which share no state */
     mh_define_number_tables(native);
+    mh_define_encoders(native);
     mh_define_stack_text(native);
 }

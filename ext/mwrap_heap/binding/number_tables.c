@@ -1,4 +1,4 @@
-/* The loops that run for every number of a snapshot or a profile. They accept any bytes. */
+/* The loops that run for every number of a snapshot. They accept any bytes. */
 #include "binding.h"
 
 enum { MORE = 0x80, BITS = 7, MOST_BYTES = 10, AT_ONCE = 256 };
@@ -117,59 +117,6 @@ static VALUE add_ages(RB_UNUSED_VAR(VALUE self), VALUE ages, VALUE min_age, VALU
     return Qnil;
 }
 
-/* Appends a varint of Protocol Buffers: the low 64 bits of the number's two's complement. */
-static VALUE append_varint(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE integer)
-{
-    char bytes[MOST_BYTES];
-    long length = 0;
-    uint64_t number;
-
-    Check_Type(to, T_STRING);
-    if (FIXNUM_P(integer))
-        number = (uint64_t)FIX2LONG(integer);
-    else
-        rb_integer_pack(integer, &number, 1, sizeof(number), 0,
-                        INTEGER_PACK_NATIVE_BYTE_ORDER | INTEGER_PACK_2COMP);
-    for (; number >= MORE; number >>= BITS)
-        bytes[length++] = (char)(number | MORE);
-    bytes[length++] = (char)number;
-    return rb_str_cat(to, bytes, length);
-}
-
-static void append_decimal(VALUE to, VALUE integer)
-{
-    char digits[20];
-    char *end = digits + sizeof(digits);
-    char *first = end;
-
-    if (!FIXNUM_P(integer)) {
-        Check_Type(integer, T_BIGNUM);
-        rb_str_append(to, rb_big2str(integer, 10));
-        return;
-    }
-    for (long left = labs(FIX2LONG(integer)); left > 0 || first == end; left /= 10)
-        *--first = (char)('0' + left % 10);
-    if (FIX2LONG(integer) < 0)
-        *--first = '-';
-    rb_str_cat(to, first, end - first);
-}
-
-/* Appends each label and the Integer at the same index. Kernel#format is much slower. */
-static VALUE append_figures(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE labels, VALUE figures)
-{
-    Check_Type(to, T_STRING);
-    Check_Type(labels, T_ARRAY);
-    Check_Type(figures, T_ARRAY);
-    for (long at = 0; at < RARRAY_LEN(labels); at++) {
-        VALUE label = RARRAY_AREF(labels, at);
-
-        Check_Type(label, T_STRING);
-        rb_str_cat(to, RSTRING_PTR(label), RSTRING_LEN(label));
-        append_decimal(to, rb_ary_entry(figures, at));
-    }
-    return to;
-}
-
 void mh_define_number_tables(VALUE native)
 {
     rb_define_singleton_method(native, "unpack_numbers", unpack_numbers, 2);
@@ -177,6 +124,4 @@ void mh_define_number_tables(VALUE native)
     rb_define_singleton_method(native, "deepest_stack", deepest_stack, 1);
     rb_define_singleton_method(native, "add_to_callers", add_to_callers, 2);
     rb_define_singleton_method(native, "add_ages", add_ages, 4);
-    rb_define_singleton_method(native, "append_varint", append_varint, 2);
-    rb_define_singleton_method(native, "append_figures", append_figures, 3);
 }

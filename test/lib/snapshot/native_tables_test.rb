@@ -10,6 +10,7 @@ class NativeTablesTest < MwrapTest
   TRIALS = 2000
   ODD_NUMBERS = [0, 1, 7, 40, (2**31) - 1, 2**31, (2**32) - 1].freeze
   ADDENDS = [0, 1, 7, (2**62) - 1, 2**62, (2**64) - 1].freeze
+  EDGES = (0..70).flat_map { |bits| [(2**bits) - 1, 2**bits, -(2**bits)] }.freeze
 
   def random = @random ||= Random.new(Integer(ENV.fetch("MWRAP_FUZZ_SEED", 1)))
   def pick(list) = list.sample(random: random)
@@ -89,15 +90,22 @@ class NativeTablesTest < MwrapTest
   end
 
   def test_a_varint_has_the_low_64_bits
-    (0..70).flat_map { |bits| [(2**bits) - 1, 2**bits, -(2**bits)] }.each do |number|
-      *more, last = (number % (2**64)).digits(128)
-
-      assert_equal [9, *more.map { _1 + 128 }, last], Native.append_varint("\t".b, number).bytes
+    EDGES.each do |number|
+      assert_equal [9, *varint(number), 5], Native.append_varints("\t".b, [number, 5]).bytes
+      assert_equal [9, *varint(300 * 8), *varint(number)], Native.append_field("\t".b, 300, number).bytes
     end
+    assert_raises(TypeError) { Native.append_varints(+"", ["1"]) }
+  end
+
+  def test_a_field_of_bytes_has_their_length
+    ["", "é", "\xFF" * 128, "x" * 20_000].each do |text|
+      assert_equal [9, 26, *varint(text.bytesize), *text.bytes], Native.append_field("\t".b, 3, text).bytes
+    end
+    assert_raises(TypeError) { Native.append_field(+"", 3, nil) }
   end
 
   def test_figures_of_any_size_follow_their_labels
-    (0..70).flat_map { |bits| [(2**bits) - 1, 2**bits, -(2**bits)] }.each do |number|
+    EDGES.each do |number|
       assert_equal "é a=#{number},10", Native.append_figures(+"é ", ["a=", ","], [number, 10])
     end
     [[["a"], []], [["a"], ["1"]], [[1], [1]]].each do |labels, figures|
@@ -107,6 +115,7 @@ class NativeTablesTest < MwrapTest
 
   private
 
+  def varint(number) = (number % (2**64)).digits(128).then { |*more, last| [*more.map { _1 + 128 }, last] }
   def random_callers = [0, *(1..random.rand(12)).map { |node| random.rand(node) }]
 
   def random_texts

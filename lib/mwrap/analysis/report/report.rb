@@ -57,8 +57,7 @@ module Mwrap
     def total = @total ||= Tally.sum(rows)
     def live_bytes = total.live_bytes
     def live_blocks = total.live_blocks
-    def rows = @rows ||= in_order(with_trends(tally(@by))).each(&:freeze).freeze
-    def stack_rows = @by == :stack ? rows : tally(:stack)
+    def rows = @rows ||= in_order(with_trends(unordered_rows)).each(&:freeze).freeze
     def growers = history? ? rows.select { _1.trend == :growing }.sort_by { |row| -row.bytes_per_hour.to_i } : []
     def timeline = (Timeline.new(series, growers).to_h if history?)
     def spikes = @spikes ||= Spikes.new(@snapshots, @symbolizer)
@@ -74,11 +73,21 @@ module Mwrap
     # The Sums of the rows, split further. A key is an Array of the row's key, the tag, the class and the kind. For
     # blocks with no tag, which are most, it is the row's key alone.
     def labelled_sums
-      sum_sites(Tally.new(min_age: @min_age, totals: true), @by) do |key, grouping, contents, site|
+      sum_sites(Tally.new(min_age: @min_age, totals: true)) do |key, grouping, contents, site|
         kind = contents.kind_of(site)
         tag = grouping.tag(site)
         kind == :malloc && !tag ? key : [key, tag, (grouping.class_name(site) if kind == :object), kind]
       end.sums
+    end
+
+    # Yields the node of each site's stack, its kind of memory, and the live bytes that it adds.
+    def each_stack
+      each_signed do |contents, sign|
+        bytes, = contents.live(@min_age)
+        site_keys(contents, :stack).each_with_index do |node, index|
+          yield Integer(node), contents.kind_of(index + 1), bytes[index + 1] * sign
+        end
+      end
     end
 
     private
@@ -88,20 +97,23 @@ module Mwrap
         raise ArgumentError, "sort must be one of #{SORTS.keys.join(", ")}, not #{sort.inspect}"
     end
 
-    def tally(by)
+    def unordered_rows
       tally = Tally.new(min_age: @min_age, totals: true) { |key| Row.new(key, @tree) }
-      sum_sites(tally, by) { |key| key }.sums.values.reject(&:empty?)
+      sum_sites(tally) { |key| key }.sums.values.reject(&:empty?)
     end
 
-    def sum_sites(tally, by)
-      { 1 => @snapshots, -1 => @before.to_a }.each do |sign, snapshots|
-        snapshots.map(&:contents).each do |contents|
-          keys = site_keys(contents, by)
-          labels = grouping(contents, by)
-          tally.add(contents, sign: sign) { |site| yield keys[site - 1], labels, contents, site }
-        end
+    def sum_sites(tally)
+      each_signed do |contents, sign|
+        keys = site_keys(contents, @by)
+        labels = grouping(contents, @by)
+        tally.add(contents, sign: sign) { |site| yield keys[site - 1], labels, contents, site }
       end
       tally
+    end
+
+    def each_signed
+      @snapshots.each { |snapshot| yield snapshot.contents, 1 }
+      @before&.each { |snapshot| yield snapshot.contents, -1 }
     end
 
     def site_keys(contents, by)

@@ -16,14 +16,14 @@ module Mwrap
       CALLERS_LEFT_OUT = -2
 
       def initialize(report)
-        rows = report.stack_rows
         @tree = report.tree
-        # The nodes that hold memory themselves. By node, their own bytes, and their rows if those are not all blocks.
+        # By node: its own bytes, and those of its objects and mappings if it has any.
+        @bytes = []
         @holders = []
-        @bytes = Array.new(@tree.size, 0)
         @mixed = {}
-        rows.each { |row| hold(Integer(row.key), row) }
-        @holders.sort! # so that the tree's long arrays are read from start to end
+        report.each_stack { |node, kind, bytes| hold(node, kind, bytes) unless bytes.zero? }
+        # In order, so that the tree's long arrays are read from start to end.
+        @holders = @holders.reject { |node| node.zero? || @bytes[node].zero? }.sort!
         @weights = weigh
         @too_light = @weights.drop(1).max(MAX_NODES + 1).fetch(MAX_NODES, 0)
       end
@@ -42,13 +42,10 @@ module Mwrap
 
       private
 
-      def hold(node, row)
-        bytes = row.memory_bytes
-        return if bytes.zero? || node.zero?
-
-        @holders << node
-        @bytes[node] = bytes
-        @mixed[node] = row if bytes != row.live_bytes
+      def hold(node, kind, bytes)
+        @holders << node unless @bytes[node]
+        @bytes[node] = @bytes[node].to_i + bytes
+        (@mixed[node] ||= [0, 0])[kind == :object ? 0 : 1] += bytes unless kind == :malloc
       end
 
       # Each node's bytes of either sign, with those of all its callees.
@@ -80,9 +77,7 @@ module Mwrap
       # A node is its caller, its name and its own bytes. If those are not all blocks, its objects and mappings follow.
       def add(node, holder)
         node[2] += @bytes[holder]
-        row = @mixed[holder] or return
-
-        node[3, 2] = [node[3].to_i + row.object_bytes, node[4].to_i + row.mapped_bytes]
+        @mixed[holder]&.each&.with_index(3) { |bytes, at| node[at] = node[at].to_i + bytes }
       end
 
       # Where the inverted graph's stacks start. Each entry has the form of a node, and is an allocating line.

@@ -18,7 +18,7 @@ module Mwrap
         @report = report
         @notes = notes
         @labels = Text::Labels.new(report.snapshots)
-        @short_labels = Hash.new { |known, frame| known[frame] = @labels.shorten_all(frame.label) }
+        @short_labels = Hash.new { |known, frame| known[frame] = @labels.short_label(frame) }
         @short_labels.compare_by_identity
       end
 

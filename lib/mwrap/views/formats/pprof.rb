@@ -26,7 +26,7 @@ module Mwrap
         @labels = {}
         @profile = "".b
         # Used again for each sample, since the GC may be off.
-        @stack = "".b
+        @numbers = "".b
         @sample = "".b
       end
 
@@ -34,30 +34,31 @@ module Mwrap
         add_heading
         add_process
         add_samples
-        @strings.each_key { |text| add(:string_table, Terminal.escape(text).b) }
+        @strings.each_key { |text| add(:string_table, Terminal.escape(text)) }
         io << Zlib.gzip(@profile, level: Zlib::BEST_SPEED)
       end
 
       private
 
-      def add(field, bytes) = Protobuf.bytes(PROFILE.fetch(field), bytes, @profile)
-      def add_number(field, value) = Protobuf.number(PROFILE.fetch(field), value, @profile)
-      def add_record(field, values) = Protobuf.record(PROFILE.fetch(field), values, @profile)
+      def add(field, value) = Native.append_field(@profile, PROFILE.fetch(field), value)
       def string(text) = @strings[text] ||= @strings.size
 
+      # `values` maps the numbers of fields to Integers and Strings.
+      def message(values) = "".b.tap { |bytes| values.each { |field, value| Native.append_field(bytes, field, value) } }
+
       def add_heading
-        SAMPLE_TYPES.each { |type, unit| add_record(:sample_type, { 1 => string(type), 2 => string(unit) }) }
-        add_record(:period_type, { 1 => string("space"), 2 => string("bytes") })
-        add_number(:default_sample_type, string(DEFAULT_TYPES.fetch(@report.sort, "inuse_space")))
-        (@notes | @report.notes).each { |note| add_number(:comment, string(note)) }
+        SAMPLE_TYPES.each { |type, unit| add(:sample_type, message(1 => string(type), 2 => string(unit))) }
+        add(:period_type, message(1 => string("space"), 2 => string("bytes")))
+        add(:default_sample_type, string(DEFAULT_TYPES.fetch(@report.sort, "inuse_space")))
+        (@notes | @report.notes).each { |note| add(:comment, string(note)) }
       end
 
       # The mapping claims to have functions, files and lines already, so that pprof does not look for a binary.
       def add_process
         facts = @report.snapshots.fetch(0).facts
-        add_number(:time_nanos, facts.number("time") * 1_000_000)
-        add_number(:period, [facts.number("sample"), 1].max)
-        add_record(:mapping, { 1 => 1, 5 => string("ruby"), 7 => 1, 8 => 1, 9 => 1 })
+        add(:time_nanos, facts.number("time") * 1_000_000)
+        add(:period, [facts.number("sample"), 1].max)
+        add(:mapping, message(1 => 1, 5 => string("ruby"), 7 => 1, 8 => 1, 9 => 1))
       end
 
       def add_samples
@@ -74,8 +75,9 @@ module Mwrap
         values = [sum.allocations, sum.total_bytes, sum.live_blocks + sum.objects, sum.memory_bytes]
         return if values.all?(0)
 
-        Protobuf.bytes(1, stacks.append(@stack.clear, key), @sample.clear)
-        add(:sample, Protobuf.packed(2, values, @sample) << (labels.equal?(PLAIN_BLOCKS) ? plain : encoded(labels)))
+        Native.append_field(@sample.clear, 1, stacks.append(@numbers.clear, key))
+        Native.append_field(@sample, 2, Native.append_varints(@numbers.clear, values))
+        add(:sample, @sample << (labels.equal?(PLAIN_BLOCKS) ? plain : encoded(labels)))
       end
 
       # Looking an Array up in a Hash is slow, and most samples have these labels.
@@ -83,7 +85,7 @@ module Mwrap
 
       def encoded(labels)
         @labels[labels] ||= LABELS.zip(labels).filter_map do |key, value|
-          Protobuf.record(3, { 1 => string(key), 2 => string(value.to_s) }) if value
+          message(3 => message(1 => string(key), 2 => string(value.to_s))) if value
         end.join
       end
 
@@ -91,35 +93,22 @@ module Mwrap
       def location(frame)
         @locations[frame.label] ||= begin
           id = @locations.size + 1
-          line = Protobuf.record(4, { 1 => function(frame), 2 => frame.line || 0 })
-          add(:location, Protobuf.number(1, id) << Protobuf.number(2, 1) << address(frame) << line)
-          Protobuf.varint(id)
+          line = message(1 => function(frame), 2 => frame.line || 0)
+          add(:location, message(1 => id, 2 => 1, 3 => address(frame), 4 => line))
+          Native.append_varints("".b, [id])
         end
       end
 
       # Grafana's scraper subtracts each profile from the next, and knows a stack by its addresses alone.
-      def address(frame) = Protobuf.number(3, (Zlib.crc32(frame.label) << 31) ^ Zlib.crc32(frame.label.b.reverse))
+      def address(frame) = (Zlib.crc32(frame.label) << 31) ^ Zlib.crc32(frame.label.b.reverse)
 
       # The system name is left out, or pprof would take "<main>" for a C++ template and remove it.
       def function(frame)
         name = string(frame.name || frame.label)
         file = string(frame.file || frame.object || "")
         @functions[(name << 31) | file] ||= @functions.size.next.tap do |id|
-          add_record(:function, { 1 => id, 2 => name, 4 => file })
+          add(:function, message(1 => id, 2 => name, 4 => file))
         end
-      end
-    end
-
-    # The subset of Protocol Buffers that pprof needs. Each method appends to the binary String `to`, and returns it.
-    module Protobuf
-      def self.varint(number, to = "".b) = Native.append_varint(to, number)
-      def self.number(field, value, to = "".b) = varint(value, varint(field << 3, to))
-      def self.bytes(field, value, to = "".b) = varint(value.bytesize, varint((field << 3) | 2, to)) << value
-      def self.packed(field, values, to) = bytes(field, "".b.tap { |all| values.each { varint(_1, all) } }, to)
-
-      # A nested message whose fields are all numbers. `values` maps field numbers to them.
-      def self.record(field, values, to = "".b)
-        bytes(field, "".b.tap { |all| values.each { |inner, value| number(inner, value, all) } }, to)
       end
     end
   end

@@ -29,6 +29,7 @@ module Mwrap
         @facts = snapshots.map(&:facts).max_by { |facts| facts.number("time") } || snapshots.fetch(0).facts
         @paths = Paths.new(@facts.libraries)
         @folder = "#{@facts.text("folder")}/"
+        @short_files = {}
       end
 
       def path(text, room) = keep_end(Terminal.escape(shorten(text)), room)
@@ -44,6 +45,14 @@ module Mwrap
 
       # Shortens each absolute path in a location or a frame's label.
       def shorten_all(text) = text.gsub(%r{(?<=\A|\(|<- )/[^()]+?:-?\d+(?=\z|\)| <-)}) { |path| shorten(path) }
+
+      # The same for a frame's label, but faster, as a file is shortened only once.
+      def short_label(frame)
+        file = frame.file
+        return shorten_all(frame.label) if frame.object || !file&.start_with?("/")
+
+        Frame.new(frame.name, file: @short_files[file] ||= shorten(file), line: frame.line).label
+      end
 
       # The source code at `path:line`, or nil if the file has changed since the snapshot.
       def source(location)

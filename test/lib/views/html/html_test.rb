@@ -81,6 +81,10 @@ class HtmlTest < MwrapTest
     end
   end
 
+  def test_the_arrows_of_stacks_take_no_extra_room
+    assert_includes Mwrap::Html.render({ location: "a <- <main>" }), '"a <- \u003cmain>"'
+  end
+
   def test_the_policy_refuses_requests
     browse do |page|
       page.evaluate("void (new Image().src = 'report.html?again')")
