@@ -7,6 +7,9 @@
 
 #include <ruby/ruby.h>
 
+/* Of a varint, in a snapshot and in a profile. */
+enum { VARINT_MORE = 0x80, VARINT_BITS = 7, VARINT_MOST_BYTES = 10 };
+
 void mh_define_graph(VALUE heap);
 void mh_define_live(VALUE heap);
 void mh_define_census(VALUE live);

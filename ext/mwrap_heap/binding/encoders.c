@@ -1,7 +1,6 @@
-/* Writes the numbers of a report's rows, as text or as Protocol Buffers. Each method returns `to`. */
+/* Writes a report's numbers, as text or as Protocol Buffers. Each method returns `to`. */
 #include "binding.h"
 
-enum { MORE = 0x80, BITS = 7, MOST_BYTES = 10 };
 enum { WIRE_BITS = 3, WIRE_VARINT = 0, WIRE_LENGTH = 2 };
 
 static void append_decimal(VALUE to, VALUE integer)
@@ -54,8 +53,8 @@ static uint64_t low_bits(VALUE integer)
 /* Returns the end of what it wrote. */
 static char *put_varint(char *bytes, uint64_t number)
 {
-    for (; number >= MORE; number >>= BITS)
-        *bytes++ = (char)(number | MORE);
+    for (; number >= VARINT_MORE; number >>= VARINT_BITS)
+        *bytes++ = (char)(number | VARINT_MORE);
     *bytes++ = (char)number;
     return bytes;
 }
@@ -65,7 +64,7 @@ static VALUE append_varints(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE integers)
     Check_Type(to, T_STRING);
     Check_Type(integers, T_ARRAY);
     for (long at = 0; at < RARRAY_LEN(integers); at++) {
-        char bytes[MOST_BYTES];
+        char bytes[VARINT_MOST_BYTES];
 
         rb_str_cat(to, bytes, put_varint(bytes, low_bits(RARRAY_AREF(integers, at))) - bytes);
     }
@@ -78,7 +77,7 @@ static VALUE append_field(RB_UNUSED_VAR(VALUE self), VALUE to, VALUE field, VALU
     bool has_length = RB_TYPE_P(value, T_STRING);
     uint64_t tag = low_bits(field) << WIRE_BITS | (has_length ? WIRE_LENGTH : WIRE_VARINT);
     uint64_t number = has_length ? (uint64_t)RSTRING_LEN(value) : low_bits(value);
-    char head[2 * MOST_BYTES];
+    char head[2 * VARINT_MOST_BYTES];
 
     Check_Type(to, T_STRING);
     rb_str_cat(to, head, put_varint(put_varint(head, tag), number) - head);

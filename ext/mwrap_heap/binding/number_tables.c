@@ -1,7 +1,7 @@
 /* The loops that run for every number of a snapshot. They accept any bytes. */
 #include "binding.h"
 
-enum { MORE = 0x80, BITS = 7, MOST_BYTES = 10, AT_ONCE = 256 };
+enum { AT_ONCE = 256 };
 
 /* As unpack("w*"), but many times as fast, and nil if a number has more than 64 bits. */
 static VALUE unpack_numbers(RB_UNUSED_VAR(VALUE self), VALUE payload, VALUE expected_count)
@@ -16,10 +16,10 @@ static VALUE unpack_numbers(RB_UNUSED_VAR(VALUE self), VALUE payload, VALUE expe
     for (long at = 0; at < RSTRING_LEN(payload); at++) {
         uint8_t byte = (uint8_t)RSTRING_PTR(payload)[at];
 
-        if (++length > MOST_BYTES || number >> (64 - BITS))
+        if (++length > VARINT_MOST_BYTES || number >> (64 - VARINT_BITS))
             return Qnil;
-        number = number << BITS | (byte & (MORE - 1));
-        if (byte & MORE)
+        number = number << VARINT_BITS | (byte & (VARINT_MORE - 1));
+        if (byte & VARINT_MORE)
             continue;
         batch[count++] = ULL2NUM(number);
         number = 0;

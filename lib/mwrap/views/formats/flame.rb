@@ -19,8 +19,9 @@ module Mwrap
         @tree = report.tree
         # By node: its own bytes, and those of its objects and mappings if it has any.
         @bytes = []
-        @holders = []
         @mixed = {}
+        # The nodes that hold memory themselves.
+        @holders = []
         report.each_stack { |node, kind, bytes| hold(node, kind, bytes) unless bytes.zero? }
         # In order, so that the tree's long arrays are read from start to end.
         @holders = @holders.reject { |node| node.zero? || @bytes[node].zero? }.sort!
@@ -77,7 +78,10 @@ module Mwrap
       # A node is its caller, its name and its own bytes. If those are not all blocks, its objects and mappings follow.
       def add(node, holder)
         node[2] += @bytes[holder]
-        @mixed[holder]&.each&.with_index(3) { |bytes, at| node[at] = node[at].to_i + bytes }
+        parts = @mixed[holder]
+        return if parts.nil? || parts.all?(0)
+
+        node[3, 2] = [node[3].to_i + parts[0], node[4].to_i + parts[1]]
       end
 
       # Where the inverted graph's stacks start. Each entry has the form of a node, and is an allocating line.

@@ -48,8 +48,8 @@ module Mwrap
 
       # The same for a frame's label, but faster, as a file is shortened only once.
       def short_label(frame)
-        file = frame.file
-        return shorten_all(frame.label) if frame.object || !file&.start_with?("/")
+        file = frame.file.to_s
+        return shorten_all(frame.label) if frame.object || !file.match?(%r{\A/[^()]+\z})
 
         Frame.new(frame.name, file: @short_files[file] ||= shorten(file), line: frame.line).label
       end
