@@ -16,8 +16,9 @@ class FlameDataTest < ReportTest
       builder.objects(place, "Hash", { 1 => [10_000, 1, 0] })
       builder.mapping(place, 20_000, 20_000)
     end
+    figures = flame(taken.report)[:lines].map { _1.drop(2) }
 
-    assert_equal [[34_563, 10_560, 24_000]], (flame(taken.report)[:lines].map { _1.drop(2) })
+    assert_equal [[34_563, 10_560, 24_000]], figures
   end
 
   def test_a_diff_has_only_what_changed
