@@ -26,10 +26,10 @@ class TopTest < ProcessesTest
       in_top(pid) do
         press("b", /sorted by change.*as of the last GC/m)
         order("more")
-        press("g", /2.0 MB .* \+2.\d MB .*#{MORE}/) { tmux("send-keys", "g") }
+        press("g", /2.0 MB .* ~?\+2.\d MB .*#{MORE}/) { tmux("send-keys", "g") }
         press("b", /sorted by change.*2.0 MB [^\n]* 0 B [^\n]*#{MORE}/m)
         order("$dripping = true")
-        press("g", /by growth.*most in  line\n[^\n]* \+[^\n]* \+[^\n]*#{DRIP}/m) { tmux("send-keys", "g") }
+        press("g", /by growth.*most in  line\n[^\n]* ~?\+[^\n]* ~?\+[^\n]*#{DRIP}/m) { tmux("send-keys", "g") }
         press("q", /status 0/)
       end
     end
@@ -40,7 +40,7 @@ class TopTest < ProcessesTest
       in_top(master, "--no-gc") do
         press("b", /sorted by change.*may pass for growth/m)
         order("more")
-        see(/most in  line\n *~?2.\d MB +2.0 MB .* \+2.\d MB .*#{MORE}/)
+        see(/most in  line\n *~?2.\d MB +2.0 MB .* ~?\+2.\d MB .*#{MORE}/)
         worker = start_worker
         see(/2 processes.*worker \\x1B\[31m/m)
         Process.kill(:STOP, worker)
