@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
 module Mwrap
-  # Adds up the sites of one or more snapshots by key. Every table of live or total figures is made with this.
+  # Adds up the sites of one or more snapshots by key. Every table of live or total figures is made with this, but
+  # for the flame graph, where an object for each stack would cost too much.
   class Tally
     # The sum of the sites that share a key. `live_bytes` are of blocks alone, and include `nonresident_bytes`.
     class Sum
