@@ -9,8 +9,10 @@ const char *mw_ledger_find_fault(void);
 /* In the debug build, aborts if there is a fault. */
 static inline void mw_ledger_verify(void)
 {
-    const char *fault = MW_DEBUG ? mw_ledger_find_fault() : NULL;
+#if MW_DEBUG
+    const char *fault = mw_ledger_find_fault();
 
     if (fault)
         mw_assertion_failed(fault, __FILE__, __LINE__);
+#endif
 }
