@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "support/extension_build"
 require "support/manual_plan"
 require "support/unsupported"
 
@@ -8,7 +9,8 @@ require "support/unsupported"
 class InstallTest < MwrapTest
   include Unsupported
 
-  BUILD = { "MAKEFLAGS" => "-j2" }.freeze
+  # The test of bin/demo installs the gem with its own flags.
+  BUILD = ExtensionBuild::QUICK_MAKE
 
   def setup
     FileUtils.cp("#{ROOT}/examples/leak.rb", folder)

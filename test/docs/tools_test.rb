@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "support/extension_build"
 require "support/following_the_manual"
 
 # The manual's commands for building the gem, and for comparing allocators.
@@ -12,7 +13,7 @@ class ManualToolsTest < MwrapTest
   end
 
   def test_linking_another_liburcu
-    follow(:relinking, { "DIR" => "/usr" }, chdir: checkout, env: { "MAKEFLAGS" => "-j2" })
+    follow(:relinking, { "DIR" => "/usr" }, chdir: checkout, env: ExtensionBuild::QUICK_MAKE)
   end
 
   def test_removing_the_older_gem

@@ -22,18 +22,20 @@ class CLayersTest < MwrapTest
   end
 
   def test_linked_symbols_lead_one_way
-    sources = FILES.grep(/\.c\z/)
-    definers = sources.flat_map { |file| symbols(file, "--defined-only").product([file]) }.to_h
-    uses = sources.flat_map { |file| [file].product(definers.values_at(*symbols(file, "--undefined-only")).compact) }
+    definers = symbols("--defined-only").to_h(&:reverse)
+    uses = symbols("--undefined-only").filter_map { |file, name| [file, definers[name]] if definers.key?(name) }
 
     assert_one_way uses
   end
 
   private
 
-  def symbols(source, kind)
-    object = "#{analysed_build}/#{File.basename(source, ".c")}.o"
-    succeed("nm", "--extern-only", "--just-symbols", kind, object).out.split
+  # Pairs of a source and the name of a symbol in its object.
+  def symbols(kind)
+    sources = FILES.grep(/\.c\z/).to_h { |source| ["#{File.basename(source, ".c")}.o", source] }
+    listing = succeed("nm", "--extern-only", "--portability", "--print-file-name", kind, *sources.keys,
+                      chdir: analysed_build).out
+    listing.scan(/^(\S+): (\S+)/).map { |object, name| [sources.fetch(object), name] }
   end
 
   def layer(file) = LAYERS.index(File.dirname(file))

@@ -1,10 +1,12 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "support/extension_build"
 require "support/listening"
 
 # On a Ruby whose insides mwrap does not know, blocks keep their lines, and all else says what it could not see.
 class UnknownRubyTest < MwrapTest
+  include ExtensionBuild
   include Listening
 
   NEWER = "this Ruby is newer than the ones that mwrap knows"
@@ -163,19 +165,7 @@ class UnknownRubyTest < MwrapTest
   def words(result) = "#{result.out} #{result.err}".split.join(" ")
 
   # A copy of the gem that takes this Ruby for a newer one than it knows.
-  def newer_build
-    Fixtures.once(:newer_build) do
-      File.join(BUILT, "newer").tap do |copy|
-        FileUtils.rm_rf(copy)
-        FileUtils.mkdir_p(build = "#{copy}/build")
-        FileUtils.cp_r(%W[#{ROOT}/lib #{ROOT}/bin], copy)
-        succeed(RUBY, "#{ROOT}/ext/mwrap/extconf.rb",
-                "--with-extra-cflags=-O0 -g0 -U_FORTIFY_SOURCE -DMW_NEWEST_KNOWN_RUBY=300", chdir: build)
-        succeed("make", "-j2", chdir: build)
-        FileUtils.cp("#{build}/mwrap.so", "#{copy}/lib/mwrap")
-      end
-    end
-  end
+  def newer_build = build_with("MW_NEWEST_KNOWN_RUBY=300")
 
   # A copy of mwrap.so that asks for the symbol by a name that no Ruby has.
   def lacking(symbol) = write("mwrap.so", File.binread(LIBRARY).gsub("\0#{symbol}\0", "\0#{symbol.upcase}\0"))

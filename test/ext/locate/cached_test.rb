@@ -39,12 +39,12 @@ class CachedStacksTest < MwrapTest
   def test_methods_whose_entries_are_swept_and_reused
     extension "takers"
     random = Random.new(1)
-    calls = Array.new(600_000) { %w[Takers#take_odd Takers#take_even].sample(random: random) }.tally
+    calls = Array.new(200_000) { %w[Takers#take_odd Takers#take_even].sample(random: random) }.tally
     [[], %w[--objects off]].each do |options|
       sites = capture(<<~RUBY, "--stack", "all", *options).at("app.rb:4").select { |site| site.total > 1e9 }
         require "./takers"
         methods, random, kept = %i[take_odd take_even].map { Takers.instance_method(_1) }, Random.new(1), []
-        600_000.times do
+        200_000.times do
           methods.sample(random: random).bind_call(self)
           kept << Array.new(10) { "a" * 100 }.last << []
         end

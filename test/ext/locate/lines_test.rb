@@ -1,8 +1,11 @@
 # frozen_string_literal: true
 
 require "test_helper"
+require "support/extension_build"
 
 class LinesTest < MwrapTest
+  include ExtensionBuild
+
   MANY_KINDS_OF_CODE = <<~RUBY
     def in_method = Fiddle.malloc(1001) # 1001
     define_method(:defined) { Fiddle.malloc(1002) } # 1002
@@ -140,14 +143,9 @@ class LinesTest < MwrapTest
   end
 
   def test_a_wrong_layout_is_caught_and_the_portable_path_takes_over
-    FileUtils.cp_r(%W[#{ROOT}/lib #{ROOT}/bin], folder)
-    FileUtils.mkdir(build = File.join(folder, "build"))
-    succeed(RUBY, "#{ROOT}/ext/mwrap/extconf.rb", "--with-extra-cflags=-O0 -U_FORTIFY_SOURCE -DMW_FRAME_WORDS=9",
-            chdir: build)
-    succeed("make", "-j2", chdir: build)
-    FileUtils.cp("#{build}/mwrap.so", "#{folder}/lib/mwrap")
+    copy = build_with("MW_FRAME_WORDS=9")
 
-    assert_match(/^note +lines +the portable path is in use: its/, succeed(RUBY, "bin/mwrap", "doctor").out)
-    assert_equal [50] * 8, observe(MANY_KINDS_OF_CODE, env: { "LD_PRELOAD" => "#{folder}/lib/mwrap/mwrap.so" })
+    assert_match(/^note +lines +the portable path is in use: its/, succeed(RUBY, "#{copy}/bin/mwrap", "doctor").out)
+    assert_equal [50] * 8, observe(MANY_KINDS_OF_CODE, env: { "LD_PRELOAD" => "#{copy}/lib/mwrap/mwrap.so" })
   end
 end
