@@ -145,7 +145,7 @@ need_static_ruby() (
   echo "Building a static Ruby" >&2
   work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
   cp -a "$cache/ruby-source/." "$work" && cd "$work"
-  { ./configure --disable-shared --disable-jit-support --without-gmp optflags=-O0 debugflags= && make -j2 ruby; } >log 2>&1 ||
-    { tail -30 log >&2 && exit 1; }
+  { ./configure --disable-shared --disable-jit-support --without-gmp --without-valgrind optflags=-O0 debugflags= &&
+    make -j2 ruby; } >log 2>&1 || { tail -30 log >&2 && exit 1; }
   cp ruby "$cache/ruby-static"
 )

@@ -9,7 +9,7 @@ require "support/unsupported"
 class InstallTest < MwrapTest
   include Unsupported
 
-  # The test of bin/demo installs the gem with its own flags.
+  # The test of bin/demo covers an optimised install.
   BUILD = ExtensionBuild::QUICK_MAKE
 
   def setup
