@@ -64,6 +64,7 @@ module Mwrap
       def native(site) = @sites[(site * SITE_WIDTH) + 2]
       def tag(site) = @sites[(site * SITE_WIDTH) + 3]
       def thread(site) = @sites[(site * SITE_WIDTH) + 4]
+      def in_extension?(site) = kind(frame_of(ruby(site))) == EXTENSION_METHOD
       def peak_bytes(site) = @sites[(site * SITE_WIDTH) + SITE_FIGURES + 3]
       def allocated_bytes = (1..@block_sites).sum { |site| @sites[(site * SITE_WIDTH) + SITE_FIGURES] }
       def mapped_sites = (@block_sites + @classes.size)..site_count

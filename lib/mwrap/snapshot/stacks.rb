@@ -89,10 +89,9 @@ module Mwrap
     end
 
     def context(site)
-      node = @contents.ruby(site)
-      return @frames.native?(@contents.place(site)) ? :no_ruby : :unknown if node.zero?
+      return @frames.native?(@contents.place(site)) ? :no_ruby : :unknown if @contents.ruby(site).zero?
 
-      @contents.kind(@contents.frame_of(node)) == Snapshot::Contents::EXTENSION_METHOD ? :extension : :ruby
+      @contents.in_extension?(site) ? :extension : :ruby
     end
 
     def cut(frames, context)

@@ -25,12 +25,10 @@ module Mwrap
 
       # Some of the owners, if objects keep most of the blocks.
       def sample(finding)
-        kept, loose = made(finding).partition { |address, _| address.positive? }
+        kept, loose = kept_and_loose(finding)
         return [] if kept.sum(&:last) <= loose.sum(&:last)
 
         addresses = kept.map(&:first).uniq
-        return [] if perhaps_rubys_table?(finding, addresses)
-
         addresses.each_slice(addresses.size.fdiv(ObjectOrigins::SAMPLE).ceil).filter_map { first_visible(_1) }
       end
 
@@ -41,10 +39,20 @@ module Mwrap
         Tempfile.create("mwrap") { |file| Native.dump_heap(file.fileno, false, true) || File.binread(file.path) }
       end
 
-      # When tracking began late, only some of the VM's own blocks are known. A stale pointer can then lead from an
-      # extension's object to one of Ruby's tables, such as that of object ids.
-      def perhaps_rubys_table?(finding, addresses)
-        @snapshot.late? && finding.blocks_per_iteration.zero? && @extension_objects.intersect?(addresses)
+      def kept_and_loose(finding)
+        pairs = made(finding)
+        doubted = doubted_owners(finding, pairs.map(&:first) & @extension_objects)
+        pairs.partition { |address, _| address.positive? && !doubted.include?(address) }
+      end
+
+      # A stale pointer can lead from an extension's object to one of Ruby's tables, and on to the blocks that it lists.
+      # So a few such owners are believed only for what an extension's method made. When tracking began late, only some
+      # of the VM's own blocks are known, so none is believed for a table, such as that of object ids.
+      def doubted_owners(finding, owners)
+        return owners if @snapshot.late? && finding.blocks_per_iteration.zero?
+        return [] if owners.size >= ObjectOrigins::SAMPLE
+
+        sites(finding).any? { |site| @snapshot.contents.in_extension?(site) } ? [] : owners
       end
 
       # Some owners are hidden from Ruby code, as a Proc's environment is.

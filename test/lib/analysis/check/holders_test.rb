@@ -9,6 +9,7 @@ class CheckHoldersTest < MwrapTest
     "thread" => "Thread.current[:log] → Array[N]", "subscriber" => "Shop::BUS → Bus@subscribers → Array[N]",
     "buffer" => "Shop::TEXT", "local" => "visits (captured by the block at app.rb:N) → Array[N]"
   }.freeze
+  NO_LAUNCHER = { "LD_PRELOAD" => nil }.freeze
 
   def test_the_holder_of_each_growing_leak_is_named
     leaks, text, lines = observe(<<~RUBY)
@@ -46,7 +47,7 @@ class CheckHoldersTest < MwrapTest
   end
 
   def test_without_the_launcher_no_extension_is_said_to_hold_one_of_rubys_tables
-    holders = observe(<<~RUBY, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib", "-ropenssl"])
+    holders = observe(<<~RUBY, env: NO_LAUNCHER, flags: ["-I#{ROOT}/lib", "-ropenssl"])
       $kept = []
       # One of these points to the thread's struct, and so leads to the VM, as a stale pointer may.
       POINTERS = Fiddle::Pointer.new(Fiddle.dlwrap(Thread.current))[24, 16].unpack("Q2").map { Fiddle::Pointer.new(_1) }
@@ -58,5 +59,52 @@ class CheckHoldersTest < MwrapTest
     RUBY
 
     assert_equal ["$kept"], holders
+  end
+
+  # Up to Ruby 3.4, a Hash's instance variables are in a block that only one of Ruby's tables points to.
+  def test_no_extension_is_said_to_hold_the_many_blocks_that_ruby_made
+    [{}, NO_LAUNCHER].zip(["@parent = 1", "instance_variable_set(:@parent, 1)"]) do |env, setting|
+      holders = holders_beside_stale_pointers("class Item < Hash; def initialize = #{setting}; end", env)
+
+      assert_equal ["$kept"], holders, [env, setting].inspect
+    end
+  end
+
+  def test_without_the_launcher_no_extension_is_said_to_hold_a_table_of_rubys_that_it_fills
+    assert_equal ["$kept"], holders_beside_stale_pointers(<<~RUBY, NO_LAUNCHER)
+      OBJECT_ID = Fiddle::Function.new(Fiddle::Handle::DEFAULT["rb_obj_id"], [Fiddle::TYPE_LONG], Fiddle::TYPE_LONG, need_gvl: true)
+      class Item; def initialize = OBJECT_ID.call(Fiddle.dlwrap(self)); end
+    RUBY
+  end
+
+  # Its allocator runs under Class#new. Only the first line has the traced objects of the class.
+  def test_an_extensions_objects_hold_what_they_were_made_with
+    holders = observe(<<~RUBY)
+      require "openssl"
+      $one, $other = Array.new(2) { Array.new(3000) }
+      calls = 0
+      result = Mwrap.check(iterations: 2000) do
+        $one[calls += 1] = OpenSSL::X509::Certificate.new
+        $other[calls] = OpenSSL::X509::Certificate.new
+      end
+      report result.leaks.map { _1.held_by&.first }
+    RUBY
+
+    assert_equal %w[$one $other], holders.sort_by(&:to_s)
+  end
+
+  private
+
+  # Leaks the Item that the source defines, while an extension's object points to each place where a block may be.
+  def holders_beside_stale_pointers(source, env)
+    observe(<<~RUBY, env: env.merge("MALLOC_MMAP_MAX_" => "0"), flags: ["-I#{ROOT}/lib"])
+      #{source}
+      heap = File.read("/proc/self/maps")[/^\\h+(?=-.*\\[heap\\])/].hex
+      STALE = Fiddle::Pointer.new(Fiddle.malloc(32 << 20))
+      4096.times { |page| STALE[page * 8192, 8192] = Array.new(1024) { heap + ((page * 1024) + _1) * 16 }.pack("Q*") }
+      $kept = []
+      result = Mwrap.check(iterations: 8000) { $kept << Item.new }
+      report result.leaks.flat_map { [_1, *_1.parts] }.filter_map { _1.held_by&.first }.uniq
+    RUBY
   end
 end
