@@ -74,7 +74,8 @@ INTERPRETER_TESTS = [
   "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
   "test/safety/{bounds,children,object_hook,profilers,ruby_stress}_test.rb",
   "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,auto_start,launcher}_test.rb",
-  "test/lib/analysis/check/{api,holders,real_leaks}_test.rb", "test/lib/analysis/heap/{counts,live_*}_test.rb",
+  "test/lib/analysis/check/{api,holders,lineless,real_leaks}_test.rb",
+  "test/lib/analysis/heap/{counts,live_*}_test.rb",
   "test/lib/analysis/memory/{compiled_code,parts}_test.rb", "test/lib/analysis/report/loads_test.rb"
 ].freeze
 # These are slow and depend less on the Ruby, so 3.2 and 3.3 are left to the versions on either side.

@@ -72,11 +72,16 @@ module Mwrap
 
       def describe(finding, chains)
         shortest = chains.min_by { |chain| chain.steps.size } or return
+        finding.held_by = shortest.summary
+        # Objects with no line may be of several leaks, which a holder would join.
+        finding.holder = holder_of(chains, shortest) if finding.frames.any?
+      end
+
+      def holder_of(chains, shortest)
         objects = shortest.objects
         shared = objects.take_while.with_index { |object, at| chains.all? { |chain| chain.objects[at] == object } }
-        finding.held_by = shortest.summary
-        finding.holder = Holder.new(shortest.steps.fetch(0), shared.reject { _1[1] }.map(&:first),
-                                    objects.drop(shared.size).filter_map(&:last).first)
+        Holder.new(shortest.steps.fetch(0), shared.reject { _1[1] }.map(&:first),
+                   objects.drop(shared.size).filter_map(&:last).first)
       end
     end
   end
