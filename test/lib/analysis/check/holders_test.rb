@@ -1,15 +1,16 @@
 # frozen_string_literal: true
 
-require "test_helper"
+require "support/late_start"
 
 class CheckHoldersTest < MwrapTest
+  include LateHelper
+
   HOLDERS = {
     "global" => "$orders → Array[N]", "constant" => "Shop::PAGES → Hash[N]", "class" => "Shop@registry → Array[N]",
     "closure" => "$remember → kept (captured by the block at app.rb:N) → Array[N]",
     "thread" => "Thread.current[:log] → Array[N]", "subscriber" => "Shop::BUS → Bus@subscribers → Array[N]",
     "buffer" => "Shop::TEXT", "local" => "visits (captured by the block at app.rb:N) → Array[N]"
   }.freeze
-  NO_LAUNCHER = { "LD_PRELOAD" => nil }.freeze
 
   def test_the_holder_of_each_growing_leak_is_named
     leaks, text, lines = observe(<<~RUBY)
@@ -47,7 +48,7 @@ class CheckHoldersTest < MwrapTest
   end
 
   def test_without_the_launcher_no_extension_is_said_to_hold_one_of_rubys_tables
-    holders = observe(<<~RUBY, env: NO_LAUNCHER, flags: ["-I#{ROOT}/lib", "-ropenssl"])
+    holders = late(<<~RUBY, flags: ["-ropenssl"])
       $kept = []
       # One of these points to the thread's struct, and so leads to the VM, as a stale pointer may.
       POINTERS = Fiddle::Pointer.new(Fiddle.dlwrap(Thread.current))[24, 16].unpack("Q2").map { Fiddle::Pointer.new(_1) }
@@ -63,15 +64,15 @@ class CheckHoldersTest < MwrapTest
 
   # Up to Ruby 3.4, a Hash's instance variables are in a block that only one of Ruby's tables points to.
   def test_no_extension_is_said_to_hold_the_many_blocks_that_ruby_made
-    [{}, NO_LAUNCHER].zip(["@parent = 1", "instance_variable_set(:@parent, 1)"]) do |env, setting|
-      holders = holders_beside_stale_pointers("class Item < Hash; def initialize = #{setting}; end", env)
+    { observe: "@parent = 1", late: "instance_variable_set(:@parent, 1)" }.each do |runner, setting|
+      holders = holders_beside_stale_pointers("class Item < Hash; def initialize = #{setting}; end", runner)
 
-      assert_equal ["$kept"], holders, [env, setting].inspect
+      assert_equal ["$kept"], holders, [runner, setting].inspect
     end
   end
 
   def test_without_the_launcher_no_extension_is_said_to_hold_a_table_of_rubys_that_it_fills
-    assert_equal ["$kept"], holders_beside_stale_pointers(<<~RUBY, NO_LAUNCHER)
+    assert_equal ["$kept"], holders_beside_stale_pointers(<<~RUBY, :late)
       OBJECT_ID = Fiddle::Function.new(Fiddle::Handle::DEFAULT["rb_obj_id"], [Fiddle::TYPE_LONG], Fiddle::TYPE_LONG, need_gvl: true)
       class Item; def initialize = OBJECT_ID.call(Fiddle.dlwrap(self)); end
     RUBY
@@ -96,8 +97,8 @@ class CheckHoldersTest < MwrapTest
   private
 
   # Leaks the Item that the source defines, while an extension's object points to each place where a block may be.
-  def holders_beside_stale_pointers(source, env)
-    observe(<<~RUBY, env: env.merge("MALLOC_MMAP_MAX_" => "0"), flags: ["-I#{ROOT}/lib"])
+  def holders_beside_stale_pointers(source, runner)
+    send(runner, <<~RUBY, env: { "MALLOC_MMAP_MAX_" => "0" })
       #{source}
       heap = File.read("/proc/self/maps")[/^\\h+(?=-.*\\[heap\\])/].hex
       STALE = Fiddle::Pointer.new(Fiddle.malloc(32 << 20))
