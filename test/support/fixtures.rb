@@ -63,4 +63,9 @@ module Fixtures
     end
     { "GEM_HOME" => home, "GEM_PATH" => "#{home}:#{BUNDLED_GEMS}", "RUBYOPT" => "-r#{__dir__}/pinned_gems.rb" }
   end
+
+  def with_active_record
+    homes = [with_gem("activerecord", "7.2.2.1"), with_gem("sqlite3", "1.7.3")]
+    homes.first.merge("GEM_PATH" => homes.map { _1["GEM_PATH"] }.join(":"))
+  end
 end

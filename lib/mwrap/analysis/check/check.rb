@@ -2,7 +2,6 @@
 
 require "monitor"
 require_relative "../../processes/late_start"
-require_relative "../../snapshot/features"
 require_relative "../../support/mixins"
 require_relative "../../support/progress"
 
@@ -45,7 +44,7 @@ module Mwrap
 
     def investigate(block)
       rounds = Mwrap.quiet { Rounds.new(block, @progress, @limits) }
-      run = Mwrap.quiet { Run.new(@limits, rounds, Shortcut.new(@limits, @allow_list)) }
+      run = Mwrap.quiet { Run.new(@limits, rounds, Shortcut.new(@limits, rounds, @allow_list)) }
       until run.ending
         rounds.run(run.target) { run.interrupt? }
         in_new_fiber { run.read }
@@ -72,7 +71,6 @@ module Mwrap
 
       REMEDIES = { memory: "Raise max_memory (--max-memory).", time: "Raise max_time (--max-time).",
                    iterations: "Ask for more iterations.", decided: "Ask for more iterations." }.freeze
-      RARE = 4000
 
       attr_reader :iterations, :seconds, :allowed, :undecided, :notes, :snapshot
 
@@ -88,7 +86,7 @@ module Mwrap
         @undecided, @leaks = others.partition { |finding| finding.verdict == :undecided }
         @residue = Residue.new(run.verdicts, findings, snapshot)
         @doubt = (find_doubt if @leaks.empty?)
-        @notes = notes_on(run).compact
+        @notes = Notes.new(self, run, @residue).to_a
       end
 
       # Raises if the check had no verdict, so that an empty list always means "no leaks".
@@ -125,62 +123,7 @@ module Mwrap
         "The process reached the memory limit, with no site to blame." if @ending == :memory && allowed.empty?
       end
 
-      def notes_on(run)
-        verdicts = run.verdicts
-        [limit_note(run), scan_note(verdicts), cache_note(run), steps_note(verdicts), reach_note(verdicts), room_note,
-         leaks? ? @residue.doubt : @residue.note, *Features.notes([snapshot], :pages, :heap, :frames)]
-      end
-
       def dropped? = snapshot.facts.number("dropped_blocks").positive?
-
-      def limit_note(run)
-        return unless @ending == :memory
-
-        "The run was stopped at its limit of #{Units.bytes(run.limits.max_memory)} of growth."
-      end
-
-      def scan_note(verdicts)
-        problem = verdicts.scan_problem if leaks?
-        if snapshot.late? && @leaks.any?(&:growing?)
-          problem ||= "tracking began late, so freed memory counts as a holder"
-        end
-        "Whether these blocks are reachable is unknown, so what is called growing may be lost: #{problem}." if problem
-      end
-
-      # A full cache shows in one flat round if it gained many blocks or objects, and otherwise only much later.
-      def cache_note(run)
-        rates = @leaks.select(&:growing?).map { |leak| leak.blocks_per_iteration + leak.objects.values.sum }
-        return if rates.empty?
-
-        last = run.readings.iterations
-        calls = run.last_round_start
-        calls = (last / Curve::DOUBLING).floor if rates.any? { |rate| rate * (last - calls) < Curve::MISSED_BLOCKS }
-        "A cache that takes over #{Units.count(calls)} calls to fill could look the same. A longer run would tell."
-      end
-
-      def steps_note(verdicts)
-        return unless clean? && verdicts.process_steps?
-
-        "Memory rose in a few small steps at different lines, as Ruby's own tables make it do. " \
-          "A longer run would tell that from a table that leaks."
-      end
-
-      def reach_note(verdicts)
-        rarest = Units.count(iterations / 4)
-        return "Another leak, in fewer than one call of #{rarest}, could go unseen." if leaks? && verdicts.unclear?
-        return unless clean?
-        return "Some sites stopped growing only near the end of the run." if verdicts.levelled?
-
-        short = " in so short a run" if iterations < RARE
-        "A leak in fewer than one call of #{rarest} could go unseen#{short}. " \
-          "So could #{Units.bytes(2 * Residue::LEAST_BYTES)} of RSS that has no site."
-      end
-
-      def room_note
-        return unless snapshot.facts.number("stacks_left_out").positive?
-
-        "There was no room for some stacks, so their line stands alone."
-      end
     end
 
     # The known leaks to ignore. A pattern is a Regexp, or a String that is matched literally.
@@ -209,6 +152,7 @@ end
 # Last, because reopening the class before it is defined would trigger its autoload, a circular require.
 require_relative "causes"
 require_relative "holders"
+require_relative "notes"
 require_relative "residue"
 require_relative "rounds"
 require_relative "run"

@@ -97,9 +97,9 @@ module Mwrap
       def as_expected?(name)
         at_lines = gains_of_lines(name).values.sum
         at_none = @gains.fetch(name)[NO_LINE]
-        return true if expected?(name, at_lines)
+        return at_lines.zero? if expected?(name, at_none)
 
-        expected?(name, at_none) ? at_lines.zero? : expected?(name, at_lines + at_none)
+        expected?(name, at_lines) || expected?(name, at_lines + at_none)
       end
 
       # A full cache gains traced survivors as a leak does, but its class has no more objects for it.

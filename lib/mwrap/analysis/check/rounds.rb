@@ -13,14 +13,14 @@ module Mwrap
       # A run that takes its whole time, or all its iterations, has at least this many GCs.
       FEWEST_GCS = 16
 
-      attr_reader :count, :seconds
+      attr_reader :count, :seconds, :first_call_seconds
 
       def initialize(block, progress, limits)
         @block = block
         @progress = progress
         @limits = limits
         @count = @count_at_gc = @gcs = 0
-        @seconds = @seconds_at_gc = 0.0
+        @seconds = @seconds_at_gc = @first_call_seconds = 0.0
       end
 
       # Runs until there have been `target` calls in all, or the block returns true between two batches.
@@ -30,6 +30,7 @@ module Mwrap
           Mwrap.quiet { collect_if_due }
           repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count].min))
           @seconds = Clock.now - started
+          @first_call_seconds = seconds if count == 1
           Mwrap.quiet { @progress.show { status } }
           break if Mwrap.quiet(&)
         end

@@ -95,7 +95,7 @@ module Mwrap
       def last_round_start = @shortcut.taken_at || readings.last_round_start
 
       def read
-        after_short_round = @shortcut.short_round_ended?(count)
+        after_short_round = @shortcut.short_round_ended?
         LiveMemory.wait_for_threads(@threads) if @unconfirmed || after_short_round
         began = Clock.now
         readings.record(count)
@@ -108,7 +108,7 @@ module Mwrap
         @previous.replace([count, rounds.seconds, @growth])
       end
 
-      def interrupt? = too_large? || spent >= deadline || @shortcut.interrupt?(count, seconds)
+      def interrupt? = too_large? || spent >= deadline || @shortcut.interrupt?(seconds)
 
       # Counts garbage too, so it only ends the round for a reading. The RSS is checked to catch growth by mmap.
       def too_large?
@@ -132,7 +132,7 @@ module Mwrap
         ending = limit || (:decided if decided?(verdicts))
         return confirm(ending, verdicts) if ending
 
-        short_round_end = @shortcut.plan(verdicts, count, seconds, reading_seconds)
+        short_round_end = @shortcut.plan(verdicts, seconds, reading_seconds)
         @deadline = nil if short_round_end
         @target = short_round_end || next_target(verdicts)
       end

@@ -102,7 +102,7 @@ module Mwrap
 
         code = @memory.compiled_code or return @memory.snapshot.why_off(:heap) ? [] : [wrap(NO_CODE)]
         rows = code.files.map { |row| [Units.bytes(row.bytes), Units.count(row.iseqs), row.path] }
-        [wrap("Compiled code takes #{Units.bytes(code.bytes)} of live malloc and used slots, " \
+        [wrap("Compiled code takes #{Units.bytes(code.bytes)} of blocks and used slots, " \
               "in #{Units.count(code.count)} instruction sequences."), table(%w[bytes iseqs], "compiled from", rows)]
       end
 

@@ -24,6 +24,23 @@ class CheckFrameworksTest < MwrapTest
     assert_includes result.out, "2 runs, 2 assertions, 1 failures, 0 errors"
   end
 
+  # It saves no record, since Ruby 3.1 would then lose a block of a WeakMap.
+  def test_writes_inside_the_transaction_of_a_rails_test_get_a_note_whose_advice_works
+    notes, allowed = observe(<<~RUBY, env: with_active_record)
+      require "active_record"
+      ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:")
+      ActiveRecord::Base.lease_connection.create_table(:posts) { _1.integer :views }
+      class Post < ActiveRecord::Base; end
+      ActiveRecord::Base.connection_pool.pin_connection!(true) # as the fixtures do
+      write = -> { Post.transaction { Post.update_all(views: 1) } }
+      notes = Mwrap.check(iterations: 1000, &write).notes
+      report notes, Mwrap.check(iterations: 1000, allow: notes.join[/`allow: "(.+)"`/, 1], &write).then { [_1.clean?, _1.allowed.size] }
+    RUBY
+
+    assert_match(/\AAn open transaction keeps/, notes.first)
+    assert_equal [true, 1], allowed
+  end
+
   def test_rspec_fails_with_the_report_and_never_passes_without_a_verdict
     clean, leak, expected, *undecided = observe(<<~RUBY, flags: GEMS)
       require "mwrap/rspec"

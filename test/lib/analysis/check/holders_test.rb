@@ -78,6 +78,19 @@ class CheckHoldersTest < MwrapTest
     RUBY
   end
 
+  # glibc keeps each value that a variable has had. The last leak has two parts, and the smaller has a holder.
+  def test_without_the_launcher_only_blocks_with_no_holder_are_said_to_be_perhaps_lost
+    notes = late(<<~RUBY)
+      $kept, $text, calls, buffer = [], +"", 0, 0
+      eval('def set(value) = ENV["COUNT"] = value', binding, File.join(RbConfig::CONFIG["rubylibdir"], "setting.rb"))
+      blocks = [-> { $kept << "x" * 900 }, -> { buffer = Fiddle.realloc(buffer, 900 * calls += 1) },
+                -> { $text << set((calls += 1).to_s * 200)[0, 200] }]
+      report(blocks.map { Mwrap.check(iterations: 2000, &_1) }.map { [_1.leaks.map(&:verdict), _1.notes.grep(/may be lost/).size] })
+    RUBY
+
+    assert_equal [[[:growing], 0], [[:growing], 0], [[:growing], 1]], notes
+  end
+
   # Its allocator runs under Class#new. Only the first line has the traced objects of the class.
   def test_an_extensions_objects_hold_what_they_were_made_with
     holders = observe(<<~RUBY)

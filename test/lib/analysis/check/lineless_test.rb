@@ -19,6 +19,7 @@ class CheckLinelessTest < MwrapTest
     RUBY
 
     assert_equal [["(Ticket objects)", "KEPT", %w[Ticket]], [line, "KEPT", %w[Hash]]], summaries(alone)
+    assert_equal([1, 0], [alone, mixed].map { _1[:notes].grep(/gave no line/).size })
     assert_equal([6600, 6600], [alone, mixed].map { _1[:iterations] })
   end
 
@@ -28,13 +29,14 @@ class CheckLinelessTest < MwrapTest
     assert_in_delta 2050, leaks.sum { _1[:bytes_per_iteration] }, 50
   end
 
-  def test_a_slow_cache_of_their_class_is_not_blamed_for_them
-    result = observe(<<~RUBY)
+  def test_a_cache_of_their_class_is_not_blamed_for_them
+    results = observe(<<~RUBY)
       #{PRELUDE}
-      report check { chain && ($calls += 1) % 10 == 0 && SLOTS[$calls / 10 % 40] = Ticket.new }
+      report check { chain && ($calls += 1) % 10 == 0 && SLOTS[$calls / 10 % 40] = Ticket.new },
+             check { chain && SLOTS[($calls += 1) % 300] = Ticket.new }
     RUBY
 
-    assert_equal ["(Ticket objects)"], summaries(result).map(&:first)
+    assert_equal([["(Ticket objects)"]] * 2, results.map { summaries(_1).map(&:first) })
   end
 
   def test_a_cache_of_them_is_neither_the_holder_nor_the_size_of_a_leak_nor_a_reason_for_long_rounds

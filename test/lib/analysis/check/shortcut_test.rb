@@ -2,12 +2,13 @@
 
 require "test_helper"
 
-# The check's clock is replaced by one that gives each call 1.5 ms, and the readings no time.
+# The check's clock is replaced by one that gives each call 1.5 ms and the readings no time, unless a test changes that.
 class CheckShortcutTest < MwrapTest
   PRELUDE = <<~RUBY
     Mwrap::Check
-    $calls = 0
-    Mwrap::Clock.singleton_class.prepend(Module.new { def now = $calls * 0.0015 })
+    $calls, $readings, $call_seconds, $reading_seconds = 0, 0, 0.0015, 0
+    Mwrap::Clock.singleton_class.prepend(Module.new { def now = $calls * $call_seconds + $readings * $reading_seconds })
+    Mwrap::Check::Readings.prepend(Module.new { def record(calls) = super.tap { $readings += 1 } })
     $kept, $cache, $noise = [], {}, []
     def check(**options)
       Mwrap.check(**options) do
@@ -27,7 +28,45 @@ class CheckShortcutTest < MwrapTest
 
     assert_equal [:growing], verdicts
     assert_operator iterations, :<, 9000
-    assert_match(/cache that takes over 6,[67]\d\d calls to fill.*Another leak, in fewer than one call of/, notes)
+    assert_match(/cache that takes over 6,[01]\d\d calls to fill.*Another leak, in fewer than one call of/, notes)
+  end
+
+  # The clock leaves out what naming a leak takes, apart from its calls.
+  def test_slow_calls_and_slow_readings_leave_time_to_name_the_leak_within_twice_the_time
+    [0.002, 0.009, 0.03].each do |call_seconds|
+      holders, seconds = observe(<<~RUBY)
+        #{PRELUDE}
+        $call_seconds, $reading_seconds = #{call_seconds}, 0.15
+        result = check { $kept << "x" * 900 }
+        report result.leaks.map { _1.held_by.first }, result.seconds
+      RUBY
+
+      assert_equal ["$kept"], holders
+      assert_includes 7..9.2, seconds
+    end
+  end
+
+  # The first can fill in time. The second needs only the calls that a clean run gets, after a slow first one.
+  def test_no_cache_is_called_a_leak_to_save_little_time
+    [[0.006, 0.15, 1024, 0], [0.001, 0.6, 2000, 2400]].each do |call_seconds, reading_seconds, entries, loading|
+      assert_empty observe(<<~RUBY), "#{entries} entries"
+        #{PRELUDE}
+        $call_seconds, $reading_seconds = #{call_seconds}, #{reading_seconds}
+        result = check do
+          $calls += #{loading} if $cache.empty?
+          ($cache[$calls] = "x" * 900) && $cache.size > #{entries} && $cache.shift
+        end
+        report result.found.map(&:to_h)
+      RUBY
+    end
+  end
+
+  def test_a_run_of_few_calls_gets_no_short_round_to_make_it_longer
+    assert_operator observe(<<~RUBY), :<, 14
+      #{PRELUDE}
+      $call_seconds = 0.8
+      report check { $kept << "x" * 900 }.seconds
+    RUBY
   end
 
   def test_a_clean_run_waits_less_for_single_small_steps_than_for_a_large_one
@@ -44,8 +83,6 @@ class CheckShortcutTest < MwrapTest
   def test_a_leak_that_shows_only_when_the_short_round_is_due_does_not_interrupt_every_later_round
     assert_operator observe(<<~RUBY), :<, 30
       #{PRELUDE}
-      $readings = 0
-      Mwrap::Check::Readings.prepend(Module.new { def record(calls) = super.tap { $readings += 1 } })
       check do
         $noise << "n" * 900 if $calls == 3000
         $kept << "x" * 900 if $calls > 2800
@@ -64,7 +101,7 @@ class CheckShortcutTest < MwrapTest
   def test_a_cache_that_fills_just_before_the_short_round_is_no_leak
     assert_empty observe(<<~RUBY)
       #{PRELUDE}
-      report check { ($cache[$calls] = "x" * 900) && $cache.size > 6600 && $cache.shift }.found.map(&:to_h)
+      report check { ($cache[$calls] = "x" * 900) && $cache.size > 5950 && $cache.shift }.found.map(&:to_h)
     RUBY
   end
 

@@ -40,9 +40,7 @@ class SpikesInServersTest < MwrapTest
       Mwrap.tag("SyncJob") { ActiveRecord::Base.cache { 100.times { batch(_1) } } }
       GC.start
     RUBY
-    homes = [with_gem("activerecord", "7.2.2.1"), with_gem("sqlite3", "1.7.3")]
-    env = homes.first.merge("GEM_PATH" => homes.map { _1["GEM_PATH"] }.join(":"))
-    succeed(*LAUNCHER, *%w[--out out], RUBY, "-I#{ROOT}/lib", "job.rb", env: env)
+    succeed(*LAUNCHER, *%w[--out out], RUBY, "-I#{ROOT}/lib", "job.rb", env: with_active_record)
     answer = JSON.parse(succeed(*LAUNCHER, *%w[spikes out --format=json]).out)
 
     assert_equal %w[SyncJob job.rb:4], answer["rows"].first.values_at("tag", "location")
