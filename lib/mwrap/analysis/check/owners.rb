@@ -11,6 +11,8 @@ module Mwrap
       # An extension's object that reaches more memory than it reports.
       NATIVE = /^\{"type":"NATIVE", "object":"0x(\h+)"/
       MOST_TRIES = 16
+      # An owner is small if another has this many times its bytes.
+      SMALLER = 16
 
       # If no copy can be made, nothing has an owner.
       def initialize
@@ -28,7 +30,7 @@ module Mwrap
         kept, loose = kept_and_loose(finding)
         return [] if kept.sum(&:last) <= loose.sum(&:last)
 
-        addresses = kept.map(&:first).uniq
+        addresses = finding.blocks_per_iteration.zero? ? large_owners(kept) : kept.map(&:first).uniq
         addresses.each_slice(addresses.size.fdiv(ObjectOrigins::SAMPLE).ceil).filter_map { first_visible(_1) }
       end
 
@@ -53,6 +55,13 @@ module Mwrap
         return [] if owners.size >= ObjectOrigins::SAMPLE
 
         sites(finding).any? { |site| @snapshot.contents.in_extension?(site) } ? [] : owners
+      end
+
+      # A buffer or table that grows is large, so the small owners of what else its line made are not its holders.
+      def large_owners(pairs)
+        sums = pairs.each_with_object(Hash.new(0)) { |(address, bytes), all| all[address] += bytes }
+        largest = sums.values.max.to_i
+        sums.select { |_, bytes| bytes * SMALLER > largest }.keys
       end
 
       # Some owners are hidden from Ruby code, as a Proc's environment is.

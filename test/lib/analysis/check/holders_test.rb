@@ -91,6 +91,17 @@ class CheckHoldersTest < MwrapTest
     assert_equal [[[:growing], 0], [[:growing], 0], [[:growing], 1]], notes
   end
 
+  def test_the_holder_of_a_growing_buffer_is_not_that_of_the_small_blocks_of_its_line
+    holders = observe(<<~RUBY)
+      $text, $small = +"", []
+      def append(text, size) = text << ("x" * size)
+      50.times { $small << append(+"", 1000) }
+      report Mwrap.check(iterations: 2000) { append($text, 900) }.leaks.map(&:held_by)
+    RUBY
+
+    assert_equal [["$text"]], holders
+  end
+
   # Its allocator runs under Class#new. Only the first line has the traced objects of the class.
   def test_an_extensions_objects_hold_what_they_were_made_with
     holders = observe(<<~RUBY)
