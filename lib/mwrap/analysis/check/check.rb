@@ -58,7 +58,7 @@ module Mwrap
       origins.trace(rounds.count) { |target| rounds.run(target) { run.too_large? } }
       findings = in_new_fiber { finder.list(origins) }
       # On this fiber, because the search can name the local variables of the current fiber only.
-      Mwrap.quiet { Holders.new(origins, block).name(findings) }
+      Mwrap.quiet { Holders.new(origins, block, rounds.count).name(findings) }
       in_new_fiber { Result.new(findings, @allow_list, run, finder.snapshot) }
     end
 

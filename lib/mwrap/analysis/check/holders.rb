@@ -20,9 +20,10 @@ module Mwrap
         end
       end
 
-      def initialize(origins, block)
+      def initialize(origins, block, iterations)
         @origins = origins
         @block = block
+        @iterations = iterations
       end
 
       def name(findings)
@@ -56,7 +57,7 @@ module Mwrap
       def take_samples(objects, findings)
         findings.to_h do |finding|
           sample = finding.objects.keys.flat_map { |class_name| @origins.retained(class_name, finding.location) }
-          sample = (@owners ||= Owners.new).sample(finding) if sample.empty?
+          sample = (@owners ||= Owners.new(@iterations)).sample(finding) if sample.empty?
           [finding, sample.map { |object| objects[object] ||= objects.size }.tap { sample.clear }]
         end
       ensure

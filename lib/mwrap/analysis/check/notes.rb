@@ -35,7 +35,7 @@ module Mwrap
       end
 
       def lineless
-        return if @leaks.none? { |leak| leak.frames.empty? && leak.objects.any? }
+        return if @leaks.none? { |leak| leak.frames.empty? && leak.held_by }
 
         "Ruby gave no line for some objects, such as those that `Time.now` or `clone` make. " \
           "They may be part of another leak that has the same holder."

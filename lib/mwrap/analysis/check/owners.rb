@@ -11,11 +11,10 @@ module Mwrap
       # An extension's object that reaches more memory than it reports.
       NATIVE = /^\{"type":"NATIVE", "object":"0x(\h+)"/
       MOST_TRIES = 16
-      # An owner is small if another has this many times its bytes.
-      SMALLER = 16
 
       # If no copy can be made, nothing has an owner.
-      def initialize
+      def initialize(iterations)
+        @iterations = iterations
         text = ledger_lines
         @made = text.scan(MADE).group_by { |line| line[1].to_i }
         @snapshot = Snapshot.take
@@ -30,7 +29,7 @@ module Mwrap
         kept, loose = kept_and_loose(finding)
         return [] if kept.sum(&:last) <= loose.sum(&:last)
 
-        addresses = finding.blocks_per_iteration.zero? ? large_owners(kept) : kept.map(&:first).uniq
+        addresses = finding.blocks_per_iteration.zero? ? likely_owners(kept, finding) : kept.map(&:first).uniq
         addresses.each_slice(addresses.size.fdiv(ObjectOrigins::SAMPLE).ceil).filter_map { first_visible(_1) }
       end
 
@@ -57,11 +56,12 @@ module Mwrap
         sites(finding).any? { |site| @snapshot.contents.in_extension?(site) } ? [] : owners
       end
 
-      # A buffer or table that grows is large, so the small owners of what else its line made are not its holders.
-      def large_owners(pairs)
+      # The line of a buffer or table may have made much else. The smallest owners are left out, as long as together
+      # they would explain little of the growth.
+      def likely_owners(pairs, finding)
         sums = pairs.each_with_object(Hash.new(0)) { |(address, bytes), all| all[address] += bytes }
-        largest = sums.values.max.to_i
-        sums.select { |_, bytes| bytes * SMALLER > largest }.keys
+        spare = [finding.bytes_per_iteration * @iterations, sums.values.sum].min.to_f / 4
+        sums.keys - sums.sort_by(&:last).take_while { |_, bytes| (spare -= bytes).positive? }.map(&:first)
       end
 
       # Some owners are hidden from Ruby code, as a Proc's environment is.

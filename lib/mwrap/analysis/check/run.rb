@@ -187,7 +187,7 @@ module Mwrap
       end
 
       def decided?(verdicts)
-        return false if limits.iterations || count < Limits::FEWEST
+        return false if limits.iterations || count < Limits::FEWEST || @shortcut.too_recent?
         return waited_enough?(verdicts) if verdicts.undecided?
 
         verdicts.rising? ? outlasted_caches? : long_enough? || verdicts.lost?

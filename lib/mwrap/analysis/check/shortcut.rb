@@ -48,6 +48,9 @@ module Mwrap
 
       def short_round_ended? = count == target
 
+      # Whether the short round, which may have shown that a cache is full, is too recent for the usual rules to see.
+      def too_recent? = count < @start.to_i * Curve::SHORTEST_ROUND
+
       # Ends the run if each key that gains blocks or objects has kept its pace in the short round.
       def take(verdicts, readings)
         kept = verdicts.accumulating.all? { |key| verdicts.curve(key).keeps_pace?(readings.last_round(key)) }
@@ -59,7 +62,7 @@ module Mwrap
       def count = @rounds.count
       def target = @start&.then { |start| start + [start / SHORTER, SHORTEST].max }
 
-      # However slow the readings are, the calls get as long as in a clean run. The first loads code, so it is left out.
+      # However slow the readings are, the calls get half of the time. The first loads code, so it is left out.
       def due?(seconds)
         calling = @rounds.seconds - @rounds.first_call_seconds
         return false if seconds < @due || count < FEWEST_CALLS || calling < @limits.time / 2

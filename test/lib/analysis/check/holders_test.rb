@@ -102,6 +102,16 @@ class CheckHoldersTest < MwrapTest
     assert_equal [["$text"]], holders
   end
 
+  def test_growing_buffers_are_not_outweighed_by_a_far_larger_one_of_their_line
+    holders = observe(<<~RUBY)
+      def append(text, size) = text << ("x" * size)
+      $page, $logs = append(+"", 30_000_000), Array.new(10) { +"" }
+      report Mwrap.check(iterations: 2000) { $logs.each { append(_1, 90) } }.leaks.map { _1.held_by.first }
+    RUBY
+
+    assert_equal ["$logs"], holders
+  end
+
   # Its allocator runs under Class#new. Only the first line has the traced objects of the class.
   def test_an_extensions_objects_hold_what_they_were_made_with
     holders = observe(<<~RUBY)

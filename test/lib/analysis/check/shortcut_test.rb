@@ -1,9 +1,11 @@
 # frozen_string_literal: true
 
-require "test_helper"
+require "support/late_start"
 
 # The check's clock is replaced by one that gives each call 1.5 ms and the readings no time, unless a test changes that.
 class CheckShortcutTest < MwrapTest
+  include LateHelper
+
   PRELUDE = <<~RUBY
     Mwrap::Check
     $calls, $readings, $call_seconds, $reading_seconds = 0, 0, 0.0015, 0
@@ -46,10 +48,10 @@ class CheckShortcutTest < MwrapTest
     end
   end
 
-  # The first can fill in time. The second needs only the calls that a clean run gets, after a slow first one.
+  # The smaller cache can fill in time. The larger needs only the calls that a clean run gets, after a slow first one.
   def test_no_cache_is_called_a_leak_to_save_little_time
-    [[0.006, 0.15, 1024, 0], [0.001, 0.6, 2000, 2400]].each do |call_seconds, reading_seconds, entries, loading|
-      assert_empty observe(<<~RUBY), "#{entries} entries"
+    [[0.0062, 0.15, 1024, 0], [0.001, 0.6, 2000, 2400]].each do |call_seconds, reading_seconds, entries, loading|
+      assert_empty late(<<~RUBY), "#{call_seconds} s a call"
         #{PRELUDE}
         $call_seconds, $reading_seconds = #{call_seconds}, #{reading_seconds}
         result = check do
