@@ -21,8 +21,8 @@ module Mwrap
       end
 
       def to_a
-        [transaction, lineless, limit, scan, cache, steps, reach, room, @leaks.any? ? @residue.doubt : @residue.note,
-         *Features.notes([@snapshot], :pages, :heap, :frames)].compact
+        [transaction, lineless, limit, scan, cache, steps, reach, room,
+         @result.leaks? ? @residue.doubt : @residue.note, *Features.notes([@snapshot], :pages, :heap, :frames)].compact
       end
 
       private
@@ -48,7 +48,7 @@ module Mwrap
       end
 
       def scan
-        problem = @verdicts.scan_problem if @leaks.any?
+        problem = @verdicts.scan_problem if @result.leaks?
         problem ||= "tracking began late, so freed memory counts as a holder" if @snapshot.late? && mostly_unheld?
         "Whether these blocks are reachable is unknown, so what is called growing may be lost: #{problem}." if problem
       end
@@ -82,7 +82,7 @@ module Mwrap
 
       def reach
         rarest = Units.count(@result.iterations / 4)
-        another = @leaks.any? && @verdicts.unclear?
+        another = @result.leaks? && @verdicts.unclear?
         return "Another leak, in fewer than one call of #{rarest}, could go unseen." if another
         return unless @result.clean?
         return "Some sites stopped growing only near the end of the run." if @verdicts.levelled?

@@ -41,19 +41,20 @@ module Mwrap
       end
 
       def kept_and_loose(finding)
-        pairs = made(finding)
-        doubted = doubted_owners(finding, pairs.map(&:first) & @extension_objects)
+        sites = sites_of(finding)
+        pairs = made(sites)
+        doubted = doubted_owners(finding, sites, pairs.map(&:first) & @extension_objects)
         pairs.partition { |address, _| address.positive? && !doubted.include?(address) }
       end
 
       # A stale pointer can lead from an extension's object to one of Ruby's tables, and on to the blocks that it lists.
       # So a few such owners are believed only for what an extension's method made. When tracking began late, only some
       # of the VM's own blocks are known, so none is believed for a table, such as that of object ids.
-      def doubted_owners(finding, owners)
+      def doubted_owners(finding, sites, owners)
         return owners if @snapshot.late? && finding.blocks_per_iteration.zero?
         return [] if owners.size >= ObjectOrigins::SAMPLE
 
-        sites(finding).any? { |site| @snapshot.contents.in_extension?(site) } ? [] : owners
+        sites.any? { |site| @snapshot.contents.in_extension?(site) } ? [] : owners
       end
 
       # The line of a buffer or table may have made much else. The smallest owners are left out, as long as together
@@ -76,12 +77,12 @@ module Mwrap
       def grouping(by) = Grouping.new(@snapshot.contents, by, CallTree.new, Symbolizer.new)
 
       # Pairs of an owner's address and bytes.
-      def made(finding)
-        @snapshot.ledger_numbers(sites(finding)).flat_map { @made.fetch(_1, []) }.map { [_1[0].hex, _1[2].to_i] }
+      def made(sites)
+        @snapshot.ledger_numbers(sites).flat_map { @made.fetch(_1, []) }.map { [_1[0].hex, _1[2].to_i] }
       end
 
       # By lines and not by stack, because a buffer may have been reallocated under other frames of the check's own.
-      def sites(finding)
+      def sites_of(finding)
         all = @by_place[finding.stack.first].to_a
         all.select { |site| finding.stack.include?(@apps.key(site).to_s) }.then { |own| own.empty? ? all : own }
       end
