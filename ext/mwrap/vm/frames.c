@@ -1,5 +1,7 @@
 #include "vm/frames.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "ledger/stacks.h"
 #include "vm/loading.h"
@@ -92,7 +94,10 @@ static void add_owner(struct mw_text *label, const struct mw_method_entry *metho
     }
 }
 
-/* "block in total" becomes "block in Order#total", and "<class:Order>" stays as it is. */
+/*
+ * "block in total" becomes "block in Order#total", and "<class:Order>" stays as it is. From Ruby
+ * 3.4, the code of an eval has the label "<compiled>", and only the base label names its method.
+ */
 static void add_ruby_label(struct mw_text *label, const struct mw_frame *frame)
 {
     VALUE whole = rb_iseq_label(frame->iseq);
@@ -100,12 +105,11 @@ static void add_ruby_label(struct mw_text *label, const struct mw_frame *frame)
     long prefix = RSTRING_LEN(whole) - RSTRING_LEN(base);
     bool is_operator = RSTRING_LEN(base) <= 3;
 
-    if (prefix < 0 || (RSTRING_PTR(base)[0] == '<' && !is_operator)) {
-        add_string(label, whole);
-        return;
-    }
-    mw_text_add(label, RSTRING_PTR(whole), (size_t)prefix);
-    add_owner(label, mw_frame_method(frame));
+    if (prefix > 0 &&
+        memcmp(RSTRING_PTR(whole) + prefix, RSTRING_PTR(base), (size_t)RSTRING_LEN(base)) == 0)
+        mw_text_add(label, RSTRING_PTR(whole), (size_t)prefix);
+    if (RSTRING_PTR(base)[0] != '<' || is_operator)
+        add_owner(label, mw_frame_method(frame));
     add_string(label, base);
 }
 

@@ -90,6 +90,18 @@ class StacksTest < MwrapTest
     end
   end
 
+  def test_the_code_of_an_eval_is_named_for_its_method
+    sites = capture(<<~RUBY, "--stack", "all").at("template:1").select { _1.live_bytes >= 1_000_000 }
+      def run = eval("Fiddle.malloc(1_000_000)", binding, "template")
+      def with_a_long_name = eval("1.times { Fiddle.malloc(2_000_000) }", binding, "template")
+      run && with_a_long_name && eval("Fiddle.malloc(3_000_000)", binding, "template")
+    RUBY
+
+    assert_equal([["template:1 Object#run"],
+                  ["template:1 block in Object#with_a_long_name", "template:1 Object#with_a_long_name"],
+                  ["template:1 <main>"]], sites.sort_by(&:live_bytes).map { _1.ruby.grep(/template/) })
+  end
+
   def test_a_very_deep_stack_keeps_its_inner_frames_and_says_so
     stack = capture("def down(n) = n == 0 ? Fiddle.malloc(50_000_000) : down(n - 1)\ndown(3000)", "--stack", "all")
             .largest.ruby
