@@ -14,7 +14,10 @@ module Mwrap
       class << self
         # Set by the Railtie.
         attr_accessor :routes
+        # How many of this middleware the main Ractor has made.
+        attr_accessor :count
       end
+      self.count = 0
 
       # With a logger, it logs each request's Usage.
       def initialize(app, logger: nil, &namer)
@@ -22,6 +25,7 @@ module Mwrap
         @logger = logger
         @namer = namer
         @budget = Budget.new
+        Tag.count += 1 if Ractor.current == Ractor.main
       end
 
       def call(env)
@@ -55,8 +59,9 @@ module Mwrap
         end
       end
 
+      # One more key can make the env's table grow, and a report would charge that to this file.
       def sharing(name, env)
-        return yield if env.frozen?
+        return yield if Tag.count < 2 || env.frozen?
 
         outer = env[KEY]
         begin

@@ -28,6 +28,14 @@ class TagMiddlewareTest < MwrapTest
     assert_equal [*routes.values.map { |route| "GET #{route}" }, "named", "OTHER /"].sort, tags.keys.sort
   end
 
+  def test_a_middleware_that_is_alone_leaves_the_env_as_it_is
+    assert_equal %w[PATH_INFO], observe(<<~RUBY)
+      require "mwrap/rack"
+      app = Mwrap::Rack::Tag.new(->(env) { [200, {}, [env.keys]] }) { :named }
+      report app.call({ "PATH_INFO" => "/" }).last.first
+    RUBY
+  end
+
   def test_a_scanner_leaves_tags_for_real_routes
     tags = megabytes_by_tag(<<~'RUBY')
       app = Mwrap::Rack::Tag.new(->(env) { env["PATH_INFO"] == "/real" ? [200, {}, [leak]] : [404, {}, [+"?" * 999]] })
