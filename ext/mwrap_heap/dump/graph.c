@@ -41,12 +41,21 @@ static void reach(struct mh_graph *graph, uint32_t node, uint32_t from)
     }
 }
 
-static void start_at_roots(struct mh_graph *graph, enum mh_role role)
+/* A word on a machine stack may be stale, and a JIT refers to every method that it has compiled. */
+static bool is_last_resort(const struct mh_graph *graph, uint32_t root)
+{
+    struct mh_text name = mh_string(&graph->strings, mh_name_of(graph, root, MH_OWN_NAME));
+
+    return graph->nodes[root].role == MH_STACK_ROOT || mh_text_is(name, "YJIT") ||
+           mh_text_is(name, "ZJIT");
+}
+
+static void start_at_roots(struct mh_graph *graph, bool of_last_resort)
 {
     for (uint32_t i = 0; i < graph->nodes[0].edge_count; i++) {
         uint32_t root = mh_edge(graph, &graph->nodes[0], i);
 
-        if (graph->nodes[root].role == role)
+        if (is_last_resort(graph, root) == of_last_resort)
             reach(graph, root, root);
     }
 }
@@ -82,11 +91,11 @@ bool mh_find_paths(struct mh_graph *graph)
     /* Otherwise the path to a class would go through a variable that holds an instance of it. */
     if (graph->reached_count > 0)
         start_at_names(graph, MH_OWN_NAME);
-    start_at_roots(graph, MH_ROOT);
+    start_at_roots(graph, false);
     search_from(graph, 0);
 
     size_t first = graph->reached_count;
-    start_at_roots(graph, MH_STACK_ROOT);
+    start_at_roots(graph, true);
     search_from(graph, first);
     return true;
 }

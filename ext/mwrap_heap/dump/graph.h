@@ -109,7 +109,7 @@ void mh_graph_free(struct mh_graph *graph);
 /* From here on, a function that returns bool returns false if out of memory. */
 bool mh_find_dominators(struct mh_graph *graph);
 
-/* Finds shortest paths from names and roots. Machine stacks come last: their words may be stale. */
+/* Finds shortest paths from names and roots. Machine stacks and JITs come last. */
 bool mh_find_paths(struct mh_graph *graph);
 
 /* Selects `node`, or if that is 0, every node that has `label`. */

@@ -74,6 +74,15 @@ class HeapRetainedTest < MwrapTest
     assert_one_line(/no object at 0x999/, mwrap("heap", "why", "heap.json", "0x999").err)
   end
 
+  def test_a_path_starts_at_a_jit_only_if_nothing_else_reaches_the_object
+    write_dump("heap.json", root_line("YJIT", [0x200, 0x240]), root_line("vm", [0x100]), class_line(0x10, "Item"),
+               class_line(0x40, "Box"), object_line(0x100, [0x200], class: "0x40"),
+               *[0x200, 0x240].map { |item| object_line(item, class: "0x10") })
+
+    assert_equal([["root vm (the VM)", "Box", "Item"], ["root YJIT", "Item"]],
+                 %w[0x200 0x240].map { heap("why", "heap.json", _1).dig("rows", 0, "path") })
+  end
+
   def test_a_path_starts_at_a_name_that_the_dump_gives
     write_dump("heap.json", root_line("vm", [0x100]), class_line(0x10, "Box"),
                object_line(0x100, [0x200], class: "0x10"), object_line(0x200, class: "0x10"),
