@@ -11,11 +11,14 @@ module Diagnosing
   ANSWERS = {
     "lost" => ["lost"], "native" => ["native"], "retained" => ["retained", "Audit::EVENTS (Array)"],
     "retained_in_c" => ["retained", "CONTEXTS (Hash)"], "retained_by_blocks" => ["retained", "Bus@listeners (Array)"],
+    "retained_by_methods" => ["retained", "class Shop"],
+    "retained_names" => ["retained", "Ruby's table of symbols"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
     "spike_not_yet_collected" => ["spike"], "fragmentation" => ["fragmentation"],
     "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []
   }.freeze
+  ADVICE = { "retained_names" => /fixed set of names/, "retained_by_methods" => /register it once/ }.freeze
   TAGS = { "retained_by_blocks" => "GET /" }.freeze
   SAMPLED = %w[--sample 512k].freeze
 
@@ -41,7 +44,15 @@ module Diagnosing
 
     assert_equal [[kind == "lost" && flags.any? ? "native" : kind, guilty_line(name)]],
                  answer["findings"].map { _1.values_at("kind", "location") }, answer
+    assert_details(name, answer["findings"].first, flags)
     assert_equal [holder], [answer.dig("findings", 0, "held_by", 0)], answer unless holder == :any
-    assert_equal TAGS[name], answer.dig("findings", 0, "tag"), answer if TAGS.key?(name) && flags.empty?
+  end
+
+  def assert_details(name, finding, flags)
+    assert_equal TAGS[name], finding["tag"], finding if TAGS.key?(name) && flags.empty?
+    assert_match ADVICE[name], finding["advice"] if ADVICE.key?(name)
+    return unless finding["kind"] == "retained"
+
+    assert_operator finding["lines"].sum { _1["bytes"] }, :<=, finding["bytes"], finding
   end
 end

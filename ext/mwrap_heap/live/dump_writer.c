@@ -219,6 +219,8 @@ static int collect_modules_and_procs(void *start, void *end, size_t slot_size, v
     struct walk *walk = argument;
 
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
+        if (mh_is_symbol_table(object))
+            write_name(walk->out, object, rb_str_new_cstr("Ruby's table of symbols"));
         if (!RBASIC(object)->flags || rb_objspace_internal_object_p(object))
             continue;
         if (is_module(object)) {

@@ -7,6 +7,9 @@
 /* Whether the object is a T_DATA whose rb_data_type_t has that name. */
 bool mh_has_data_type(VALUE object, const char *name);
 
+/* Whether this is the hidden Array in which Ruby keeps its symbols. The slot may be free. */
+bool mh_is_symbol_table(VALUE slot);
+
 /* Calls the method that `owner` defines, ignoring overrides. Pass Qundef for no argument. */
 VALUE mh_bind_call(VALUE owner, const char *method, VALUE receiver, VALUE argument);
 

@@ -22,6 +22,20 @@ bool mh_has_data_type(VALUE object, const char *name)
     return own && strcmp(own, name) == 0;
 }
 
+static bool is_hidden_array(VALUE object)
+{
+    return RB_TYPE_P(object, T_ARRAY) && !RBASIC_CLASS(object) && RARRAY_LEN(object) > 1;
+}
+
+/* It lists pieces, and each piece has names and their Symbols in turn. */
+bool mh_is_symbol_table(VALUE slot)
+{
+    VALUE piece = is_hidden_array(slot) ? RARRAY_AREF(slot, 0) : Qnil;
+    VALUE last = is_hidden_array(piece) ? RARRAY_AREF(piece, RARRAY_LEN(piece) - 1) : Qnil;
+
+    return RB_STATIC_SYM_P(last) && rb_sym2str(last) == RARRAY_AREF(piece, RARRAY_LEN(piece) - 2);
+}
+
 VALUE mh_bind_call(VALUE owner, const char *method, VALUE receiver, VALUE argument)
 {
     VALUE unbound = rb_funcall(owner, rb_intern("instance_method"), 1, ID2SYM(rb_intern(method)));

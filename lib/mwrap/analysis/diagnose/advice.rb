@@ -35,6 +35,8 @@ module Mwrap
         /\Aroot end_proc/ => "Each call adds an at_exit handler, which keeps all that its block captures. Add it once.",
         /\Aroot extension/ => "The extension registers objects with the GC and never releases them. Upgrade it, or " \
                               "turn off its cache.",
+        /Ruby's table of symbols/ => "Ruby keeps the name of every method and variable for ever. Use a fixed set of " \
+                                     "names, and put what varies in a Hash or an argument.",
         /ActiveSupport::Notifications/ => "Each subscriber keeps all that its block captures. Subscribe once at " \
                                           "boot, or use `subscribed`, which unsubscribes afterwards.",
         /Thread \(ended/ => "A thread that has ended keeps its value. Drop the Thread once you have joined it.",

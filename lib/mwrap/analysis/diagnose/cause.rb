@@ -52,7 +52,7 @@ module Mwrap
       def estimated? = worst.snapshot.sampled? || (sum.object_bytes.positive? && worst.snapshot.objects_sampled?)
       def place = { location: location, tag: tag, lines: lines, pids: @subjects.keys.map(&:pid) }
 
-      def bytes = rows.sum { |row| @evidence.guilty_bytes(row) }
+      def bytes = rows.sum { |row| row.sum.resident_bytes * @evidence.guilty_share(row) }.round
 
       def summary(kind)
         own = holder&.own_share if kind == :retained
@@ -96,8 +96,12 @@ module Mwrap
       end
 
       def lines
-        places = by_site { |lines, site| lines.place(site) }.max_by(MOST_LINES) { |_, own| own.resident_bytes }
-        places.map { |place, own| { location: place, bytes: own.resident_bytes } }
+        places = Hash.new(0.0)
+        rows.each do |row|
+          share = @evidence.guilty_share(row)
+          row.sites.each { |site, own| places[row.subject.lines.place(site)] += own.resident_bytes * share }
+        end
+        places.max_by(MOST_LINES, &:last).map { |place, bytes| { location: place, bytes: bytes.floor } }
       end
 
       # Most of what a request's block captures may have been made by middleware, outside the request's tag.

@@ -20,8 +20,8 @@ module Mwrap
       def holder(row) = holders[row.key]&.then { |found| found if found.found? && found.share >= KEPT_SHARE }
       def kept_share(row) = holder(row)&.share || row.share(row.sum.object_bytes)
 
-      # The row's resident bytes, less what its lines made earlier for other holders.
-      def guilty_bytes(row) = (row.sum.resident_bytes * (1 - holder(row)&.innocent_share.to_f)).round
+      # Of the row's bytes, all but what its lines made earlier for other holders.
+      def guilty_share(row) = 1 - holder(row)&.innocent_share.to_f
 
       def lost_share(row) = lost_shares.fetch(row.key, 0.0)
     end

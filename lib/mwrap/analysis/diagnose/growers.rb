@@ -46,19 +46,27 @@ module Mwrap
       end
 
       def join(rows)
-        groups = Partition.of(rows.group_by(&:key).values) { |one, other| together?(one, other) }
-        groups.map { |group| Cause.new(group.flatten, @evidence) }
+        by_key = rows.group_by(&:key)
+        lines = by_key.transform_values { |own| lines_of(own) }
+        groups = Partition.of(rows.uniq(&:key)) do |one, other|
+          together?([one, other], lines.fetch(one.key).intersect?(lines.fetch(other.key)))
+        end
+        groups.map { |group| Cause.new(group.flat_map { |row| by_key.fetch(row.key) }, @evidence) }
       end
 
-      # Each has the rows of one key. One that does not grow steadily joins by its holder alone.
-      def together?(one, other)
-        holders = [one, other].filter_map { |rows| @evidence.holder(rows.fetch(0)) }
+      def together?(pair, share_a_line)
+        holders = pair.filter_map { |row| @evidence.holder(row) }
         return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
 
-        same_line?(one, other) && holders.uniq { |holder| holder.steps.first }.size < 2
+        share_a_line && holders.uniq { |holder| holder.steps.first }.size < 2
       end
 
-      def same_line?(one, other) = one.fetch(0).line == other.fetch(0).line && [one, other].all? { _1.any?(&:steady?) }
+      # The application's blocks that keep the memory of one key's rows, and their own line if they grow steadily.
+      def lines_of(rows)
+        row = rows.fetch(0)
+        blocks = @evidence.holder(row)&.blocks.to_a.select { |block| row.subject.lines.app?(block) }
+        rows.any?(&:steady?) ? [*blocks, row.line] : blocks
+      end
     end
   end
 end

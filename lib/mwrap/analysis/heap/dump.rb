@@ -123,7 +123,8 @@ module Mwrap
       # A path with more steps than this has its middle left out.
       LONGEST_PATH = 40
       ROOTS = { "vm" => "the VM", "machine_context" => "a machine stack", "global_tbl" => "global variables",
-                "global_list" => "globals of C code", "end_proc" => "at_exit blocks" }.freeze
+                "global_list" => "globals of C code", "end_proc" => "at_exit blocks",
+                "global_symbols" => "Ruby's table of symbols" }.freeze
 
       attr_reader :number, :bytes, :label, :role, :detail, :own_name
 
@@ -148,7 +149,7 @@ module Mwrap
       # The node's text as one step of a path.
       def step
         return "root #{@own_name}#{" (#{ROOTS[@own_name.to_s]})" if ROOTS.key?(@own_name)}" if root?
-        return "#{@holder} (#{[label, *detail].join(", ")})" if @holder
+        return named_step if @holder
         return "#{label} (#{detail})" if detail
 
         role == :module && @own_name ? "#{label.downcase} #{@own_name}" : label
@@ -165,6 +166,8 @@ module Mwrap
       end
 
       private
+
+      def named_step = role == :internal ? @holder.to_s : "#{@holder} (#{[label, *detail].join(", ")})"
 
       def steps(numbers)
         numbers.map { |other| Node.new(@graph, other).step }.chunk(&:itself).map do |step, run|
