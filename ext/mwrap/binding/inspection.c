@@ -9,6 +9,7 @@
 #include "scan/scan.h"
 #include "snapshot/snapshot.h"
 #include "vm/gc.h"
+#include "vm/slots.h"
 
 enum { POLL_MICROSECONDS = 1000 };
 
@@ -187,6 +188,12 @@ static VALUE registrant(VALUE self, VALUE object)
     return path ? rb_filesystem_str_new_cstr(path) : Qnil;
 }
 
+static VALUE slot_size(VALUE self, VALUE object)
+{
+    (void)self;
+    return SIZET2NUM(RB_SPECIAL_CONST_P(object) ? 0 : mw_slot_size(object));
+}
+
 void mw_define_inspection(VALUE native)
 {
     rb_define_singleton_method(native, "scan", scan, -1);
@@ -194,4 +201,5 @@ void mw_define_inspection(VALUE native)
     rb_define_singleton_method(native, "measured_snapshot", measured_snapshot, 0);
     rb_define_singleton_method(native, "dump_heap", dump_heap, 3);
     rb_define_singleton_method(native, "registrant", registrant, 1);
+    rb_define_singleton_method(native, "slot_size", slot_size, 1);
 }

@@ -1,4 +1,5 @@
 /* Mwrap::Heap::Live, the internal module behind Mwrap::Heap.why. */
+#include <ruby/encoding.h>
 #include <ruby/version.h>
 
 #include "../live/internals.h"
@@ -83,6 +84,18 @@ static VALUE is_immediate(RB_UNUSED_VAR(VALUE self), VALUE object)
     return RB_SPECIAL_CONST_P(object) ? Qtrue : Qfalse;
 }
 
+/* Whether it is a Symbol, or the very String that one has as its name. It makes no Symbol. */
+static VALUE is_symbolic(RB_UNUSED_VAR(VALUE self), VALUE object)
+{
+    if (!RB_TYPE_P(object, T_STRING) || rb_enc_str_coderange(object) == RUBY_ENC_CODERANGE_BROKEN)
+        return RB_SYMBOL_P(object) ? Qtrue : Qfalse;
+
+    VALUE name = object;
+    VALUE symbol = rb_check_symbol(&name);
+
+    return !NIL_P(symbol) && rb_sym2str(symbol) == object ? Qtrue : Qfalse;
+}
+
 static VALUE class_of(RB_UNUSED_VAR(VALUE self), VALUE object)
 {
     return rb_obj_class(object);
@@ -138,6 +151,7 @@ void mh_define_live(VALUE heap)
     rb_define_singleton_method(live, "named_roots", named_roots, 1);
     rb_define_singleton_method(live, "captured_by", captured_by, 1);
     rb_define_singleton_method(live, "immediate?", is_immediate, 1);
+    rb_define_singleton_method(live, "symbolic?", is_symbolic, 1);
     rb_define_singleton_method(live, "attached_module", attached_module, 1);
     rb_define_singleton_method(live, "class_of", class_of, 1);
     rb_define_singleton_method(live, "address_of", address_of, 1);

@@ -24,7 +24,7 @@ module Mwrap
       # Internal.
       attr_accessor :holder
 
-      def initialize(verdict, frames, bytes:, blocks: 0.0, objects: {})
+      def initialize(verdict, frames, bytes: 0.0, blocks: 0.0, objects: {})
         @verdict = verdict
         @frames = frames
         @bytes_per_iteration = Finding.round(bytes)
@@ -36,6 +36,13 @@ module Mwrap
       end
 
       def self.round(rate) = rate >= 100 ? rate.round : format("%.3g", rate).to_f
+
+      def add_objects(class_name, count, bytes)
+        objects[class_name] = Finding.round(count)
+        all = bytes_per_iteration + bytes
+        @resident_share = 1 - (bytes_per_iteration * (1 - resident_share) / all) if all.positive?
+        @bytes_per_iteration = Finding.round(all)
+      end
 
       def resident_bytes_per_iteration = Finding.round(bytes_per_iteration * resident_share)
       def lost? = verdict == :lost
@@ -124,13 +131,10 @@ module Mwrap
       end
 
       def add_objects(findings, name, key, origins)
-        rate = @verdicts.curve(key).per_iteration
-        frames = origins.frames(name)
-        objects = { Terminal.utf8(name) => Finding.round(rate) }
-        owner = owner(findings, frames, rate)
-        return owner.objects.merge!(objects) if owner
-
-        findings << Finding.new(verdict(key), frames.take(1), bytes: rate * origins.bytes_each(name), objects: objects)
+        origins.each_part(name) do |frames, rate, bytes|
+          finding = owner(findings, frames, rate) || findings.push(Finding.new(verdict(key), frames.take(1))).fetch(-1)
+          finding.add_objects(Terminal.utf8(name), rate, bytes)
+        end
       end
 
       # The finding whose blocks these objects own, if any. The objects are then reported as part of it.

@@ -66,8 +66,12 @@ module Mwrap
 
       # The chains of the most common shape, ignoring those from the check's own stack, which holds the sample.
       def commonest(chains)
-        chains.reject { |chain| chain.root == :caller }.group_by { |chain| shape(chain) }.values.max_by(&:size) || []
+        names, others = chains.reject { |chain| chain.root == :caller }.partition { |chain| name?(chain) }
+        others.group_by { |chain| shape(chain) }.values.max_by(&:size) || names
       end
+
+      # Names come with any leak of methods, so they say little of its cause.
+      def name?(chain) = chain.steps.first == Heap::Live::Search::SYMBOLS
 
       def shape(chain) = chain.steps.uniq.map { |step| step.sub(INDEX, "") }.uniq
 
@@ -75,7 +79,7 @@ module Mwrap
         shortest = chains.min_by { |chain| chain.steps.size } or return
         finding.held_by = shortest.summary
         # Objects with no line may be of several leaks, which a holder would join.
-        finding.holder = holder_of(chains, shortest) if finding.frames.any?
+        finding.holder = holder_of(chains, shortest) if finding.frames.any? && !name?(shortest)
       end
 
       def holder_of(chains, shortest)

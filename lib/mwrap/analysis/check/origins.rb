@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "gains"
 require_relative "readings"
 
 module Mwrap
@@ -8,26 +9,20 @@ module Mwrap
     # rounds run under Ruby's allocation tracing. The first replaces the entries of caches, and a line that still gains
     # survivors in the second is the leak.
     class ObjectOrigins
-      SLOT_BYTES = 40
       OWN_CODE = [File.dirname(__FILE__), File.expand_path("../../support", File.dirname(__FILE__))].freeze
       # Objects from a core method that is written in Ruby, such as `clone`, are traced to it and not to its caller.
       RUBYS_CODE = "<internal:"
-      NO_LINE = ["", 0].freeze #: [String, Integer]
       SAMPLE = 7
       # The most iterations in a round: enough to replace every entry of a large cache.
       LONGEST_ROUND = 50_000
       # A round has this many times fewer iterations than the run, and a short round than a whole one.
       SHORTER = 8
-      # Survivors are as expected if their number is within this share of it.
-      TOLERANCE = 0.2
 
       # `rates` has the objects that each iteration retains, by the name of their class.
       def initialize(rates)
         @rates = rates
-        @survivors = {}
+        @gains = {}
         @began = GC.count
-        @length = 0
-        clear
       end
 
       # Follows a run of `iterations`. The block must go on with it, up to the number that it is given. Tracing is
@@ -42,100 +37,60 @@ module Mwrap
             next if length < whole && length < SAMPLE
 
             compare_rounds(iterations, length, &run)
-            break if Mwrap.quiet { @rates.each_key.all? { |name| as_expected?(name) } }
+            break if Mwrap.quiet { @gains.each_value.all?(&:as_expected?) }
           end
         end
       end
 
-      # The lines that gained survivors, with the largest gain first.
-      def frames(class_name)
-        gains = gains_of_lines(class_name).sort_by { |_, gain| -gain }
-        gains.map { |(file, line), _| Frame.new(nil, file: Terminal.utf8(file), line: line) }
+      # Yields each part of a class's leak: its lines as Frames, its objects in an iteration, and their slots' bytes.
+      def each_part(class_name)
+        @gains.fetch(class_name).parts.each do |part|
+          rate = @rates.fetch(class_name) * part.share
+          yield part.places.map { frame(_1) }, rate, rate * part.bytes_each
+        end
       end
 
-      # The size that gained most survivors.
-      def bytes_each(class_name) = @sizes.fetch(class_name).max_by(&:last)&.first || SLOT_BYTES
-
-      # A sample of a class's surviving objects: those made at `location`, or else at the line that gained most, or
-      # else those with no line.
+      # A sample of a class's surviving objects, from `location` if it made any.
       def retained(class_name, location)
-        places = @survivors[class_name] or return []
-        lines = places.transform_keys { |file, line| "#{Terminal.utf8(file)}:#{line}" }
-        objects = lines[location] || lines[frames(class_name).first&.source.to_s] || lineless(class_name) or return []
+        objects = @gains[class_name]&.survivors { |place| frame(place).source == location } or return []
         Array.new(SAMPLE) { |index| objects[objects.size * index / SAMPLE] }
       end
 
-      def forget_objects = @survivors.each_value { |lines| lines.each_value(&:clear) }.clear
+      def forget_objects = @gains.each_value(&:forget_objects)
 
       private
 
-      def clear
-        @gains = @rates.transform_values { Hash.new(0) }
-        @sizes = @rates.transform_values { Hash.new(0) }
-        @net = @rates.transform_values { 0 }
-        forget_objects
-      end
+      def frame(place) = Frame.new(nil, file: Terminal.utf8(place[0]), line: place[1])
 
       def compare_rounds(start, length)
-        Mwrap.quiet { clear }
-        @length = length
+        Mwrap.quiet do
+          forget_objects
+          @gains = @rates.transform_values { |rate| Gains.new(rate * length) }
+        end
         [-1, 1].each do |sign|
           yield start + (sign.negative? ? length : 2 * length)
           Mwrap.quiet { count_survivors(sign) }
         end
       end
 
-      def gains_of_lines(name) = @gains.fetch(name).except(NO_LINE).select { |_, gain| gain.positive? }
-
-      # The survivors with no line, if they are just what the leak made in two rounds, and so no cache is among them.
-      def lineless(name)
-        objects = @survivors.fetch(name)[NO_LINE]
-        objects if objects && expected?(name, objects.size / 2)
-      end
-
-      # If the objects with no line would do alone, a line that gained too may be a cache's, and would get the blame.
-      def as_expected?(name)
-        at_lines = gains_of_lines(name).values.sum
-        at_none = @gains.fetch(name)[NO_LINE]
-        return at_lines.zero? if expected?(name, at_none)
-
-        expected?(name, at_lines) || expected?(name, at_lines + at_none)
-      end
-
-      # A full cache gains traced survivors as a leak does, but its class has no more objects for it.
-      def expected?(name, gained)
-        due = @rates.fetch(name) * @length
-        gained.between?(SAMPLE, 2 * @net.fetch(name)) && (gained - due).abs <= due * TOLERANCE
-      end
-
       def count_survivors(sign)
         LiveMemory.collect
-        Census.counts.slice(*@rates.keys).each { |name, count| @net[name] += sign * count }
+        Census.counts.each { |name, count| @gains[name]&.count_all(count, sign) }
         Heap::Live.traced_objects.each { |object| count(object, sign) }.clear
       end
 
       def count(object, sign)
-        name = Census.class_name(object)
-        gains = @gains[name] or return
+        gains = @gains[Census.class_name(object)] or return
         place = place_of(object) or return
-        gains[place] += sign
-        note_survivor(object, name, place) if sign.positive?
-        # Without a line, the object's blocks are another finding, and its size would count them twice.
-        @sizes.fetch(name)[ObjectSpace.memsize_of(object)] += sign if place != NO_LINE
+        gains.count(object, place, sign)
       end
 
+      # Objects from before the check are traced too if the program had tracing on already.
       def place_of(object)
         file = ObjectSpace.allocation_sourcefile(object)
-        return if !file || file.start_with?(*OWN_CODE)
+        return if !file || file.start_with?(*OWN_CODE) || ObjectSpace.allocation_generation(object).to_i < @began
 
-        file.start_with?(RUBYS_CODE) ? NO_LINE : [file, ObjectSpace.allocation_sourceline(object)]
-      end
-
-      # Skips objects from before the check, which are traced too if the program had tracing on already.
-      def note_survivor(object, name, place)
-        return if ObjectSpace.allocation_generation(object).to_i < @began
-
-        ((@survivors[name] ||= {})[place] ||= []) << object
+        file.start_with?(RUBYS_CODE) ? Gains::NO_LINE : [file, ObjectSpace.allocation_sourceline(object)]
       end
     end
   end

@@ -12,7 +12,7 @@ module Mwrap
       LEAST_FREE_BYTES = 24 << 20
       FREE = %i[kept unknown heap_empty].freeze
       IN_USE = %i[unexplained mapped stacks jit files heap_used].freeze
-      # A finding's bytes do not include the allocator's overhead, its objects' slots or a thread's stack.
+      # A finding's bytes do not include the allocator's overhead, Ruby's internal objects or a thread's stack.
       BESIDE_FINDINGS = [*FREE, :stacks, :heap_used].freeze
 
       attr_reader :bytes_per_iteration, :doubt, :note

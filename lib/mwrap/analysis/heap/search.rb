@@ -48,6 +48,7 @@ module Mwrap
         IMMEDIATE = "nothing: it is an immediate value, and takes no memory of its own"
         CALLER = "only the caller's own stack"
         VM = "the VM itself"
+        SYMBOLS = "Ruby's table of symbols, which keeps the names of methods and variables for ever"
         RUNNING = "the VM itself, while the thread is alive"
         ROOTS = { "finalizers" => "a finalizer", "end_proc" => "an at_exit handler",
                   "global_tbl" => "a global variable",
@@ -131,9 +132,11 @@ module Mwrap
           when "first" then Chain.new(:program, [Step.name_among(@named, path.first), *rest].compact)
           when "last" then from_last_root(path.first, rest)
           when "machine_context" then Chain.new(:caller, [CALLER, *rest])
-          else Chain.new(:vm, [extension(path.first) || ROOTS.fetch(kind, VM), *rest])
+          else Chain.new(:vm, [extension(path.first) || vm_root(kind, path.first), *rest])
           end
         end
+
+        def vm_root(kind, object) = Live.symbolic?(object) ? SYMBOLS : ROOTS.fetch(kind, VM)
 
         def extension(object)
           Native.registrant(object)&.then do |path|

@@ -56,7 +56,7 @@ module Mwrap
 
       def holder(finding, room)
         steps = finding.held_by or return []
-        Terminal.wrap("held by #{steps.join(" → ")}", room)
+        Terminal.wrap("held by #{@labels.chain(steps)}", room)
       end
 
       def parts(finding, room)

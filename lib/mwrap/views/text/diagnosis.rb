@@ -49,10 +49,8 @@ module Mwrap
 
       def facts(finding)
         { "under" => finding.tag, "in process" => finding.pids.join(", "), "made at" => other_lines(finding),
-          "held by" => finding.held_by&.map { |step| short_step(step) }&.join(" → ") }.compact.to_a
+          "held by" => finding.held_by&.then { |steps| @labels.chain(steps) } }.compact.to_a
       end
-
-      def short_step(step) = step.gsub(%r{(?<=the block at )/[^()]+}) { |path| short(path) }
 
       def other_lines(finding)
         lines = finding.lines.select { |line| line.fetch(:bytes) >= finding.bytes * LEAST_SHARE }

@@ -54,6 +54,9 @@ module Mwrap
         Frame.new(frame.name, file: @short_files[file] ||= shorten(file), line: frame.line).label
       end
 
+      # The steps from a root to an object, with the paths of blocks shortened.
+      def chain(steps) = steps.map { |step| step.gsub(%r{(?<=the block at )/[^()]+}) { shorten_all(_1) } }.join(" → ")
+
       # The source code at `path:line`, or nil if the file has changed since the snapshot.
       def source(location)
         file, _, line = location.rpartition(":")
