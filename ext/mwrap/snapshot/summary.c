@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "base/say.h"
+#include "ledger/peak.h"
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "ledger/tally.h"
@@ -15,6 +16,8 @@ enum { BYTES_WIDTH = 15, BLOCKS_WIDTH = 12, INDENT = BYTES_WIDTH + BLOCKS_WIDTH 
 
 /* Less than this, or than a tenth of the blocks, is not worth a word. */
 enum { LEAST_ABSENT_BYTES = 1000000 };
+/* Any program may have this much garbage at its peak. */
+enum { LEAST_ABOVE_EXIT = 32 << 20 };
 
 static uint64_t memory_of(const struct mw_summary_row *row)
 {
@@ -54,7 +57,10 @@ static void sum_by_place(const struct mw_survey *survey, struct mw_summary_row *
     for (uint32_t site = MW_SITE_DROPPED; survey->holdings && site < survey->sites_end; site++) {
         struct mw_holding held = survey->holdings[site];
         struct mw_summary_row *place = &places[mw_place_of(site)];
+        struct mw_tally tally;
 
+        mw_tally_each_site(site, 1, &tally);
+        place->peak_bytes += tally.peak_bytes;
         if (mw_kind_of(site) == MW_BLOCKS)
             place->absent_bytes += held.absent_bytes;
         else if (mw_kind_of(site) == MW_MAPPINGS)
@@ -72,6 +78,10 @@ static void add_place(struct mw_summary *summary, uint32_t site, struct mw_summa
     row.live_bytes = tally.live_bytes;
     row.blocks = tally.live_blocks;
     add(&summary->total, &row);
+    if (row.peak_bytes > memory_of(&row) + summary->shrunk_bytes) {
+        summary->shrunk_site = site;
+        summary->shrunk_bytes = row.peak_bytes - memory_of(&row);
+    }
     if (mw_is_ruby_itself(site))
         add(&summary->interpreter, &row);
     else if (row.blocks > 0 || memory_of(&row) > 0)
@@ -89,7 +99,8 @@ void mw_summary_take(struct mw_summary *summary)
     struct mw_summary_row *places =
         (void *)mw_buffer_reserve(&memory, survey.sites_end * sizeof(*places));
 
-    *summary = (struct mw_summary){.object_interval = mw_sampler_interval(),
+    *summary = (struct mw_summary){.peak_bytes = mw_peak_bytes(),
+                                   .object_interval = mw_sampler_interval(),
                                    .object_problem = mw_sampler_problem(),
                                    .has_blocks_alone = !places};
     if (places)
@@ -216,6 +227,22 @@ static void say_heading(struct mw_text *text, const struct mw_summary *summary, 
     say_line(text);
 }
 
+/* Only Ruby programs write snapshots. */
+static void say_peak(struct mw_text *text, const struct mw_summary *summary, bool is_ruby)
+{
+    mw_text_format(text, "At its peak the process held ");
+    add_bytes(text, summary->peak_bytes, true, 0);
+    mw_text_format(text, " bytes. Of what it has freed since, ");
+    add_bytes(text, summary->shrunk_bytes, true, 0);
+    mw_text_format(text, " came from ");
+    mw_location_add(text, summary->shrunk_site);
+    say_line(text);
+    if (!is_ruby)
+        return;
+    mw_text_format(text, "To see more lines, run with `--out DIR`, and then `mwrap spikes DIR`");
+    say_line(text);
+}
+
 void mw_summary_print(const struct mw_summary *summary, bool after_gc)
 {
     static char buffer[MW_MAX_LINE];
@@ -239,4 +266,7 @@ void mw_summary_print(const struct mw_summary *summary, bool after_gc)
         mw_text_format(&text, "(Ruby itself, outside any line: start-up, threads and GC)");
         say_line(&text);
     }
+    if (summary->shrunk_bytes &&
+        summary->peak_bytes >= memory_of(&summary->total) + LEAST_ABOVE_EXIT)
+        say_peak(&text, summary, after_gc);
 }

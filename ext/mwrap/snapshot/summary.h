@@ -12,6 +12,7 @@ struct mw_summary_row {
     uint64_t absent_bytes; /* the part of `live_bytes` that is not resident */
     uint64_t object_bytes;
     uint64_t mapped_bytes;
+    uint64_t peak_bytes; /* of all kinds, when the process held most */
 };
 
 struct mw_summary {
@@ -20,6 +21,9 @@ struct mw_summary {
     struct mw_summary_row rest;                  /* those beyond the rows */
     struct mw_summary_row interpreter;           /* Ruby's own, made outside any line */
     struct mw_summary_row total;
+    uint64_t peak_bytes;
+    uint32_t shrunk_site; /* the line that has freed most since the peak */
+    uint64_t shrunk_bytes;
     size_t object_interval;
     const char *object_problem;
     bool has_blocks_alone; /* for lack of memory */

@@ -24,6 +24,19 @@ class SummaryTest < MwrapTest
     assert_equal [all, malloc], [parts.sum, parts.first]
   end
 
+  def test_a_peak_far_above_what_is_left_names_the_line_that_has_freed_most
+    { "100.times.map { 'b' * 1_000_000 }" => 100_000_000, "Array.new(2_000_000) { Object.new }" => 96_000_000 }
+      .each do |work, bytes|
+      write("app.rb", "KEPT = 'k' * 120_000_000\nThread.new { #{work} && nil }.join")
+      text = mwrap(RUBY, "app.rb").err
+      peak, freed = text.delete(",").match(/^At its peak .* ~(\d+) bytes.* ~(\d+) came from app\.rb:2$/)&.captures
+
+      assert_in_epsilon bytes, freed.to_i, 0.25, text
+      assert_in_epsilon 120_000_000 + bytes, peak.to_i, 0.2, text
+    end
+    refute_match(/peak/, mwrap(RUBY, "-e", "KEPT = 'k' * 90_000_000; ('g' * 20_000_000).clear").err)
+  end
+
   def test_follows_an_uncaught_error_and_a_signal
     { "raise 'boom'" => /\A[^\n]*boom.*^mwrap: /m, "Process.kill(:TERM, $$); sleep" => /^mwrap: /,
       "exit 3" => /^mwrap: / }
