@@ -45,12 +45,9 @@ module Mwrap
 
       # The line that gained most has all that no other line is sure to have leaked.
       def parts
-        total = [*lines, NO_LINE].sum { [gain(_1), 0].max }
-        # A full cache replaces objects from before the tracing, so all caches together gained no more than this.
-        replaced = [total - @net, 0].max
-        sure = lines.drop(1).select { gain(_1) - replaced >= FEWEST }
-        others = sure.map { |line| Part.new([line], gain(line).fdiv(total), bytes_each(line)) }
-        [Part.new(lines - sure, 1.0 - others.sum(&:share).to_f, bytes_each(lines.first || NO_LINE)), *others]
+        others = sure_lines.map { |line| Part.new([line], gain(line).fdiv(total), bytes_each(line)) }
+        rest = others.inject(1.0) { |left, part| left - part.share }
+        [Part.new(lines - sure_lines, rest, bytes_each(lines.first || NO_LINE)), *others]
       end
 
       # Those made at the place for which the block is true, or else at the line that gained most, or else at no line.
@@ -66,6 +63,13 @@ module Mwrap
       def gain(place) = @counts[place.hash]
       def lines = (@survivors.keys - [NO_LINE]).select { gain(_1).positive? }.sort_by { -gain(_1) }
       def bytes_each(place) = [@bytes[place.hash] / [gain(place), 1].max, SMALLEST_SLOT].max
+      def total = [*lines, NO_LINE].sum { [gain(_1), 0].max }
+
+      # A full cache replaces objects from before the tracing, so all caches together gained no more than `replaced`.
+      def sure_lines
+        replaced = [total - @net, 0].max
+        lines.drop(1).select { gain(_1) - replaced >= FEWEST }
+      end
 
       # Only if they are just what the leak made in two rounds, and so no cache is among them.
       def lineless = @survivors[NO_LINE]&.then { |objects| objects if expected?(objects.size / 2) }
