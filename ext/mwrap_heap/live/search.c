@@ -219,9 +219,6 @@ static void expand(struct search *search, uint32_t node)
     else
         search->holders_rank = PLAIN;
     rb_objspace_reachable_objects_from(object, follow, search);
-    /* Up to Ruby 3.4 a table of the VM marks a Symbol's text, but only while the Symbol lives. */
-    if (RB_TYPE_P(object, T_SYMBOL))
-        follow(rb_sym2str(object), search);
 }
 
 static bool enqueue_next_rank(struct search *search)

@@ -46,27 +46,28 @@ module Mwrap
       end
 
       def join(rows)
-        by_key = rows.group_by(&:key)
-        lines = by_key.transform_values { |own| lines_of(own) }
-        groups = Partition.of(rows.uniq(&:key)) do |one, other|
-          together?([one, other], lines.fetch(one.key).intersect?(lines.fetch(other.key)))
-        end
-        groups.map { |group| Cause.new(group.flat_map { |row| by_key.fetch(row.key) }, @evidence) }
+        groups = Partition.of(rows.group_by(&:key).values) { |one, other| together?(one, other) }
+        groups.map { |group| Cause.new(group.flatten, @evidence) }
       end
 
-      def together?(pair, share_a_line)
-        holders = pair.filter_map { |row| @evidence.holder(row) }
-        return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
+      # Each has the rows of one key. One that does not grow steadily joins by its holder alone.
+      def together?(one, other)
+        first, second = [one, other].map { |rows| @evidence.holder(rows.fetch(0)) }
+        return same_line?(one, other) unless first && second
+        return true if first.same?(second)
+        # Unrelated things hang from one class, but those that one block keeps belong together.
+        return true if first.near?(second) && lines_of(one, first).intersect?(lines_of(other, second))
 
-        share_a_line && holders.uniq { |holder| holder.steps.first }.size < 2
+        same_line?(one, other) && first.steps.first == second.steps.first
       end
 
-      # The application's blocks that keep the memory of one key's rows, and their own line if they grow steadily.
-      def lines_of(rows)
+      # The application's lines among the rows' own and those of the blocks that keep their memory.
+      def lines_of(rows, holder)
         row = rows.fetch(0)
-        blocks = @evidence.holder(row)&.blocks.to_a.select { |block| row.subject.lines.app?(block) }
-        rows.any?(&:steady?) ? [*blocks, row.line] : blocks
+        [*holder.blocks, row.line].select { |line| row.subject.lines.app?(line) }
       end
+
+      def same_line?(one, other) = one.fetch(0).line == other.fetch(0).line && [one, other].all? { _1.any?(&:steady?) }
     end
   end
 end

@@ -33,12 +33,15 @@ module Mwrap
       # Whether the memory of both piles up in one place, or one's in the other's.
       def same?(other) = holds?(other) || other.holds?(self)
 
+      # The same, even if that place is a class or a root of the VM.
+      def near?(other) = other.path.include?(number) || path.include?(other.number)
+
       # The locations of the blocks whose Procs pile up, with what they capture.
       def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }
 
       protected
 
-      attr_reader :path
+      attr_reader :number, :path
 
       def holds?(other)
         node = @below.first or return false

@@ -11,4 +11,10 @@ class DiagnoseKindsTest < MwrapTest
 
   def test_c_memory_has_its_holder_when_sampled = assert_diagnosed("retained_in_c", *SAMPLED)
   def test_an_evicting_cache_is_healthy_when_sampled = assert_diagnosed("healthy_cache", *SAMPLED)
+
+  def test_two_collections_that_keep_procs_of_one_block_are_two_findings
+    findings = running("one_block") { |pid| diagnose(pid, "--watch", "4s") }["findings"]
+
+    assert_equal(%w[Array Hash], findings.map { _1["held_by"][1] })
+  end
 end
