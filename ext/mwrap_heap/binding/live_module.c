@@ -84,16 +84,22 @@ static VALUE is_immediate(RB_UNUSED_VAR(VALUE self), VALUE object)
     return RB_SPECIAL_CONST_P(object) ? Qtrue : Qfalse;
 }
 
-/* Whether it is a Symbol, or the very String that one has as its name. It makes no Symbol. */
-static VALUE is_symbolic(RB_UNUSED_VAR(VALUE self), VALUE object)
+/* The Symbol that has this very String as its name, or else the object. It makes no Symbol. */
+static VALUE as_symbol(RB_UNUSED_VAR(VALUE self), VALUE object)
 {
     if (!RB_TYPE_P(object, T_STRING) || rb_enc_str_coderange(object) == RUBY_ENC_CODERANGE_BROKEN)
-        return RB_SYMBOL_P(object) ? Qtrue : Qfalse;
+        return object;
 
     VALUE name = object;
     VALUE symbol = rb_check_symbol(&name);
 
-    return !NIL_P(symbol) && rb_sym2str(symbol) == object ? Qtrue : Qfalse;
+    return !NIL_P(symbol) && rb_sym2str(symbol) == object ? symbol : object;
+}
+
+/* A Symbol gets an ID when it is used as a name, and is never collected from then on. */
+static VALUE is_lasting_symbol(RB_UNUSED_VAR(VALUE self), VALUE object)
+{
+    return RB_SYMBOL_P(object) && rb_check_id(&object) ? Qtrue : Qfalse;
 }
 
 static VALUE class_of(RB_UNUSED_VAR(VALUE self), VALUE object)
@@ -151,7 +157,8 @@ void mh_define_live(VALUE heap)
     rb_define_singleton_method(live, "named_roots", named_roots, 1);
     rb_define_singleton_method(live, "captured_by", captured_by, 1);
     rb_define_singleton_method(live, "immediate?", is_immediate, 1);
-    rb_define_singleton_method(live, "symbolic?", is_symbolic, 1);
+    rb_define_singleton_method(live, "as_symbol", as_symbol, 1);
+    rb_define_singleton_method(live, "lasting_symbol?", is_lasting_symbol, 1);
     rb_define_singleton_method(live, "attached_module", attached_module, 1);
     rb_define_singleton_method(live, "class_of", class_of, 1);
     rb_define_singleton_method(live, "address_of", address_of, 1);

@@ -7,6 +7,9 @@ module Mwrap
   class Check
     # Joins the findings that have one holder or one line of the application, so that one cause is one finding.
     class Causes
+      # Parts whose sizes are this close may change places from one run to the next.
+      ALIKE = 0.9
+
       def initialize(snapshot)
         @paths = Paths.new(snapshot.facts.libraries)
         @lines = {} #: Hash[Finding, String?]
@@ -44,11 +47,17 @@ module Mwrap
       def line_of(parts)
         defining = parts.select { |part| defines_finalizer?(part) }
         blocks = parts.filter_map(&:holder).filter_map(&:block).select { |line| app?(line) }
-        app_lines(defining).first || blocks.first || app_lines(parts).first
+        main_line(defining) || blocks.first || main_line(parts)
       end
 
       def defines_finalizer?(part) = part.frames.any? { |frame| frame.name&.end_with?("define_finalizer") }
-      def app_lines(parts) = parts.filter_map { |part| app_line(part) }
+
+      # That of the largest part. It must be the same in each run, or it could not be allowed.
+      def main_line(parts)
+        own = parts.select { |part| app_line(part) }
+        own.select { |part| part.bytes_per_iteration >= own.fetch(0).bytes_per_iteration * ALIKE }
+           .filter_map { |part| app_line(part) }.min
+      end
 
       def join(parts)
         line = line_of(parts)

@@ -22,6 +22,7 @@ module Mwrap
         # By the places' hashes, so that the first count leaves no objects for the second to find.
         @counts = Hash.new(0)
         @bytes = Hash.new(0)
+        @earlier = Hash.new(0)
         @survivors = {}
         @net = 0
       end
@@ -32,7 +33,7 @@ module Mwrap
       def count(object, place, sign)
         @counts[place.hash] += sign
         @bytes[place.hash] += sign * Native.slot_size(object)
-        (@survivors[place] ||= []) << object if sign.positive?
+        sign.positive? ? (@survivors[place] ||= []) << object : @earlier[place.hash] += 1
       end
 
       # If the objects with no line would do alone, a line that gained too may be a cache's, and would get the blame.
@@ -45,9 +46,10 @@ module Mwrap
 
       # The line that gained most has all that no other line is sure to have leaked.
       def parts
-        others = sure_lines.map { |line| Part.new([line], gain(line).fdiv(total), bytes_each(line)) }
+        sure = sure_lines
+        others = sure.map { |line| Part.new([line], gain(line).fdiv(total), bytes_each([line])) }
         rest = others.inject(1.0) { |left, part| left - part.share }
-        [Part.new(lines - sure_lines, rest, bytes_each(lines.first || NO_LINE)), *others]
+        [Part.new(lines - sure, rest, bytes_each(leaking_places - sure)), *others]
       end
 
       # Those made at the place for which the block is true, or else at the line that gained most, or else at no line.
@@ -61,14 +63,24 @@ module Mwrap
       private
 
       def gain(place) = @counts[place.hash]
-      def lines = (@survivors.keys - [NO_LINE]).select { gain(_1).positive? }.sort_by { -gain(_1) }
-      def bytes_each(place) = [@bytes[place.hash] / [gain(place), 1].max, SMALLEST_SLOT].max
-      def total = [*lines, NO_LINE].sum { [gain(_1), 0].max }
+      def places = @survivors.keys.select { gain(_1).positive? }.sort_by { |place| [-gain(place), place] }
+      def lines = places - [NO_LINE]
+      def total = places.sum { gain(_1) }
 
-      # A full cache replaces objects from before the tracing, so all caches together gained no more than `replaced`.
+      # With more survivors than expected, a cache has some, and their size would mislead.
+      def leaking_places = expected?(total) ? places : (lines + places).first(1)
+
+      def bytes_each(places)
+        [places.sum { @bytes[_1.hash] } / [places.sum { gain(_1) }, 1].max, SMALLEST_SLOT].max
+      end
+
+      # A full cache gains traced survivors, and so does a buffer between two flushes. Neither adds to what is due, so
+      # together they gained at most `spare`. A leak also gains alike in both rounds.
       def sure_lines
-        replaced = [total - @net, 0].max
-        lines.drop(1).select { gain(_1) - replaced >= FEWEST }
+        spare = [total - [@net, @due].min.to_f, 0].max
+        lines.drop(1).select do |line|
+          gain(line) >= [FEWEST, spare / TOLERANCE].max && @earlier[line.hash].between?(gain(line) / 2, gain(line) * 2)
+        end
       end
 
       # Only if they are just what the leak made in two rounds, and so no cache is among them.

@@ -58,10 +58,16 @@ module Mwrap
         findings.to_h do |finding|
           sample = finding.objects.keys.flat_map { |class_name| @origins.retained(class_name, finding.location) }
           sample = (@owners ||= Owners.new(@iterations)).sample(finding) if sample.empty?
-          [finding, sample.map { |object| objects[object] ||= objects.size }.tap { sample.clear }]
+          [finding, sample.map { |object| objects[target(object)] ||= objects.size }.tap { sample.clear }]
         end
       ensure
         @origins.forget_objects
+      end
+
+      # Ruby keeps the text of a Symbol for as long as the program keeps the Symbol.
+      def target(object)
+        symbol = Heap::Live.as_symbol(object)
+        Heap::Live.immediate?(symbol) ? object : symbol
       end
 
       # The chains of the most common shape, ignoring those from the check's own stack, which holds the sample.

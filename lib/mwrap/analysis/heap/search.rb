@@ -136,7 +136,7 @@ module Mwrap
           end
         end
 
-        def vm_root(kind, object) = Live.symbolic?(object) ? SYMBOLS : ROOTS.fetch(kind, VM)
+        def vm_root(kind, object) = Live.lasting_symbol?(Live.as_symbol(object)) ? SYMBOLS : ROOTS.fetch(kind, VM)
 
         def extension(object)
           Native.registrant(object)&.then do |path|

@@ -42,9 +42,34 @@ class CheckObjectsTest < MwrapTest
     end
   end
 
+  def test_a_buffer_of_the_class_that_is_flushed_is_no_second_leak
+    results, one = observe(<<~RUBY)
+      #{PRELUDE}def log(size) = ($batch ||= []).push(Link.new(nil)).size >= size && $batch.clear
+      def beside_buffer(size) = check { ($one = Link.new($one)) && $calls.even? && log(size) } # leak
+      report [170, 300, 450, 997].map { beside_buffer(_1) }, marked("leak")
+    RUBY
+
+    assert_equal([[one]] * 4, results.map { |result| result[:leaks].select { _1[:objects].any? }.map { _1[:location] } })
+  end
+
+  def test_of_lines_that_make_equal_parts_of_a_leak_the_first_is_always_named
+    results, first = observe(<<~RUBY)
+      #{PRELUDE}def record
+        id = Link.new($last) # first
+        name = Link.new(id)
+        mail = Link.new(name)
+        $last = Link.new(mail)
+      end
+      report Array.new(4) { check { record } }, marked("first")
+    RUBY
+
+    assert_equal([[first]] * 4, results.map { |result| result[:leaks].map { _1[:location] } })
+  end
+
   def test_the_bytes_are_those_of_every_slot_and_block
     result, bytes = observe(<<~RUBY)
-      #{PRELUDE}def entry = [$last, "a" * 5, "b" * 5, "c" * 5, "d" * 300, "e" * 2000]
+      #{PRELUDE}PAIR = [1, 2, 3, 4, 5, 6, 7].then { Struct.new(*%i[a b c d e f g]).new(*_1) }
+      def entry = [$last, "a" * 5, "b" * 5, "c" * 5, "d" * 300, "e" * 2000, PAIR.clone]
       report check { $last = entry }, entry.then { |all| [all, *all.drop(1)].sum { ObjectSpace.memsize_of(_1) } }
     RUBY
 
@@ -53,11 +78,12 @@ class CheckObjectsTest < MwrapTest
 
   def test_a_symbols_text_has_the_holder_of_the_symbol
     kept, names = observe(PRELUDE + <<~'RUBY')
-      report check { SLOTS[$calls] = :"key #{$calls}" },
+      def symbols(kept = Array.new(9000)) = check { kept[$calls] = "key #{$calls}".ljust(100).to_sym }
+      report symbols,
              check { Object.new.define_singleton_method("m#{$calls}") { 1 } }
     RUBY
 
-    assert_equal(["SLOTS"], kept[:leaks].filter_map { _1[:held_by]&.first })
+    assert_equal([true], kept[:leaks].filter_map { _1[:held_by] }.map { _1.any?(/\Akept /) })
     assert_match(/\ARuby's table of symbols/, names[:leaks].filter_map { _1[:held_by] }.join)
   end
 
