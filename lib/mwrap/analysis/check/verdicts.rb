@@ -83,9 +83,9 @@ module Mwrap
       def gc_table?(key)
         heap = part(:heap_used)
         own = curve(key)
-        return false if heap.nil? || SiteKeys.class?(key)
+        return false if heap.nil? || SiteKeys.class?(key) || own.growth * HEAP_TO_GC_TABLES >= heap.growth
 
-        own.growth * HEAP_TO_GC_TABLES < heap.growth && (own.more_blocks - Curve::RISES) * MARK_STACK_CHUNK <= own.growth
+        (own.more_blocks - Curve::RISES) * MARK_STACK_CHUNK <= own.growth
       end
 
       # A full cache's table looks like a leaking table between two doublings. On the cache's own line it is taken as

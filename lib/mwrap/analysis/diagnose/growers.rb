@@ -54,17 +54,17 @@ module Mwrap
       def together?(one, other)
         first, second = [one, other].map { |rows| @evidence.holder(rows.fetch(0)) }
         return same_line?(one, other) unless first && second
-        return true if first.same?(second)
-        # Unrelated things hang from one class, but those that one block keeps belong together.
-        return true if first.near?(second) && lines_of(one, first).intersect?(lines_of(other, second))
 
-        same_line?(one, other) && first.steps.first == second.steps.first
+        first.same?(second) || same_block?(one, other, first, second) ||
+          (same_line?(one, other) && first.steps.first == second.steps.first)
       end
 
-      # The application's lines among the rows' own and those of the blocks that keep their memory.
-      def lines_of(rows, holder)
-        row = rows.fetch(0)
-        [*holder.blocks, row.line].select { |line| row.subject.lines.app?(line) }
+      # Unrelated things hang from one class, but what one block of the application makes or keeps belongs together.
+      def same_block?(one, other, first, second)
+        return false unless first.near?(second)
+
+        row = one.fetch(0)
+        ([*first.blocks, row.line] & [*second.blocks, other.fetch(0).line]).any? { row.subject.lines.app?(_1) }
       end
 
       def same_line?(one, other) = one.fetch(0).line == other.fetch(0).line && [one, other].all? { _1.any?(&:steady?) }

@@ -49,7 +49,7 @@ class CheckObjectsTest < MwrapTest
       report [170, 300, 450, 997].map { beside_buffer(_1) }, marked("leak")
     RUBY
 
-    assert_equal([[one]] * 4, results.map { |result| result[:leaks].select { _1[:objects].any? }.map { _1[:location] } })
+    results.each { |result| assert_equal([one], result[:leaks].select { _1[:objects].any? }.map { _1[:location] }) }
   end
 
   def test_of_lines_that_make_equal_parts_of_a_leak_the_first_is_always_named
@@ -68,8 +68,8 @@ class CheckObjectsTest < MwrapTest
 
   def test_the_bytes_are_those_of_every_slot_and_block
     result, bytes = observe(<<~RUBY)
-      #{PRELUDE}PAIR = [1, 2, 3, 4, 5, 6, 7].then { Struct.new(*%i[a b c d e f g]).new(*_1) }
-      def entry = [$last, "a" * 5, "b" * 5, "c" * 5, "d" * 300, "e" * 2000, PAIR.clone]
+      #{PRELUDE}TEXT = "f" * 500
+      def entry = [$last, "a" * 5, "b" * 5, "c" * 5, "d" * 300, "e" * 2000, TEXT.clone]
       report check { $last = entry }, entry.then { |all| [all, *all.drop(1)].sum { ObjectSpace.memsize_of(_1) } }
     RUBY
 
