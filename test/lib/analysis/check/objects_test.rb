@@ -70,7 +70,11 @@ class CheckObjectsTest < MwrapTest
     result, bytes = observe(<<~RUBY)
       #{PRELUDE}TEXT = "f" * 500
       def entry = [$last, "a" * 5, "b" * 5, "c" * 5, "d" * 300, "e" * 2000, TEXT.clone]
-      report check { $last = entry }, entry.then { |all| [all, *all.drop(1)].sum { ObjectSpace.memsize_of(_1) } }
+      def all_bytes = GC.start.then { ObjectSpace.memsize_of_all }
+      before = all_bytes
+      5000.times { $last = entry }
+      bytes = (all_bytes - before) / 5000
+      report check { $last = entry }, bytes
     RUBY
 
     assert_in_epsilon bytes, result[:leaks].sum { _1[:bytes_per_iteration] }, 0.01
