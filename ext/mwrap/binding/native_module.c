@@ -74,6 +74,18 @@ static VALUE stats(VALUE self)
     return hash;
 }
 
+/* The bytes of live blocks, and mwrap's own. Unlike `stats`, it is quick however many sites exist.
+ */
+static VALUE footprint(VALUE self)
+{
+    uint8_t state = mw_suspend_hooks();
+    uint64_t live = mw_is_recording() ? mw_tally_live_bytes() : 0;
+
+    (void)self;
+    mw_resume_hooks(state);
+    return rb_ary_new_from_args(2, ULONG2NUM(live), ULONG2NUM(mw_memory_in_use()));
+}
+
 static void collect_error(const char *entry, size_t length, const char *problem, void *hash)
 {
     rb_hash_aset(*(VALUE *)hash, rb_filesystem_str_new(entry, (long)length), text_or_nil(problem));
@@ -165,6 +177,7 @@ VALUE mw_define_native(VALUE mwrap)
     rb_define_const(native, "TMPFILE", INT2FIX(O_TMPFILE));
     rb_define_singleton_method(native, "status", status, 0);
     rb_define_singleton_method(native, "stats", stats, 0);
+    rb_define_singleton_method(native, "footprint", footprint, 0);
     rb_define_singleton_method(native, "parse_options", parse_options, 1);
     rb_define_singleton_method(native, "parse_size", parse_size, 1);
     rb_define_singleton_method(native, "crc32", crc32_of, 1);

@@ -110,17 +110,43 @@ struct mw_dropped mw_tally_dropped(void)
     return (struct mw_dropped){never_seen_freed.live_bytes, never_seen_freed.live_blocks};
 }
 
-struct mw_totals mw_tally_totals(void)
+/* What was live at the last reset, which the totals leave out. It needs every shard's lock. */
+static uint64_t carried_bytes;
+
+static struct mw_totals sum_shards(unsigned shard_count)
 {
-    unsigned shard_count = mw_shards_lock_all();
     struct mw_totals sum = {0};
 
     for (unsigned i = 0; i < shard_count; i++) {
         sum.allocated += mw_shards[i].bytes_allocated;
         sum.freed += mw_shards[i].bytes_freed;
     }
+    return sum;
+}
+
+static uint64_t sum_live_bytes(unsigned shard_count)
+{
+    struct mw_totals sum = sum_shards(shard_count);
+
+    return carried_bytes + sum.allocated - sum.freed;
+}
+
+struct mw_totals mw_tally_totals(void)
+{
+    unsigned shard_count = mw_shards_lock_all();
+    struct mw_totals sum = sum_shards(shard_count);
+
     mw_shards_unlock_all(shard_count);
     return sum;
+}
+
+uint64_t mw_tally_live_bytes(void)
+{
+    unsigned shard_count = mw_shards_lock_all();
+    uint64_t bytes = sum_live_bytes(shard_count);
+
+    mw_shards_unlock_all(shard_count);
+    return bytes;
 }
 
 static void reset_site(uint32_t number, unsigned shard_count)
@@ -146,6 +172,7 @@ void mw_tally_reset(void)
 
     for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++)
         reset_site(site, shard_count);
+    carried_bytes = sum_live_bytes(shard_count);
     mw_peak_restart(shard_count);
     for (unsigned i = 0; i < shard_count; i++)
         mw_shards[i].bytes_allocated = mw_shards[i].bytes_freed = 0;

@@ -49,6 +49,9 @@ void mw_tally_each_site(uint32_t first, uint32_t count, struct mw_tally *tallies
 struct mw_totals mw_tally_totals(void);
 void mw_tally_reset(void);
 
+/* The bytes of all live blocks, with any that were dropped. It visits no site, so it is quick. */
+uint64_t mw_tally_live_bytes(void);
+
 /*
  * mw_tally_walk calls the visitor for every live block. It may hold a shard's lock, so the visitor
  * may allocate only private memory. An untracked block has MW_SITE_NONE.

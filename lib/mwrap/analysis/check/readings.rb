@@ -123,10 +123,7 @@ module Mwrap
 
       class << self
         # Bytes of blocks, ledger and heap pages, garbage included. Cheap enough to ask between iterations.
-        def held
-          stats = Mwrap.stats
-          stats[:live_bytes] + stats[:bookkeeping_bytes] + (HEAP_PAGE&.*(GC.stat(:heap_allocated_pages)) || 0)
-        end
+        def held = Native.footprint.sum + (HEAP_PAGE&.*(GC.stat(:heap_allocated_pages)) || 0)
 
         # Yields each key with an amount and a count of blocks or objects. A key may be yielded more than once.
         # Mappings have no blocks, so they are judged as a table is: an engine's heap grows in steps, with pauses.
@@ -142,9 +139,9 @@ module Mwrap
         def collect
           let_threads_finish
           MOST_COLLECTIONS.times do |done|
-            before = Mwrap.stats[:live_bytes]
+            before, = Native.footprint
             GC.start
-            break if done.positive? && before - Mwrap.stats[:live_bytes] < SETTLED_BYTES
+            break if done.positive? && before - Native.footprint.first < SETTLED_BYTES
           end
         end
 

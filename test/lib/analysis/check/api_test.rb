@@ -124,6 +124,14 @@ class CheckApiTest < MwrapTest
     assert_includes text, "stopped at its limit of 40.0 MB"
   end
 
+  def test_the_memory_limit_holds_although_the_block_resets_the_totals
+    assert_includes 30..44, observe(<<~RUBY)
+      kept = []
+      Mwrap.check(max_memory: 40_000_000, iterations: 70) { (kept << "x" * 1_000_000) && Mwrap.reset }
+      report kept.size
+    RUBY
+  end
+
   def test_it_needs_no_launcher_and_leaves_tracking_off
     found = observe(<<~RUBY, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib"])
       leak = Mwrap.check(iterations: 3000) { Fiddle.malloc(500) }.leaks.first
