@@ -82,8 +82,10 @@ module Mwrap
       return [] unless sections.key?("SNUM")
 
       steps = sections.numbers("SNUM", width: 1, limit: 2 * Contents::MAX_SITES)
-      number = 0
-      steps.each_with_index.map { |step, at| number = (at == contents.block_sites ? 0 : number) + step }
+      [steps.first(contents.block_sites), steps.drop(contents.block_sites)].flat_map do |of_one_kind|
+        number = 0
+        of_one_kind.map { |step| number += step }
+      end
     end
   end
 end

@@ -20,8 +20,8 @@ module Mwrap
         @snapshot = Snapshot.take
         @extension_objects = text.scan(NATIVE).map { |line| line[0].to_s.hex }
         @apps = grouping(:app)
-        places = grouping(:line)
-        @by_place = Tally.new.add(@snapshot.contents) { |site| site }.sums.keys.group_by { |site| places.key(site) }
+        @places = grouping(:line)
+        @by_line_number = live_sites_by_line_number(@snapshot.contents)
       end
 
       # Some of the owners, if objects keep most of the blocks.
@@ -74,6 +74,13 @@ module Mwrap
         nil
       end
 
+      # To name every site of an application would take longer than all the rest.
+      def live_sites_by_line_number(contents)
+        bytes, counts, = contents.live(0)
+        live = (1..contents.site_count).reject { |site| bytes[site].zero? && counts[site].zero? }
+        live.group_by { |site| contents.line(contents.place(site)) }
+      end
+
       def grouping(by) = Grouping.new(@snapshot.contents, by, CallTree.new, Symbolizer.new)
 
       # Pairs of an owner's address and bytes.
@@ -83,7 +90,8 @@ module Mwrap
 
       # By lines and not by stack, because a buffer may have been reallocated under other frames of the check's own.
       def sites_of(finding)
-        all = @by_place[finding.stack.first].to_a
+        place = finding.stack.first.to_s
+        all = @by_line_number[place.rpartition(":").last.to_i].to_a.select { |site| @places.key(site) == place }
         all.select { |site| finding.stack.include?(@apps.key(site).to_s) }.then { |own| own.empty? ? all : own }
       end
     end
