@@ -42,17 +42,18 @@ module Mwrap
 
       def last_rise = @rises.empty? ? 0 : @points.fetch(@rises.fetch(-1)).iterations
       def repeated? = @rises.size > 1
-      def more_blocks = @last.blocks - @start.blocks
-      def growth = @last.amount - @start.amount
       def recent_growth = @last.amount - @middle.amount
       def recent_iterations = @last.iterations - @middle.iterations
       def blocks_per_iteration = slope(@middle, @last, &:blocks)
 
       # Whether the growth is not in more blocks, but in a few that get larger or in mappings.
-      def stepwise? = more_blocks < RISES
+      def stepwise? = @last.blocks - @start.blocks < RISES
 
       # Whether the growth may be that of Ruby's own tables. One that leaks makes more steps.
-      def small_steps? = @rises.size < RISES_AMID_NOISE && more_blocks <= STRAY_BLOCKS && growth < SMALL_STEPS
+      def small_steps?
+        @rises.size < RISES_AMID_NOISE && @last.blocks - @start.blocks <= STRAY_BLOCKS &&
+          @last.amount - @start.amount < SMALL_STEPS
+      end
 
       # Whether all the growth after `iterations` is at most one step, such as a table makes.
       def one_step_after?(iterations)
@@ -94,8 +95,8 @@ module Mwrap
       def slope(first, last) = (yield(last) - yield(first)).fdiv([last.iterations - first.iterations, 1].max)
 
       def noisy?
-        whole = @last.amount - @points.fetch(0).amount
-        (1...@points.size).any? { |at| (@points.fetch(at - 1).amount - @points.fetch(at).amount) * 20 > whole }
+        growth = @last.amount - @points.fetch(0).amount
+        (1...@points.size).any? { |at| (@points.fetch(at - 1).amount - @points.fetch(at).amount) * 20 > growth }
       end
 
       # Whether blocks were gained in consecutive rounds. If so, one flat round shows that growth has stopped.

@@ -9,9 +9,6 @@ module Mwrap
     class Verdicts
       # A cache's table may double again after the cache is full, up to this many times as late in the run.
       TABLE_LAG = 3
-      # Ruby's heap grows at least this many times as much as the GC's tables, whose smallest blocks have this size.
-      HEAP_TO_GC_TABLES = 500
-      MARK_STACK_CHUNK = 4000
       VERDICTS = { lost: :lost, rising: :growing, slowing: :undecided }.freeze #: Hash[Symbol, verdict]
 
       # Why the scan for lost blocks failed, or nil.
@@ -66,27 +63,15 @@ module Mwrap
       # The shapes that count. Ruby's own tables are left out, as they grow with its heap and threads. The total of the
       # process is noisy, so it counts only when it rises and no single site clearly does.
       def significant
-        sites = @all.select { |key, _| key != SiteKeys::PROCESS && counts?(key) }
+        sites = @all.select { |key, shape| site?(key, shape) }
         clear = sites.reject { |_, shape| shape == :unclear }
         return sites unless process_grows? && clear.keys.all? { SiteKeys.class?(_1) }
 
         clear.merge(@all.slice(SiteKeys::PROCESS))
       end
 
-      def process_grows?
-        %i[lost rising].include?(@all[SiteKeys::PROCESS]) && counts?(SiteKeys::PROCESS) && !process_steps?
-      end
-
-      def counts?(key) = @all[key] == :lost || !(SiteKeys.ruby_itself?(key) || gc_table?(key))
-
-      # The GC's list of pages and its mark stack are charged to whichever line runs when they must grow.
-      def gc_table?(key)
-        heap = part(:heap_used)
-        own = curve(key)
-        return false if heap.nil? || SiteKeys.class?(key) || own.growth * HEAP_TO_GC_TABLES >= heap.growth
-
-        (own.more_blocks - Curve::RISES) * MARK_STACK_CHUNK <= own.growth
-      end
+      def process_grows? = %i[lost rising].include?(@all[SiteKeys::PROCESS]) && !process_steps?
+      def site?(key, shape) = key != SiteKeys::PROCESS && (shape == :lost || !SiteKeys.ruby_itself?(key))
 
       # A full cache's table looks like a leaking table between two doublings. On the cache's own line it is taken as
       # levelled. On any other line it is :slowing, so that the run goes on.

@@ -84,18 +84,6 @@ class CheckCurveTest < MwrapTest
     assert_equal %i[undecided growing], verdicts
   end
 
-  def test_the_gcs_tables_are_no_leak_but_larger_ones_small_blocks_and_those_beside_a_steady_heap_are
-    keys = Mwrap::Check::SiteKeys
-    line = keys.key(keys::LINE, 1, 1)
-    verdicts = [[0.03, 4008, 40], [1, 4008, 40], [0.03, 100, 40], [0.03, 4008, 0]].map do |rate, size, slot|
-      site = curve(4_000_000) { |calls| (calls * rate / size).floor.then { [_1 * size, _1] } }
-      heap = curve(4_000_000) { |calls| [calls * slot, 0] }
-      Mwrap::Check::Verdicts.new({ line => site, keys::PROCESS => site, keys.key(keys::PART, :heap_used) => heap })
-    end
-
-    assert_equal([{}, *[{ line => :rising }] * 3], verdicts.map(&:shapes))
-  end
-
   def test_a_few_small_steps_of_the_whole_process_are_no_leak_but_large_or_many_are
     key = Mwrap::Check::SiteKeys::PROCESS
     steps = ->(calls) { [0, 4, 8, 20].fetch([60, 180, 400].count { _1 <= calls }) }
