@@ -74,6 +74,16 @@ const char *mw_proc_after_words(const char *text, unsigned words)
     return text;
 }
 
+uint64_t mw_proc_peak_rss(void)
+{
+    static const char key[] = "\nVmHWM:";
+    char text[2048];
+    size_t length = mw_proc_read_start(AT_FDCWD, "/proc/self/status", text, sizeof(text));
+    const char *line = length ? strstr(text, key) : NULL;
+
+    return line ? strtoull(line + strlen(key), NULL, 10) * 1024 : 0;
+}
+
 bool mw_peek(int memory, uintptr_t address, void *bytes, size_t size)
 {
     struct iovec to = {bytes, size};

@@ -23,6 +23,9 @@ const char *mw_proc_after_words(const char *text, unsigned words);
 /* This process's resident bytes, or 0 if /proc is missing. */
 uint64_t mw_proc_rss(void);
 
+/* The most that it has had since its exec, or 0. */
+uint64_t mw_proc_peak_rss(void);
+
 /*
  * Reads this process's memory without faulting, even if another thread unmaps it. `memory` is
  * /proc/self/mem, or -1: a process that has changed its user may not open that file.

@@ -74,8 +74,7 @@ static VALUE stats(VALUE self)
     return hash;
 }
 
-/* The bytes of live blocks, and mwrap's own. Unlike `stats`, it is quick however many sites exist.
- */
+/* The bytes of live blocks, and mwrap's own. Unlike `stats`, it visits no site. */
 static VALUE footprint(VALUE self)
 {
     uint8_t state = mw_suspend_hooks();

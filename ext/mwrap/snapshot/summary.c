@@ -1,6 +1,7 @@
 #include "snapshot/summary.h"
 
 #include "base/options.h"
+#include "base/procfs.h"
 #include "base/say.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
@@ -100,6 +101,7 @@ void mw_summary_take(struct mw_summary *summary)
         (void *)mw_buffer_reserve(&memory, survey.sites_end * sizeof(*places));
 
     *summary = (struct mw_summary){.peak_bytes = mw_peak_bytes(),
+                                   .peak_rss = mw_proc_peak_rss(),
                                    .object_interval = mw_sampler_interval(),
                                    .object_problem = mw_sampler_problem(),
                                    .has_blocks_alone = !places};
@@ -227,12 +229,23 @@ static void say_heading(struct mw_text *text, const struct mw_summary *summary, 
     say_line(text);
 }
 
+/* Blocks that were never touched, as those of idle threads, make a peak that cost nothing. */
+static bool has_notable_peak(const struct mw_summary *summary)
+{
+    uint64_t least = memory_of(&summary->total) + LEAST_ABOVE_EXIT;
+
+    return summary->shrunk_bytes && summary->peak_bytes >= least &&
+           summary->peak_rss + summary->total.absent_bytes >= least;
+}
+
 /* Only Ruby programs write snapshots. */
 static void say_peak(struct mw_text *text, const struct mw_summary *summary, bool is_ruby)
 {
-    mw_text_format(text, "At its peak the process held ");
+    mw_text_format(text, "At its peak the process had ");
     add_bytes(text, summary->peak_bytes, true, 0);
-    mw_text_format(text, " bytes. Of what it has freed since, ");
+    mw_text_format(text, " bytes allocated, touched or not. Its RSS reached ");
+    add_bytes(text, summary->peak_rss, false, 0);
+    mw_text_format(text, "\nOf what it has freed since, ");
     add_bytes(text, summary->shrunk_bytes, true, 0);
     mw_text_format(text, " came from ");
     mw_location_add(text, summary->shrunk_site);
@@ -266,7 +279,6 @@ void mw_summary_print(const struct mw_summary *summary, bool after_gc)
         mw_text_format(&text, "(Ruby itself, outside any line: start-up, threads and GC)");
         say_line(&text);
     }
-    if (summary->shrunk_bytes &&
-        summary->peak_bytes >= memory_of(&summary->total) + LEAST_ABOVE_EXIT)
+    if (has_notable_peak(summary))
         say_peak(&text, summary, after_gc);
 }

@@ -22,6 +22,7 @@ struct mw_summary {
     struct mw_summary_row interpreter;           /* Ruby's own, made outside any line */
     struct mw_summary_row total;
     uint64_t peak_bytes;
+    uint64_t peak_rss;
     uint32_t shrunk_site; /* the line that has freed most since the peak */
     uint64_t shrunk_bytes;
     size_t object_interval;

@@ -3,6 +3,8 @@
 require "test_helper"
 
 class SummaryTest < MwrapTest
+  PEAK = /^In all ~?(\d+) .*^At its peak [^~]*~(\d+) .*reached (\d+)$.*~(\d+) came from app\.rb:2$/m
+
   def test_comes_after_exit_handlers_and_a_full_gc_and_before_teardown
     rows = summary_of(<<~RUBY)
       GC.disable
@@ -28,13 +30,19 @@ class SummaryTest < MwrapTest
     { "100.times.map { 'b' * 1_000_000 }" => 100_000_000, "Array.new(2_000_000) { Object.new }" => 96_000_000 }
       .each do |work, bytes|
       write("app.rb", "KEPT = 'k' * 120_000_000\nThread.new { #{work} && nil }.join")
-      text = mwrap(RUBY, "app.rb").err
-      peak, freed = text.delete(",").match(/^At its peak .* ~(\d+) bytes.* ~(\d+) came from app\.rb:2$/)&.captures
+      text = mwrap(RUBY, "app.rb").err.delete(",")
+      left, peak, rss, freed = text.match(PEAK)&.captures&.map(&:to_i)
 
       assert_in_epsilon bytes, freed.to_i, 0.25, text
-      assert_in_epsilon 120_000_000 + bytes, peak.to_i, 0.2, text
+      assert_in_epsilon left + bytes, peak, 0.2, text
+      assert_in_epsilon peak, rss, 0.3, text
     end
-    refute_match(/peak/, mwrap(RUBY, "-e", "KEPT = 'k' * 90_000_000; ('g' * 20_000_000).clear").err)
+  end
+
+  def test_a_peak_that_is_low_or_was_never_touched_gets_no_word
+    ["KEPT = 'k' * 90_000_000; ('g' * 20_000_000).clear", "String.new(capacity: 200_000_000).clear"].each do |script|
+      refute_match(/peak/, mwrap(RUBY, "-e", script).err)
+    end
   end
 
   def test_follows_an_uncaught_error_and_a_signal
