@@ -56,7 +56,7 @@ module Mwrap
       def main_line(parts)
         own = parts.select { |part| app_line(part) }
         own.select { |part| part.bytes_per_iteration >= own.fetch(0).bytes_per_iteration * ALIKE }
-           .filter_map { |part| app_line(part) }.min
+           .filter_map { |part| app_line(part) }.min_by { |line| [line.rpartition(":").first, line[/\d+\z/].to_i] }
       end
 
       def join(parts)

@@ -69,7 +69,7 @@ class CheckObjectsTest < MwrapTest
   def test_the_bytes_are_those_of_every_slot_and_block
     result, bytes = observe(<<~RUBY)
       #{PRELUDE}TEXT = "f" * 500
-      def entry = [$last, "a" * 5, "b" * 5, "c" * 5, "d" * 300, "e" * 2000, TEXT.clone]
+      def entry = [$last, ["a" * 5, "b" * 5, "c" * 5], ["d" * 300, "e" * 2000, TEXT.clone]]
       def all_bytes = GC.start.then { ObjectSpace.memsize_of_all }
       before = all_bytes
       5000.times { $last = entry }
