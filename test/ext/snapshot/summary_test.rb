@@ -40,8 +40,11 @@ class SummaryTest < MwrapTest
   end
 
   def test_a_peak_that_is_low_or_was_never_touched_gets_no_word
-    ["KEPT = 'k' * 90_000_000; ('g' * 20_000_000).clear", "String.new(capacity: 200_000_000).clear"].each do |script|
-      refute_match(/peak/, mwrap(RUBY, "-e", script).err)
+    ["KEPT = 'k' * 90_000_000; ('g' * 20_000_000).clear", "Fiddle.free(Fiddle.malloc(200_000_000))"].each do |script|
+      text = succeed(*LAUNCHER, RUBY, "-rfiddle", "-e", script).err
+
+      assert_includes text, "live at exit"
+      refute_match(/peak/, text)
     end
   end
 
