@@ -46,10 +46,11 @@ module Mwrap
 
       # The line that gained most has all that no other line is sure to have leaked.
       def parts
-        sure = sure_lines
+        total = places.sum { gain(_1) }
+        sure = sure_lines(total)
         others = sure.map { |line| Part.new([line], gain(line).fdiv(total), bytes_each([line])) }
         rest = others.inject(1.0) { |left, part| left - part.share }
-        [Part.new(lines - sure, rest, bytes_each(leaking_places - sure)), *others]
+        [Part.new(lines - sure, rest, bytes_each(leaking_places(total) - sure)), *others]
       end
 
       # Those made at the place for which the block is true, or else at the line that gained most, or else at no line.
@@ -65,10 +66,9 @@ module Mwrap
       def gain(place) = @counts[place.hash]
       def places = @survivors.keys.select { gain(_1).positive? }.sort_by { |place| [-gain(place), place] }
       def lines = places - [NO_LINE]
-      def total = places.sum { gain(_1) }
 
       # With more survivors than expected, a cache has some, and their size would mislead.
-      def leaking_places = expected?(total) ? places : (lines + places).first(1)
+      def leaking_places(total) = expected?(total) ? places : (lines + places).first(1)
 
       def bytes_each(places)
         [places.sum { @bytes[_1.hash] } / [places.sum { gain(_1) }, 1].max, SMALLEST_SLOT].max
@@ -76,7 +76,7 @@ module Mwrap
 
       # A full cache gains traced survivors, and so does a buffer between two flushes. Neither adds to what is due, so
       # together they gained at most `spare`. A leak also gains alike in both rounds.
-      def sure_lines
+      def sure_lines(total)
         spare = [total - [@net, @due].min.to_f, 0].max
         lines.drop(1).select do |line|
           gain(line) >= [FEWEST, spare / TOLERANCE].max && @earlier[line.hash].between?(gain(line) / 2, gain(line) * 2)

@@ -76,9 +76,7 @@ module Mwrap
 
       # To name every site of an application would take longer than all the rest.
       def live_sites_by_line_number(contents)
-        bytes, counts, = contents.live(0)
-        live = (1..contents.site_count).reject { |site| bytes[site].zero? && counts[site].zero? }
-        live.group_by { |site| contents.line(contents.place(site)) }
+        Tally.new.add(contents) { |site| site }.sums.keys.group_by { |site| contents.line(contents.place(site)) }
       end
 
       def grouping(by) = Grouping.new(@snapshot.contents, by, CallTree.new, Symbolizer.new)

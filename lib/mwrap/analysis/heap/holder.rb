@@ -34,18 +34,20 @@ module Mwrap
       def same?(other) = holds?(other) || other.holds?(self)
 
       # The same, even if that place is a class or a root of the VM.
-      def near?(other) = other.path.include?(number) || path.include?(other.number)
+      def near?(other) = above?(other) || other.above?(self)
 
       # The locations of the blocks whose Procs pile up, with what they capture.
       def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }
 
       protected
 
-      attr_reader :number, :path
+      attr_reader :path
+
+      def above?(other) = other.path.include?(@number)
 
       def holds?(other)
         node = @below.first or return false
-        node.role != :module && !(node.root? && WIDE_ROOTS.include?(root)) && other.path.include?(@number)
+        node.role != :module && !(node.root? && WIDE_ROOTS.include?(root)) && above?(other)
       end
 
       private

@@ -112,7 +112,7 @@ class CheckHoldersTest < MwrapTest
     assert_equal ["$logs"], holders
   end
 
-  # Its allocator runs under Class#new. Only the first line has the traced objects of the class.
+  # Its allocator runs under Class#new.
   def test_an_extensions_objects_hold_what_they_were_made_with
     holders = observe(<<~RUBY)
       require "openssl"
