@@ -11,7 +11,7 @@ module Diagnosing
   ANSWERS = {
     "lost" => ["lost"], "native" => ["native"], "retained" => ["retained", "Audit::EVENTS (Array)"],
     "retained_in_c" => ["retained", "CONTEXTS (Hash)"], "retained_by_blocks" => ["retained", "Bus@listeners (Array)"],
-    "retained_by_methods" => ["retained", "class Shop"],
+    "retained_by_methods" => ["retained", "class Shop"], "retained_in_buffer" => ["retained", "LOG (String)"],
     "retained_names" => ["retained", "Ruby's table of symbols"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],

@@ -80,8 +80,10 @@ module Mwrap
         !dumped? && buffers?
       end
 
-      # With no dump, blocks that come with old objects are taken for those objects' buffers.
+      # With no dump, blocks that fill or that come with old objects are taken for objects' buffers.
       def buffers?
+        return true if rows.fetch(0).filling?
+
         new_blocks = @subjects.fetch(worst).sum { |row| row.sum.live_blocks * row.share(row.gain) }
         rows.any? { |row| row.subject.old_objects?(row) } || worst.kept_objects >= [new_blocks / 2, 10].max
       end

@@ -11,7 +11,7 @@ module Mwrap
       # `gain` is over the whole watch. `bytes_per_hour` is 0 unless the row grows steadily.
       attr_reader :gain, :bytes_per_hour
 
-      def initialize(subject, sites, gain, bytes_per_hour)
+      def initialize(subject, sites, gain, bytes_per_hour, filling: false)
         @subject = subject
         @sites = sites
         @key = subject.lines.key(sites.keys.fetch(0))
@@ -19,12 +19,15 @@ module Mwrap
         @sum = Tally.sum(sites.values)
         @gain = gain
         @bytes_per_hour = bytes_per_hour
+        @filling = filling
       end
 
+      # Whether the gain is of resident bytes, in blocks that were there before.
+      def filling? = @filling
       def steady? = bytes_per_hour.positive?
       def mapped? = share(sum.mapped_bytes) > 0.5
       def share(bytes) = bytes.fdiv([sum.memory_bytes, 1].max)
-      def resident_rate = gain / subject.hours * (1 - share(sum.nonresident_bytes))
+      def resident_rate = gain / subject.hours * (filling? ? 1 : 1 - share(sum.nonresident_bytes))
       def objects_of(names) = sites.sum { |site, own| names.include?(subject.lines.class_name(site)) ? own.objects : 0 }
     end
   end

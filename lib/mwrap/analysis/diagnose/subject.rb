@@ -77,7 +77,7 @@ module Mwrap
       # The rows that have objects of these classes, however small they are.
       def rows_with(classes)
         sites_by_key.filter_map do |key, sites|
-          row(key, sites, 0) if sites.any? { |site| classes.include?(lines.class_name(site)) }
+          row(key, sites, nil) if sites.any? { |site| classes.include?(lines.class_name(site)) }
         end
       end
 
@@ -101,20 +101,22 @@ module Mwrap
       def sums = @sums ||= Tally.new.add(snapshot.contents) { |site| site }.sums
       def sites_by_key = @sites_by_key ||= sums.keys.group_by(&@key).except(Lines::SMALL)
 
-      def row(key, sites, rate)
-        Row.new(self, sums.slice(*sites), rate.zero? ? [series.gain(key), 1].max : (rate * hours).round, rate)
+      def row(key, sites, trend)
+        rate = steady(trend)
+        gain = rate.zero? ? [series.gain(key), 1].max : (rate * hours).round
+        Row.new(self, sums.slice(*sites), gain, rate, filling: trend&.filling? || false)
       end
 
       def gaining_row(key, sites)
-        rate = steady(series.trend(key))
-        return if rate.zero? && series.gain(key) < LEAST_PART
+        trend = series.trend(key)
+        return if steady(trend).zero? && series.gain(key) < LEAST_PART
 
-        found = row(key, sites, rate)
+        found = row(key, sites, trend)
         found if found.mapped? || lasts?(found) || series.bytes(key).then { |sizes| sizes == sizes.sort }
       end
 
       # Work that is under way may happen to be larger at each reading, but none of it is from an earlier one.
-      def lasts?(row) = row.sites.keys.sum { lasting(_1) } * LASTING_PARTS >= row.gain
+      def lasts?(row) = row.filling? || row.sites.keys.sum { lasting(_1) } * LASTING_PARTS >= row.gain
       def lasting(site) = survivors.fetch(0).fetch(site) - survivors.fetch(1).fetch(site)
 
       # Each site's bytes that were there at the reading before the last, and at the first.

@@ -60,7 +60,7 @@ module Mwrap
         [*facts.values_at(*Reading::FACTS), *parts.values].all?(Integer) && sizes.values.all? { |size| size?(size) }
       end
 
-      def size?(size) = size.is_a?(Array) && size.size == 4 && size.all? { _1.is_a?(Integer) && _1 >= 0 }
+      def size?(size) = size.is_a?(Array) && size.size == 5 && size.all? { _1.is_a?(Integer) && _1 >= 0 }
 
       def restore(facts, parts, stored)
         sizes = stored.to_h do |key, numbers|

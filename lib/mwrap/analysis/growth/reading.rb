@@ -19,9 +19,15 @@ module Mwrap
       FACTS = %w[time rss last_major allocated objects_made gcs memory rows explained sample objects floor].freeze
 
       # A row's bytes, with the variance that sampling gives them, and the same without its objects.
-      Size = Struct.new(:bytes, :variance, :bytes_without_objects, :variance_without_objects) do
+      Size = Struct.new(:bytes, :variance, :bytes_without_objects, :variance_without_objects, :nonresident_bytes) do
         # @implements Size
-        def without_objects = Size.new(*[bytes_without_objects, variance_without_objects] * 2)
+        def self.of(bytes, variance = 0) = new(bytes, variance, bytes, variance, 0)
+        def without_objects = Size.of(bytes_without_objects, variance_without_objects)
+
+        def resident
+          resident = bytes_without_objects - nonresident_bytes
+          Size.of(resident, variance_without_objects * resident / [bytes_without_objects, 1].max)
+        end
       end
       # The Size of all that a row holds, of what has survived a GC, and of what has survived a major one.
       Sizes = Struct.new(:all, :aged, :settled)
@@ -46,8 +52,10 @@ module Mwrap
       # A reading that was stored keeps only its largest rows, and any other may have had up to its floor.
       def [](key) = bytes.fetch(key) { facts.fetch("floor") }
 
-      def sizes(key)
-        @sizes[key] || Size.new(self[key], 0, self[key], 0).then { |size| Sizes.new(size, size, size) }
+      def sizes(key) = @sizes[key] || Size.of(self[key]).then { |size| Sizes.new(size, size, size) }
+
+      def gain_since(earlier, key, resident: false)
+        resident ? sizes(key).all.resident.bytes - earlier.sizes(key).all.resident.bytes : self[key] - earlier[key]
       end
 
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.
@@ -98,11 +106,11 @@ module Mwrap
       end
 
       def size(sum)
-        return Reading::Size.new(0, 0, 0, 0) unless sum
+        return Reading::Size.of(0) unless sum
 
         variance = sum.live_bytes * @sample
         Reading::Size.new(sum.memory_bytes, variance + sum.object_variance, sum.memory_bytes - sum.object_bytes,
-                          variance)
+                          variance, sum.nonresident_bytes)
       end
 
       def facts

@@ -28,7 +28,7 @@ module Mwrap
       def totals = @readings.map { |reading| reading.facts.fetch("memory") }
       def keys = @readings.flat_map { |reading| reading.bytes.keys }.uniq - [Reading::TOTAL]
       def bytes(key) = @readings.map { |reading| reading[key] }
-      def gain(key) = @readings.fetch(-1)[key] - @readings.fetch(0)[key]
+      def gain(key, resident: false) = @readings.fetch(-1).gain_since(@readings.fetch(0), key, resident: resident)
       def seconds = (@readings.fetch(-1).time - @readings.fetch(0).time) / 1000.0
       def ends = [@judged.fetch(0), @judged.fetch(-1)]
       def least = @least ||= [(@judged.fetch(-1).rss * LEAST_SHARE).to_i, Reading::LEAST_BYTES].max
@@ -70,11 +70,24 @@ module Mwrap
       def judge(readings, sizes, work)
         whole = trend_of(readings, sizes, work)
         without_objects = sizes.map(&:without_objects)
-        whole.bytes_per_hour.zero? && without_objects != sizes ? trend_of(readings, without_objects, work) : whole
+        whole = trend_of(readings, without_objects, work) if whole.bytes_per_hour.zero? && without_objects != sizes
+        (filling(readings, sizes, work) if whole.bytes_per_hour.zero? && whole.judged?) || whole
       end
 
-      def trend_of(readings, sizes, work)
-        Trend.new(readings.map(&:time), sizes.map(&:bytes), least: least, variances: sizes.map(&:variance), work: work)
+      # A large buffer or table keeps its size between doublings, and only its resident part grows. New blocks in pages
+      # that were used before look the same, but do not raise the RSS.
+      def filling(readings, sizes, work)
+        return if sizes.all? { |size| size.nonresident_bytes.zero? }
+
+        resident = sizes.map(&:resident)
+        trend = trend_of(readings, resident, work, Filling)
+        trend if trend.bytes_per_hour.positive? && late_rise(readings.map(&:rss)) * 2 >= late_rise(resident.map(&:bytes))
+      end
+
+      def late_rise(values) = values.fetch(-1) - values.fetch((values.size - 1) / 2)
+
+      def trend_of(readings, sizes, work, kind = Trend)
+        kind.new(readings.map(&:time), sizes.map(&:bytes), least: least, variances: sizes.map(&:variance), work: work)
       end
 
       def steadiest(key)

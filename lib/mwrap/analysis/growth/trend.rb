@@ -39,6 +39,7 @@ module Mwrap
 
       # Two points cannot tell growth from a plateau.
       def judged? = @judged
+      def filling? = false
 
       private
 
@@ -56,6 +57,11 @@ module Mwrap
         done = amounts.each_with_object([0.0]) { |amount, sums| sums << (sums.fetch(-1) + amount) }
         done.map { |amount| amount * span / done.fetch(-1) }
       end
+    end
+
+    # The trend of a row's resident bytes, while its blocks keep their size.
+    class Filling < Trend
+      def filling? = true
     end
 
     # The lasting slope of some points. Uncollected garbage makes single ones jump, so it is tested against the noise.

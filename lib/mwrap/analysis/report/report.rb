@@ -144,9 +144,11 @@ module Mwrap
     def follow(row, leading)
       trends = series.map { |process| process.trend(row.key) }
       row.follow(trends.compact)
-      row.gained_bytes = series.sum { |process| process.gain(row.key) } if watched?
+      row.gained_bytes = gain(row.key, trends) if watched?
       lead(leading, row.key, trends) if row.trend == :growing
     end
+
+    def gain(key, trends) = series.zip(trends).sum { |one, trend| one.gain(key, resident: trend&.filling? || false) }
 
     def lead(leading, key, trends)
       rates = trends.map { |trend| trend&.judged? ? trend.bytes_per_hour : 0 }

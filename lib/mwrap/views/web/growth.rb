@@ -25,7 +25,7 @@ module Mwrap
 
         def initialize(site, readings, baseline, trend)
           @site = site
-          @bytes = readings.now[site.id] - baseline[site.id]
+          @bytes = readings.now.gain_since(baseline, site.id, resident: trend.filling?)
           @since = baseline.time
           @history = readings.all.map { |reading| [reading.time, reading[site.id]] }
           @bytes_per_hour = trend.bytes_per_hour
@@ -76,9 +76,10 @@ module Mwrap
 
       # A baseline that the user chose asks for all that has grown since, even if it has stopped.
       def row(site, readings, baseline, series)
-        gain = readings.now[site.id] - baseline[site.id]
-        trend = (series.trend(site.id) if gain.positive?) or return
-        Row.new(site, readings, baseline, trend) if trend.bytes_per_hour.positive? || (@since && gain >= series.least)
+        return if [false, true].none? { |resident| readings.now.gain_since(baseline, site.id, resident:).positive? }
+
+        row = Row.new(site, readings, baseline, series.trend(site.id) || return)
+        row if row.bytes >= series.least && @since || row.bytes.positive? && row.bytes_per_hour.positive?
       end
 
       # Serving these pages makes objects, which must not count as the work of the process that serves them.

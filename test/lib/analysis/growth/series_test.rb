@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "lib/report_helper"
+require "mwrap/analysis/diagnose/diagnosis"
 
 # The judge of growth, on seeded series of snapshots a minute apart.
 class SeriesTest < ReportTest
@@ -37,6 +38,18 @@ class SeriesTest < ReportTest
 
   def test_a_table_that_doubles
     (20..40).each { |count| assert_equal :growing, trend(Array.new(count) { MB << (_1 + 1).bit_length }), count }
+  end
+
+  def test_a_buffer_that_fills_between_two_doublings_grows_by_its_resident_part
+    report = filling { |at| RSS + (at * MB) }
+    finding, = Mwrap::Diagnosis.of(report.histories).findings
+
+    assert_equal [:growing, 60 * MB], [report.rows.first.trend, report.rows.first.bytes_per_hour]
+    assert_equal [:retained, 68 * MB, 60 * MB], [finding.kind, finding.bytes, finding.bytes_per_hour]
+  end
+
+  def test_blocks_that_move_to_used_pages_do_not_grow
+    assert_equal :plateau, filling { RSS }.rows.first.trend
   end
 
   def test_a_full_cache_and_a_leak_seen_through_sampling
@@ -135,12 +148,16 @@ class SeriesTest < ReportTest
     end.rows.first.trend
   end
 
-  # The block gives each snapshot's facts, and what each file's first line holds.
+  # The block gives each snapshot's RSS.
+  def filling = history(9) { |at| [{ rss: yield(at) }, { "a.rb" => aged(100 * MB) }, (40 - at) * MB] }
+
+  # The block gives each snapshot's facts, what each file's first line holds, and how much of the last is not resident.
   def history(count)
     *older, newest = Array.new(count) do |at|
-      facts, sites = yield at
+      facts, sites, nonresident = yield at
       snapshot(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB, **facts) do |builder|
         sites.each { |file, live| builder.site(builder.line(file, 1), live, totals: [1, 1, 0, 0, 0]) }
+        builder.nonresident(nonresident) if nonresident
       end
     end
     Mwrap::Report.new([Mwrap::Growth::History.new(newest, older)])
