@@ -356,24 +356,18 @@ static bool label_nodes(struct mh_graph *graph)
     return has_memory;
 }
 
-static bool is_of_kind(const struct mh_graph *graph, uint32_t node, const char *kind)
-{
-    return graph->nodes[node].kind &&
-           mh_text_is(mh_string(&graph->kinds, graph->nodes[node].kind), kind);
-}
-
 /* Without a GC before the dump, garbage has no referrer either, so then it must hold a block. */
 static bool may_list_finalizers(const struct mh_graph *graph, uint32_t number, bool was_collected)
 {
     const struct mh_node *node = &graph->nodes[number];
 
-    if (node->role != MH_INTERNAL || !node->edge_count || !is_of_kind(graph, number, "ARRAY"))
+    if (node->role != MH_INTERNAL || !node->edge_count || !mh_is_of_kind(graph, number, "ARRAY"))
         return false;
 
     uint32_t first = mh_edge(graph, node, 0);
     return was_collected
                ? graph->nodes[first].role == MH_OBJECT
-               : is_of_kind(graph, first, "DATA proc") || is_of_kind(graph, first, "DATA method");
+               : mh_is_of_kind(graph, first, "DATA proc") || mh_is_of_kind(graph, first, "DATA method");
 }
 
 /* From 3.4, Ruby leaves this root out. It held hidden Arrays, to which nothing else refers. */

@@ -9,6 +9,18 @@ uint32_t mh_name_of(const struct mh_graph *graph, uint32_t node, enum mh_name wh
     return name ? name->example : 0;
 }
 
+bool mh_is_of_kind(const struct mh_graph *graph, uint32_t node, const char *kind)
+{
+    return graph->nodes[node].kind &&
+           mh_text_is(mh_string(&graph->kinds, graph->nodes[node].kind), kind);
+}
+
+bool mh_is_in_constant(const struct mh_graph *graph, uint32_t node)
+{
+    return graph->nodes[node].role == MH_MODULE && mh_name_of(graph, node, MH_OWN_NAME) &&
+           !mh_name_of(graph, node, MH_DETAIL);
+}
+
 uint64_t mh_native_bytes(const struct mh_graph *graph, uint32_t node)
 {
     const struct mh_sum *native = mh_sum_find(&graph->native, node, 0);
@@ -66,19 +78,40 @@ static void start_at_names(struct mh_graph *graph, enum mh_name which)
         uint32_t node = (uint32_t)graph->names.all[i].key[0];
 
         if (graph->names.all[i].key[1] == which &&
-            (which == MH_HOLDER_NAME || graph->nodes[node].role == MH_MODULE))
+            (which == MH_HOLDER_NAME || mh_is_in_constant(graph, node)))
             reach(graph, node, node);
     }
 }
 
+static void follow_edges(struct mh_graph *graph, uint32_t number)
+{
+    const struct mh_node *node = &graph->nodes[number];
+
+    for (uint32_t i = 0; i <= node->edge_count; i++)
+        reach(graph, mh_edge(graph, node, i), number);
+}
+
 static void search_from(struct mh_graph *graph, size_t first)
 {
-    for (size_t at = first; at < graph->reached_count; at++) {
-        const struct mh_node *node = &graph->nodes[graph->reached[at]];
+    for (size_t at = first; at < graph->reached_count; at++)
+        follow_edges(graph, graph->reached[at]);
+}
 
-        for (uint32_t i = 0; i <= node->edge_count; i++)
-            reach(graph, mh_edge(graph, node, i), graph->reached[at]);
+/* Each fiber has a machine stack of its own, with stale words. */
+static void search_with_fibers_last(struct mh_graph *graph)
+{
+    for (size_t at = 0; at < graph->reached_count; at++) {
+        if (!mh_is_of_kind(graph, graph->reached[at], "DATA fiber"))
+            follow_edges(graph, graph->reached[at]);
     }
+
+    size_t first = graph->reached_count;
+
+    for (size_t at = 0; at < first; at++) {
+        if (mh_is_of_kind(graph, graph->reached[at], "DATA fiber"))
+            follow_edges(graph, graph->reached[at]);
+    }
+    search_from(graph, first);
 }
 
 bool mh_find_paths(struct mh_graph *graph)
@@ -92,7 +125,7 @@ bool mh_find_paths(struct mh_graph *graph)
     if (graph->reached_count > 0)
         start_at_names(graph, MH_OWN_NAME);
     start_at_roots(graph, false);
-    search_from(graph, 0);
+    search_with_fibers_last(graph);
 
     size_t first = graph->reached_count;
     start_at_roots(graph, true);

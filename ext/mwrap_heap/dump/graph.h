@@ -86,6 +86,11 @@ enum mh_name {
 /* Returns a number in `strings`, or 0 if the node has no such name. */
 uint32_t mh_name_of(const struct mh_graph *graph, uint32_t node, enum mh_name which);
 
+bool mh_is_of_kind(const struct mh_graph *graph, uint32_t node, const char *kind);
+
+/* Whether it is a module with a name, and the dump does not say that no constant holds it. */
+bool mh_is_in_constant(const struct mh_graph *graph, uint32_t node);
+
 uint64_t mh_native_bytes(const struct mh_graph *graph, uint32_t node);
 
 static inline bool mh_is_object(const struct mh_node *node)
@@ -109,7 +114,7 @@ void mh_graph_free(struct mh_graph *graph);
 /* From here on, a function that returns bool returns false if out of memory. */
 bool mh_find_dominators(struct mh_graph *graph);
 
-/* Finds shortest paths from names and roots. Machine stacks and JITs come last. */
+/* Finds shortest paths from names and roots. Fibers, machine stacks and JITs come last. */
 bool mh_find_paths(struct mh_graph *graph);
 
 /* Selects `node`, or if that is 0, every node that has `label`. */

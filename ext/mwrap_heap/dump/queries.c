@@ -85,14 +85,14 @@ static uint64_t path_hash_of(const struct mh_graph *graph, const uint64_t *path_
     uint32_t predecessor = graph->predecessor[node];
     uint32_t label = graph->nodes[node].label;
 
-    if (predecessor == node || graph->nodes[node].role == MH_MODULE)
+    if (predecessor == node || mh_is_in_constant(graph, node))
         return mh_mix(predecessor == node ? 0 : path_hashes[predecessor], (uint64_t)node << 32) | 1;
     for (uint32_t step = 0, up = predecessor; step < MAX_CYCLE_LENGTH;
          step++, up = graph->predecessor[up]) {
         if (graph->nodes[up].label == label && graph->predecessor[up] != up)
             return path_hashes[up];
     }
-    return mh_mix(path_hashes[predecessor],
+    return mh_mix(mh_mix(path_hashes[predecessor], mh_name_of(graph, node, MH_OWN_NAME)),
                   (uint64_t)mh_name_of(graph, node, MH_DETAIL) << 32 | label) |
            1;
 }

@@ -154,7 +154,7 @@ struct walk {
     FILE *out;
     VALUE modules;
     VALUE procs;
-    st_table *proc_counts; /* by the block's iseq */
+    st_table *in_constants; /* the modules that constants lead to from Object */
     VALUE module;
     VALUE module_name;
     st_table *ended;
@@ -196,6 +196,8 @@ static void write_variable(ID id, VALUE value, void *argument)
     VALUE own = rb_id2str(id);
     VALUE name = rb_str_new(NULL, 0);
 
+    if (is_constant && is_module(value))
+        st_insert(walk->in_constants, value, 0);
     /* TOPLEVEL_BINDING would be named as the holder of variables that a closure captures. */
     if (!own || (walk->module == rb_cObject && id == rb_intern("TOPLEVEL_BINDING")))
         return;
@@ -206,12 +208,30 @@ static void write_variable(ID id, VALUE value, void *argument)
     write_name(walk->out, value, rb_str_cat(name, RSTRING_PTR(own), RSTRING_LEN(own)));
 }
 
-static st_data_t procs_of_same_block(const struct walk *walk, VALUE proc)
+/* `in_constants` grows during this, and st_foreach then visits the new entries too. */
+static int write_variables(st_data_t module, st_data_t unused, st_data_t argument)
 {
-    st_data_t count = 0;
+    struct walk *walk = (struct walk *)argument;
 
-    st_lookup(walk->proc_counts, (st_data_t)rb_proc_get_iseq(proc, NULL), &count);
-    return count;
+    (void)unused;
+    walk->module = module;
+    walk->module_name = rb_mod_name(module);
+    if (!NIL_P(walk->module_name))
+        mh_each_variable(module, write_variable, walk);
+    return ST_CONTINUE;
+}
+
+/* A class keeps its name when it is reloaded or removed, but that name no longer holds it. */
+static void write_modules(struct walk *walk)
+{
+    st_insert(walk->in_constants, rb_cObject, 0);
+    st_foreach(walk->in_constants, write_variables, (st_data_t)walk);
+    for (long i = 0; i < RARRAY_LEN(walk->modules); i++) {
+        VALUE module = RARRAY_AREF(walk->modules, i);
+
+        if (!st_lookup(walk->in_constants, module, NULL) && !NIL_P(rb_mod_name(module)))
+            write_line(walk->out, "DETAIL", module, rb_str_new_cstr("in no constant"));
+    }
 }
 
 static int collect_modules_and_procs(void *start, void *end, size_t slot_size, void *argument)
@@ -226,8 +246,6 @@ static int collect_modules_and_procs(void *start, void *end, size_t slot_size, v
         if (is_module(object)) {
             rb_ary_push(walk->modules, object);
         } else if (mh_has_data_type(object, "proc")) {
-            st_insert(walk->proc_counts, (st_data_t)rb_proc_get_iseq(object, NULL),
-                      procs_of_same_block(walk, object) + 1);
             rb_ary_push(walk->procs, object);
         } else if (mh_has_data_type(object, "VM/thread") && st_lookup(walk->ended, object, NULL)) {
             write_line(walk->out, "DETAIL", object, rb_str_new_cstr("ended, and keeps its value"));
@@ -236,20 +254,42 @@ static int collect_modules_and_procs(void *start, void *end, size_t slot_size, v
     return 0;
 }
 
-/* `details` has the text for each block, by its iseq. */
-static void write_location(FILE *out, VALUE proc, st_table *details)
+/* `known` has the text for each block, by its iseq. Nil for a Proc that was made in C. */
+static VALUE block_text(VALUE proc, st_table *known)
 {
     st_data_t block = (st_data_t)rb_proc_get_iseq(proc, NULL);
     st_data_t text;
 
-    if (!st_lookup(details, block, &text)) {
+    if (!st_lookup(known, block, &text)) {
         VALUE location = block ? mh_block_location(proc) : Qnil;
 
         text = NIL_P(location) ? Qnil : rb_str_plus(rb_str_new_cstr("the block at "), location);
-        st_insert(details, block, text);
+        st_insert(known, block, text);
     }
-    if (!NIL_P(text))
+    return text;
+}
+
+/* Procs are counted by location, because a file that is loaded again has new blocks. */
+static void write_procs(FILE *out, VALUE procs)
+{
+    st_table *known = st_init_numtable();
+    VALUE counts = rb_hash_new();
+
+    for (long i = 0; i < RARRAY_LEN(procs); i++) {
+        VALUE text = block_text(RARRAY_AREF(procs, i), known);
+
+        rb_hash_aset(counts, text, LONG2FIX(FIX2LONG(rb_hash_lookup2(counts, text, INT2FIX(0))) + 1));
+    }
+    for (long i = 0; i < RARRAY_LEN(procs); i++) {
+        VALUE proc = RARRAY_AREF(procs, i);
+        VALUE text = block_text(proc, known);
+
+        if (NIL_P(text))
+            continue;
         write_line(out, "DETAIL", proc, text);
+        if (FIX2LONG(rb_hash_lookup(counts, text)) <= MAX_PROCS_PER_BLOCK)
+            write_each(out, mh_captured_variables(proc));
+    }
 }
 
 /*
@@ -259,21 +299,11 @@ static void write_location(FILE *out, VALUE proc, st_table *details)
 static void write_names(FILE *out, VALUE threads, st_table *ended)
 {
     struct walk walk = {out, rb_ary_new(), rb_ary_new(), st_init_numtable(), .ended = ended};
-    st_table *details = st_init_numtable();
 
     rb_objspace_each_objects(collect_modules_and_procs, &walk);
-    for (long i = 0; i < RARRAY_LEN(walk.modules); i++) {
-        walk.module = RARRAY_AREF(walk.modules, i);
-        walk.module_name = rb_mod_name(walk.module);
-        if (!NIL_P(walk.module_name))
-            mh_each_variable(walk.module, write_variable, &walk);
-    }
+    write_modules(&walk);
     write_each(out, mh_globals_and_thread_locals(threads));
-    for (long i = 0; i < RARRAY_LEN(walk.procs); i++) {
-        write_location(out, RARRAY_AREF(walk.procs, i), details);
-        if (procs_of_same_block(&walk, RARRAY_AREF(walk.procs, i)) <= MAX_PROCS_PER_BLOCK)
-            write_each(out, mh_captured_variables(RARRAY_AREF(walk.procs, i)));
-    }
+    write_procs(out, walk.procs);
     write_each(out, mh_main_scripts_variables());
 }
 

@@ -150,9 +150,9 @@ module Mwrap
       def step
         return "root #{@own_name}#{" (#{ROOTS[@own_name.to_s]})" if ROOTS.key?(@own_name)}" if root?
         return named_step if @holder
-        return "#{label} (#{detail})" if detail
 
-        role == :module && @own_name ? "#{label.downcase} #{@own_name}" : label
+        name = role == :module && @own_name ? "#{label.downcase} #{@own_name}" : label
+        detail ? "#{name} (#{detail})" : name
       end
 
       # The steps of the shortest path from a root, with this one last. Empty if there is no path.

@@ -31,6 +31,23 @@ class HeapLiveDumpTest < MwrapTest
     assert_equal %w[a.json a.json.gz app.rb], Dir.children(folder).sort
   end
 
+  def test_old_copies_of_a_reloaded_class_have_one_path_from_their_holder
+    observe(<<~RUBY)
+      class Rate; end
+      module Shop; class Till; RATE = Rate.new; end; private_constant :Till; end
+      OLD = Array.new(9) do
+        eval("class Order; RATE = Rate.new; rate = Rate.new; define_method(:rate) { rate }; end", TOPLEVEL_BINDING.dup)
+        Object.send(:remove_const, :Order)
+      end
+      Mwrap::Heap.dump("a.json")
+      report 1
+    RUBY
+    paths = JSON.parse(heap("why", "a.json", "Rate", "--format=json").out)["rows"].map { [_1["count"], _1["path"].first(2)] }
+    old, others = paths.partition { |_, path| path == ["OLD (Array)", "class Order (in no constant)"] }
+
+    assert_equal [[9, 9], [[1, ["Shop::Till::RATE (Rate)"]]]], [old.map(&:first), others]
+  end
+
   def test_the_program_notices_nothing_of_the_fork
     write("app.rb", <<~RUBY)
       require "mwrap"
