@@ -26,6 +26,7 @@ struct lines {
     uint64_t *unwritten; /* by the key of `count` */
     uint32_t sites_end;
     struct mw_address_map *samples; /* of objects: `number` is the key, and `size` the bytes */
+    struct mw_address_map *symbols; /* by a Symbol's text: `number` is the Symbol */
     bool failed;
 };
 
@@ -35,6 +36,11 @@ static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t 
     if (key / 2 < MW_FIRST_SITE || key / 2 >= lines->sites_end ||
         (lines->unwritten[key] += bytes) < BYTES_BETWEEN_LINES)
         return;
+
+    const struct mw_map_entry *text = mw_map_find(lines->symbols, object);
+
+    if (text)
+        object = text->number;
     fprintf(lines->out,
             "{\"type\":\"MADE\", \"object\":\"0x%" PRIxPTR "\", \"site\":%" PRIu64
             ", \"bytes\":%" PRIu64 "%s}\n",
@@ -78,6 +84,19 @@ static void note_sample(struct mw_object object, void *argument)
                     (struct mw_map_entry){object.address,
                                           2ULL * object.site + mw_is_since_focus(object.generation),
                                           (size_t)mw_object_bytes(&object)});
+}
+
+/* Ruby keeps a Symbol's text in a table of its own, for as long as the program keeps the Symbol. */
+static int note_symbols(void *start, void *end, size_t slot_size, void *argument)
+{
+    struct lines *lines = argument;
+
+    for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
+        if (RB_BUILTIN_TYPE(object) == RUBY_T_SYMBOL && rb_sym2str(object))
+            lines->failed |=
+                !mw_map_put(&lines->symbols, (struct mw_map_entry){rb_sym2str(object), object});
+    }
+    return 0;
 }
 
 struct registration {
@@ -139,6 +158,7 @@ bool mw_write_ledger_lines(FILE *out)
     write_extension_roots(out);
     if (mw_sampler_interval())
         mw_objects_walk(note_sample, &lines);
+    rb_objspace_each_objects(note_symbols, &lines);
 
     bool is_whole = lines.unwritten && !lines.failed &&
                     mw_find_owners((struct mw_owner_visitors){write_block, write_object, &lines});

@@ -1,6 +1,7 @@
 #include "scan/owners.h"
 
 #include <link.h>
+#include <string.h>
 
 #include "base/address_map.h"
 #include "base/guard.h"
@@ -113,11 +114,14 @@ static bool take(struct search *search, struct mw_extent extent)
 static void follow_words(struct mw_range range, void *argument)
 {
     struct search *search = argument;
+    VALUE object = search->owner->object;
+    /* An IO's struct is packed around the pointer to its read buffer. */
+    size_t step = object && RB_BUILTIN_TYPE(object) == RUBY_T_FILE ? 4 : sizeof(uintptr_t);
 
-    for (uintptr_t at = mw_round_up(range.start, sizeof(at)); at + sizeof(at) <= range.end;
-         at += sizeof(at)) {
-        uintptr_t word = *(const uintptr_t *)at;
+    for (uintptr_t at = mw_round_up(range.start, step); at + sizeof(at) <= range.end; at += step) {
+        uintptr_t word;
 
+        memcpy(&word, (const void *)at, sizeof(word));
         /* Most words are small numbers or text. */
         if (word < MW_SPAN_SIZE || word >> MW_ADDRESS_BITS)
             continue;

@@ -63,6 +63,17 @@ class HeapLiveNativeTest < MwrapTest
     assert_operator first["native_bytes"], :<, MB / 10
   end
 
+  def test_an_io_keeps_its_read_buffer
+    observe(<<~RUBY)
+      PIPES = Array.new(100) { IO.pipe.tap { |reader, writer| writer.puts || reader.gets } }
+      report Mwrap::Heap.dump("heap.json")
+    RUBY
+    buffers = File.foreach("#{folder}/heap.json", mode: "rb").grep(/\A\{"type":"MADE"/).map { JSON.parse(_1) }
+                  .select { _1["bytes"] >= 8192 }.group_by { _1["site"] }.values.max_by(&:size)
+
+    assert_equal 100, (buffers.map { _1["object"] }.uniq - ["0x0"]).size
+  end
+
   def test_a_dump_without_c_memory_says_so
     run_dumping('dump("plain.json")')
 
