@@ -19,6 +19,8 @@ module Mwrap
       MANY_BLOCKS = 40
       # Stale pointers on a stack keep up to this many dead blocks alive, by chance.
       STRAY_BLOCKS = 6
+      # Each entry of a cache may differ in size by about this much from the one that it replaces.
+      SIZE_NOISE = 16
       # A leak keeps this share of its pace. A cache of random keys loses more as it fills.
       SAME_PACE = 0.8
       # Ruby's own tables may gain this much together, in steps that come at random.
@@ -27,7 +29,7 @@ module Mwrap
       def initialize(points)
         @points = points
         @last = points.fetch(-1)
-        @rises = (1...points.size).select { |at| rise?(at) && !stray?(at) }
+        @rises = (1...points.size).select { |at| rise?(at) && !stray?(at) && !resized?(at) }
         @middle = before(@last)
         @start = before(@middle)
       end
@@ -86,6 +88,13 @@ module Mwrap
 
         block = (@last.amount - @points.fetch(0).amount).fdiv(gained_blocks)
         @last.amount - earlier.amount <= block * STRAY_BLOCKS
+      end
+
+      # The entries of a full cache are replaced, so their sum drifts though their number stays the same.
+      def resized?(at)
+        earlier = @points.fetch(at - 1)
+        (MANY_BLOCKS..earlier.blocks).cover?(@last.blocks) &&
+          @last.amount - earlier.amount <= SIZE_NOISE * Integer.sqrt(@last.blocks)
       end
 
       def before(point)

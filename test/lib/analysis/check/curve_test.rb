@@ -33,6 +33,13 @@ class CheckCurveTest < MwrapTest
     assert_equal([:rising], shapes { |calls| ([calls, 2000].min + (calls / 500)).then { [_1 * 2048, _1] } })
   end
 
+  def test_a_full_cache_whose_entries_differ_by_a_few_bytes_is_no_leak_but_a_buffer_beside_it_is
+    cached = ->(calls) { [calls, 1000].min }
+
+    assert_equal([:settled], shapes { |calls| [(cached[calls] * 80) + (calls.bit_length * 13), cached[calls]] })
+    assert_equal([:rising], shapes { |calls| [(cached[calls] * 80) + (1 << calls.bit_length), cached[calls]] })
+  end
+
   def test_a_cache_of_large_blocks_hides_no_small_leak
     cached = ->(calls) { [calls / 30, 100].min }
 
