@@ -38,7 +38,7 @@ module Mwrap
           is_last = round == Report::Watch::STEPS
           before = is_last ? measure : (first if round.zero?)
           @selection.ask { |remote| read(remote, before&.[](remote.pid), !is_last) }
-        end.histories(&@warn)
+        end.histories { |message| @notes << message.sub(/\A./, &:upcase) }
       end
 
       def size = @remotes.size

@@ -130,7 +130,7 @@ module Mwrap
       end
 
       def eviction_note
-        quiet = @series.filter_map(&:seconds_without_major).max
+        quiet = @series.select { |one| one.late_gain.positive? }.filter_map(&:seconds_without_major).max
         return unless @growing && quiet && newest("last_major").any?(&:positive?)
 
         "No major GC ran in the last #{Units.time(quiet)}, so what a cache has evicted may pass for growth."

@@ -207,21 +207,25 @@ module Mwrap
         @rounds = []
       end
 
-      # The block gets a message about each process that started or ended during the watch.
+      # The block gets messages about the processes that started or ended during the watch.
       def histories(&)
         take_rounds(&)
         raise Failure, "the watch ended too soon to tell what grows." if @rounds.size < FEWEST
 
         running, ended = processes.partition { |snapshots| @rounds.fetch(-1).include?(snapshots.fetch(-1)) }
-        ended.each { |snapshots| yield "process #{snapshots.fetch(0).pid} left during the watch, and is not counted." }
-        running.map do |snapshots|
-          newest = snapshots.fetch(-1)
-          yield "process #{newest.pid} came too late to tell what grows in it." if snapshots.size < FEWEST
-          Growth::History.new(newest, snapshots.take(snapshots.size - 1), watched: true)
-        end
+        tell(ended, "left during the watch, and %s not counted", &)
+        tell(running.select { |snapshots| snapshots.size < FEWEST }, "came too late, and %s not judged for growth", &)
+        running.map { |all| Growth::History.new(all.fetch(-1), all.take(all.size - 1), watched: true) }
       end
 
       private
+
+      def tell(processes, what)
+        pids = processes.map { |snapshots| snapshots.fetch(0).pid }
+        return if pids.empty?
+
+        yield "process#{"es" unless pids.one?} #{pids.join(", ")} #{format(what, pids.one? ? "is" : "are")}."
+      end
 
       def processes = @rounds.flatten.group_by { |snapshot| snapshot.facts.identity }.values
 

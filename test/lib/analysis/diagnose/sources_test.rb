@@ -95,6 +95,26 @@ class DiagnoseSourcesTest < MwrapTest
     end
   end
 
+  def test_an_idle_master_casts_no_doubt_on_its_workers_leak
+    answer = listening(<<~RUBY) { |pid| diagnose(pid, "--watch", "2s") }
+      KEPT = Array.new(900_000) { +"k" }
+      GC.start
+      fork { loop { 5.times { KEPT << "k" * 9000 } && sleep(0.005) } }
+      sleep 0.3; puts "ready"; sleep
+    RUBY
+
+    assert_equal(["app.rb:4"], answer["findings"].map { _1["location"] })
+    refute_match(/No major GC/, answer["notes"].join)
+  end
+
+  def test_the_verdict_names_the_workers_that_did_not_stay_for_the_watch
+    answer = listening("puts 'ready'; loop { Process.wait(fork { sleep 0.5 }) }") do |pid|
+      JSON.parse(mwrap("diagnose", pid.to_s, "--watch", "2s", "--format=json").out)
+    end
+
+    assert_match(/^Processes \d+, .* left during the watch, and are not counted\.$/, answer["notes"].join("\n"))
+  end
+
   def test_garbage_in_a_folder_with_no_gc_is_only_a_note
     write("app.rb", "GC.start; GC.disable; 100.times { 'x' * 50_000 && sleep(0.02) }; exit!(0)")
     succeed(*LAUNCHER, *%w[--out out --every 0.2s], RUBY, "app.rb")
