@@ -116,6 +116,7 @@ static void add_ruby(struct mw_buffer *buffer)
         return;
     mw_add_text(buffer, "ruby", mw_vm_interpreter()->version);
     mw_add_text(buffer, "interpreter", interpreter[0] ? interpreter : mw_settings.program);
+    mw_add_number(buffer, "gc_disabled", mw_gc_was_disabled);
     for (size_t i = 0; mw_library_folder(i); i++) {
         snprintf(key, sizeof(key), "library.%zu", i);
         mw_add_text(buffer, key, mw_library_folder(i));

@@ -8,6 +8,7 @@
 struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
 _Atomic unsigned mw_gc_stat_count;
 _Atomic uint32_t mw_last_major_gc;
+_Atomic bool mw_gc_was_disabled;
 
 static _Atomic bool tells_of_major_gcs;
 
@@ -91,6 +92,7 @@ void mw_collect_garbage(void)
 {
     VALUE was_disabled = rb_gc_enable();
 
+    mw_gc_was_disabled = RTEST(was_disabled);
     rb_gc_start();
 
     /* This also makes native threads' next blocks younger than this GC. */

@@ -21,6 +21,9 @@ MW_SHARED _Atomic unsigned mw_gc_stat_count;
  */
 MW_SHARED _Atomic uint32_t mw_last_major_gc;
 
+/* Whether the program had disabled the GC, as of the last mw_collect_garbage. */
+MW_SHARED _Atomic bool mw_gc_was_disabled;
+
 /* With the GVL, outside malloc. Only the first call allocates. */
 void mw_gc_stats_refresh(void);
 

@@ -18,6 +18,7 @@ _Atomic(const char *) mw_library_folders[MW_MAX_LIBRARY_FOLDERS];
 struct mw_gc_stat mw_gc_stats[MW_MAX_GC_STATS];
 _Atomic unsigned mw_gc_stat_count;
 _Atomic uint32_t mw_last_major_gc;
+_Atomic bool mw_gc_was_disabled;
 struct mw_depths mw_depths;
 _Atomic uint64_t mw_stacks_left_out;
 _Atomic size_t mw_object_interval;

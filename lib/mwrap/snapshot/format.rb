@@ -148,7 +148,7 @@ module Mwrap
     # What a snapshot says about its process: the PROC section.
     class Facts
       NUMBERS = %w[pid started time rss peak bookkeeping sample dropped_blocks dropped_bytes stacks_left_out objects
-                   objects_lost last_major settled_age].freeze
+                   objects_lost last_major settled_age gc_disabled].freeze
       # These have a sum of their own, so that a snapshot can be relabelled.
       LABELS = %w[pid started time occasion].freeze
       NUMBER = /\A\d{1,20}\z/

@@ -29,6 +29,7 @@ module Mwrap
         threads: "Make each one end and join it, or use a pool. One that waits for ever keeps its stack and all " \
                  "that it refers to."
       }.freeze
+      QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool(Executor)?\)? Array (×2|\(hidden array\) Array)/
       BY_HOLDER = {
         /\Aroot finalizers/ => "The finalizer leads back to its own object, which so is never collected. Build it " \
                                "in a class method, from values that do not refer to the object.",
@@ -40,16 +41,31 @@ module Mwrap
         /ActiveSupport::Notifications/ => "Each subscriber keeps all that its block captures. Subscribe once at " \
                                           "boot, or use `subscribed`, which unsubscribes afterwards.",
         /Thread \(ended/ => "A thread that has ended keeps its value. Drop the Thread once you have joined it.",
+        QUEUES => "If work is queued faster than it is taken, add consumers or bound the queue, as SizedQueue and " \
+                  "`max_queue:` do. Otherwise bound what its entries keep.",
         /Proc \(the block at/ => "Each block keeps all the variables around it, and self. Remove it from its holder " \
-                                 "when it is done, or register it once."
+                                 "when it is done, or register it once.",
+        /\(in no constant\)/ => "A class that was reloaded or made at run time keeps all its methods and constants. " \
+                                "Remove it and its instances from their holder, or make it once.",
+        /\(iclass\) ×/ => "Ruby never removes a module that was included or prepended. Add it once, at boot.",
+        /\AThread\.current/ => "A thread's variables last as long as it does, and a server reuses its threads. " \
+                               "Clear this one in an `ensure`, or bound it.",
+        /MatchData String\S*\z/ => "A MatchData keeps the whole text that was searched. Keep only its captures, and " \
+                                   "bound the collection.",
+        /String ×2\z/ => "Bound the collection. These Strings share the text of others, so if each is the end of a " \
+                         "larger one, keep a copy of it: `text + \"\"`."
       }.freeze
+      ENUMERATOR = "An Enumerator keeps a fiber from its first `next`. Call `rewind` when you are done, or drop it."
       UNCOLLECTED = "Close or free these objects as soon as you are done with them, or reuse one. Their extension " \
                     "should report its memory with rb_gc_adjust_memory_usage. If the GC is disabled, enable it."
+      DISABLED = "Find the `GC.disable`, and call `GC.enable` in an `ensure` after it."
       SPIKE = "Do this work in batches, or stream its result, so that less is live at once. `mwrap spikes` shows " \
               "its stacks."
 
       def self.for(kind, steps)
         chain = steps.join(" ")
+        return ENUMERATOR if kind == :threads && chain.match?(/\bEnumerator\b/)
+
         (BY_HOLDER.find { |pattern, _| pattern.match?(chain) }&.last if kind == :retained) || BY_KIND.fetch(kind)
       end
     end

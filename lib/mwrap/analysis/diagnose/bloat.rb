@@ -10,6 +10,7 @@ module Mwrap
       # Without stacks a gem's line stands for all its callers, so it must have more.
       GEM_COPY_SHARE = 0.25
       UNCOLLECTED = "Garbage holds memory that gives Ruby no reason to collect. A GC freed it."
+      DISABLED = "The program has disabled the GC, so all its garbage piles up. This line makes the most."
       UNSHARED = "Workers copied the pages of data that their master had loaded."
 
       def initialize(subject)
@@ -34,11 +35,12 @@ module Mwrap
       def unused(memory) = memory ? memory.parts.values_at(:kept, :unknown, :heap_empty).compact.sum : 0
 
       def uncollected
-        line, tag, bytes = @garbage.unreported
-        return [] unless bytes
+        [garbage(@garbage.while_disabled, DISABLED, Advice::DISABLED, estimated: true) ||
+          garbage(@garbage.unreported, UNCOLLECTED, Advice::UNCOLLECTED, estimated: @before.sampled?)].compact
+      end
 
-        [Finding.new(:uncollected, bytes, location: line, tag: tag, summary: UNCOLLECTED, advice: Advice::UNCOLLECTED,
-                                          estimated: @before.sampled?)]
+      def garbage(found, summary, advice, estimated:)
+        found&.then { |location, tag, bytes| Finding.new(:uncollected, bytes, location:, tag:, summary:, advice:, estimated:) }
       end
 
       def fragmentation(explained)

@@ -56,9 +56,11 @@ module Mwrap
 
       def summary(kind)
         own = holder&.own_share if kind == :retained
-        several = " Several holders keep them, and the one shown has about #{(own * 100).round}%." if own && own < MOST
+        several = " Several holders keep them, and the one shown has #{percent(own)}." if own && own < MOST
         "#{Advice::SUMMARIES.fetch(kind)}#{several}"
       end
+
+      def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"
 
       # Rows that are too small to be judged alone count if they have the steady growth that no other row has.
       def spread?(subject, own)
@@ -69,7 +71,10 @@ module Mwrap
       # The part of the gain for which the block, given each row, returns its share.
       def share = rows.sum { |row| row.gain * yield(row) }.fdiv([rows.sum(&:gain), 1].max)
 
+      # The code of an old copy of a class is only part of what its holder keeps.
       def compiled?
+        return false if holder&.below.to_a.any? { |node| node.role == :module && node.detail }
+
         code = by_site { |lines, site| lines.class_name(site) }[CODE]&.object_bytes
         code.to_i > sum.object_bytes * CODE_SHARE || holder&.below.to_a.any? { |node| node.label == CODE }
       end

@@ -29,6 +29,14 @@ module Mwrap
         @subject.collections.filter_map { unreported_in(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
       end
 
+      # The same, of all that a full GC freed in a process that has disabled the GC and ran none of its own.
+      def while_disabled
+        return unless @subject.snapshot.facts.number("gc_disabled").positive?
+        return if @subject.change("gc.count") >= @subject.series.readings.size
+
+        @subject.collections.filter_map { all_freed(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
+      end
+
       # The free memory that a process which is at work will fill with garbage again.
       def room_needed(memory)
         first, last = @subject.series.ends
@@ -54,7 +62,7 @@ module Mwrap
       end
 
       def unreported_in(before, after)
-        least = [LEAST_BYTES, (before.rss * LEAST_SHARE).to_i].max
+        least = least(before)
         excess = excess(before, after)
         return if excess < least
 
@@ -65,6 +73,15 @@ module Mwrap
         [lines(before).line(key), tag_of(before, key), bytes]
       end
 
+      def all_freed(before, after)
+        bytes = before.total.resident_bytes - after.total.resident_bytes
+        return if bytes < least(before)
+
+        key, = lines(before).sums.max_by { |own, sum| sum.memory_bytes - lines(after).sums[own]&.memory_bytes.to_i }
+        [lines(before).line(key), tag_of(before, key), bytes] if key
+      end
+
+      def least(snapshot) = [LEAST_BYTES, (snapshot.rss * LEAST_SHARE).to_i].max
       def excess(before, after) = outside_heap(before.total) - outside_heap(after.total) - counted(before)
       def lines(snapshot) = @lines[snapshot] ||= @subject.lines_of(snapshot)
 

@@ -12,6 +12,16 @@ class DiagnoseKindsTest < MwrapTest
   def test_c_memory_has_its_holder_when_sampled = assert_diagnosed("retained_in_c", *SAMPLED)
   def test_an_evicting_cache_is_healthy_when_sampled = assert_diagnosed("healthy_cache", *SAMPLED)
 
+  # Each leaking line ends with a word of its advice.
+  def test_the_advice_fits_the_holder
+    findings = running("cures") { |pid| diagnose(pid, "--watch", "4s") }["findings"]
+    advice = findings.to_h { [_1["location"][/\d+\z/].to_i, _1["advice"]] }
+
+    File.readlines("#{FOLDER}/cures.rb").each.with_index(1) do |line, number|
+      line[/ # (\w+)$/, 1]&.then { |word| assert_includes advice[number].to_s, word, findings }
+    end
+  end
+
   def test_two_collections_that_keep_procs_of_one_block_are_two_findings
     findings = running("one_block") { |pid| diagnose(pid, "--watch", "4s") }["findings"]
 
