@@ -365,9 +365,9 @@ static bool may_list_finalizers(const struct mh_graph *graph, uint32_t number, b
         return false;
 
     uint32_t first = mh_edge(graph, node, 0);
-    return was_collected
-               ? graph->nodes[first].role == MH_OBJECT
-               : mh_is_of_kind(graph, first, "DATA proc") || mh_is_of_kind(graph, first, "DATA method");
+    return was_collected ? graph->nodes[first].role == MH_OBJECT
+                         : mh_is_of_kind(graph, first, "DATA proc") ||
+                               mh_is_of_kind(graph, first, "DATA method");
 }
 
 /* From 3.4, Ruby leaves this root out. It held hidden Arrays, to which nothing else refers. */

@@ -277,8 +277,9 @@ static void write_procs(FILE *out, VALUE procs)
 
     for (long i = 0; i < RARRAY_LEN(procs); i++) {
         VALUE text = block_text(RARRAY_AREF(procs, i), known);
+        long count = FIX2LONG(rb_hash_lookup2(counts, text, INT2FIX(0)));
 
-        rb_hash_aset(counts, text, LONG2FIX(FIX2LONG(rb_hash_lookup2(counts, text, INT2FIX(0))) + 1));
+        rb_hash_aset(counts, text, LONG2FIX(count + 1));
     }
     for (long i = 0; i < RARRAY_LEN(procs); i++) {
         VALUE proc = RARRAY_AREF(procs, i);

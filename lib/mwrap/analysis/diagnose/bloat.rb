@@ -40,7 +40,8 @@ module Mwrap
       end
 
       def garbage(found, summary, advice, estimated:)
-        found&.then { |location, tag, bytes| Finding.new(:uncollected, bytes, location:, tag:, summary:, advice:, estimated:) }
+        location, tag, bytes = found
+        Finding.new(:uncollected, bytes, location:, tag:, summary:, advice:, estimated:) if bytes
       end
 
       def fragmentation(explained)

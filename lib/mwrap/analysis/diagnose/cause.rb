@@ -73,7 +73,7 @@ module Mwrap
 
       # The code of an old copy of a class is only part of what its holder keeps.
       def compiled?
-        return false if holder&.below.to_a.any? { |node| node.role == :module && node.detail }
+        return false if holder&.old_classes?
 
         code = by_site { |lines, site| lines.class_name(site) }[CODE]&.object_bytes
         code.to_i > sum.object_bytes * CODE_SHARE || holder&.below.to_a.any? { |node| node.label == CODE }

@@ -33,12 +33,13 @@ module Mwrap
       def histories(seconds)
         round = -1
         first = survey
-        Report::Watch.new(seconds) do
+        watch = Report::Watch.new(seconds) do
           yield round += 1
           is_last = round == Report::Watch::STEPS
           before = is_last ? measure : (first if round.zero?)
           @selection.ask { |remote| read(remote, before&.[](remote.pid), !is_last) }
-        end.histories { |message| @notes << message.sub(/\A./, &:upcase) }
+        end
+        watch.histories { |message| @notes << message.sub(/\A./, &:upcase) }
       end
 
       def size = @remotes.size

@@ -74,17 +74,20 @@ module Mwrap
         (filling(readings, sizes, work) if whole.bytes_per_hour.zero? && whole.judged?) || whole
       end
 
-      # A large buffer or table keeps its size between doublings, and only its resident part grows. New blocks in pages
-      # that were used before look the same, but do not raise the RSS.
+      # A large buffer or table keeps its size between doublings, and only its resident part grows.
       def filling(readings, sizes, work)
         return if sizes.all? { |size| size.nonresident_bytes.zero? }
 
         resident = sizes.map(&:resident)
         trend = trend_of(readings, resident, work, Filling)
-        trend if trend.bytes_per_hour.positive? && late_rise(readings.map(&:rss)) * 2 >= late_rise(resident.map(&:bytes))
+        trend if trend.bytes_per_hour.positive? && raised_rss?(readings, resident)
       end
 
-      def late_rise(values) = values.fetch(-1) - values.fetch((values.size - 1) / 2)
+      # New blocks in pages that were used before also look like filling.
+      def raised_rss?(readings, sizes)
+        middle = (sizes.size - 1) / 2
+        (readings.fetch(-1).rss - readings.fetch(middle).rss) * 2 >= sizes.fetch(-1).bytes - sizes.fetch(middle).bytes
+      end
 
       def trend_of(readings, sizes, work, kind = Trend)
         kind.new(readings.map(&:time), sizes.map(&:bytes), least: least, variances: sizes.map(&:variance), work: work)

@@ -36,6 +36,9 @@ module Mwrap
       # The same, even if that place is a class or a root of the VM.
       def near?(other) = above?(other) || other.above?(self)
 
+      # Whether classes pile up that are in no constant.
+      def old_classes? = @below.any? { |node| node.role == :module && node.detail }
+
       # The locations of the blocks whose Procs pile up, with what they capture.
       def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }
 

@@ -32,6 +32,7 @@ module Mwrap
           @judged = trend.judged?
         end
 
+        def growing? = bytes.positive? && bytes_per_hour.positive?
         def trend = (%w[plateau growing shrinking].fetch(bytes_per_hour <=> 0) if @judged)
         def seconds = (@history.fetch(-1).first - @since) / 1000.0
 
@@ -79,7 +80,7 @@ module Mwrap
         return if [false, true].none? { |resident| readings.now.gain_since(baseline, site.id, resident:).positive? }
 
         row = Row.new(site, readings, baseline, series.trend(site.id) || return)
-        row if row.bytes >= series.least && @since || row.bytes.positive? && row.bytes_per_hour.positive?
+        row if row.growing? || (@since && row.bytes >= series.least)
       end
 
       # Serving these pages makes objects, which must not count as the work of the process that serves them.

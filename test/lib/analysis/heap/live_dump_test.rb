@@ -42,7 +42,8 @@ class HeapLiveDumpTest < MwrapTest
       Mwrap::Heap.dump("a.json")
       report 1
     RUBY
-    paths = JSON.parse(heap("why", "a.json", "Rate", "--format=json").out)["rows"].map { [_1["count"], _1["path"].first(2)] }
+    paths = JSON.parse(heap("why", "a.json", "Rate", "--format=json").out)["rows"]
+                .map { [_1["count"], _1["path"].first(2)] }
     old, others = paths.partition { |_, path| path == ["OLD (Array)", "class Order (in no constant)"] }
 
     assert_equal [[9, 9], [[1, ["Shop::Till::RATE (Rate)"]]]], [old.map(&:first), others]

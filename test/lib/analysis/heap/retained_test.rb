@@ -85,7 +85,8 @@ class HeapRetainedTest < MwrapTest
 
   def test_a_path_goes_through_a_fiber_only_if_there_is_no_other_way
     write_dump("heap.json", root_line("vm", [0x80, 0x100]), class_line(0x10, "Item"), class_line(0x40, "Box"),
-               class_line(0x50, "Fiber"), object_line(0x80, [0x200, 0x240], type: "DATA", struct: "fiber", class: "0x50"),
+               class_line(0x50, "Fiber"),
+               object_line(0x80, [0x200, 0x240], type: "DATA", struct: "fiber", class: "0x50"),
                object_line(0x100, [0x140], class: "0x40"), object_line(0x140, [0x200], class: "0x40"),
                *[0x200, 0x240].map { |item| object_line(item, class: "0x10") })
 
