@@ -21,6 +21,9 @@
  */
 enum { MAX_PROCS_PER_BLOCK = 4 };
 
+/* To name every instance variable would double the length of a dump. */
+enum { LEAST_NAMED_ENTRIES = 32, LEAST_NAMED_BYTES = 64 * 1024 };
+
 struct dump {
     struct mw_dump_request request;
     int pipe[2];
@@ -157,6 +160,7 @@ struct walk {
     st_table *in_constants; /* the modules that constants lead to from Object */
     VALUE module;
     VALUE module_name;
+    VALUE object;
     st_table *ended;
 };
 
@@ -234,6 +238,28 @@ static void write_modules(struct walk *walk)
     }
 }
 
+static bool is_large(VALUE value)
+{
+    return (RB_TYPE_P(value, T_ARRAY) && RARRAY_LEN(value) >= LEAST_NAMED_ENTRIES) ||
+           (RB_TYPE_P(value, T_HASH) && RHASH_SIZE(value) >= LEAST_NAMED_ENTRIES) ||
+           (RB_TYPE_P(value, T_STRING) && RSTRING_LEN(value) >= LEAST_NAMED_BYTES);
+}
+
+static void write_instance_variable(ID id, VALUE value, void *argument)
+{
+    const struct walk *walk = argument;
+
+    if (!is_large(value) || !rb_id2name(id))
+        return;
+
+    VALUE owner = rb_mod_name(rb_obj_class(walk->object));
+    VALUE text = rb_str_new_cstr("in ");
+
+    if (!NIL_P(owner))
+        rb_str_cat(text, RSTRING_PTR(owner), RSTRING_LEN(owner));
+    write_line(walk->out, "DETAIL", value, rb_str_cat_cstr(text, rb_id2name(id)));
+}
+
 static int collect_modules_and_procs(void *start, void *end, size_t slot_size, void *argument)
 {
     struct walk *walk = argument;
@@ -245,6 +271,9 @@ static int collect_modules_and_procs(void *start, void *end, size_t slot_size, v
             continue;
         if (is_module(object)) {
             rb_ary_push(walk->modules, object);
+        } else if (RB_TYPE_P(object, T_OBJECT)) {
+            walk->object = object;
+            mh_each_variable(object, write_instance_variable, walk);
         } else if (mh_has_data_type(object, "proc")) {
             rb_ary_push(walk->procs, object);
         } else if (mh_has_data_type(object, "VM/thread") && st_lookup(walk->ended, object, NULL)) {

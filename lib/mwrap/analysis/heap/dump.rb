@@ -167,7 +167,12 @@ module Mwrap
 
       private
 
-      def named_step = role == :internal ? @holder.to_s : "#{@holder} (#{[label, *detail].join(", ")})"
+      # A collection's own name says more than that of some instance variable that has it too.
+      def named_step
+        return @holder.to_s if role == :internal
+
+        "#{@holder} (#{[label, *(detail unless detail&.start_with?("in "))].join(", ")})"
+      end
 
       def steps(numbers)
         numbers.map { |other| Node.new(@graph, other).step }.chunk(&:itself).map do |step, run|

@@ -42,11 +42,23 @@ class HeapLiveDumpTest < MwrapTest
       Mwrap::Heap.dump("a.json")
       report 1
     RUBY
-    paths = JSON.parse(heap("why", "a.json", "Rate", "--format=json").out)["rows"]
-                .map { [_1["count"], _1["path"].first(2)] }
+    paths = heap_paths("Rate").map { |count, path| [count, path.first(2)] }
     old, others = paths.partition { |_, path| path == ["OLD (Array)", "class Order (in no constant)"] }
 
     assert_equal [[9, 9], [[1, ["Shop::Till::RATE (Rate)"]]]], [old.map(&:first), others]
+  end
+
+  def test_a_path_names_the_instance_variable_of_a_large_collection
+    observe(<<~RUBY)
+      class Entry; end
+      class App; def initialize = (@audit = Array.new(90) { Entry.new }; @few = [Entry.new] * 2; @all = ALL); end
+      ALL = Array.new(40) { [Entry.new, 1] }.to_h
+      APP = App.new
+      report Mwrap::Heap.dump("a.json")
+    RUBY
+
+    assert_equal([["APP (App)", "Array (in App@audit)", "Entry"], ["ALL (Hash)", "Entry"], ["APP (App)", "Array", "Entry"]],
+                 heap_paths("Entry").map(&:last))
   end
 
   def test_the_program_notices_nothing_of_the_fork
@@ -134,6 +146,11 @@ class HeapLiveDumpTest < MwrapTest
   private
 
   def heap(*words) = succeed(*LAUNCHER, "heap", *words.map(&:to_s), env: { "MWRAP" => "sockets:#{folder}" })
+
+  def heap_paths(name)
+    JSON.parse(heap("why", "a.json", name, "--format=json").out)["rows"].map { _1.values_at("count", "path") }
+  end
+
   def records(text, pattern) = text.b.lines.grep(pattern).map { |line| JSON.parse(line) }
 
   def orders(text, name = "Order")
