@@ -14,14 +14,15 @@ module Diagnosing
     "retained_by_methods" => ["retained", "class Shop"], "retained_in_buffer" => ["retained", "LOG (String)"],
     "retained_by_reloading" => ["retained", "Bus@listeners (Array)"],
     "retained_names" => ["retained", "Ruby's table of symbols"], "retained_symbols" => ["retained", "HITS (Hash)"],
-    "uncollected_by_choice" => ["uncollected"],
+    "retained_by_recursion" => ["retained", :any], "uncollected_by_choice" => ["uncollected"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
     "spike_not_yet_collected" => ["spike"], "fragmentation" => ["fragmentation"],
     "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []
   }.freeze
   ADVICE = { "retained_names" => /fixed set of names/, "retained_by_methods" => /register it once/,
-             "retained_by_reloading" => /reloaded/, "uncollected_by_choice" => /Find the `GC.disable`/ }.freeze
+             "retained_by_reloading" => /reloaded/, "uncollected_by_choice" => /Find the `GC.disable`/,
+             "retained_by_recursion" => /still running/ }.freeze
   TAGS = { "retained_by_blocks" => "GET /" }.freeze
   SAMPLED = %w[--sample 512k].freeze
 

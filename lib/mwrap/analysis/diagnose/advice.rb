@@ -29,7 +29,7 @@ module Mwrap
         threads: "Make each one end and join it, or use a pool. One that waits for ever keeps its stack and all " \
                  "that it refers to."
       }.freeze
-      QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool(Executor)?\)? Array (×2|\(hidden array\) Array)/
+      QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool\w*@queue\)/
       BY_HOLDER = {
         /\Aroot finalizers/ => "The finalizer leads back to its own object, which so is never collected. Build it " \
                                "in a class method, from values that do not refer to the object.",
@@ -53,7 +53,9 @@ module Mwrap
         /MatchData String\S*\z/ => "A MatchData keeps the whole text that was searched. Keep only its captures, and " \
                                    "bound the collection.",
         /String ×2\z/ => "Bound the collection. These Strings share the text of others, so if each is the end of a " \
-                         "larger one, keep a copy of it: `text + \"\"`."
+                         "larger one, keep a copy of it: `text + \"\"`.",
+        /\Aroot vm .* Ractor Thread / => "A thread keeps them, most likely in a variable of a method that is still " \
+                                         "running. Handle each piece and let it go, or work in batches."
       }.freeze
       ENUMERATOR = "An Enumerator keeps a fiber from its first `next`. Call `rewind` when you are done, or drop it."
       UNCOLLECTED = "Close or free these objects as soon as you are done with them, or reuse one. Their extension " \

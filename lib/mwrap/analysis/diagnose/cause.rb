@@ -38,7 +38,7 @@ module Mwrap
       def kind
         return :mapped if share { |row| row.share(row.sum.mapped_bytes) } > 0.5
         return :lost if share { |row| @evidence.lost_share(row) } > 0.5
-        return :compiled if compiled?
+        return :compiled if !filling? && compiled?
 
         kept? ? :retained : unkept_kind
       end
@@ -46,6 +46,7 @@ module Mwrap
       private
 
       def unkept_kind = worst.snapshot.why_off(:objects) && !dumped? ? :growing : :native
+      def filling? = rows.fetch(0).filling?
       def dumped? = rows.any? { |row| @evidence.dumped?(row) }
       def worst = @subjects.keys.fetch(0)
       def sum = @sum ||= Tally.sum(rows.map(&:sum))
@@ -87,7 +88,7 @@ module Mwrap
 
       # With no dump, blocks that fill or that come with old objects are taken for objects' buffers.
       def buffers?
-        return true if rows.fetch(0).filling?
+        return true if filling?
 
         new_blocks = @subjects.fetch(worst).sum { |row| row.sum.live_blocks * row.share(row.gain) }
         rows.any? { |row| row.subject.old_objects?(row) } || worst.kept_objects >= [new_blocks / 2, 10].max

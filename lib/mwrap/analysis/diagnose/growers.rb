@@ -38,11 +38,12 @@ module Mwrap
         excuse ? [] : subject.rows.select { |row| (row.steady? || @evidence.holder(row)) && !side_effect?(row) }
       end
 
-      # Ruby's own records grow with its heap and its threads, whichever line made those grow.
+      # Ruby's own records grow with its heap, its threads and their depth, whichever line made those grow.
       def side_effect?(row)
         return true if heaps.cover?(row)
 
-        row.key == Frames::RUBY_ITSELF && (threads.any? || row.subject.change("gc.heap_allocated_pages").positive?)
+        row.key == Frames::RUBY_ITSELF &&
+          (threads.any? || row.filling? || row.subject.change("gc.heap_allocated_pages").positive?)
       end
 
       def join(rows)
