@@ -98,17 +98,22 @@ static void search_from(struct mh_graph *graph, size_t first)
 }
 
 /* Each fiber has a machine stack of its own, with stale words. */
+static bool is_unnamed_fiber(const struct mh_graph *graph, uint32_t node)
+{
+    return mh_is_of_kind(graph, node, "DATA fiber") && !mh_name_of(graph, node, MH_HOLDER_NAME);
+}
+
 static void search_with_fibers_last(struct mh_graph *graph)
 {
     for (size_t at = 0; at < graph->reached_count; at++) {
-        if (!mh_is_of_kind(graph, graph->reached[at], "DATA fiber"))
+        if (!is_unnamed_fiber(graph, graph->reached[at]))
             follow_edges(graph, graph->reached[at]);
     }
 
     size_t first = graph->reached_count;
 
     for (size_t at = 0; at < first; at++) {
-        if (mh_is_of_kind(graph, graph->reached[at], "DATA fiber"))
+        if (is_unnamed_fiber(graph, graph->reached[at]))
             follow_edges(graph, graph->reached[at]);
     }
     search_from(graph, first);

@@ -16,10 +16,10 @@
 #include "live.h"
 
 /*
- * Captured variables are named only for blocks with at most this many Procs. With more, the Procs
- * are themselves what piles up, and whatever holds them is the better answer.
+ * Variables are named for at most this many Procs of a block, or copies of a class. With more,
+ * those are themselves what piles up, and whatever holds them is the better answer.
  */
-enum { MAX_PROCS_PER_BLOCK = 4 };
+enum { MOST_NAMED_COPIES = 4 };
 
 /* To name every instance variable would double the length of a dump. */
 enum { LEAST_NAMED_ENTRIES = 32, LEAST_NAMED_BYTES = 64 * 1024 };
@@ -157,7 +157,6 @@ struct walk {
     FILE *out;
     VALUE modules;
     VALUE procs;
-    st_table *in_constants; /* the modules that constants lead to from Object */
     VALUE module;
     VALUE module_name;
     VALUE object;
@@ -200,8 +199,6 @@ static void write_variable(ID id, VALUE value, void *argument)
     VALUE own = rb_id2str(id);
     VALUE name = rb_str_new(NULL, 0);
 
-    if (is_constant && is_module(value))
-        st_insert(walk->in_constants, value, 0);
     /* TOPLEVEL_BINDING would be named as the holder of variables that a closure captures. */
     if (!own || (walk->module == rb_cObject && id == rb_intern("TOPLEVEL_BINDING")))
         return;
@@ -212,29 +209,53 @@ static void write_variable(ID id, VALUE value, void *argument)
     write_name(walk->out, value, rb_str_cat(name, RSTRING_PTR(own), RSTRING_LEN(own)));
 }
 
-/* `in_constants` grows during this, and st_foreach then visits the new entries too. */
-static int write_variables(st_data_t module, st_data_t unused, st_data_t argument)
+static long count_of(VALUE counts, VALUE key)
 {
-    struct walk *walk = (struct walk *)argument;
+    return FIX2LONG(rb_hash_lookup2(counts, key, INT2FIX(0)));
+}
 
+static void add_one(VALUE counts, VALUE key)
+{
+    rb_hash_aset(counts, key, LONG2FIX(count_of(counts, key) + 1));
+}
+
+static void note_constant(ID id, VALUE value, void *in_constants)
+{
+    if (rb_is_const_id(id) && is_module(value))
+        st_insert(in_constants, value, 0);
+}
+
+/* `in_constants` grows during this, and st_foreach then visits the new entries too. */
+static int follow_constants(st_data_t module, st_data_t unused, st_data_t in_constants)
+{
     (void)unused;
-    walk->module = module;
-    walk->module_name = rb_mod_name(module);
-    if (!NIL_P(walk->module_name))
-        mh_each_variable(module, write_variable, walk);
+    mh_each_variable(module, note_constant, (void *)in_constants);
     return ST_CONTINUE;
 }
 
-/* A class keeps its name when it is reloaded or removed, but that name no longer holds it. */
+/* A class keeps its name when it is reloaded, but that name then holds only the newest copy. */
 static void write_modules(struct walk *walk)
 {
-    st_insert(walk->in_constants, rb_cObject, 0);
-    st_foreach(walk->in_constants, write_variables, (st_data_t)walk);
-    for (long i = 0; i < RARRAY_LEN(walk->modules); i++) {
-        VALUE module = RARRAY_AREF(walk->modules, i);
+    st_table *in_constants = st_init_numtable();
+    VALUE counts = rb_hash_new();
 
-        if (!st_lookup(walk->in_constants, module, NULL) && !NIL_P(rb_mod_name(module)))
-            write_line(walk->out, "DETAIL", module, rb_str_new_cstr("in no constant"));
+    st_insert(in_constants, rb_cObject, 0);
+    st_foreach(in_constants, follow_constants, (st_data_t)in_constants);
+    for (long i = 0; i < RARRAY_LEN(walk->modules); i++)
+        add_one(counts, rb_mod_name(RARRAY_AREF(walk->modules, i)));
+    for (long i = 0; i < RARRAY_LEN(walk->modules); i++) {
+        walk->module = RARRAY_AREF(walk->modules, i);
+        walk->module_name = rb_mod_name(walk->module);
+        if (NIL_P(walk->module_name))
+            continue;
+
+        long copies =
+            st_lookup(in_constants, walk->module, NULL) ? 1 : count_of(counts, walk->module_name);
+
+        if (copies > 1)
+            write_line(walk->out, "DETAIL", walk->module, rb_str_new_cstr("in no constant"));
+        if (copies <= MOST_NAMED_COPIES)
+            mh_each_variable(walk->module, write_variable, walk);
     }
 }
 
@@ -304,12 +325,8 @@ static void write_procs(FILE *out, VALUE procs)
     st_table *known = st_init_numtable();
     VALUE counts = rb_hash_new();
 
-    for (long i = 0; i < RARRAY_LEN(procs); i++) {
-        VALUE text = block_text(RARRAY_AREF(procs, i), known);
-        long count = FIX2LONG(rb_hash_lookup2(counts, text, INT2FIX(0)));
-
-        rb_hash_aset(counts, text, LONG2FIX(count + 1));
-    }
+    for (long i = 0; i < RARRAY_LEN(procs); i++)
+        add_one(counts, block_text(RARRAY_AREF(procs, i), known));
     for (long i = 0; i < RARRAY_LEN(procs); i++) {
         VALUE proc = RARRAY_AREF(procs, i);
         VALUE text = block_text(proc, known);
@@ -317,7 +334,7 @@ static void write_procs(FILE *out, VALUE procs)
         if (NIL_P(text))
             continue;
         write_line(out, "DETAIL", proc, text);
-        if (FIX2LONG(rb_hash_lookup(counts, text)) <= MAX_PROCS_PER_BLOCK)
+        if (count_of(counts, text) <= MOST_NAMED_COPIES)
             write_each(out, mh_captured_variables(proc));
     }
 }
@@ -328,7 +345,7 @@ static void write_procs(FILE *out, VALUE procs)
  */
 static void write_names(FILE *out, VALUE threads, st_table *ended)
 {
-    struct walk walk = {out, rb_ary_new(), rb_ary_new(), st_init_numtable(), .ended = ended};
+    struct walk walk = {out, rb_ary_new(), rb_ary_new(), .ended = ended};
 
     rb_objspace_each_objects(collect_modules_and_procs, &walk);
     write_modules(&walk);

@@ -57,16 +57,17 @@ module Mwrap
         /\Aroot vm .* Ractor Thread / => "A thread keeps them, most likely in a variable of a method that is still " \
                                          "running. Handle each piece and let it go, or work in batches."
       }.freeze
+      ENUMERATORS_FIBER = /\bEnumerator\S*( Fiber)?(?!.*\b(Fiber|Thread)\b)/
       ENUMERATOR = "An Enumerator keeps a fiber from its first `next`. Call `rewind` when you are done, or drop it."
       UNCOLLECTED = "Close or free these objects as soon as you are done with them, or reuse one. Their extension " \
                     "should report its memory with rb_gc_adjust_memory_usage. If the GC is disabled, enable it."
-      DISABLED = "Find the `GC.disable`, and call `GC.enable` in an `ensure` after it."
+      DISABLED = "Find the `GC.disable`. If it is there on purpose, collect more often. Otherwise call `GC.enable`."
       SPIKE = "Do this work in batches, or stream its result, so that less is live at once. `mwrap spikes` shows " \
               "its stacks."
 
       def self.for(kind, steps)
         chain = steps.join(" ")
-        return ENUMERATOR if kind == :threads && chain.match?(/\bEnumerator\b/)
+        return ENUMERATOR if kind == :threads && ENUMERATORS_FIBER.match?(chain)
 
         (BY_HOLDER.find { |pattern, _| pattern.match?(chain) }&.last if kind == :retained) || BY_KIND.fetch(kind)
       end

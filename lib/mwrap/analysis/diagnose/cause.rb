@@ -57,8 +57,13 @@ module Mwrap
 
       def summary(kind)
         own = holder&.own_share if kind == :retained
-        several = " Several holders keep them, and the one shown has #{percent(own)}." if own && own < MOST
-        "#{Advice::SUMMARIES.fetch(kind)}#{several}"
+        several = "Several holders keep them, and the one shown has #{percent(own)}." if own && own < MOST
+        [Advice::SUMMARIES.fetch(kind), (room if filling?), several].compact.join(" ")
+      end
+
+      def room
+        "A buffer or table is filling its last #{Units.bytes(rows.fetch(0).sum.nonresident_bytes)}. A leak then " \
+          "enlarges it, but a Hash that also deletes entries may stop there."
       end
 
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"

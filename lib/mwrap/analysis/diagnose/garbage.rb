@@ -29,9 +29,9 @@ module Mwrap
         @subject.collections.filter_map { unreported_in(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
       end
 
-      # The same, of all that a full GC freed in a process that has disabled the GC and ran none of its own.
+      # The same, of all that a watch's GC freed in a process that has disabled the GC and ran none of its own.
       def while_disabled
-        return unless @subject.snapshot.facts.number("gc_disabled").positive?
+        return if @subject.exited? || @subject.snapshot.facts.number("gc_disabled").zero?
         return if @subject.change("gc.count") >= @subject.series.readings.size
 
         @subject.collections.filter_map { all_freed(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)

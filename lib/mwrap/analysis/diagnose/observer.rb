@@ -72,7 +72,7 @@ module Mwrap
       def collect?(remote)
         before = @work[remote.pid] or return true
         now = work(remote)
-        return false if @notes.any? || (now[0] - before[0] < LEAST_OBJECTS && now[1] - before[1] < LEAST_BYTES)
+        return false if @notes.include?(NO_ROOM) || (now[0] - before[0] < LEAST_OBJECTS && now[1] - before[1] < LEAST_BYTES)
 
         @work[remote.pid] = now
         true

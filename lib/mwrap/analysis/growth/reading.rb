@@ -54,9 +54,8 @@ module Mwrap
 
       def sizes(key) = @sizes[key] || Size.of(self[key]).then { |size| Sizes.new(size, size, size) }
 
-      def gain_since(earlier, key, resident: false)
-        resident ? sizes(key).all.resident.bytes - earlier.sizes(key).all.resident.bytes : self[key] - earlier[key]
-      end
+      def size(key, resident: false) = resident ? sizes(key).all.resident.bytes : self[key]
+      def gain_since(earlier, key, resident: false) = size(key, resident:) - earlier.size(key, resident:)
 
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.
       def work_since(earlier)

@@ -37,7 +37,7 @@ module Mwrap
       def near?(other) = above?(other) || other.above?(self)
 
       # Whether classes pile up that are in no constant.
-      def old_classes? = @below.any? { |node| node.role == :module && node.detail }
+      def old_classes? = @below.drop(1).any? { |node| node.role == :module && node.detail }
 
       # The locations of the blocks whose Procs pile up, with what they capture.
       def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }

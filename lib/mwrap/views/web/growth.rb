@@ -27,7 +27,7 @@ module Mwrap
           @site = site
           @bytes = readings.now.gain_since(baseline, site.id, resident: trend.filling?)
           @since = baseline.time
-          @history = readings.all.map { |reading| [reading.time, reading[site.id]] }
+          @history = readings.all.map { |reading| [reading.time, reading.size(site.id, resident: trend.filling?)] }
           @bytes_per_hour = trend.bytes_per_hour
           @judged = trend.judged?
         end
@@ -77,9 +77,9 @@ module Mwrap
 
       # A baseline that the user chose asks for all that has grown since, even if it has stopped.
       def row(site, readings, baseline, series)
-        return if [false, true].none? { |resident| readings.now.gain_since(baseline, site.id, resident:).positive? }
-
-        row = Row.new(site, readings, baseline, series.trend(site.id) || return)
+        gain = [false, true].map { |resident| readings.now.gain_since(baseline, site.id, resident:) }.max.to_i
+        trend = (series.trend(site.id) if gain.positive?) or return
+        row = Row.new(site, readings, baseline, trend)
         row if row.growing? || (@since && row.bytes >= series.least)
       end
 

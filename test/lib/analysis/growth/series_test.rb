@@ -46,6 +46,7 @@ class SeriesTest < ReportTest
 
     assert_equal [:growing, 60 * MB], [report.rows.first.trend, report.rows.first.bytes_per_hour]
     assert_equal [:retained, 68 * MB, 60 * MB], [finding.kind, finding.bytes, finding.bytes_per_hour]
+    assert_includes finding.summary, "filling its last 32.0 MB"
   end
 
   def test_blocks_that_move_to_used_pages_do_not_grow

@@ -35,6 +35,8 @@ class HeapLiveDumpTest < MwrapTest
     observe(<<~RUBY)
       class Rate; end
       module Shop; class Till; RATE = Rate.new; end; private_constant :Till; end
+      class Mailer; @rate = Rate.new; end
+      FIRST = Object.send(:remove_const, :Mailer).tap { Object.const_set(:Mailer, Class.new) }.new
       OLD = Array.new(9) do
         eval("class Order; RATE = Rate.new; rate = Rate.new; define_method(:rate) { rate }; end", TOPLEVEL_BINDING.dup)
         Object.send(:remove_const, :Order)
@@ -45,7 +47,8 @@ class HeapLiveDumpTest < MwrapTest
     paths = heap_paths("Rate").map { |count, path| [count, path.first(2)] }
     old, others = paths.partition { |_, path| path == ["OLD (Array)", "class Order (in no constant)"] }
 
-    assert_equal [[9, 9], [[1, ["Shop::Till::RATE (Rate)"]]]], [old.map(&:first), others]
+    assert_equal [9, 9], old.map(&:first)
+    assert_equal [[1, ["Mailer@rate (Rate)"]], [1, ["Shop::Till::RATE (Rate)"]]], others.sort
   end
 
   def test_a_path_names_the_instance_variable_of_a_large_collection
@@ -57,8 +60,8 @@ class HeapLiveDumpTest < MwrapTest
       report Mwrap::Heap.dump("a.json")
     RUBY
 
-    assert_equal([["APP (App)", "Array (in App@audit)", "Entry"], ["ALL (Hash)", "Entry"], ["APP (App)", "Array", "Entry"]],
-                 heap_paths("Entry").map(&:last))
+    assert_equal(["APP (App), Array (in App@audit), Entry", "ALL (Hash), Entry", "APP (App), Array, Entry"],
+                 heap_paths("Entry").map { |_, path| path.join(", ") })
   end
 
   def test_the_program_notices_nothing_of_the_fork
