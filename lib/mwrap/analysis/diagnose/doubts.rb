@@ -22,7 +22,7 @@ module Mwrap
 
         reason = if uncollected? && @gain < @subject.snapshot.gc.fetch(:malloc_increase_bytes_limit, 0)
                    "no GC ran, so that may be garbage"
-                 elsif offset > @gain * OFFSET_SHARE
+                 elsif replaces_older?
                    "the process as a whole did not, so they may be replacing older memory, as in a cache"
                  end
         "In process #{@subject.pid}, rows gained #{Units.bytes(@gain)}, but #{reason}. Watch for longer." if reason
@@ -42,12 +42,17 @@ module Mwrap
         @series.readings.drop(@series.readings.size / 2).uniq { |reading| reading.facts.fetch("gcs") }.one?
       end
 
+      def replaces_older? = @subject.snapshot.late? ? rss_lags? : shrinkage > @gain * OFFSET_SHARE
+
       # After a late start the frees of older memory are not seen, so only the RSS and Ruby's own count can tell.
-      def offset
-        return shrinkage unless @subject.snapshot.late?
+      # Untouched memory is in neither, and a buffer that fills replaces nothing.
+      def rss_lags?
+        rows = @subject.rows.select(&:steady?)
+        return false if rows.select(&:filling?).sum(&:gain) * 2 > @gain
 
         rss = @subject.change("rss") - @subject.change("bookkeeping")
-        @gain - [rss, @subject.change("gc.heap_live_slots") * SLOT_BYTES].max
+        rise = [rss, @subject.change("gc.heap_live_slots") * SLOT_BYTES].max.to_i
+        rise < rows.sum(&:resident_rate) * @subject.hours * (1 - OFFSET_SHARE)
       end
 
       def shrinkage

@@ -49,6 +49,14 @@ class SeriesTest < ReportTest
     assert_includes finding.summary, "filling its last 32.0 MB"
   end
 
+  def test_after_a_late_start_only_resident_growth_must_show_in_the_rss
+    untouched = history(9) { |at| [{ late: 1, rss: RSS + (at * MB) }, { "a.rb" => aged(at * 50 * MB) }, at * 49 * MB] }
+    replacing = history(9) { |at| [{ late: 1 }, { "a.rb" => aged(at * 50 * MB) }, at * 49 * MB] }
+    after_a_fall = filling(late: 1) { |at| at.zero? ? 2 * RSS : RSS + (at * MB) }
+
+    assert_equal([1, 0, 1], [untouched, replacing, after_a_fall].map { Mwrap::Diagnosis.of(_1.histories).findings.size })
+  end
+
   def test_blocks_that_move_to_used_pages_do_not_grow
     assert_equal :plateau, filling { RSS }.rows.first.trend
   end
@@ -150,7 +158,7 @@ class SeriesTest < ReportTest
   end
 
   # The block gives each snapshot's RSS.
-  def filling = history(9) { |at| [{ rss: yield(at) }, { "a.rb" => aged(100 * MB) }, (40 - at) * MB] }
+  def filling(**facts) = history(9) { |at| [{ rss: yield(at), **facts }, { "a.rb" => aged(100 * MB) }, (40 - at) * MB] }
 
   # The block gives each snapshot's facts, what each file's first line holds, and how much of the last is not resident.
   def history(count)

@@ -49,6 +49,17 @@ class WebRackTest < MwrapTest
     assert_includes pages, "These are the first 5."
   end
 
+  def test_a_buffer_that_fills_has_grown_by_its_resident_part
+    line, row = observe_web(<<~RUBY)
+      LOG = String.new(capacity: 50_000_000) # buffer
+      rows = Array.new(5) { 2000.times { LOG << ("l" * 1000) } && growth("since=0")["rows"] }
+      report(marked("buffer"), rows.last.first)
+    RUBY
+
+    assert_equal [line, "growing"], row.values_at("location", "trend")
+    assert_in_delta 8_000_000, row["growth_bytes"], 2_200_000 # A huge page may be resident before it is used.
+  end
+
   def test_text_stays_text_and_contents_stay_out
     pages, metrics = observe_web(<<~'RUBY')
       odd = "<img src=x>\"'\\\n\xFF{{script}}"
