@@ -29,7 +29,7 @@ module Mwrap
         kept, loose = kept_and_loose(finding)
         return [] if kept.sum(&:last) <= loose.sum(&:last)
 
-        addresses = finding.blocks_per_iteration.zero? ? likely_owners(kept, finding) : kept.map(&:first).uniq
+        addresses = likely_owners(kept, finding)
         addresses.each_slice(addresses.size.fdiv(ObjectOrigins::SAMPLE).ceil).filter_map { first_visible(_1) }
       end
 
@@ -57,8 +57,8 @@ module Mwrap
         sites.any? { |site| @snapshot.contents.in_extension?(site) } ? [] : owners
       end
 
-      # The line of a buffer or table may have made much else. The smallest owners are left out, as long as together
-      # they would explain little of the growth.
+      # A line may have made much else. The smallest owners are left out, as long as together they would explain
+      # little of the growth.
       def likely_owners(pairs, finding)
         sums = pairs.each_with_object(Hash.new(0)) { |(address, bytes), all| all[address] += bytes }
         spare = [finding.bytes_per_iteration * @iterations, sums.values.sum].min.to_f / 4

@@ -102,6 +102,17 @@ class CheckHoldersTest < MwrapTest
     assert_equal [["$text"]], holders
   end
 
+  def test_one_object_that_gains_many_blocks_outweighs_a_few_others_of_its_line
+    holders = observe(<<~RUBY)
+      require "openssl"
+      NAME, FEW = OpenSSL::X509::Name.new, []
+      result = Mwrap.check(iterations: 5000) { NAME.add_entry("CN", "n" * 60) && FEW.size < 6 && (FEW << ("f" * 5000)) }
+      report result.leaks.map(&:held_by)
+    RUBY
+
+    assert_equal [["NAME"]], holders
+  end
+
   def test_growing_buffers_are_not_outweighed_by_a_far_larger_one_of_their_line
     holders = observe(<<~RUBY)
       def append(text, size) = text << ("x" * size)
