@@ -43,10 +43,10 @@ module Mwrap
         /Thread \(ended/ => "A thread that has ended keeps its value. Drop the Thread once you have joined it.",
         QUEUES => "If work is queued faster than it is taken, add consumers or bound the queue, as SizedQueue and " \
                   "`max_queue:` do. Otherwise bound what its entries keep.",
-        /Proc \(the block at/ => "Each block keeps all the variables around it, and self. Remove it from its holder " \
-                                 "when it is done, or register it once.",
         /\(in no constant\)/ => "A class that was reloaded or made at run time keeps all its methods and constants. " \
                                 "Remove it and its instances from their holder, or make it once.",
+        /Proc \(the block at/ => "Each block keeps all the variables around it, and self. Remove it from its holder " \
+                                 "when it is done, or register it once.",
         /\(iclass\) ×/ => "Ruby never removes a module that was included or prepended. Add it once, at boot.",
         /\AThread\.current/ => "A thread's variables last as long as it does, and a server reuses its threads. " \
                                "Clear this one in an `ensure`, or bound it.",

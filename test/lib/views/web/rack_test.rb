@@ -51,8 +51,9 @@ class WebRackTest < MwrapTest
 
   def test_a_buffer_that_fills_has_grown_by_its_resident_part
     line, row = observe_web(<<~RUBY)
-      LOG = String.new(capacity: 50_000_000) # buffer
-      rows = Array.new(5) { 2000.times { LOG << ("l" * 1000) } && growth("since=0")["rows"] }
+      LOG = "l" * 40_000_000
+      def work = 2000.times { LOG << ("l" * 1000) } # buffer
+      rows = Array.new(5) { work && growth("since=0")["rows"] }
       report(marked("buffer"), rows.last.first)
     RUBY
 
