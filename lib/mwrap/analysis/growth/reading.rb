@@ -23,11 +23,8 @@ module Mwrap
         # @implements Size
         def self.of(bytes, variance = 0) = new(bytes, variance, bytes, variance, 0)
         def without_objects = Size.of(bytes_without_objects, variance_without_objects)
-
-        def resident
-          resident = bytes_without_objects - nonresident_bytes
-          Size.of(resident, variance_without_objects * resident / [bytes_without_objects, 1].max)
-        end
+        def resident_bytes = bytes_without_objects - nonresident_bytes
+        def resident = Size.of(resident_bytes, variance_without_objects * resident_bytes / [bytes_without_objects, 1].max)
       end
       # The Size of all that a row holds, of what has survived a GC, and of what has survived a major one.
       Sizes = Struct.new(:all, :aged, :settled)
@@ -54,7 +51,7 @@ module Mwrap
 
       def sizes(key) = @sizes[key] || Size.of(self[key]).then { |size| Sizes.new(size, size, size) }
 
-      def size(key, resident: false) = resident ? sizes(key).all.resident.bytes : self[key]
+      def size(key, resident: false) = (@sizes[key]&.then { _1.all.resident_bytes } if resident) || self[key]
       def gain_since(earlier, key, resident: false) = size(key, resident:) - earlier.size(key, resident:)
 
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.

@@ -77,10 +77,13 @@ module Mwrap
 
       # A baseline that the user chose asks for all that has grown since, even if it has stopped.
       def row(site, readings, baseline, series)
-        gain = [false, true].map { |resident| readings.now.gain_since(baseline, site.id, resident:) }.max.to_i
-        trend = (series.trend(site.id) if gain.positive?) or return
+        trend = (series.trend(site.id) if gained?(site.id, readings.now, baseline)) or return
         row = Row.new(site, readings, baseline, trend)
         row if row.growing? || (@since && row.bytes >= series.least)
+      end
+
+      def gained?(key, now, baseline)
+        now.gain_since(baseline, key).positive? || now.gain_since(baseline, key, resident: true).positive?
       end
 
       # Serving these pages makes objects, which must not count as the work of the process that serves them.
