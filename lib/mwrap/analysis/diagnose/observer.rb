@@ -71,8 +71,10 @@ module Mwrap
 
       def collect?(remote)
         before = @work[remote.pid] or return true
+        return false if @notes.include?(NO_ROOM)
+
         now = work(remote)
-        return false if @notes.include?(NO_ROOM) || (now[0] - before[0] < LEAST_OBJECTS && now[1] - before[1] < LEAST_BYTES)
+        return false if now[0] - before[0] < LEAST_OBJECTS && now[1] - before[1] < LEAST_BYTES
 
         @work[remote.pid] = now
         true

@@ -24,7 +24,10 @@ module Mwrap
         def self.of(bytes, variance = 0) = new(bytes, variance, bytes, variance, 0)
         def without_objects = Size.of(bytes_without_objects, variance_without_objects)
         def resident_bytes = bytes_without_objects - nonresident_bytes
-        def resident = Size.of(resident_bytes, variance_without_objects * resident_bytes / [bytes_without_objects, 1].max)
+
+        def resident
+          Size.of(resident_bytes, variance_without_objects * resident_bytes / [bytes_without_objects, 1].max)
+        end
       end
       # The Size of all that a row holds, of what has survived a GC, and of what has survived a major one.
       Sizes = Struct.new(:all, :aged, :settled)

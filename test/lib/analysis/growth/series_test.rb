@@ -52,9 +52,9 @@ class SeriesTest < ReportTest
   def test_after_a_late_start_only_resident_growth_must_show_in_the_rss
     untouched = history(9) { |at| [{ late: 1, rss: RSS + (at * MB) }, { "a.rb" => aged(at * 50 * MB) }, at * 49 * MB] }
     replacing = history(9) { |at| [{ late: 1 }, { "a.rb" => aged(at * 50 * MB) }, at * 49 * MB] }
-    after_a_fall = filling(late: 1) { |at| at.zero? ? 2 * RSS : RSS + (at * MB) }
+    fallen = filling(late: 1) { |at| at.zero? ? 2 * RSS : RSS + (at * MB) }
 
-    assert_equal([1, 0, 1], [untouched, replacing, after_a_fall].map { Mwrap::Diagnosis.of(_1.histories).findings.size })
+    assert_equal([1, 0, 1], [untouched, replacing, fallen].map { Mwrap::Diagnosis.of(_1.histories).findings.size })
   end
 
   def test_blocks_that_move_to_used_pages_do_not_grow
