@@ -90,7 +90,15 @@ module Mwrap
       def sites_of(finding)
         place = finding.stack.first.to_s
         all = @by_line_number[place.rpartition(":").last.to_i].to_a.select { |site| @places.key(site) == place }
-        all.select { |site| finding.stack.include?(@apps.key(site).to_s) }.then { |own| own.empty? ? all : own }
+        preferring(preferring(all) { |site| finding.stack.include?(@apps.key(site).to_s) }) { |site| in_round?(site) }
+      end
+
+      def preferring(sites, &) = sites.select(&).then { |some| some.empty? ? sites : some }
+
+      # What the line made before the check may be far more than the leak.
+      def in_round?(site)
+        contents = @snapshot.contents
+        contents.stack(contents.ruby(site)).any? { |frame| contents.bytes(contents.file(frame)) == Rounds::FILE.b }
       end
     end
   end

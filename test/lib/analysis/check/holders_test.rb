@@ -113,6 +113,18 @@ class CheckHoldersTest < MwrapTest
     assert_equal [["NAME"]], holders
   end
 
+  def test_what_a_line_made_before_the_check_does_not_outweigh_its_leak
+    holders = observe(<<~RUBY)
+      require "openssl"
+      def add(name) = name.add_entry("CN", "n" * 60)
+      GROWING, FIXED = [4, 3].map { |count| Array.new(count) { OpenSSL::X509::Name.new } }
+      FIXED.each { |name| 3000.times { add(name) } }
+      report Mwrap.check(iterations: 3000) { add(GROWING.rotate!.first) }.leaks.map { _1.held_by.first }
+    RUBY
+
+    assert_equal ["GROWING"], holders
+  end
+
   def test_growing_buffers_are_not_outweighed_by_a_far_larger_one_of_their_line
     holders = observe(<<~RUBY)
       def append(text, size) = text << ("x" * size)
