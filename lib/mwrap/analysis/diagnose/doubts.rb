@@ -8,6 +8,8 @@ module Mwrap
     class Doubts
       # The rest of the process must not have given back more than this share of what the rows gained.
       OFFSET_SHARE = 0.67
+      # Of rows that are mostly untouched, this share of what is resident must show in the RSS.
+      RESIDENT_SHARE = 0.8
       SLOT_BYTES = 40
 
       def initialize(subject)
@@ -52,7 +54,7 @@ module Mwrap
 
         rss = @subject.change("rss") - @subject.change("bookkeeping")
         rise = [rss, @subject.change("gc.heap_live_slots") * SLOT_BYTES].max.to_i
-        rise < rows.sum(&:resident_rate) * @subject.hours * (1 - OFFSET_SHARE)
+        rise < @gain * (1 - OFFSET_SHARE) && rise < rows.sum(&:resident_rate) * @subject.hours * RESIDENT_SHARE
       end
 
       def shrinkage

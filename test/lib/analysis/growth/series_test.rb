@@ -51,7 +51,7 @@ class SeriesTest < ReportTest
 
   def test_after_a_late_start_only_resident_growth_must_show_in_the_rss
     untouched = history(9) { |at| [{ late: 1, rss: RSS + (at * MB) }, { "a.rb" => aged(at * 50 * MB) }, at * 49 * MB] }
-    replacing = history(9) { |at| [{ late: 1 }, { "a.rb" => aged(at * 50 * MB) }, at * 49 * MB] }
+    replacing = history(9) { |at| [{ late: 1, rss: RSS + (at * MB) }, { "a.rb" => aged(at * 50 * MB) }, at * 48 * MB] }
     fallen = filling(late: 1) { |at| at.zero? ? 2 * RSS : RSS + (at * MB) }
 
     assert_equal([1, 0, 1], [untouched, replacing, fallen].map { Mwrap::Diagnosis.of(_1.histories).findings.size })
