@@ -127,18 +127,19 @@ static VALUE text_value(const struct mh_graph *graph, uint64_t number)
     return number ? rb_str_new(text.bytes, (long)text.length) : Qnil;
 }
 
-/* Returns [address, role, bytes, label, own name, holder's name, detail]. */
+/* Returns [address, role, bytes, label, own name, holder's name, detail, variable]. */
 static VALUE describe(VALUE self, VALUE number)
 {
     const struct mh_graph *graph = graph_of(self);
     uint32_t id = checked_node(graph, number);
     struct mh_node node = graph->nodes[id];
 
-    return rb_ary_new_from_args(7, ULL2NUM(node.address), INT2FIX(node.role),
+    return rb_ary_new_from_args(8, ULL2NUM(node.address), INT2FIX(node.role),
                                 ULL2NUM((uint64_t)node.bytes), text_value(graph, node.label),
                                 text_value(graph, mh_name_of(graph, id, MH_OWN_NAME)),
                                 text_value(graph, mh_name_of(graph, id, MH_HOLDER_NAME)),
-                                text_value(graph, mh_name_of(graph, id, MH_DETAIL)));
+                                text_value(graph, mh_name_of(graph, id, MH_DETAIL)),
+                                text_value(graph, mh_name_of(graph, id, MH_VARIABLE)));
 }
 
 /* Returns [file, line, generation], with nil for what is not known. */

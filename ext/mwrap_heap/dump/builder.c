@@ -260,6 +260,8 @@ static const char *add_own(struct mh_builder *builder, const struct mh_record *r
         has_memory = add_name(graph, node, MH_HOLDER_NAME, record->name);
     else if (mh_text_is(type, "DETAIL") && record->object)
         has_memory = add_name(graph, node, MH_DETAIL, record->name);
+    else if (mh_text_is(type, "VARIABLE") && record->object)
+        has_memory = add_name(graph, node, MH_VARIABLE, record->name);
     else
         return mh_malformed;
     return has_memory ? NULL : mh_no_memory;

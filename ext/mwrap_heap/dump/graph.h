@@ -81,6 +81,7 @@ enum mh_name {
     MH_INSTANCE_NAME, /* the class that a singleton class's object is counted under */
     MH_HOLDER_NAME,   /* the constant or variable that mwrap found it in */
     MH_DETAIL,        /* what tells it from others of its class, such as a block's location */
+    MH_VARIABLE,      /* a class and the instance variable in which one of its objects has it */
 };
 
 /* Returns a number in `strings`, or 0 if the node has no such name. */

@@ -160,6 +160,7 @@ struct walk {
     VALUE module;
     VALUE module_name;
     VALUE object;
+    st_table *large; /* the values that have a VARIABLE line */
     st_table *ended;
 };
 
@@ -270,18 +271,19 @@ static void write_instance_variable(ID id, VALUE value, void *argument)
 {
     const struct walk *walk = argument;
 
-    if (!is_large(value) || !rb_id2name(id))
+    if (!is_large(value) || !rb_id2name(id) || st_is_member(walk->large, value))
         return;
 
     VALUE owner = rb_mod_name(rb_obj_class(walk->object));
-    VALUE text = rb_str_new_cstr("in ");
 
-    if (!NIL_P(owner))
-        rb_str_cat(text, RSTRING_PTR(owner), RSTRING_LEN(owner));
-    write_line(walk->out, "DETAIL", value, rb_str_cat_cstr(text, rb_id2name(id)));
+    if (NIL_P(owner))
+        return;
+    st_insert(walk->large, value, 0);
+    write_line(walk->out, "VARIABLE", value,
+               rb_str_cat_cstr(rb_str_new(RSTRING_PTR(owner), RSTRING_LEN(owner)), rb_id2name(id)));
 }
 
-static int collect_modules_and_procs(void *start, void *end, size_t slot_size, void *argument)
+static int visit_page(void *start, void *end, size_t slot_size, void *argument)
 {
     struct walk *walk = argument;
 
@@ -340,14 +342,15 @@ static void write_procs(FILE *out, VALUE procs)
 }
 
 /*
- * Writes NAME and DETAIL lines, which say what ObjectSpace.dump_all does not: the variable or
+ * Writes the lines that say what ObjectSpace.dump_all does not: the variable or
  * constant that holds an object, and where a block is. The GC must be disabled.
  */
 static void write_names(FILE *out, VALUE threads, st_table *ended)
 {
-    struct walk walk = {out, rb_ary_new(), rb_ary_new(), .ended = ended};
+    struct walk walk = {out, rb_ary_new(), rb_ary_new(), .large = st_init_numtable(),
+                        .ended = ended};
 
-    rb_objspace_each_objects(collect_modules_and_procs, &walk);
+    rb_objspace_each_objects(visit_page, &walk);
     write_modules(&walk);
     write_each(out, mh_globals_and_thread_locals(threads));
     write_procs(out, walk.procs);

@@ -29,7 +29,7 @@ module Mwrap
         threads: "Make each one end and join it, or use a pool. One that waits for ever keeps its stack and all " \
                  "that it refers to."
       }.freeze
-      QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool\w*@queue\)/
+      QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool\S* @queue /
       BY_HOLDER = {
         /\Aroot finalizers/ => "The finalizer leads back to its own object, which so is never collected. Build it " \
                                "in a class method, from values that do not refer to the object.",
@@ -54,8 +54,8 @@ module Mwrap
                                    "bound the collection.",
         /String ×2\z/ => "Bound the collection. These Strings share the text of others, so if each is the end of a " \
                          "larger one, keep a copy of it: `text + \"\"`.",
-        /\Aroot vm .* Ractor Thread / => "A thread keeps them, most likely in a variable of a method that is still " \
-                                         "running. Handle each piece and let it go, or work in batches."
+        /\Aroot vm .* Ractor Thread / => "A thread keeps them, in a variable of a method that is still running or in " \
+                                         "`Fiber[]`. Handle each piece and let it go, or work in batches."
       }.freeze
       ENUMERATORS_FIBER = /\bEnumerator\S*( Fiber)?(?!.*\b(Fiber|Thread)\b)/
       ENUMERATOR = "An Enumerator keeps a fiber from its first `next`. Call `rewind` when you are done, or drop it."

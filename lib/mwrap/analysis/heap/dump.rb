@@ -133,7 +133,7 @@ module Mwrap
         @number = number
         @address, role, @bytes, *texts = graph.describe(number)
         @role = ROLES.fetch(role)
-        label, @own_name, @holder, @detail = texts.map { |text| text && Terminal.utf8(text) }
+        label, @own_name, @holder, @detail, @variable = texts.map { |text| text && Terminal.utf8(text) }
         @label = label.to_s
       end
 
@@ -155,27 +155,31 @@ module Mwrap
         detail ? "#{name} (#{detail})" : name
       end
 
-      # The steps of the shortest path from a root, with this one last. Empty if there is no path.
-      def path
+      # The same after another node. Objects of other classes may have it too, in variables that are not on the path.
+      def step_from(before)
+        owner, variable = @variable&.split("@", 2)
+        owner == before.label ? "@#{variable} (#{label})" : step
+      end
+
+      # The steps of the shortest path from a root, with this one last. Empty if there is no path. A path that stands
+      # for many objects has no `variables`, since those may differ.
+      def path(variables: true)
         numbers = @graph.path(number)
         hidden = numbers.size - LONGEST_PATH
-        return steps(numbers) unless hidden > 1
+        return steps(numbers, variables) unless hidden > 1
 
-        [*steps(numbers.first(LONGEST_PATH / 2)), "(#{Units.count(hidden)} more steps)",
-         *steps(numbers.last(LONGEST_PATH / 2))]
+        [*steps(numbers.first(LONGEST_PATH / 2), variables), "(#{Units.count(hidden)} more steps)",
+         *steps(numbers.last(LONGEST_PATH / 2), variables)]
       end
 
       private
 
-      # A collection's own name says more than that of some instance variable that has it too.
-      def named_step
-        return @holder.to_s if role == :internal
+      def named_step = role == :internal ? @holder.to_s : "#{@holder} (#{[label, *detail].join(", ")})"
 
-        "#{@holder} (#{[label, *(detail unless detail&.start_with?("in "))].join(", ")})"
-      end
-
-      def steps(numbers)
-        numbers.map { |other| Node.new(@graph, other).step }.chunk(&:itself).map do |step, run|
+      def steps(numbers, variables)
+        nodes = numbers.map { |other| Node.new(@graph, other) }
+        all = nodes.zip([nil, *nodes]).map { |node, before| variables && before ? node.step_from(before) : node.step }
+        all.chunk(&:itself).map do |step, run|
           run.one? ? step : "#{step} ×#{run.size}"
         end
       end

@@ -155,7 +155,7 @@ module Mwrap
       def path_rows(dump, sums)
         largest(dump, sums, 1).map do |sum|
           { count: sum.objects, bytes: sum.bytes, native_bytes: @native.fetch(sum.node.number),
-            address: sum.node.address, path: sum.node.path }
+            address: sum.node.address, path: sum.node.path(variables: !@is_class) }
         end
       end
 

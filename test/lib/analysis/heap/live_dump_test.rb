@@ -51,17 +51,20 @@ class HeapLiveDumpTest < MwrapTest
     assert_equal [[1, ["Mailer@rate (Rate)"]], [1, ["Shop::Till::RATE (Rate)"]]], others.sort
   end
 
-  def test_a_path_names_the_instance_variable_of_a_large_collection
+  def test_a_path_names_the_instance_variable_of_a_large_collection_that_it_goes_through
     observe(<<~RUBY)
       class Entry; end
-      class App; def initialize = (@audit = Array.new(90) { Entry.new }; @few = [Entry.new] * 2; @all = ALL); end
-      ALL = Array.new(40) { [Entry.new, 1] }.to_h
+      class Reader; def initialize(rows) = @rows = rows; end
+      class App; def initialize = (@audit = Array.new(90) { "a" * 90_000 }; @few = [Entry.new]; @many = Array.new(40) { Entry.new }); end
       APP = App.new
+      SHARED = [Array.new(40) { "s" * 90_000 }].then { |list| list << Array.new(500) { Reader.new(list[0]) } }
       report Mwrap::Heap.dump("a.json")
     RUBY
+    largest = JSON.parse(heap("top", "a.json", "--format=json").out)["rows"].first(2).map { _1["path"] }
 
-    assert_equal(["APP (App), Array (in App@audit), Entry", "ALL (Hash), Entry", "APP (App), Array, Entry"],
-                 heap_paths("Entry").map { |_, path| path.join(", ") })
+    assert_equal [["APP (App)", "@audit (Array)"], ["SHARED (Array)", "Array"]], largest
+    assert_equal [[41, ["APP (App)", "Array", "Entry"]]], heap_paths("Entry")
+    assert_equal 1, File.binread("#{folder}/a.json").scan("Reader@rows").size
   end
 
   def test_the_program_notices_nothing_of_the_fork
