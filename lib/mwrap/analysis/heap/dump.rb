@@ -158,7 +158,7 @@ module Mwrap
       # The same after another node. Objects of other classes may have it too, in variables that are not on the path.
       def step_from(before)
         owner, variable = @variable&.split("@", 2)
-        owner == before.label ? "@#{variable} (#{label})" : step
+        before && owner == before.label ? "@#{variable} (#{label})" : step
       end
 
       # The steps of the shortest path from a root, with this one last. Empty if there is no path. A path that stands
@@ -178,7 +178,7 @@ module Mwrap
 
       def steps(numbers, variables)
         nodes = numbers.map { |other| Node.new(@graph, other) }
-        all = nodes.zip([nil, *nodes]).map { |node, before| variables && before ? node.step_from(before) : node.step }
+        all = variables ? nodes.zip([nil, *nodes]).map { |node, before| node.step_from(before) } : nodes.map(&:step)
         all.chunk(&:itself).map do |step, run|
           run.one? ? step : "#{step} ×#{run.size}"
         end
