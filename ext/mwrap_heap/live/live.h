@@ -3,6 +3,7 @@
 
 #include <ruby/ruby.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 /* Whether the object is a T_DATA whose rb_data_type_t has that name. */
 bool mh_has_data_type(VALUE object, const char *name);
@@ -32,3 +33,6 @@ VALUE mh_block_location(VALUE proc);
  * All three are Arrays, which do not themselves count as holders.
  */
 VALUE mh_search(VALUE targets, VALUE first_roots, VALUE last_roots);
+
+/* A dump's NAME, DETAIL and VARIABLE lines. `ended` has threads. The GC must be disabled. */
+void mh_write_names(FILE *out, VALUE threads, st_table *ended);

@@ -179,9 +179,11 @@ module Mwrap
       def steps(numbers, variables)
         nodes = numbers.map { |other| Node.new(@graph, other) }
         all = variables ? nodes.zip([nil, *nodes]).map { |node, before| node.step_from(before) } : nodes.map(&:step)
-        all.chunk(&:itself).map do |step, run|
-          run.one? ? step : "#{step} ×#{run.size}"
-        end
+        with_repeats_counted(all)
+      end
+
+      def with_repeats_counted(steps)
+        steps.chunk(&:itself).map { |step, run| run.one? ? step : "#{step} ×#{run.size}" }
       end
     end
 
