@@ -124,6 +124,15 @@ static bool choose_by_class(const struct mh_graph *graph, struct weight *weights
     return has_memory;
 }
 
+/* An instance that keeps an old copy of its class is small, but may happen to be the sample. */
+static uint32_t with_old_class(const struct mh_graph *graph, uint32_t object)
+{
+    uint32_t klass = graph->nodes[object].klass;
+
+    return graph->predecessor[klass] == object && mh_name_of(graph, klass, MH_DETAIL) ? klass
+                                                                                      : object;
+}
+
 bool mh_find_holder(const struct mh_graph *graph, const uint32_t *sites, size_t count,
                     struct mh_holder *holder)
 {
@@ -155,6 +164,8 @@ bool mh_find_holder(const struct mh_graph *graph, const uint32_t *sites, size_t 
             break;
         }
     }
+    if (holder->example != holder->node)
+        holder->example = with_old_class(graph, holder->example);
     holder->here = weights[holder->node].bytes;
     holder->older_here = weights[holder->node].older;
     free(weights);
