@@ -71,7 +71,8 @@ class HeapLiveNativeTest < MwrapTest
     buffers = File.foreach("#{folder}/heap.json", mode: "rb").grep(/\A\{"type":"MADE"/).map { JSON.parse(_1) }
                   .select { _1["bytes"] >= 8192 }.group_by { _1["site"] }.values.max_by(&:size)
 
-    assert_equal 100, (buffers.map { _1["object"] }.uniq - ["0x0"]).size
+    # A stale word may lead an IO to some other block first.
+    assert_includes 95..100, (buffers.map { _1["object"] }.uniq - ["0x0"]).size
   end
 
   def test_a_dump_without_c_memory_says_so
