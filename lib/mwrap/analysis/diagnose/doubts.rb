@@ -15,7 +15,8 @@ module Mwrap
       def initialize(subject)
         @subject = subject
         @series = subject.series
-        @gain = subject.rows.select(&:steady?).sum(&:gain)
+        @rows = subject.rows.select(&:steady?)
+        @gain = @rows.sum(&:gain)
       end
 
       # Why the growth is no finding, or nil.
@@ -49,12 +50,11 @@ module Mwrap
       # After a late start the frees of older memory are not seen, so only the RSS and Ruby's own count can tell.
       # Untouched memory is in neither, and a buffer that fills replaces nothing.
       def rss_lags?
-        rows = @subject.rows.select(&:steady?)
-        return false if rows.select(&:filling?).sum(&:gain) * 2 > @gain
+        return false if @rows.select(&:filling?).sum(&:gain) * 2 > @gain
 
         rss = @subject.change("rss") - @subject.change("bookkeeping")
         rise = [rss, @subject.change("gc.heap_live_slots") * SLOT_BYTES].max.to_i
-        rise < @gain * (1 - OFFSET_SHARE) && rise < rows.sum(&:resident_rate) * @subject.hours * RESIDENT_SHARE
+        rise < @gain * (1 - OFFSET_SHARE) && rise < @rows.sum(&:resident_rate) * @subject.hours * RESIDENT_SHARE
       end
 
       def shrinkage
