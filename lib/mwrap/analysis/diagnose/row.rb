@@ -11,7 +11,7 @@ module Mwrap
       # `gain` is over the whole watch. `bytes_per_hour` is 0 unless the row grows steadily.
       attr_reader :gain, :bytes_per_hour
 
-      def initialize(subject, sites, gain, bytes_per_hour, filling: false)
+      def initialize(subject, sites, gain, bytes_per_hour, trend)
         @subject = subject
         @sites = sites
         @key = subject.lines.key(sites.keys.fetch(0))
@@ -19,11 +19,11 @@ module Mwrap
         @sum = Tally.sum(sites.values)
         @gain = gain
         @bytes_per_hour = bytes_per_hour
-        @filling = filling
+        @trend = trend
       end
 
       # Whether the gain is of resident bytes, in blocks that were there before.
-      def filling? = @filling
+      def filling? = @trend&.filling? || false
       def steady? = bytes_per_hour.positive?
       def mapped? = share(sum.mapped_bytes) > 0.5
       def share(bytes) = bytes.fdiv([sum.memory_bytes, 1].max)

@@ -104,7 +104,7 @@ module Mwrap
       def row(key, sites, trend)
         rate = steady(trend)
         gain = rate.zero? ? [series.gain(key), 1].max : (rate * hours).round
-        Row.new(self, sums.slice(*sites), gain, rate, filling: trend&.filling? || false)
+        Row.new(self, sums.slice(*sites), gain, rate, trend)
       end
 
       def gaining_row(key, sites)

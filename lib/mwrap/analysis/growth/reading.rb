@@ -54,8 +54,7 @@ module Mwrap
 
       def sizes(key) = @sizes[key] || Size.of(self[key]).then { |size| Sizes.new(size, size, size) }
 
-      def size(key, resident: false) = (@sizes[key]&.then { _1.all.resident_bytes } if resident) || self[key]
-      def gain_since(earlier, key, resident: false) = size(key, resident:) - earlier.size(key, resident:)
+      def resident(key) = @sizes[key]&.then { |sizes| sizes.all.resident_bytes } || self[key]
 
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.
       def work_since(earlier)

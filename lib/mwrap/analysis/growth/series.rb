@@ -28,7 +28,7 @@ module Mwrap
       def totals = @readings.map { |reading| reading.facts.fetch("memory") }
       def keys = @readings.flat_map { |reading| reading.bytes.keys }.uniq - [Reading::TOTAL]
       def bytes(key) = @readings.map { |reading| reading[key] }
-      def gain(key, resident: false) = @readings.fetch(-1).gain_since(@readings.fetch(0), key, resident: resident)
+      def gain(key, trend = nil) = (trend || flat).gain(key, @readings.fetch(0), @readings.fetch(-1))
       def seconds = (@readings.fetch(-1).time - @readings.fetch(0).time) / 1000.0
       def ends = [@judged.fetch(0), @judged.fetch(-1)]
       def least = @least ||= [(@judged.fetch(-1).rss * LEAST_SHARE).to_i, Reading::LEAST_BYTES].max

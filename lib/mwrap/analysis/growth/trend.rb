@@ -41,6 +41,10 @@ module Mwrap
       def judged? = @judged
       def filling? = false
 
+      # A row's bytes in a Reading, and their change between two, counted as they were judged.
+      def bytes(key, reading) = reading[key]
+      def gain(key, earlier, later) = bytes(key, later) - bytes(key, earlier)
+
       private
 
       # A leak rests when the program does. So the readings are judged again, spaced by work instead of by time.
@@ -62,6 +66,7 @@ module Mwrap
     # The trend of a row's resident bytes, while its blocks keep their size.
     class Filling < Trend
       def filling? = true
+      def bytes(key, reading) = reading.resident(key)
     end
 
     # The lasting slope of some points. Uncollected garbage makes single ones jump, so it is tested against the noise.

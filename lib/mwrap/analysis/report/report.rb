@@ -144,11 +144,9 @@ module Mwrap
     def follow(row, leading)
       trends = series.map { |process| process.trend(row.key) }
       row.follow(trends.compact)
-      row.gained_bytes = gain(row.key, trends) if watched?
+      row.gained_bytes = series.zip(trends).sum { |process, trend| process.gain(row.key, trend) } if watched?
       lead(leading, row.key, trends) if row.trend == :growing
     end
-
-    def gain(key, trends) = series.zip(trends).sum { |one, trend| one.gain(key, resident: trend&.filling? || false) }
 
     def lead(leading, key, trends)
       rates = trends.map { |trend| trend&.judged? ? trend.bytes_per_hour : 0 }

@@ -110,7 +110,7 @@ module Mwrap
         @settled = []
         @rates = {}
         @changes = {}
-        @baseline = @series = nil
+        @baseline = @first = @series = nil
         @next_gc = 0.0
       end
 
@@ -136,15 +136,22 @@ module Mwrap
 
       # The first reading after a GC becomes the baseline, because earlier ones include garbage.
       def judge(reading, sample)
-        @baseline = nil if @marked || @settled.empty?
+        @baseline = @first = nil if @marked || @settled.empty?
         @marked = false
         bytes = reading.bytes.except(Growth::Reading::TOTAL)
         compare(@gc ? bytes : sample.bytes)
         readings = with(reading)
         series = Growth::Series.new(readings)
-        @rates = bytes.to_h { |part, _| [part, series.trend(part)&.bytes_per_hour.to_i] }
+        follow(bytes.to_h { |part, _| [part, series.trend(part)] }, reading)
         @series = series
         @settled = readings
+      end
+
+      def follow(trends, reading)
+        first = @first ||= reading
+        filling = trends.compact.select { |_, trend| trend.filling? }
+        @changes = @changes.merge(filling.to_h { |part, trend| [part, trend.gain(part, first, reading)] })
+        @rates = trends.transform_values { |trend| trend&.bytes_per_hour.to_i }
       end
 
       # Of two idle readings in a row only the later is kept, or idleness would push out all that showed a leak.

@@ -25,9 +25,9 @@ module Mwrap
 
         def initialize(site, readings, baseline, trend)
           @site = site
-          @bytes = readings.now.gain_since(baseline, site.id, resident: trend.filling?)
+          @bytes = trend.gain(site.id, baseline, readings.now)
           @since = baseline.time
-          @history = readings.all.map { |reading| [reading.time, reading.size(site.id, resident: trend.filling?)] }
+          @history = readings.all.map { |reading| [reading.time, trend.bytes(site.id, reading)] }
           @bytes_per_hour = trend.bytes_per_hour
           @judged = trend.judged?
         end
@@ -82,9 +82,7 @@ module Mwrap
         row if row.growing? || (@since && row.bytes >= series.least)
       end
 
-      def gained?(key, now, baseline)
-        now.gain_since(baseline, key).positive? || now.gain_since(baseline, key, resident: true).positive?
-      end
+      def gained?(key, now, baseline) = now[key] > baseline[key] || now.resident(key) > baseline.resident(key)
 
       # Serving these pages makes objects, which must not count as the work of the process that serves them.
       def remember(snapshot, reading)

@@ -35,6 +35,17 @@ class TopTest < ProcessesTest
     end
   end
 
+  def test_a_buffer_that_fills_has_changed_by_its_resident_part
+    with_app do |pid|
+      order("LOG = eval('String.new(capacity: 400_000_000)', nil, 'log.rb'); def drip = LOG << ('l' * 50_000)")
+      order("$dripping = true")
+      in_top(pid) do
+        press("g", /by growth.*most in  line\n[^\n]* ~?\+[\d.]+ MB +~?\+[^\n]*log.rb:1/m) { tmux("send-keys", "g") }
+        press("q", /status 0/)
+      end
+    end
+  end
+
   def test_processes_that_come_and_go
     with_app do |master|
       in_top(master, "--no-gc") do
