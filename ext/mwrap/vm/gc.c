@@ -1,5 +1,7 @@
 #include "vm/gc.h"
 
+#include <string.h>
+
 #include "base/guard.h"
 #include "ledger/names.h"
 #include "vm/ruby_api.h"
@@ -88,11 +90,24 @@ void mw_gc_stats_refresh(void)
         follow_major_gcs();
 }
 
+/*
+ * The GC scans its own frames, whose unwritten words are left from earlier calls and would keep
+ * garbage alive. ruby_stack_check makes sure of twice this much room.
+ */
+static MW_NOINLINE void clear_unused_stack(void)
+{
+    char unused[8192];
+
+    explicit_bzero(unused, sizeof(unused));
+}
+
 void mw_collect_garbage(void)
 {
     VALUE was_disabled = rb_gc_enable();
 
     mw_gc_was_disabled = RTEST(was_disabled);
+    if (!ruby_stack_check())
+        clear_unused_stack();
     rb_gc_start();
 
     /* This also makes native threads' next blocks younger than this GC. */

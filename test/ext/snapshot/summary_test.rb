@@ -17,6 +17,14 @@ class SummaryTest < MwrapTest
     refute_includes rows, "app.rb:3"
   end
 
+  def test_what_the_last_call_of_a_script_dropped_is_not_live
+    ["Array.new(100_000) { |n| n.to_s.ljust(1000) }.sum(&:size)",
+     "(1..100_000).map { |n| { n => 'x' * 1000 } }.group_by { _1.size }.transform_values(&:size)",
+     "Array.new(100) { Thread.new { Thread.current[:text] = 't' * 1_000_000 } }.each(&:join)"].each do |work|
+      assert_operator summary_of("def main = #{work}\nmain").fetch("app.rb:1", [0]).first, :<, 10_000_000, work
+    end
+  end
+
   def test_the_rows_add_up_to_the_headline
     text = mwrap(RUBY, "-e", "0").err
     malloc, blocks = text.lines.first.delete(",").scan(/\d+/).map(&:to_i)
