@@ -17,8 +17,8 @@ module Diagnosing
     "retained_by_recursion" => ["retained", :any], "uncollected_by_choice" => ["uncollected"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
-    "spike_not_yet_collected" => ["spike"], "fragmentation" => ["fragmentation"],
-    "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []
+    "uncollected_in_a_gem" => ["uncollected"], "spike_not_yet_collected" => ["spike"],
+    "fragmentation" => ["fragmentation"], "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []
   }.freeze
   ADVICE = { "retained_names" => /fixed set of names/, "retained_by_methods" => /register it once/,
              "retained_by_reloading" => /reloaded/, "uncollected_by_choice" => /Find the `GC.disable`/,

@@ -56,6 +56,19 @@ class LastWordsTest < MwrapTest
     assert_equal %w[start rise], snapshots.map { _1.facts["occasion"] }.uniq
   end
 
+  def test_of_many_forks_that_left_without_a_snapshot_the_largest_are_named
+    capture(JOB + <<~'RUBY')
+      def wait_for_snapshot = (sleep 0.02 until Dir["out/#{$$}-*.mwrap"].any?)
+      5.times { fork { grow(100e6) || wait_for_snapshot || exit! } }
+      Process.waitall
+    RUBY
+    answer = JSON.parse(succeed(*LAUNCHER, *%w[spikes out --format json]).out)
+    largest = answer["unfinished"].max_by(3) { _1["rss"] }.map { _1["pid"] }
+
+    assert_equal largest.sort, answer["notes"].grep(/exit!/).map { _1[/\d+/].to_i }.sort
+    assert_match(/no exit snapshot: 2\. ?Memory may have risen/, answer["notes"].join)
+  end
+
   def test_rises_give_way_to_other_snapshots_and_are_no_trend
     capture("#{JOB}grow(150e6)", "--keep", "3")
 

@@ -26,8 +26,9 @@ module Mwrap
       def findings
         garbage = uncollected
         causes = garbage + @peaks.tagged.reject { |spike| spike.location == garbage.first&.location }
-        causes += @peaks.untagged if garbage.empty?
-        (causes + fragmentation(causes.sum(&:bytes)) + unshared).each { |one| one.pids = [@subject.pid] }
+        fragments = fragmentation((garbage.any? ? causes : causes + @peaks.untagged).sum(&:bytes))
+        causes += @peaks.untagged(pinned: fragments.empty?) if garbage.empty?
+        (causes + fragments + unshared).each { |one| one.pids = [@subject.pid] }
       end
 
       private

@@ -46,7 +46,7 @@ module Mwrap
 
     # What is unexplained, and what could not be seen.
     def notes
-      [*@unfinished.map(&:note), *coverage_notes, *@growers.notes, minor_note, *@evidence&.notes.to_a,
+      [*Spikes::Unfinished.notes(@unfinished), *coverage_notes, *@growers.notes, minor_note, *@evidence&.notes.to_a,
        *@losses.flat_map(&:notes).uniq, *CoreFacts.notes(snapshots, &:figure_notes),
        *Notes.new(self, asked: !@evidence.nil?).to_a].compact
     end
@@ -60,7 +60,11 @@ module Mwrap
 
     def lost = @lost ||= Finding.join(@losses.flat_map(&:findings))
     def bloat = @bloat ||= Finding.join(subjects.flat_map { |subject| Bloat.new(subject).findings } + kills)
-    def coverage = @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series), growing: growth.any?)
+
+    def coverage
+      @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series),
+                                         growing: growth.any? || @growers.excused?)
+    end
 
     def growth = @growth ||= known_lines.then { |known| @growers.findings.reject { known.include?(_1.location) } }
 

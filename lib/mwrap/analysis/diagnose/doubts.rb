@@ -11,6 +11,7 @@ module Mwrap
       # Of rows that are mostly untouched, this share of what is resident must show in the RSS.
       RESIDENT_SHARE = 0.8
       SLOT_BYTES = 40
+      OLDER = "they may be replacing older memory, as in a cache"
 
       def initialize(subject)
         @subject = subject
@@ -26,18 +27,26 @@ module Mwrap
         reason = if uncollected? && @gain < @subject.snapshot.gc.fetch(:malloc_increase_bytes_limit, 0)
                    "no GC ran, so that may be garbage"
                  elsif replaces_older?
-                   "the process as a whole did not, so they may be replacing older memory, as in a cache"
+                   "the process as a whole did not, so #{OLDER}#{", or filling memory that was free" if late?}"
                  end
-        "In process #{@subject.pid}, rows gained #{Units.bytes(@gain)}, but #{reason}. Watch for longer." if reason
+        "#{gained}, but #{reason}. Watch for longer." if reason
       end
 
       # What to bear in mind about the findings, or nil.
       def caveat
-        "No GC ran in process #{@subject.pid}, so what grows there may be garbage." if
-          @gain >= @subject.least_gain && uncollected?
+        return if @gain < @subject.least_gain
+        return "No GC ran in process #{@subject.pid}, so what grows there may be garbage." if uncollected?
+
+        "#{gained}, and the RSS did not. They would fit in what an earlier peak left free, or #{OLDER}." if rss_lags?
       end
 
       private
+
+      def late? = @subject.snapshot.late?
+
+      def gained
+        "In process #{@subject.pid}, rows gained #{Units.bytes(@gain)}, most at #{@rows.max_by(&:gain)&.line}"
+      end
 
       def uncollected?
         return false if @subject.exited?
@@ -45,12 +54,13 @@ module Mwrap
         @series.readings.drop(@series.readings.size / 2).uniq { |reading| reading.facts.fetch("gcs") }.one?
       end
 
-      def replaces_older? = @subject.snapshot.late? ? rss_lags? : shrinkage > @gain * OFFSET_SHARE
+      def replaces_older? = (late? ? rss_lags? && @subject.left_by_peak < offset : shrinkage > offset)
+      def offset = @gain * OFFSET_SHARE
 
       # After a late start the frees of older memory are not seen, so only the RSS and Ruby's own count can tell.
       # Untouched memory is in neither, and a buffer that fills replaces nothing.
       def rss_lags?
-        return false if @rows.select(&:filling?).sum(&:gain) * 2 > @gain
+        return false if !late? || @rows.select(&:filling?).sum(&:gain) * 2 > @gain
 
         rss = @subject.change("rss") - @subject.change("bookkeeping")
         rise = [rss, @subject.change("gc.heap_live_slots") * SLOT_BYTES].max.to_i

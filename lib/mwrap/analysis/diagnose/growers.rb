@@ -17,6 +17,7 @@ module Mwrap
         @threads = Threads.new(subjects, evidence)
         @heaps = UnknownHeaps.new(subjects)
         @notes = []
+        @excused = false
         rows = subjects.flat_map { |subject| suspects(subject) }
         @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
       end
@@ -26,6 +27,9 @@ module Mwrap
         threads.any? ? all << threads.finding(@of_threads) : all
       end
 
+      # Whether some rows grow, and are only a note.
+      def excused? = @excused
+
       # The bytes an hour of the rows that grow, but too little to be a finding.
       def minor_growth = @causes.reject(&:notable?).flat_map(&:rows).sum(&:bytes_per_hour)
 
@@ -34,6 +38,7 @@ module Mwrap
       def suspects(subject)
         doubts = Doubts.new(subject)
         excuse = doubts.excuse
+        @excused = true if excuse
         (excuse || doubts.caveat)&.then { |note| @notes << note }
         excuse ? [] : subject.rows.select { |row| (row.steady? || @evidence.holder(row)) && !side_effect?(row) }
       end

@@ -32,12 +32,13 @@ module Mwrap
         end
       end
 
-      def untagged
-        once = gone.select { |_, sum| once?(sum) }
+      # `pinned` adds the lines whose survivors may be the cause of fragmentation.
+      def untagged(pinned: false)
+        once = gone.select { |_, sum| once?(sum) && (pinned || !pins?(sum)) }
         bytes = once.values.sum { |sum| fall(sum) }
         return [] unless bytes >= @least && stayed?(bytes)
 
-        [finding(bytes, @subject.lines.line(once.keys.fetch(0)), nil, @latest.facts.number("peak_time"))]
+        [finding(bytes, main_line(once), nil, @latest.facts.number("peak_time"))]
       end
 
       # The line that has freed most since the process's peak, if that is a good part of these bytes.
@@ -50,7 +51,15 @@ module Mwrap
 
       def fall(sum) = sum.peak_bytes - sum.memory_bytes
       def stayed?(bytes) = @idle * 4 >= bytes
-      def once?(sum) = sum.total_bytes < sum.peak_bytes * REPEATS && sum.memory_bytes < sum.peak_bytes * PINNING_SHARE
+      def once?(sum) = sum.total_bytes < sum.peak_bytes * REPEATS
+      def pins?(sum) = sum.memory_bytes >= sum.peak_bytes * PINNING_SHARE
+
+      # Blocks have no stacks by default, so the application's line may be known only from the objects made with them.
+      def main_line(sums)
+        most = fall(sums.values.fetch(0))
+        lines = sums.filter_map { |key, sum| @subject.lines.line(key) if fall(sum) * 4 >= most }
+        lines.find { |line| @subject.lines.app?(line) } || lines.fetch(0)
+      end
 
       # Each key's Sum outside any tag, with the largest fall since the peak first.
       def gone

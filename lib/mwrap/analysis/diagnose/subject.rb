@@ -57,6 +57,12 @@ module Mwrap
       def tagged_runs = @tagged_runs ||= Spikes.new([snapshot]).tagged_rows
       def growth = rows.sum(&:bytes_per_hour)
 
+      # After a late start, what an earlier peak had left free and resident at the first reading.
+      def left_by_peak
+        first = series.readings.fetch(0)
+        [@first.number("peak") - first.facts.fetch("memory"), first.parts.values_at("unknown", "heap_empty").compact.sum].min
+      end
+
       # How many more objects there are. A watch's own GCs make objects old, but leave no garbage.
       def kept_objects = change(collections.empty? || exited? ? "gc.old_objects" : "gc.heap_live_slots")
 

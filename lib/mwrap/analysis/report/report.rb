@@ -5,7 +5,7 @@ require_relative "../../snapshot/grouping"
 require_relative "../../support/mixins"
 require_relative "../growth/coverage"
 require_relative "../growth/history"
-require_relative "../spikes/unfinished"
+require_relative "../spikes/spikes"
 require_relative "notes"
 require_relative "timeline"
 
@@ -67,7 +67,7 @@ module Mwrap
     # Warnings about the accuracy of the figures. The sites are named first, as symbolizing may add a warning.
     def notes
       counted.each { |snapshot| site_keys(snapshot.contents, @by) }
-      unfinished.map(&:note) + coverage.notes + Notes.new(self).to_a
+      Spikes::Unfinished.notes(unfinished) + coverage.notes + Notes.new(self).to_a
     end
 
     # The Sums of the rows, split further. A key is an Array of the row's key, the tag, the class and the kind. For

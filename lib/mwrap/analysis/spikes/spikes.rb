@@ -4,6 +4,7 @@ require_relative "../../snapshot/features"
 require_relative "../../snapshot/snapshot"
 require_relative "../../support/units"
 require_relative "lines"
+require_relative "unfinished"
 
 module Mwrap
   # The requests and jobs that needed most memory at once, in some processes.
@@ -36,6 +37,7 @@ module Mwrap
       def lines = @lines ||= @lines_of.call.of(run).first(MOST_LINES)
       def running? = !tag.nil? && !run.finished
       def location = lines.first&.location
+      def innermost = lines.first&.frames&.filter_map(&:source)&.first
 
       # Whether most of the peak was made while the query cache was being filled.
       def query_cache?
@@ -81,7 +83,7 @@ module Mwrap
     end
 
     def notes
-      [*@unfinished.map(&:note), query_cache, tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out,
+      [*Unfinished.notes(@unfinished), query_cache, tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out,
        *Features.notes(@snapshots, :pages, :frames), *CoreFacts.notes(@snapshots, &:gaps)].compact
     end
 

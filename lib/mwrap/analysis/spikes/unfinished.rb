@@ -1,16 +1,25 @@
 # frozen_string_literal: true
 
 require_relative "../../support/units"
-require_relative "spikes"
 
 module Mwrap
   class Spikes
     # A process that left no snapshot at exit, and what it was running at the last news of it.
     class Unfinished
       RUNS_NAMED = 3
-      GONE = "ended without an exit snapshot, as when it is killed"
+      PROCESSES_NAMED = 3
+      GONE = "ended without an exit snapshot, as when it is killed or calls `exit!`"
       FILES_TIME = "That time is the core file's, so after a copy that did not keep it, running work seems too long."
       UNKNOWN = "has no exit snapshot: it was killed, or is still running"
+      LATER = "Memory may have risen further after a process's last snapshot."
+
+      # Those that were running some work are all named, and of the others only the largest.
+      def self.notes(all)
+        named = all & (all.select { |one| one.running.any? } + all.max_by(PROCESSES_NAMED, &:rss))
+        rest = all.size - named.size
+        [*named.map(&:note), ("Smaller processes with no exit snapshot: #{Units.count(rest)}." if rest.positive?),
+         (LATER unless all.all?(&:core?))].compact
+      end
 
       # `gone` is false if it was on another host, and so may still be running.
       def initialize(snapshot, gone:)
@@ -18,6 +27,8 @@ module Mwrap
         @gone = gone || !snapshot.core&.signal.nil?
       end
 
+      def rss = @snapshot.rss
+      def core? = !@snapshot.core.nil?
       def running = @running ||= Spikes.new([@snapshot]).rows.select(&:running?)
 
       def note

@@ -33,7 +33,7 @@ module Mwrap
       end
 
       def notes
-        rest = "Of the RSS's rise, #{Units.bytes(@diagnosis.unexplained_bytes)} is unexplained."
+        rest = "Of the RSS's rise while it was watched, #{Units.bytes(@diagnosis.unexplained_bytes)} is unexplained."
         all = @diagnosis.notes
         @diagnosis.watched? && all.none?(/unexplained/) ? [rest, *all] : all
       end

@@ -81,8 +81,41 @@ class DiagnoseSourcesTest < MwrapTest
     program = start(cache).tap { attach(_1.pid) }
     [diagnose(program.pid, "--watch", "2s"), listening(cache) { |pid| diagnose(pid, "--watch", "2s") }].each do |answer|
       assert_empty answer["findings"]
-      assert_match(/replacing older memory/, answer["notes"].join)
+      assert_match(/most at app.rb:[23], .*replacing older memory/, answer["notes"].join)
+      refute_match(/no single one/, answer["notes"].join)
     end
+  end
+
+  def test_after_a_late_start_a_leak_is_found_in_the_room_that_a_spike_left
+    program = start(<<~RUBY).tap { attach(_1.pid) }
+      puts "ready"
+      gets
+      rows = Array.new(50_000) { "r" * 2000 }
+      PIN = Array.new(200) { "p" * 2000 }
+      rows.each(&:clear)
+      LEAK = []
+      puts "freed"
+      loop { (LEAK << "l" * 20_000) && sleep(0.01) }
+    RUBY
+    assert_equal "freed", program.ask
+    answer = diagnose(program.pid, "--watch", "2s")
+
+    assert_includes answer["findings"].map { _1.values_at("kind", "location") }, %w[retained app.rb:8], answer
+    assert_match(/most at app.rb:8, and the RSS did not/, answer["notes"].join)
+  end
+
+  def test_a_spike_includes_a_gems_line_that_keeps_a_little
+    write("app.rb", <<~'RUBY')
+      eval("def fetch = Fiddle.malloc(2000).tap { Fiddle::Pointer.write(_1, ROW) }", binding, "/gems/db-1.0/db.rb")
+      def export = Array.new(1_200_000) { Object.new }.then { |records| [Array.new(40_000) { fetch }, records].first }
+      ROW = "r" * 2000
+      Thread.new { export.first(39_500).each { Fiddle.free(_1) } && nil }.join
+    RUBY
+    succeed(*LAUNCHER, *%w[--out out], RUBY, "-rfiddle", "app.rb")
+    findings = diagnose("out")["findings"]
+
+    assert_equal([%w[spike app.rb:2]], findings.map { _1.values_at("kind", "location") })
+    assert_in_epsilon 137_000_000, findings.first["bytes"], 0.2
   end
 
   def test_idle_workers_keep_their_shared_pages
