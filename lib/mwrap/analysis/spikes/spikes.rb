@@ -12,6 +12,7 @@ module Mwrap
     # Beside tagged work, what was not tagged is a row only if this much of its peak has gone since.
     LEAST_UNTAGGED = 32 << 20
     ESTIMATES = "Figures are estimates, from sampling. Ruby's objects count as far as they survive a GC."
+    UNTAGGED = "Work with no tag, as in a thread that a request starts, shows only once a GC has freed its memory."
     NO_TAGS = "Nothing was tagged, so each row is a whole process at its peak. To name requests and jobs, add the " \
               "middleware or use `Mwrap.tag`."
 
@@ -83,8 +84,8 @@ module Mwrap
     end
 
     def notes
-      [*Unfinished.notes(@unfinished), query_cache, tagged? ? ESTIMATES : NO_TAGS, unsure, objects_absent, left_out,
-       *Features.notes(@snapshots, :pages, :frames), *CoreFacts.notes(@snapshots, &:gaps)].compact
+      [*Unfinished.notes(@unfinished), query_cache, *(tagged? ? [ESTIMATES, UNTAGGED] : [NO_TAGS]), unsure,
+       objects_absent, left_out, *Features.notes(@snapshots, :pages, :frames), *CoreFacts.notes(@snapshots, &:gaps)].compact
     end
 
     def to_h(limit = 0)
