@@ -10,14 +10,14 @@ module Mwrap
   class Diagnosis
     # Turns the rows that grow into findings: one for each holder, or else for each line of the application.
     class Growers
-      attr_reader :threads, :heaps, :notes
+      attr_reader :threads, :heaps
 
       def initialize(subjects, evidence)
         @evidence = evidence
         @threads = Threads.new(subjects, evidence)
         @heaps = UnknownHeaps.new(subjects)
-        @notes = []
-        @excused = false
+        @excuses = []
+        @caveats = []
         rows = subjects.flat_map { |subject| suspects(subject) }
         @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
       end
@@ -28,7 +28,8 @@ module Mwrap
       end
 
       # Whether some rows grow, and are only a note.
-      def excused? = @excused
+      def excused? = @excuses.any?
+      def notes = @excuses + @caveats.compact
 
       # The bytes an hour of the rows that grow, but too little to be a finding.
       def minor_growth = @causes.reject(&:notable?).flat_map(&:rows).sum(&:bytes_per_hour)
@@ -38,8 +39,7 @@ module Mwrap
       def suspects(subject)
         doubts = Doubts.new(subject)
         excuse = doubts.excuse
-        @excused = true if excuse
-        (excuse || doubts.caveat)&.then { |note| @notes << note }
+        excuse ? @excuses << excuse : @caveats << doubts.caveat
         excuse ? [] : subject.rows.select { |row| (row.steady? || @evidence.holder(row)) && !side_effect?(row) }
       end
 

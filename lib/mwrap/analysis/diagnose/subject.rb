@@ -60,7 +60,8 @@ module Mwrap
       # After a late start, what an earlier peak had left free and resident at the first reading.
       def left_by_peak
         first = series.readings.fetch(0)
-        [@first.number("peak") - first.facts.fetch("memory"), first.parts.values_at("unknown", "heap_empty").compact.sum].min
+        unused = first.parts.values_at("unknown", "heap_empty").compact.sum
+        [@first.number("peak") - first.facts.fetch("memory"), unused].min
       end
 
       # How many more objects there are. A watch's own GCs make objects old, but leave no garbage.

@@ -38,7 +38,7 @@ module Mwrap
       def lines = @lines ||= @lines_of.call.of(run).first(MOST_LINES)
       def running? = !tag.nil? && !run.finished
       def location = lines.first&.location
-      def innermost = lines.first&.frames&.filter_map(&:source)&.first
+      def innermost = lines.first(1).flat_map(&:frames).filter_map(&:source).first
 
       # Whether most of the peak was made while the query cache was being filled.
       def query_cache?
@@ -85,7 +85,8 @@ module Mwrap
 
     def notes
       [*Unfinished.notes(@unfinished), query_cache, *(tagged? ? [ESTIMATES, UNTAGGED] : [NO_TAGS]), unsure,
-       objects_absent, left_out, *Features.notes(@snapshots, :pages, :frames), *CoreFacts.notes(@snapshots, &:gaps)].compact
+       objects_absent, left_out, *Features.notes(@snapshots, :pages, :frames),
+       *CoreFacts.notes(@snapshots, &:gaps)].compact
     end
 
     def to_h(limit = 0)
