@@ -130,7 +130,7 @@ const char *mw_heap_stream_close(void)
     stage = CLOSED;
     if (dump.tries > 0 || dump.copy.problem[0])
         return mw_ruby_copy_close(&dump);
-    return "Ruby reached no safe point in time, as when a C call holds the GVL.";
+    return "Ruby reached no safe point in time, as during a long C call.";
 }
 
 void mw_heap_stream_forget(void)

@@ -1,7 +1,6 @@
 #include "control/vm_requests.h"
 
 #include <semaphore.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/fork.h"
@@ -13,6 +12,7 @@
 #include "vm/object_tracing.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
+#include "vm/waking.h"
 
 enum { FIRST_SLEEP_MICROSECONDS = 2000, LONGEST_SLEEP_MICROSECONDS = 100000 };
 
@@ -25,33 +25,14 @@ static sem_t wake_up;
 static pthread_t waker;
 static mw_process opened_in;
 static void (*stop_tracking)(void);
-static void (*rubys_signal_handler)(int signal);
 
-static void find_signal_handler(void)
-{
-    /* Ruby installs the same C handler for all of these, whether or not the program traps them. */
-    static const int signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGHUP, SIGQUIT, SIGTERM, SIGINT};
-
-    for (size_t i = 0; !rubys_signal_handler && i < MW_COUNT(signals); i++) {
-        struct sigaction action;
-
-        if (sigaction(signals[i], NULL, &action) == 0 &&
-            mw_vm_owns_code((const void *)action.sa_handler))
-            rubys_signal_handler = action.sa_handler;
-    }
-}
-
-/*
- * A postponed job does not wake an idle Ruby, but calling its signal handler does. No program can
- * trap SIGSTOP, so the main thread finds no trap to run, runs the job, and goes back to its wait.
- */
 static void queue_job(bool by_waking)
 {
     if (!mw_vm_hold())
         return;
     mw_vm_queue_job();
-    if (by_waking && rubys_signal_handler)
-        rubys_signal_handler(SIGSTOP);
+    if (by_waking)
+        mw_wake_ruby();
     mw_vm_release();
 }
 
@@ -75,7 +56,7 @@ int mw_vm_requests_open(void)
 {
     if (is_open && opened_in == mw_this_process())
         return 0;
-    find_signal_handler();
+    mw_waking_init();
     asked = running = 0;
     sem_init(&wake_up, 0, 0);
     opened_in = mw_this_process();

@@ -1,7 +1,7 @@
 /*
  * A line cannot be looked up without the GVL, since another thread may be compacting the heap.
  * These hooks look it up just before Ruby releases the GVL, and keep it for the duration of the C
- * call.
+ * call. They also keep mwrap from waking Ruby during a call that this would cancel.
  */
 #include "hooks/gvl.h"
 
@@ -12,6 +12,7 @@
 #include "locate/released_calls.h"
 #include "vm/preexisting_threads.h"
 #include "vm/vm.h"
+#include "vm/waking.h"
 
 typedef void *work(void *data);
 typedef void unblocker(void *data);
@@ -84,28 +85,57 @@ static struct released_call prepare(work *function, void *data)
     return call;
 }
 
+/* A call of one of Ruby's three functions. */
+struct release {
+    int kind;
+    void *next;
+    struct released_call call;
+    unblocker *unblock;
+    void *unblock_data;
+    int flags;
+};
+
+static VALUE pass_on(VALUE argument)
+{
+    struct release *release = (struct release *)argument;
+    __typeof__(rb_nogvl) *with_flags = release->next;
+    __typeof__(rb_thread_call_without_gvl) *without_flags = release->next;
+
+    if (release->kind == NOGVL)
+        return (VALUE)with_flags(run_released, &release->call, release->unblock,
+                                 release->unblock_data, release->flags);
+    return (VALUE)without_flags(run_released, &release->call, release->unblock,
+                                release->unblock_data);
+}
+
+static void *release_gvl(struct release *release)
+{
+    return (void *)(mw_waking_would_cancel(release->unblock)
+                        ? mw_without_waking(pass_on, (VALUE)release)
+                        : pass_on((VALUE)release));
+}
+
 void *rb_nogvl(work *function, void *data, unblocker *unblock, void *unblock_data, int flags)
 {
-    __typeof__(rb_nogvl) *next = mw_optional_next(&hooks[NOGVL], MW_CALLER);
-    struct released_call call = prepare(function, data);
+    void *next = mw_optional_next(&hooks[NOGVL], MW_CALLER);
 
-    return next(run_released, &call, unblock, unblock_data, flags);
+    return release_gvl(
+        &(struct release){NOGVL, next, prepare(function, data), unblock, unblock_data, flags});
 }
 
 void *rb_thread_call_without_gvl(work *function, void *data, unblocker *unblock, void *unblock_data)
 {
-    __typeof__(rb_thread_call_without_gvl) *next = mw_optional_next(&hooks[WITHOUT_GVL], MW_CALLER);
-    struct released_call call = prepare(function, data);
+    void *next = mw_optional_next(&hooks[WITHOUT_GVL], MW_CALLER);
 
-    return next(run_released, &call, unblock, unblock_data);
+    return release_gvl(
+        &(struct release){WITHOUT_GVL, next, prepare(function, data), unblock, unblock_data});
 }
 
 void *rb_thread_call_without_gvl2(work *function, void *data, unblocker *unblock,
                                   void *unblock_data)
 {
-    __typeof__(rb_thread_call_without_gvl2) *next =
-        mw_optional_next(&hooks[WITHOUT_GVL2], MW_CALLER);
-    struct released_call call = prepare(function, data);
+    void *next = mw_optional_next(&hooks[WITHOUT_GVL2], MW_CALLER);
 
-    return next(run_released, &call, unblock, unblock_data);
+    return release_gvl(
+        &(struct release){WITHOUT_GVL2, next, prepare(function, data), unblock, unblock_data});
 }

@@ -163,6 +163,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_thread_current
 #pragma weak rb_thread_local_aref
 #pragma weak rb_thread_local_aset
+#pragma weak rb_thread_main
 #pragma weak rb_thread_remove_event_hook
 #pragma weak rb_thread_wait_for
 #pragma weak rb_tracearg_event_flag

@@ -13,7 +13,7 @@ module Mwrap
     class Unreachable < Error; end
 
     NONE = "No process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
-    BUSY = "did not get to run Ruby code in time, as when a C call holds the GVL"
+    BUSY = "did not get to run Ruby code in time, as during a long C call"
 
     attr_reader :pid
 

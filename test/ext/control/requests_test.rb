@@ -22,6 +22,49 @@ class ControlRequestsTest < MwrapTest
     end
   end
 
+  def test_a_call_that_an_interrupt_would_cancel_is_left_alone_until_it_ends
+    extension("released")
+    listening(<<~RUBY) do |pid, pipe|
+      require "./released"
+      Thread.new { $stdin.gets && Thread.main.raise("enough") }
+      begin
+        query
+        abort "cancelled"
+      rescue RuntimeError
+        puts
+        sleep
+      end
+    RUBY
+      assert_match(/\Aok \d+ busy\z/, ask(pid, "snapshot gc").first)
+      pipe.puts || pipe.gets
+
+      assert_match(/\Aok \d+\z/, ask(pid, "snapshot gc").first)
+      assert_empty File.read("#{folder}/err")
+    end
+  end
+
+  def test_a_fork_can_be_woken_though_its_parent_cannot
+    extension("released")
+    listening('require "./released"; Thread.new { $stdin.gets && fork { puts($$) || sleep } }; query') do |_, pipe|
+      child = Integer(pipe.puts || pipe.gets)
+      sleep 0.02 until socket_files(child).any?
+
+      assert_match(/\Aok \d+\z/, ask(child, "snapshot gc").first)
+    end
+  end
+
+  def test_zlib_raises_nothing_when_asked_to_collect
+    listening(<<~RUBY) do |pid|
+      require "stringio"; require "zlib"
+      text = "abc" * 2_000_000
+      puts
+      loop { Zlib::GzipWriter.wrap(StringIO.new) { |file| file.write(text) } }
+    RUBY
+      10.times { assert_match(/\Aok \d+\z/, ask(pid, "snapshot gc").first) }
+      assert_empty File.read("#{folder}/err")
+    end
+  end
+
   # The second round is the test: by then, no garbage that holds a block is left.
   def test_ages_count_a_gc_that_freed_no_block
     ["", ",locate:portable"].product([["", "--gc"], ["GC.start"]]) do |locate, (collect, *flags)|

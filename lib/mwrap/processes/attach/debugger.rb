@@ -141,7 +141,7 @@ module Mwrap
       # Queueing a job does not wake an idle Ruby, but calling its signal handler does. The signal passed is SIGSTOP,
       # because the program cannot have a trap for it.
       def wake
-        HANDLED_SIGNALS.map { |name| <<~GDB }.unshift("set $woken = 0", X86 ? spare_call_with_gvl : "").join("\n")
+        HANDLED_SIGNALS.map { |name| <<~GDB }.unshift("set $woken = 0", X86 ? spare_busy_thread : "").join("\n")
           if !$woken
             set $failed = #{call(@libc, "sigaction", Signal.list.fetch(name), 0, "$action")}
             set $handler = *(long *) $action
@@ -153,9 +153,11 @@ module Mwrap
         GDB
       end
 
-      # Skips the wake-up for a thread in a system call with the GVL, since that would only make the call fail. -516 to
-      # -512 are the kernel's restart codes. 202 and 271 are futex and ppoll, where Ruby sleeps but reports the GVL.
-      def spare_call_with_gvl = <<~GDB
+      # Skips the wake-up for a thread that is running, or is in a system call with the GVL, since that could only make
+      # its call fail. -516 to -512 are the kernel's restart codes. 202 and 271 are futex and ppoll, where Ruby sleeps
+      # but reports the GVL.
+      def spare_busy_thread = <<~GDB
+        set $woken = $orig_rax < 0 || $rax >= 0
         if $rax >= -516 && $rax <= -512 && $orig_rax >= 0 && $orig_rax != 202 && $orig_rax != 271
           set $woken = (int) #{call(@ruby, "ruby_thread_has_gvl_p", 0)}
         end
