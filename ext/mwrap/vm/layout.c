@@ -48,6 +48,33 @@ const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame)
     }
 }
 
+/* The frame outside this one is a placeholder. */
+static const struct mw_frame *first_frame(const struct mw_context *context)
+{
+    return mw_frames_end(context) - 2;
+}
+
+bool mw_context_is_starting(const struct mw_context *context)
+{
+    const struct mw_frame *first = first_frame(context);
+
+    return context->frame > first ||
+           (context->frame == first && first->environment[0] & MW_FRAME_FLAG_C);
+}
+
+bool mw_context_is_enumerators(const struct mw_context *context, uintptr_t each)
+{
+    const struct mw_frame *first = first_frame(context);
+    const struct mw_frame *called = first - 1;
+
+    if (context->frame > called || !(first->environment[0] & MW_FRAME_FLAG_C) ||
+        !mw_frame_runs_c(called))
+        return false;
+
+    const struct mw_method_entry *method = mw_frame_method(called);
+    return method && method->called_id == each;
+}
+
 /*
  * Checks a pointer before it is followed, so that a wrong guess about the layout is reported and
  * does not crash.

@@ -145,6 +145,13 @@ static inline bool mw_frame_runs_c(const struct mw_frame *frame)
 /* The method that the frame is in, or NULL. Needs the GVL. */
 const struct mw_method_entry *mw_frame_method(const struct mw_frame *frame);
 
+/*
+ * The fiber of Enumerator#next begins with a block in C, which calls `each`. The first says that it
+ * is too early to tell. Both need the GVL.
+ */
+bool mw_context_is_starting(const struct mw_context *context);
+bool mw_context_is_enumerators(const struct mw_context *context, uintptr_t each);
+
 /* These two are for a frame that runs Ruby. They need the GVL, and do not allocate. */
 uintptr_t mw_frame_path(const struct mw_frame *frame);
 int mw_frame_line(const struct mw_frame *frame);

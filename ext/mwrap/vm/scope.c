@@ -7,6 +7,7 @@
 _Atomic size_t mw_open_scopes;
 
 static ID variable;
+static ID each;
 static _Atomic uint32_t changes;
 static _Atomic(const char *) thread_in_own_call;
 
@@ -43,11 +44,26 @@ static struct mw_scope unpack(VALUE value)
 void mw_scope_init(void)
 {
     variable = rb_intern("__mwrap_scope__");
+    each = rb_intern("each");
 }
 
 struct mw_scope mw_scope_current(void)
 {
     return unpack(rb_thread_local_aref(rb_thread_current(), variable));
+}
+
+/*
+ * The fiber behind Enumerator#next works for its caller, whose scope was the last on this thread.
+ * Under a scheduler, any other fiber may have been the last to ask.
+ */
+static struct mw_scope own_or_callers_scope(const struct mw_context *context)
+{
+    struct mw_scope own = mw_scope_current();
+
+    if (!context || own.quiet || own.tag || own.lane || last.scope.quiet)
+        return own;
+    return mw_context_is_enumerators(context, each) && NIL_P(rb_fiber_scheduler_get()) ? last.scope
+                                                                                       : own;
 }
 
 struct mw_scope mw_scope_ask(const struct mw_context *context)
@@ -59,9 +75,12 @@ struct mw_scope mw_scope_ask(const struct mw_context *context)
     if (!mw_scopes_are_open()) {
         last.scope = (struct mw_scope){0};
     } else if (!context || context != last.context || changes_now != last.changes) {
+        /* It may yet prove to be an enumerator's, which needs the last scope. */
+        if (context && mw_context_is_starting(context))
+            return mw_scope_current();
         last.context = context;
         last.changes = changes_now;
-        last.scope = mw_scope_current();
+        last.scope = own_or_callers_scope(context);
     }
     return last.scope;
 }
@@ -106,6 +125,8 @@ static void set_scope(VALUE packed)
 
 struct run {
     VALUE packed;
+    VALUE outer;
+    VALUE outer_in_effect; /* in an enumerator, its caller's */
     VALUE (*body)(VALUE);
     VALUE argument;
 };
@@ -118,18 +139,21 @@ static VALUE enter_and_run(VALUE argument)
     return run->body(run->argument);
 }
 
-static VALUE leave(VALUE outer)
+static VALUE leave(VALUE argument)
 {
+    const struct run *run = (const struct run *)argument;
+
     mw_open_scopes--;
-    set_scope(outer);
+    set_scope(run->outer);
+    last.scope = unpack(run->outer_in_effect);
     return Qnil;
 }
 
 uintptr_t mw_scope_run(struct mw_scope scope, uintptr_t (*body)(uintptr_t), uintptr_t argument)
 {
-    struct run run = {pack(scope), body, argument};
-    VALUE outer = pack(mw_scope_current());
+    struct run run = {pack(scope), pack(mw_scope_current()),
+                      pack(own_or_callers_scope(mw_vm_context())), body, argument};
 
     mw_open_scopes++;
-    return rb_ensure(enter_and_run, (VALUE)&run, leave, outer);
+    return rb_ensure(enter_and_run, (VALUE)&run, leave, (VALUE)&run);
 }

@@ -59,6 +59,22 @@ class MeasureTest < MwrapTest
     assert_match(/Other threads and fibers took 9.\d MB/, notes.join)
   end
 
+  def test_an_enumerator_counts_through_the_gcs_that_measuring_runs
+    peak = late("report Mwrap.measure { Enumerator.new { _1 << Array.new(50) { 'x' * 1_000_000 } }.next }.peak_bytes")
+
+    assert_in_epsilon 50_000_000, peak, 0.05
+  end
+
+  def test_a_peak_of_garbage_says_so_unless_a_limit_kept_it_out
+    notes = late(<<~RUBY)
+      churn = -> { 100.times { "x" * 1_000_000 } }
+      usages = [Mwrap.measure(&churn), Mwrap::Measurement.take("8MB", &churn), Mwrap.measure { "x" * 9_000_000 }]
+      report usages.map { _1.notes.grep(/garbage/).size }
+    RUBY
+
+    assert_equal [1, 0, 0], notes
+  end
+
   def test_it_nests_and_leaves_the_gc_as_it_was
     inner, outer, disabled, collections = late(<<~RUBY)
       inner = nil

@@ -50,6 +50,21 @@ class RunsTest < MwrapTest
     assert_peaks({ "fiber 1" => 10, "fiber 3" => 30, "thread 2" => 20, "thread 4" => 40 }, peaks)
   end
 
+  def test_an_enumerator_works_for_whoever_asks_for_its_next_value
+    ["seed:1", "seed:2,sample:128k"].each do |options|
+      peaks = runs(<<~RUBY, options)
+        inner = Enumerator.new { |out| loop { out << take(5) } }
+        outer = Enumerator.new { |out| loop { out << [Mwrap.quiet { take(30) }, take(5), inner.next] } }
+        Mwrap.tag("first") { outer.next }
+        4.times { outer.next }
+        Mwrap.tag("second") { 2.times { outer.next } && Mwrap.quiet { inner.next } && Fiber.new { take(30) }.resume }
+        report peaks
+      RUBY
+
+      assert_peaks({ "first" => 10, "second" => 20 }, peaks)
+    end
+  end
+
   def test_an_outer_run_includes_the_inner_even_after_that_has_ended
     peaks = runs(<<~RUBY)
       Mwrap.tag("outer") do

@@ -15,6 +15,7 @@ module Mwrap
     LOCK = Monitor.new
     # Less than this, in other threads, is the usual background.
     LEAST_ELSEWHERE = 4 << 20
+    GARBAGE = "Much of the peak may be garbage. If so, the block passes a limit that is well below it."
 
     attr_reader :value, :limit
 
@@ -64,7 +65,7 @@ module Mwrap
 
     def notes
       [("Ruby's objects are left out, because #{problem}." unless problem.empty?),
-       ("Figures for malloc are estimates, from sampling." if estimated?),
+       ("Figures for malloc are estimates, from sampling." if estimated?), (GARBAGE if churned?),
        ("Other threads and fibers took #{Units.bytes(@elsewhere)} from malloc meanwhile, which is not counted." if
          @elsewhere > LEAST_ELSEWHERE)].compact
     end
@@ -77,6 +78,9 @@ module Mwrap
     private
 
     def problem = @snapshot.facts.text("objects_problem")
+
+    # Under a limit, GCs come often enough to keep garbage out of the peak.
+    def churned? = peak_bytes >= limit.to_i && allocated_bytes > 2 * peak_bytes
 
     # The second GC frees what the first one's finalizers let go. A new fiber's stack has no stale references.
     def finish(number)
