@@ -10,14 +10,23 @@ module Mwrap
 
       def initialize(dump, collapse:, limit:)
         dump.need_roots
-        rows = Causes.new(dump).first(limit, collapse: collapse).map { |node| row(node) }
+        causes = Causes.new(dump)
+        rows = causes.first(limit, collapse: collapse).map { |node| row(node) }
         all = dump.node(0)
         super(rows, dump.notes, { objects: dump.objects, bytes: dump.bytes, reachable_bytes: all.retained_bytes,
-                                  native_bytes: all.native_bytes, native_note: dump.native_note })
+                                  native_bytes: all.native_bytes, native_note: dump.native_note,
+                                  small_parts: small_parts(dump, causes) })
         @title = dump.title
       end
 
       private
+
+      # A root is no object, so it has no row that would add up what it holds.
+      def small_parts(dump, causes)
+        least = dump.node(0).retained_bytes * Causes::LARGE
+        sums = dump.roots.select(&:root?).to_h { |root| [root.step, causes.in_small_parts(root)] }
+        sums.select { |_, bytes| bytes > least }
+      end
 
       def row(node)
         { address: node.address, class: node.label, retained_bytes: node.retained_bytes, own_bytes: node.bytes,
@@ -57,6 +66,8 @@ module Mwrap
         end
         found
       end
+
+      def in_small_parts(node) = node.retained_bytes - large_parts(node).sum(&:retained_bytes)
 
       private
 
@@ -150,17 +161,17 @@ module Mwrap
         near.any? ? "It has #{near.join(", ")}." : "`mwrap heap histo` lists its classes."
       end
 
-      def largest(dump, sums, at) = dump.sums(sums.max_by(MOST_ROWS) { |sum| [sum[at], -sum[0]] })
+      def largest(dump, sums) = dump.sums(sums.max_by(MOST_ROWS) { |number, count, amount| [amount, count, -number] })
 
       def path_rows(dump, sums)
-        largest(dump, sums, 1).map do |sum|
+        largest(dump, sums).map do |sum|
           { count: sum.objects, bytes: sum.bytes, native_bytes: @native.fetch(sum.node.number),
             address: sum.node.address, path: sum.node.path(variables: !@is_class) }
         end
       end
 
       def referrer_rows(dump, sums)
-        largest(dump, sums, 2).map do |sum|
+        largest(dump, sums).map do |sum|
           { referrer: sum.node.step, count: sum.objects, references: sum.bytes,
             address: (sum.node.address unless sum.node.root?) }
         end

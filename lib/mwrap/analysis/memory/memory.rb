@@ -272,7 +272,7 @@ module Mwrap
         return unless @snapshot.late?
 
         "Tracking began late, so older live blocks cannot be told from free space, and both are unknown. " \
-          "Older mappings are unexplained, and there is no verdict."
+          "Older mappings are unexplained, and there is no verdict. For one, start with `mwrap COMMAND`."
       end
 
       def bypassed

@@ -118,7 +118,10 @@ module Mwrap
           "#{". They keep #{size(native)} more in C" if native.positive?}"
       end
 
-      def hints = ["What several objects share is retained by none of them. `mwrap heap why DUMP CLASS` follows those."]
+      def hints
+        [*totals.fetch(:small_parts).map { |root, bytes| "Many small parts add up to #{size(bytes)} under #{root}." },
+         "What several objects share is retained by none of them. `mwrap heap why DUMP CLASS` follows those."]
+      end
 
       def tables
         [table(rows, %w[retained own object]) do |row|
@@ -131,6 +134,9 @@ module Mwrap
 
     # `mwrap heap why`
     class ReasonsView < HeapView
+      STALE = "Only a machine stack holds some of these. That may be a stale word, and no fault of the program."
+      OF_THREADS = "`other threads` is all that the other threads have on their stacks. See whether threads pile up."
+
       private
 
       def default_limit = 10
@@ -144,9 +150,8 @@ module Mwrap
       end
 
       def hints
-        return [] unless rows.any? { |row| row[:path].first&.start_with?("root machine_context") }
-
-        ["Only a machine stack holds some of these. That may be a stale word, and no fault of the program."]
+        holders = rows.filter_map { |row| row[:path][1] if row[:path].first&.start_with?("root machine_context") }
+        holders.map { |holder| holder.include?("other threads") ? OF_THREADS : STALE }.uniq
       end
 
       def tables = [path_table, (@result.referrers.empty? ? ["Nothing refers to it."] : referrer_table)]

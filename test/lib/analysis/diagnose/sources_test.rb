@@ -106,7 +106,7 @@ class DiagnoseSourcesTest < MwrapTest
 
   def test_a_spike_includes_a_gems_line_that_keeps_a_little
     write("app.rb", <<~RUBY)
-      eval("def fetch = Fiddle.malloc(2000).tap { Fiddle::Pointer.write(_1, ROW) }", binding, "/gems/db-1.0/db.rb")
+      eval("def fetch = Fiddle.malloc(2000).tap { Fiddle::Pointer.new(_1)[0, 2000] = ROW }", binding, "/gems/db-1.0/db.rb")
       def export = Array.new(1_200_000) { Object.new }.then { |records| [Array.new(40_000) { fetch }, records].first }
       ROW = "r" * 2000
       Thread.new { export.first(39_500).each { Fiddle.free(_1) } && nil }.join

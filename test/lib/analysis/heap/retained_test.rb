@@ -57,6 +57,31 @@ class HeapRetainedTest < MwrapTest
     assert_operator rows[4]["retained_bytes"], :<, 1_500_000
   end
 
+  def test_a_root_with_many_small_parts_is_added_up
+    blocks = Array.new(100) { |n| 0x1000 + (n * 0x40) }
+    write_dump("heap.json", root_line("end_proc", blocks), root_line("vm", [0x100]),
+               object_line(0x100, memsize: 200_000), *blocks.map { object_line(_1, memsize: 10_000) })
+
+    assert_equal({ "root end_proc (at_exit blocks)" => 1_000_000 }, heap("top", "heap.json")["small_parts"])
+    assert_includes succeed(*LAUNCHER, *%w[heap top heap.json]).out, "add up to 1.0 MB under root end_proc"
+  end
+
+  def test_why_puts_the_most_bytes_first_and_does_not_call_other_threads_stale
+    write("app.rb", <<~RUBY)
+      Page = Class.new(String)
+      SMALL = Array.new(500) { Page.new("s") }
+      made = Queue.new
+      5.times { Thread.new { Page.new("p" * 1_000_000).concat("p").then { |page| (made << 1) && sleep && page } } }
+      5.times { made.pop }
+      Mwrap::Heap.dump("heap.json")
+    RUBY
+    succeed(*LAUNCHER, RUBY, "-rmwrap", "app.rb")
+    text = succeed(*LAUNCHER, *%w[heap why heap.json Page]).out
+
+    assert_match(/from a root\n +5 .* MB .*other threads.*See whether threads pile up/m, text)
+    refute_includes text, "stale"
+  end
+
   def test_why_groups_like_paths_and_tells_stacks_from_the_vm
     items = [0x200, 0x240, 0x280, 0x2c0, 0x300]
     write_dump("heap.json", root_line("machine_context", [0x200, 0x2c0]), root_line("vm", [0x100]),
