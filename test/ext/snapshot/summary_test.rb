@@ -20,7 +20,8 @@ class SummaryTest < MwrapTest
   def test_what_the_last_call_of_a_script_dropped_is_not_live
     ["Array.new(100_000) { |n| n.to_s.ljust(1000) }.sum(&:size)",
      "(1..100_000).map { |n| { n => 'x' * 1000 } }.group_by { _1.size }.transform_values(&:size)",
-     "Array.new(100) { Thread.new { Thread.current[:text] = 't' * 1_000_000 } }.each(&:join)"].each do |work|
+     "Array.new(100) { Thread.new { Thread.current[:text] = 't' * 1_000_000 } }.each(&:join).size"]
+      .each do |work|
       assert_operator summary_of("def main = #{work}\nmain").fetch("app.rb:1", [0]).first, :<, 10_000_000, work
     end
   end

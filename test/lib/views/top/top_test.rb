@@ -37,8 +37,7 @@ class TopTest < ProcessesTest
 
   def test_a_buffer_that_fills_has_changed_by_its_resident_part
     with_app do |pid|
-      order("LOG = eval('String.new(capacity: 400_000_000)', nil, 'log.rb'); def drip = LOG << ('l' * 50_000)")
-      order("$dripping = true")
+      order("LOG = 'l' * 100_000_000; eval('def drip = LOG << (?l * 25_000)', nil, 'log.rb'); $dripping = drip")
       in_top(pid) do
         press("g", /by growth.*most in  line\n[^\n]* ~?\+[\d.]+ MB +~?\+[^\n]*log.rb:1/m) { tmux("send-keys", "g") }
         press("q", /status 0/)
