@@ -8,7 +8,7 @@
 
 static void (*rubys_signal_handler)(int signal);
 
-/* The lock makes a wake-up come either before a call, where Ruby handles it at once, or not at all. */
+/* With the lock, a wake-up comes before a call, where Ruby handles it at once, or not at all. */
 static struct mw_lock lock;
 static unsigned open_calls;
 static uint32_t counted_in; /* a fork's epoch */
