@@ -19,6 +19,7 @@ struct mw_settings {
     char program[PATH_MAX];
     char host[HOST_NAME_MAX + 1]; /* for a core, which does not name it */
     uint64_t started;             /* milliseconds since 1970, renewed in a fork */
+    uint64_t rss_at_start;        /* of a late start, or 0 */
     /* In a fork: the process that it was forked from, and the GC count then. */
     pid_t forked_from;
     uint32_t forked_at;

@@ -1,7 +1,6 @@
 /* The methods that begin and read runs: Mwrap.tag, and those behind Mwrap.usage and Mwrap.measure.
  */
 #include <errno.h>
-#include <string.h>
 
 #include "base/guard.h"
 #include "base/options.h"
@@ -10,6 +9,7 @@
 #include "objects/sampler.h"
 #include "runs/measure.h"
 #include "runs/run_mappings.h"
+#include "vm/gc.h"
 #include "vm/pc_cache.h"
 #include "vm/scope.h"
 #include "vm/vm.h"
@@ -201,12 +201,9 @@ static VALUE measure(VALUE self, VALUE limit)
     return rb_ensure(yield_number, (VALUE)&measured, end_measure, (VALUE)&measured);
 }
 
-/* The GC would take what the measured block left on the machine's stack for references. */
 static VALUE wipe_stack(VALUE self)
 {
-    char below[12 * 1024];
-
-    explicit_bzero(below, sizeof(below));
+    mw_wipe_unused_stack();
     return self;
 }
 

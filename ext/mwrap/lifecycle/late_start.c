@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/detours.h"
 #include "base/next.h"
+#include "base/procfs.h"
 #include "base/settings.h"
 #include "control/server.h"
 #include "hooks/direct.h"
@@ -125,6 +126,7 @@ static const char *apply_options(const char *text)
         return "sampling stays as it was when tracking first started in this process";
     mw_settings.options = options;
     mw_settings.started = MW_MAX(mw_unix_milliseconds(), mw_settings.started + 1);
+    mw_settings.rss_at_start = mw_proc_rss();
     mw_settings.dump_file = mw_file_identity((int)options.dump_fd);
     mw_settings_note_place();
     if (is_first) {

@@ -48,6 +48,8 @@ void mw_add_number(struct mw_buffer *buffer, const char *key, uint64_t value)
 static void add_settings(struct mw_buffer *buffer)
 {
     mw_add_number(buffer, "started", mw_settings.started);
+    if (mw_settings.rss_at_start)
+        mw_add_number(buffer, "rss_at_start", mw_settings.rss_at_start);
     mw_add_number(buffer, "every", mw_settings.options.every);
     mw_add_number(buffer, "launched", (uint64_t)mw_settings.launched_pid);
     mw_add_text(buffer, "program", mw_settings.program);

@@ -24,6 +24,7 @@
  *   settled_age         The least age of what that GC left, or 0.
  *   gc_disabled         1 if the program had disabled the GC when mwrap last ran one.
  *   late                1 if tracking began after the process did, at `started`.
+ *   rss_at_start        The RSS then.
  *   stack, native       The most Ruby frames and native frames that are kept.
  *   dropped_blocks      With dropped_bytes, what the ledger had no memory for.
  *   stacks_left_out     Allocations that were recorded by line alone, because there was no room for

@@ -90,15 +90,18 @@ void mw_gc_stats_refresh(void)
         follow_major_gcs();
 }
 
-/*
- * The GC scans its own frames, whose unwritten words are left from earlier calls and would keep
- * garbage alive. ruby_stack_check makes sure of twice this much room.
- */
-static MW_NOINLINE void clear_unused_stack(void)
+/* A function of its own, so that the array is made only after the check for room. */
+static MW_NOINLINE void wipe_below(void)
 {
-    char unused[8192];
+    char below[12 * 1024];
 
-    explicit_bzero(unused, sizeof(unused));
+    explicit_bzero(below, sizeof(below));
+}
+
+void mw_wipe_unused_stack(void)
+{
+    if (!ruby_stack_check())
+        wipe_below();
 }
 
 void mw_collect_garbage(void)
@@ -106,8 +109,7 @@ void mw_collect_garbage(void)
     VALUE was_disabled = rb_gc_enable();
 
     mw_gc_was_disabled = RTEST(was_disabled);
-    if (!ruby_stack_check())
-        clear_unused_stack();
+    mw_wipe_unused_stack();
     rb_gc_start();
 
     /* This also makes native threads' next blocks younger than this GC. */

@@ -27,6 +27,12 @@ MW_SHARED _Atomic bool mw_gc_was_disabled;
 /* With the GVL, outside malloc. Only the first call allocates. */
 void mw_gc_stats_refresh(void);
 
+/*
+ * With the GVL, before a GC. That scans its own frames, whose unwritten words are left from earlier
+ * calls and would keep garbage alive.
+ */
+void mw_wipe_unused_stack(void);
+
 /* With the GVL: a full GC. It leaves many extensions' objects to be freed by a postponed job. */
 void mw_collect_garbage(void);
 

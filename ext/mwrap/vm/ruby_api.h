@@ -13,7 +13,6 @@
 
 #include <ruby/debug.h>
 #include <ruby/encoding.h>
-#include <ruby/fiber/scheduler.h>
 #include <ruby/io.h>
 #include <ruby/ractor.h>
 #include <ruby/thread.h>
@@ -79,7 +78,6 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_error_arity
 #pragma weak rb_ext_ractor_safe
 #pragma weak rb_f_require
-#pragma weak rb_fiber_scheduler_get
 #pragma weak rb_filesystem_str_new
 #pragma weak rb_filesystem_str_new_cstr
 #pragma weak rb_fix2int

@@ -8,6 +8,7 @@ _Atomic size_t mw_open_scopes;
 
 static ID variable;
 static ID each;
+static size_t fiber_stack_words;
 static _Atomic uint32_t changes;
 static _Atomic(const char *) thread_in_own_call;
 
@@ -16,6 +17,13 @@ static MW_THREAD_LOCAL struct {
     uint32_t changes;
     struct mw_scope scope;
 } last;
+
+/* By lane, the scope that a thread's first fiber last had. It is void once the lane has closed. */
+static struct {
+    _Atomic VALUE thread;
+    _Atomic VALUE packed;
+} first_fibers[MW_MAX_LANES + 1];
+static _Atomic unsigned last_first_fiber;
 
 /* Where each field starts in the Fixnum. */
 enum { TAG_AT = 1, LANE_AT = 17, USE_AT = 29, DEPTH_AT = 45 };
@@ -43,8 +51,12 @@ static struct mw_scope unpack(VALUE value)
 
 void mw_scope_init(void)
 {
+    VALUE sizes = rb_const_get(rb_path2class("RubyVM"), rb_intern("DEFAULT_PARAMS"));
+    VALUE stack_size = rb_hash_lookup(sizes, ID2SYM(rb_intern("fiber_vm_stack_size")));
+
     variable = rb_intern("__mwrap_scope__");
     each = rb_intern("each");
+    fiber_stack_words = FIXNUM_P(stack_size) ? FIX2LONG(stack_size) / sizeof(VALUE) : 0;
 }
 
 struct mw_scope mw_scope_current(void)
@@ -52,18 +64,32 @@ struct mw_scope mw_scope_current(void)
     return unpack(rb_thread_local_aref(rb_thread_current(), variable));
 }
 
-/*
- * The fiber behind Enumerator#next works for its caller, whose scope was the last on this thread.
- * Under a scheduler, any other fiber may have been the last to ask.
- */
-static struct mw_scope own_or_callers_scope(const struct mw_context *context)
+/* Only the size of its stack tells a thread's first fiber from the others. */
+static void note_if_first_fiber(const struct mw_context *context, unsigned lane, VALUE packed)
 {
-    struct mw_scope own = mw_scope_current();
+    if (!lane || !context || context->stack_words == fiber_stack_words)
+        return;
+    MW_STORE(first_fibers[lane].thread, rb_thread_current());
+    MW_PUBLISH(first_fibers[lane].packed, packed);
+    for (unsigned seen = MW_LOAD(last_first_fiber); seen < lane;)
+        atomic_compare_exchange_weak(&last_first_fiber, &seen, lane);
+}
 
-    if (!context || own.quiet || own.tag || own.lane || last.scope.quiet)
+/*
+ * Ruby does not say who resumed the fiber behind Enumerator#next, but in the end that is always the
+ * thread's first fiber.
+ */
+static struct mw_scope in_effect(const struct mw_context *context, struct mw_scope own)
+{
+    if (own.quiet || own.tag || own.lane || !context || !mw_context_is_enumerators(context, each))
         return own;
-    return mw_context_is_enumerators(context, each) && NIL_P(rb_fiber_scheduler_get()) ? last.scope
-                                                                                       : own;
+    for (unsigned lane = MW_LOAD(last_first_fiber); lane > 0; lane--) {
+        struct mw_scope scope = unpack(MW_ACQUIRE(first_fibers[lane].packed));
+
+        if (scope.lane && MW_LOAD(first_fibers[lane].thread) == rb_thread_current())
+            return scope.quiet ? own : scope;
+    }
+    return own;
 }
 
 struct mw_scope mw_scope_ask(const struct mw_context *context)
@@ -75,12 +101,12 @@ struct mw_scope mw_scope_ask(const struct mw_context *context)
     if (!mw_scopes_are_open()) {
         last.scope = (struct mw_scope){0};
     } else if (!context || context != last.context || changes_now != last.changes) {
-        /* It may yet prove to be an enumerator's, which needs the last scope. */
+        /* Not kept, since it may yet prove to be an enumerator's. */
         if (context && mw_context_is_starting(context))
             return mw_scope_current();
         last.context = context;
         last.changes = changes_now;
-        last.scope = own_or_callers_scope(context);
+        last.scope = in_effect(context, mw_scope_current());
     }
     return last.scope;
 }
@@ -117,16 +143,17 @@ void mw_scope_end_own_call(void)
 /* The cache is set first, so that the variable's own storage is allocated in the new scope. */
 static void set_scope(VALUE packed)
 {
+    struct mw_scope scope = unpack(packed);
+
     last.context = mw_vm_context();
     last.changes = ++changes;
-    last.scope = unpack(packed);
+    last.scope = in_effect(last.context, scope);
+    note_if_first_fiber(last.context, scope.lane, packed);
     rb_thread_local_aset(rb_thread_current(), variable, packed);
 }
 
 struct run {
     VALUE packed;
-    VALUE outer;
-    VALUE outer_in_effect; /* in an enumerator, its caller's */
     VALUE (*body)(VALUE);
     VALUE argument;
 };
@@ -139,21 +166,18 @@ static VALUE enter_and_run(VALUE argument)
     return run->body(run->argument);
 }
 
-static VALUE leave(VALUE argument)
+static VALUE leave(VALUE outer)
 {
-    const struct run *run = (const struct run *)argument;
-
     mw_open_scopes--;
-    set_scope(run->outer);
-    last.scope = unpack(run->outer_in_effect);
+    set_scope(outer);
     return Qnil;
 }
 
 uintptr_t mw_scope_run(struct mw_scope scope, uintptr_t (*body)(uintptr_t), uintptr_t argument)
 {
-    struct run run = {pack(scope), pack(mw_scope_current()),
-                      pack(own_or_callers_scope(mw_vm_context())), body, argument};
+    struct run run = {pack(scope), body, argument};
+    VALUE outer = pack(mw_scope_current());
 
     mw_open_scopes++;
-    return rb_ensure(enter_and_run, (VALUE)&run, leave, (VALUE)&run);
+    return rb_ensure(enter_and_run, (VALUE)&run, leave, outer);
 }

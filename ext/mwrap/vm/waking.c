@@ -10,8 +10,13 @@ static void (*rubys_signal_handler)(int signal);
 
 /* With the lock, a wake-up comes before a call, where Ruby handles it at once, or not at all. */
 static struct mw_lock lock;
-static unsigned open_calls;
-static uint32_t counted_in; /* a fork's epoch */
+static struct {
+    unsigned count;
+    uint32_t epoch; /* a fork's */
+    /* A fiber may be dropped inside a call, so the calls count only while it is the one running. */
+    const struct mw_context *context;
+    const struct mw_context *const volatile *running;
+} calls;
 
 void mw_waking_init(void)
 {
@@ -34,9 +39,9 @@ static uint8_t lock_calls(void)
     uint32_t epoch = mw_fork_current_epoch();
 
     mw_lock(&lock);
-    if (counted_in != epoch)
-        open_calls = 0;
-    counted_in = epoch;
+    if (calls.epoch != epoch)
+        calls.count = 0;
+    calls.epoch = epoch;
     return state;
 }
 
@@ -53,8 +58,9 @@ static void unlock_calls(uint8_t state)
 void mw_wake_ruby(void)
 {
     uint8_t state = lock_calls();
+    bool is_in_call = calls.count > 0 && (!calls.context || *calls.running == calls.context);
 
-    if (rubys_signal_handler && open_calls == 0)
+    if (rubys_signal_handler && !is_in_call)
         rubys_signal_handler(SIGSTOP);
     unlock_calls(state);
 }
@@ -65,23 +71,24 @@ bool mw_waking_would_cancel(rb_unblock_function_t *unblock)
            mw_vm_is_running() && rb_thread_current() == rb_thread_main() && mw_vm_is_main_ractor();
 }
 
-static VALUE end_call(VALUE epoch)
+static VALUE end_call(VALUE context)
 {
     uint8_t state = lock_calls();
 
-    /* A continuation can leave one call twice. */
-    if (epoch == counted_in && open_calls > 0)
-        open_calls--;
+    if ((VALUE)calls.context == context && calls.count > 0)
+        calls.count--;
     unlock_calls(state);
     return Qnil;
 }
 
 VALUE mw_without_waking(VALUE (*call)(VALUE), VALUE argument)
 {
+    const struct mw_context *context = mw_vm_context();
     uint8_t state = lock_calls();
-    uint32_t epoch = counted_in;
 
-    open_calls++;
+    calls.count = calls.context == context ? calls.count + 1 : 1;
+    calls.context = context;
+    calls.running = (const void *)(mw_thread_pointer() + mw_vm.slots.context);
     unlock_calls(state);
-    return rb_ensure(call, argument, end_call, epoch);
+    return rb_ensure(call, argument, end_call, (VALUE)context);
 }

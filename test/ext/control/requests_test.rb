@@ -43,6 +43,22 @@ class ControlRequestsTest < MwrapTest
     end
   end
 
+  def test_a_fiber_that_is_dropped_inside_such_a_call_stops_no_wake_up
+    extension("released")
+    listening(<<~RUBY) do |pid, pipe|
+      require "./released"
+      trap("USR1") { Fiber.yield }
+      Thread.new { $stdin.gets && Process.kill(:USR1, $$) }
+      Fiber.new { query }.resume
+      puts
+      sleep
+    RUBY
+      pipe.puts || pipe.gets
+
+      assert_match(/\Aok \d+\z/, ask(pid, "snapshot gc").first)
+    end
+  end
+
   def test_a_fork_can_be_woken_though_its_parent_cannot
     extension("released")
     listening('require "./released"; Thread.new { $stdin.gets && fork { puts($$) || sleep } }; query') do |_, pipe|

@@ -50,7 +50,7 @@ class RunsTest < MwrapTest
     assert_peaks({ "fiber 1" => 10, "fiber 3" => 30, "thread 2" => 20, "thread 4" => 40 }, peaks)
   end
 
-  def test_an_enumerator_works_for_whoever_asks_for_its_next_value
+  def test_an_enumerator_works_for_the_first_fiber_of_its_thread
     ["seed:1", "seed:2,sample:128k"].each do |options|
       peaks = runs(<<~RUBY, options)
         inner = Enumerator.new { |out| loop { out << take(5) } }
@@ -63,6 +63,20 @@ class RunsTest < MwrapTest
 
       assert_peaks({ "first" => 10, "second" => 20 }, peaks)
     end
+  end
+
+  def test_an_enumerator_is_never_charged_to_a_fiber_or_thread_that_is_idle
+    peaks = runs(<<~RUBY)
+      idle = Fiber.new { Mwrap.tag("fiber") { loop { take(1) && Fiber.yield } } }
+      asleep = Thread.new { Mwrap.tag("thread") { take(2) && sleep } }
+      Thread.pass until asleep.stop?
+      pausing = Enumerator.new { |out| loop { Mwrap.quiet { out << 1 } && take(20) } }
+      Mwrap.tag("ended") { take(3) && pausing.next }
+      2.times { idle.resume || pausing.next }
+      report peaks
+    RUBY
+
+    assert_peaks({ "fiber" => 2, "thread" => 2, "ended" => 3 }, peaks)
   end
 
   def test_an_outer_run_includes_the_inner_even_after_that_has_ended

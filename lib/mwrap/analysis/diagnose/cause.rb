@@ -11,7 +11,6 @@ module Mwrap
       # Of its objects' bytes.
       CODE_SHARE = 0.05
       CODE = "(iseq)"
-      MOST_LINES = 5
       MOST = 0.6
 
       attr_reader :rows
@@ -114,7 +113,7 @@ module Mwrap
           share = @evidence.guilty_share(row)
           row.sites.each { |site, own| places[row.subject.lines.place(site)] += own.resident_bytes * share }
         end
-        places.max_by(MOST_LINES, &:last).map { |place, bytes| { location: place, bytes: bytes.floor } }
+        places.max_by(Finding::MOST_LINES, &:last).map { |place, bytes| { location: place, bytes: bytes.floor } }
       end
 
       # Most of what a request's block captures may have been made by middleware, outside the request's tag.

@@ -4,6 +4,7 @@ module Mwrap
   class Diagnosis
     # One cause of memory trouble. docs/guide.md describes the kinds.
     class Finding
+      MOST_LINES = 5
       KEYS = %i[kind bytes bytes_per_hour location tag held_by advice summary estimated pid pids lines].freeze
 
       # `pids` has the worst process first. `lines` are those that allocate, each with its bytes.

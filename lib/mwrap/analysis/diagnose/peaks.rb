@@ -38,7 +38,8 @@ module Mwrap
         bytes = once.values.sum { |sum| fall(sum) }
         return [] unless bytes >= @least && stayed?(bytes)
 
-        [finding(bytes, main_line(once), nil, @latest.facts.number("peak_time"))]
+        lines = lines_of(once)
+        [finding(bytes, lines.dig(0, :location), nil, @latest.facts.number("peak_time")).tap { _1.lines = lines }]
       end
 
       # The line that has freed most since the process's peak, if that is a good part of these bytes.
@@ -54,11 +55,10 @@ module Mwrap
       def once?(sum) = sum.total_bytes < sum.peak_bytes * REPEATS
       def pins?(sum) = sum.memory_bytes >= sum.peak_bytes * PINNING_SHARE
 
-      # Blocks have no stacks by default, so the application's line may be known only from the objects made with them.
-      def main_line(sums)
-        most = fall(sums.values.fetch(0))
-        lines = sums.filter_map { |key, sum| @subject.lines.line(key) if fall(sum) * 4 >= most }
-        lines.find { |line| @subject.lines.app?(line) } || lines.fetch(0)
+      def lines_of(sums)
+        falls = Hash.new(0) #: Hash[String, Integer]
+        sums.each { |key, sum| falls[@subject.lines.line(key)] += fall(sum) }
+        falls.max_by(Finding::MOST_LINES, &:last).map { |line, bytes| { location: line, bytes: bytes } }
       end
 
       # Each key's Sum outside any tag, with the largest fall since the peak first.

@@ -15,7 +15,7 @@ module Mwrap
     LOCK = Monitor.new
     # Less than this, in other threads, is the usual background.
     LEAST_ELSEWHERE = 4 << 20
-    GARBAGE = "Much of the peak may be garbage. If so, the block passes a limit that is well below it."
+    GARBAGE = "Some of the peak may be garbage, so the least limit that the block passes may be below it."
 
     attr_reader :value, :limit
 

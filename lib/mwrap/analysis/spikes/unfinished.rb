@@ -13,9 +13,9 @@ module Mwrap
       UNKNOWN = "has no exit snapshot: it was killed, or is still running"
       LATER = "Memory may have risen further after a process's last snapshot."
 
-      # Those that were running some work are all named, and of the others only the largest.
+      # Cores and those that were running some work are all named, and of the others only the largest.
       def self.notes(all)
-        named = all & (all.select { |one| one.running.any? } + all.max_by(PROCESSES_NAMED, &:rss))
+        named = all & (all.select { |one| one.core? || one.running.any? } + all.max_by(PROCESSES_NAMED, &:rss))
         rest = all.size - named.size
         [*named.map(&:note), ("Smaller processes with no exit snapshot: #{Units.count(rest)}." if rest.positive?),
          (LATER unless all.all?(&:core?))].compact

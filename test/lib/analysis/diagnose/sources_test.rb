@@ -75,10 +75,12 @@ class DiagnoseSourcesTest < MwrapTest
     cache = <<~RUBY
       CACHE = Array.new(9000) { "o" * 9000 }
       def renew = CACHE.shift.clear && CACHE << "n" * 9000
+      trap("USR1") { ("z" * 60_000_000).clear && puts("returned") }
       puts "ready"
       loop { 2.times { renew } && sleep(0.005) }
     RUBY
     program = start(cache).tap { attach(_1.pid) }
+    Process.kill(:USR1, program.pid) && program.line
     [diagnose(program.pid, "--watch", "2s"), listening(cache) { |pid| diagnose(pid, "--watch", "2s") }].each do |answer|
       assert_empty answer["findings"]
       assert_match(/most at app.rb:[23], .*replacing older memory/, answer["notes"].join)
@@ -114,7 +116,8 @@ class DiagnoseSourcesTest < MwrapTest
     succeed(*LAUNCHER, *%w[--out out], RUBY, "-rfiddle", "app.rb")
     findings = diagnose("out")["findings"]
 
-    assert_equal([%w[spike app.rb:2]], findings.map { _1.values_at("kind", "location") })
+    assert_equal([["spike", "/gems/db-1.0/db.rb:1"]], findings.map { _1.values_at("kind", "location") })
+    assert_equal(["/gems/db-1.0/db.rb:1", "app.rb:2"], findings.first["lines"].first(2).map { _1["location"] })
     assert_in_epsilon 137_000_000, findings.first["bytes"], 0.2
   end
 
