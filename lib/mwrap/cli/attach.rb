@@ -69,8 +69,8 @@ module Mwrap
 
       def attach_worker(pid)
         attach(pid)
-      rescue Error => e
-        return :ended if Procfs.ended?(pid)
+      rescue Error, SystemCallError, EOFError => e
+        return :ended if Procfs.ending?(pid)
 
         Terminal.say(e.message)
         :failed

@@ -34,7 +34,7 @@ module Mwrap
         $stdout.puts("No longer tracking process #{remote.pid}.")
         0
       rescue Remote::Unreachable => e
-        return 0 unless Procfs.exist?(remote.pid)
+        return 0 if Procfs.ending?(remote.pid)
 
         Terminal.say(e.message)
         2

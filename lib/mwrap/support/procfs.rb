@@ -29,6 +29,9 @@ module Mwrap
       def ended?(pid) = [nil, "Z", "X"].include?(stat(pid).first)
       def stopped?(pid) = %w[T t].include?(stat(pid).first)
 
+      # A process that is exiting loses its memory and its sockets a moment before it has ended.
+      def ending?(pid) = ended?(pid) || sleep(0.2).then { ended?(pid) }
+
       # When it started, in milliseconds since 1970, to within a second. Nil if it has ended.
       def started(pid)
         return if ended?(pid)

@@ -124,6 +124,18 @@ class AttachTest < MwrapTest
     assert_equal [master.pid.to_s, old, new].sort, detach(master.pid).scan(/\d+/).sort
   end
 
+  def test_forks_that_end_meanwhile_are_no_failure
+    master = start(<<~RUBY)
+      puts "ready"
+      loop { Array.new(4) { |n| fork { INVITE.call && sleep(0.02 * n) && exit! } }.each { Process.wait(_1) } }
+    RUBY
+
+    3.times do
+      assert_includes attach(master.pid), "Tracking process #{master.pid}."
+      assert_includes detach(master.pid), "No longer tracking process #{master.pid}."
+    end
+  end
+
   def test_a_busy_puma_fails_no_request
     outcomes = with_busy_puma do |puma|
       2.times do

@@ -23,7 +23,7 @@ module Mwrap
       @target.check(Job.files)
       debugger = Debugger.new(@target)
       Mailbox.open(@target) do |mailbox|
-        queue(debugger, Script.new(@target, Job.code(mailbox.path, @options)))
+        queue(debugger, Script.new(@target, Job.code(Procfs.inner_pid(@target.pid), mailbox.path, @options)))
         await(mailbox)
       end
       Remote.find(@target.pid)
@@ -61,9 +61,10 @@ module Mwrap
     # The Ruby code that the process runs.
     module Job
       # It runs in a new thread, because `require` takes a Mutex, which a postponed job may not do. The gem's folders
-      # are on the load path only while it loads. If mwrap is loaded already, that copy is used.
+      # are on the load path only while it loads. If mwrap is loaded already, that copy is used. A fork may inherit the
+      # queued job, and must not answer for its parent.
       SOURCE = <<~'RUBY'
-        Thread.start(%s, %s, %s) do |mailbox, files, options|
+        ::Process.pid == %d and Thread.start(%s, %s, %s) do |mailbox, files, options|
           File.open(mailbox, File::WRONLY | File::NOFOLLOW, binmode: true) do |answer|
             answer.syswrite("\n")
             File.unlink(mailbox)
@@ -90,10 +91,10 @@ module Mwrap
       def self.files = [Library.path, Launcher.entry]
 
       # Compiled on its own, so that it shares no variables with the frame that Ruby happened to be in.
-      def self.code(mailbox, options)
+      def self.code(pid, mailbox, options)
         pairs = options.map { |key, value| "#{key == "bt" ? "native" : key}: #{literal(value)}" }.join(", ")
         paths = files.map { |file| literal(file) }.join(", ")
-        source = format(SOURCE, literal(mailbox), "[#{paths}]", "{ #{pairs} }")
+        source = format(SOURCE, pid, literal(mailbox), "[#{paths}]", "{ #{pairs} }")
         "::RubyVM::InstructionSequence.compile(#{source.gsub(/^ +/, "").dump}, '(mwrap attach)').eval"
       end
 
