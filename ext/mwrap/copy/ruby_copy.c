@@ -199,6 +199,9 @@ const char *mw_ruby_copy_close(struct mw_ruby_copy *dump)
     struct mw_dump_state *shared = dump->shared;
 
     mw_copy_close(copy);
+    if (shared && copy->status && !shared->problem[0])
+        snprintf(shared->problem, PROBLEM_SIZE, "the copy of the process exited with status %d",
+                 WEXITSTATUS(copy->status));
     if (shared && copy->status && !copy->problem[0])
         snprintf(copy->problem, sizeof(copy->problem), "the heap dump failed: %.*s.",
                  (int)strcspn(shared->problem, "\n"), shared->problem);

@@ -15,7 +15,7 @@ module Mwrap
 
       # Cores and those that were running some work are all named, and of the others only the largest.
       def self.notes(all)
-        named = all & (all.select { |one| one.core? || one.running.any? } + all.max_by(PROCESSES_NAMED, &:rss))
+        named = all & (all.select(&:telling?) + all.max_by(PROCESSES_NAMED, &:rss))
         rest = all.size - named.size
         [*named.map(&:note), ("Smaller processes with no exit snapshot: #{Units.count(rest)}." if rest.positive?),
          (LATER unless all.all?(&:core?))].compact
@@ -29,6 +29,7 @@ module Mwrap
 
       def rss = @snapshot.rss
       def core? = !@snapshot.core.nil?
+      def telling? = core? || running.any?
       def running = @running ||= Spikes.new([@snapshot]).rows.select(&:running?)
 
       def note
