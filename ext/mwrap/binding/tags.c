@@ -9,6 +9,7 @@
 #include "objects/sampler.h"
 #include "runs/measure.h"
 #include "runs/run_mappings.h"
+#include "vm/enumerators.h"
 #include "vm/gc.h"
 #include "vm/pc_cache.h"
 #include "vm/scope.h"
@@ -35,13 +36,19 @@ static uint32_t tag_number(const char *bytes, size_t length)
 /* The context that opened each lane. Another may have been given a copy of its scope. */
 static const struct mw_context *owners[MW_MAX_LANES + 1];
 
+static void close_lane(unsigned lane)
+{
+    mw_enumerators_forget(lane);
+    mw_lane_close(lane);
+}
+
 /* Ruby runs no ensure clause in a fiber that it collects. */
 static void close_abandoned_lane(void *owner)
 {
     int saved_errno = errno;
     uint8_t state = mw_suspend_hooks();
 
-    mw_lane_close((unsigned)((const struct mw_context **)owner - owners));
+    close_lane((unsigned)((const struct mw_context **)owner - owners));
     mw_resume_hooks(state);
     errno = saved_errno;
 }
@@ -70,6 +77,7 @@ static void begin_run(struct call *call, uint32_t measure)
         call->guard = guard;
         RTYPEDDATA(guard)->data = (void *)&owners[call->scope.lane];
     }
+    mw_enumerators_see_run(call->scope.lane, mw_vm_context(), measure != 0);
     call->began_run = mw_run_begin(call->scope.lane,
                                    (struct mw_run_figures){call->scope.tag, measure, call->resumes},
                                    mw_sampler_begin_run());
@@ -88,7 +96,7 @@ static VALUE end_run(VALUE argument)
     }
     if (call->guard) {
         RTYPEDDATA(call->guard)->data = NULL;
-        mw_lane_close(call->scope.lane);
+        close_lane(call->scope.lane);
     }
     mw_resume_hooks(state);
     errno = saved_errno;

@@ -1,14 +1,13 @@
 #include "vm/scope.h"
 
 #include "ledger/runs.h"
+#include "vm/enumerators.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
 _Atomic size_t mw_open_scopes;
 
 static ID variable;
-static ID each;
-static size_t fiber_stack_words;
 static _Atomic uint32_t changes;
 static _Atomic(const char *) thread_in_own_call;
 
@@ -17,13 +16,6 @@ static MW_THREAD_LOCAL struct {
     uint32_t changes;
     struct mw_scope scope;
 } last;
-
-/* By lane, the scope that a thread's first fiber last had. It is void once the lane has closed. */
-static struct {
-    _Atomic VALUE thread;
-    _Atomic VALUE packed;
-} first_fibers[MW_MAX_LANES + 1];
-static _Atomic unsigned last_first_fiber;
 
 /* Where each field starts in the Fixnum. */
 enum { TAG_AT = 1, LANE_AT = 17, USE_AT = 29, DEPTH_AT = 45 };
@@ -51,12 +43,8 @@ static struct mw_scope unpack(VALUE value)
 
 void mw_scope_init(void)
 {
-    VALUE sizes = rb_const_get(rb_path2class("RubyVM"), rb_intern("DEFAULT_PARAMS"));
-    VALUE stack_size = rb_hash_lookup(sizes, ID2SYM(rb_intern("fiber_vm_stack_size")));
-
     variable = rb_intern("__mwrap_scope__");
-    each = rb_intern("each");
-    fiber_stack_words = FIXNUM_P(stack_size) ? FIX2LONG(stack_size) / sizeof(VALUE) : 0;
+    mw_enumerators_init();
 }
 
 struct mw_scope mw_scope_current(void)
@@ -64,32 +52,14 @@ struct mw_scope mw_scope_current(void)
     return unpack(rb_thread_local_aref(rb_thread_current(), variable));
 }
 
-/* Only the size of its stack tells a thread's first fiber from the others. */
-static void note_if_first_fiber(const struct mw_context *context, unsigned lane, VALUE packed)
-{
-    if (!lane || !context || context->stack_words == fiber_stack_words)
-        return;
-    MW_STORE(first_fibers[lane].thread, rb_thread_current());
-    MW_PUBLISH(first_fibers[lane].packed, packed);
-    for (unsigned seen = MW_LOAD(last_first_fiber); seen < lane;)
-        atomic_compare_exchange_weak(&last_first_fiber, &seen, lane);
-}
-
-/*
- * Ruby does not say who resumed the fiber behind Enumerator#next, but in the end that is always the
- * thread's first fiber.
- */
+/* Mwrap.quiet covers only its own fiber. */
 static struct mw_scope in_effect(const struct mw_context *context, struct mw_scope own)
 {
-    if (own.quiet || own.tag || own.lane || !context || !mw_context_is_enumerators(context, each))
+    if (own.quiet || own.tag || own.lane)
         return own;
-    for (unsigned lane = MW_LOAD(last_first_fiber); lane > 0; lane--) {
-        struct mw_scope scope = unpack(MW_ACQUIRE(first_fibers[lane].packed));
 
-        if (scope.lane && MW_LOAD(first_fibers[lane].thread) == rb_thread_current())
-            return scope.quiet ? own : scope;
-    }
-    return own;
+    struct mw_scope callers = unpack(mw_enumerators_callers_scope(context));
+    return callers.quiet ? own : callers;
 }
 
 struct mw_scope mw_scope_ask(const struct mw_context *context)
@@ -148,7 +118,7 @@ static void set_scope(VALUE packed)
     last.context = mw_vm_context();
     last.changes = ++changes;
     last.scope = in_effect(last.context, scope);
-    note_if_first_fiber(last.context, scope.lane, packed);
+    mw_enumerators_see_scope(scope.lane, last.context, packed);
     rb_thread_local_aset(rb_thread_current(), variable, packed);
 }
 

@@ -6,16 +6,19 @@
 #include "base/lock.h"
 #include "vm/vm.h"
 
+/* A fiber is known by its context, which the portable path does not have. */
+enum { MOST_CALLS = 16, NO_CALL = 0, ANY_FIBER = 1 };
+
 static void (*rubys_signal_handler)(int signal);
 
 /* With the lock, a wake-up comes before a call, where Ruby handles it at once, or not at all. */
 static struct mw_lock lock;
 static struct {
-    unsigned count;
+    /* A fiber may be dropped inside a call, so a call counts only while its fiber is running. */
+    VALUE fibers[MOST_CALLS];
+    unsigned replaced;
     uint32_t epoch; /* a fork's */
-    /* A fiber may be dropped inside a call, so the calls count only while it is the one running. */
-    const struct mw_context *context;
-    const struct mw_context *const volatile *running;
+    const volatile VALUE *running_fiber;
 } calls;
 
 void mw_waking_init(void)
@@ -40,8 +43,7 @@ static uint8_t lock_calls(void)
 
     mw_lock(&lock);
     if (calls.epoch != epoch)
-        calls.count = 0;
-    calls.epoch = epoch;
+        calls = (__typeof__(calls)){.epoch = epoch};
     return state;
 }
 
@@ -51,6 +53,15 @@ static void unlock_calls(uint8_t state)
     mw_resume_hooks(state);
 }
 
+static VALUE *call_of(VALUE fiber)
+{
+    for (size_t i = 0; i < MOST_CALLS; i++) {
+        if (calls.fibers[i] == fiber)
+            return &calls.fibers[i];
+    }
+    return NULL;
+}
+
 /*
  * No program can trap SIGSTOP, so the main thread finds no trap to run, runs the job, and goes back
  * to its wait.
@@ -58,7 +69,8 @@ static void unlock_calls(uint8_t state)
 void mw_wake_ruby(void)
 {
     uint8_t state = lock_calls();
-    bool is_in_call = calls.count > 0 && (!calls.context || *calls.running == calls.context);
+    VALUE running = calls.running_fiber ? *calls.running_fiber : NO_CALL;
+    bool is_in_call = call_of(ANY_FIBER) || (running && call_of(running));
 
     if (rubys_signal_handler && !is_in_call)
         rubys_signal_handler(SIGSTOP);
@@ -71,24 +83,27 @@ bool mw_waking_would_cancel(rb_unblock_function_t *unblock)
            mw_vm_is_running() && rb_thread_current() == rb_thread_main() && mw_vm_is_main_ractor();
 }
 
-static VALUE end_call(VALUE context)
+static VALUE end_call(VALUE fiber)
 {
     uint8_t state = lock_calls();
+    VALUE *call = call_of(fiber);
 
-    if ((VALUE)calls.context == context && calls.count > 0)
-        calls.count--;
+    if (call)
+        *call = NO_CALL;
     unlock_calls(state);
     return Qnil;
 }
 
 VALUE mw_without_waking(VALUE (*call)(VALUE), VALUE argument)
 {
-    const struct mw_context *context = mw_vm_context();
+    VALUE context = (VALUE)mw_vm_context();
+    VALUE fiber = context ? context : ANY_FIBER;
     uint8_t state = lock_calls();
+    VALUE *spare = call_of(NO_CALL);
 
-    calls.count = calls.context == context ? calls.count + 1 : 1;
-    calls.context = context;
-    calls.running = (const void *)(mw_thread_pointer() + mw_vm.slots.context);
+    *(spare ? spare : &calls.fibers[calls.replaced++ % MOST_CALLS]) = fiber;
+    if (context)
+        calls.running_fiber = (const void *)(mw_thread_pointer() + mw_vm.slots.context);
     unlock_calls(state);
-    return rb_ensure(call, argument, end_call, (VALUE)context);
+    return rb_ensure(call, argument, end_call, fiber);
 }

@@ -70,7 +70,7 @@ module Mwrap
       def attach_worker(pid)
         attach(pid)
       rescue Error, SystemCallError, EOFError => e
-        return :ended if Procfs.ending?(pid)
+        return :ended if Procfs.ending?(pid) || !Procfs.fork?(pid)
 
         Terminal.say(e.message)
         :failed

@@ -60,9 +60,12 @@ class MeasureTest < MwrapTest
   end
 
   def test_an_enumerator_counts_through_the_gcs_that_measuring_runs
-    peak = late("report Mwrap.measure { Enumerator.new { _1 << Array.new(50) { 'x' * 1_000_000 } }.next }.peak_bytes")
+    peaks = late(<<~RUBY)
+      def peak = Mwrap.measure { Enumerator.new { _1 << Array.new(50) { "x" * 1_000_000 } }.next }.peak_bytes
+      report peak, Fiber.new { peak }.resume
+    RUBY
 
-    assert_in_epsilon 50_000_000, peak, 0.05
+    peaks.each { |peak| assert_in_epsilon 50_000_000, peak, 0.05 }
   end
 
   def test_a_peak_of_garbage_says_so_unless_a_limit_kept_it_out

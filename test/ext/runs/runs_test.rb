@@ -65,18 +65,32 @@ class RunsTest < MwrapTest
     end
   end
 
-  def test_an_enumerator_is_never_charged_to_a_fiber_or_thread_that_is_idle
+  def test_an_enumerator_is_not_charged_to_a_run_that_may_not_be_its_callers
     peaks = runs(<<~RUBY)
-      idle = Fiber.new { Mwrap.tag("fiber") { loop { take(1) && Fiber.yield } } }
+      plain = Enumerator.new { |out| loop { out << take(20) } }
+      idle = Fiber.new { Mwrap.tag("fiber") { take(1) && Fiber.yield } }
       asleep = Thread.new { Mwrap.tag("thread") { take(2) && sleep } }
       Thread.pass until asleep.stop?
-      pausing = Enumerator.new { |out| loop { Mwrap.quiet { out << 1 } && take(20) } }
-      Mwrap.tag("ended") { take(3) && pausing.next }
-      2.times { idle.resume || pausing.next }
+      idle.resume || plain.next
+      idle.resume
+      Mwrap.tag("server") { take(3) && Fiber.new { Mwrap.tag("request") { take(4) && plain.next } }.resume }
       report peaks
     RUBY
 
-    assert_peaks({ "fiber" => 2, "thread" => 2, "ended" => 3 }, peaks)
+    assert_peaks({ "fiber" => 1, "thread" => 2, "server" => 3, "request" => 4 }, peaks)
+  end
+
+  def test_a_copy_of_a_requests_fiber_locals_leaves_it_its_enumerators
+    peaks = runs(<<~RUBY)
+      Mwrap.tag("request") do
+        scope = Thread.current[:__mwrap_scope__]
+        Thread.new { (Thread.current[:__mwrap_scope__] = scope) && Mwrap.quiet { take(1) } }.join
+        Enumerator.new { |out| out << take(20) }.next
+      end
+      report peaks
+    RUBY
+
+    assert_peaks({ "request" => 20 }, peaks)
   end
 
   def test_an_outer_run_includes_the_inner_even_after_that_has_ended

@@ -33,13 +33,7 @@ module Mwrap
 
       private
 
-      # After a late start, the unknown part includes older blocks that are still live.
-      def unused(memory)
-        return 0 unless memory
-
-        most = @subject.freed_since_start(memory.snapshot.facts, memory.snapshot.total.resident_bytes)
-        [memory.parts.values_at(:kept, :unknown, :heap_empty).compact.sum, *most].min.to_i
-      end
+      def unused(memory) = memory ? memory.parts.values_at(:kept, :unknown, :heap_empty).compact.sum : 0
 
       def uncollected
         [garbage(@garbage.while_disabled, DISABLED, Advice::DISABLED, estimated: true) ||

@@ -57,16 +57,12 @@ module Mwrap
       def tagged_runs = @tagged_runs ||= Spikes.new([snapshot]).tagged_rows
       def growth = rows.sum(&:bytes_per_hour)
 
-      # After a late start, what an earlier peak had left free and resident at the first reading.
+      # After a late start, the least that an earlier peak had left free and resident at the first reading.
       def left_by_peak
         first = series.readings.fetch(0).facts
-        [@first.number("peak") - first.fetch("memory"), freed_since_start(@first, first.fetch("explained")).to_i].min
-      end
-
-      # After a late start, the most that can have been freed and still be resident. Otherwise nil.
-      def freed_since_start(facts, resident_bytes)
-        start = facts.number("rss_at_start").nonzero? or return
-        [facts.number("rss") - start - facts.number("bookkeeping") - resident_bytes, 0].max
+        start = @first.number("rss_at_start").nonzero? or return 0
+        untracked = first.fetch("rss") - start - @first.number("bookkeeping") - first.fetch("explained")
+        [@first.number("peak") - first.fetch("memory"), untracked].min
       end
 
       # How many more objects there are. A watch's own GCs make objects old, but leave no garbage.

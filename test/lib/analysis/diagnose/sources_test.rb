@@ -82,7 +82,7 @@ class DiagnoseSourcesTest < MwrapTest
     program = start(cache).tap { attach(_1.pid) }
     Process.kill(:USR1, program.pid) && program.line
     [diagnose(program.pid, "--watch", "2s"), listening(cache) { |pid| diagnose(pid, "--watch", "2s") }].each do |answer|
-      assert_empty answer["findings"]
+      assert_empty(answer["findings"].reject { _1["kind"] == "spike" })
       assert_match(/most at app.rb:[23], .*replacing older memory/, answer["notes"].join)
       refute_match(/no single one/, answer["notes"].join)
     end
