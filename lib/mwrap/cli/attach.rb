@@ -69,8 +69,9 @@ module Mwrap
 
       def attach_worker(pid)
         attach(pid)
-      rescue Error, SystemCallError, EOFError => e
+      rescue StandardError => e
         return :ended if Procfs.ending?(pid) || !Procfs.fork?(pid)
+        raise unless e.is_a?(Error)
 
         Terminal.say(e.message)
         :failed

@@ -45,15 +45,8 @@ class ControlRequestsTest < MwrapTest
 
   def test_a_fiber_that_is_dropped_inside_such_a_call_stops_no_wake_up
     extension("released")
-    listening(<<~RUBY) do |pid, pipe|
-      require "./released"
-      trap("USR1") { Fiber.yield }
-      Thread.new { $stdin.gets && Process.kill(:USR1, $$) }
-      Fiber.new { query }.resume
-      puts
-      sleep
-    RUBY
-      pipe.puts || pipe.gets
+    listening('require "./released"; Fiber.new { stream { Fiber.yield } }.resume; puts; sleep') do |pid|
+      sleep 0.01 until File.read("/proc/#{pid}/stat")[/\) (.)/, 1] == "S"
 
       assert_match(/\Aok \d+\z/, ask(pid, "snapshot gc").first)
     end
