@@ -75,17 +75,29 @@ class DiagnoseSourcesTest < MwrapTest
     cache = <<~RUBY
       CACHE = Array.new(9000) { "o" * 9000 }
       def renew = CACHE.shift.clear && CACHE << "n" * 9000
-      trap("USR1") { ("z" * 60_000_000).clear && puts("returned") }
       puts "ready"
       loop { 2.times { renew } && sleep(0.005) }
     RUBY
     program = start(cache).tap { attach(_1.pid) }
-    Process.kill(:USR1, program.pid) && program.line
     [diagnose(program.pid, "--watch", "2s"), listening(cache) { |pid| diagnose(pid, "--watch", "2s") }].each do |answer|
-      assert_empty(answer["findings"].reject { _1["kind"] == "spike" })
+      assert_empty answer["findings"]
       assert_match(/most at app.rb:[23], .*replacing older memory/, answer["notes"].join)
       refute_match(/no single one/, answer["notes"].join)
     end
+  end
+
+  def test_a_spike_that_left_no_room_does_not_make_such_a_cache_a_leak
+    program = start(<<~RUBY).tap { attach(_1.pid) }
+      CACHE = Array.new(9000) { "o" * 9000 }
+      puts "ready"
+      gets && ("z" * 60_000_000).clear && puts("returned")
+      loop { 2.times { CACHE.shift.clear && CACHE << "n" * 9000 } && sleep(0.005) }
+    RUBY
+    assert_equal "returned", program.ask
+    answer = diagnose(program.pid, "--watch", "2s")
+
+    assert_empty(answer["findings"].reject { _1["kind"] == "spike" })
+    assert_match(/most at app.rb:4, .*replacing older memory/, answer["notes"].join)
   end
 
   def test_after_a_late_start_a_leak_is_found_in_the_room_that_a_spike_left
