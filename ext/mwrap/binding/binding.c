@@ -119,4 +119,5 @@ void Init_mwrap(void)
     mw_define_scopes(mwrap, native);
     mw_define_runs(mwrap, native);
     mw_define_inspection(native);
+    mw_define_tools(native);
 }

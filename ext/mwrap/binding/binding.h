@@ -11,6 +11,7 @@ VALUE mw_define_native(VALUE mwrap);
 void mw_define_scopes(VALUE mwrap, VALUE native);
 void mw_define_runs(VALUE mwrap, VALUE native);
 void mw_define_inspection(VALUE native);
+void mw_define_tools(VALUE native);
 
 VALUE mw_yield_nothing(VALUE unused);
 

@@ -144,14 +144,17 @@ module Mwrap
 
       private
 
+      # IO.popen would set the host's `$?`, run its SIGCHLD trap, and give its `Process.wait` a stranger.
       def run(tool, *arguments)
         return "" if @missing.include?(tool)
 
-        IO.popen(ENVIRONMENT, [tool, *arguments], "rb", in: File::NULL, err: File::NULL, &:read)
-      rescue SystemCallError
-        @missing << tool
-        ""
+        variables = ENV.to_h.merge(ENVIRONMENT).compact.map { |name, value| "#{name.b}=#{value.b}" }
+        output = Native.run_tool(list([tool, *arguments]), list(variables)) { |fd| IO.open(fd, "rb", &:read) }
+        @missing << tool unless output
+        output || ""
       end
+
+      def list(strings) = strings.pack("Z*" * strings.size)
     end
   end
 end

@@ -5,6 +5,7 @@ require "lib/report_helper"
 # Real libraries, leaking in a real process.
 class SymbolsTest < ReportTest
   OFFSET = /\Alibleak\.so\+0x\h+\z/
+  NATIVE = { "MWRAP" => "bt:8" }.freeze
 
   def test_a_leak_shows_its_ruby_caller_and_its_c_function
     record("report_leak.c")
@@ -58,7 +59,52 @@ class SymbolsTest < ReportTest
     assert_match(/guilty.*;libleak\.so\+0x\h+ 7000000$/, result.out)
   end
 
+  def test_a_program_that_names_its_own_frames_sees_no_child
+    named, signals, status, error, left = observe(<<~RUBY, env: NATIVE)
+      #{naming}
+      system("exit 7")
+      signals = []
+      trap(:CHLD) { signals << :child }
+      descriptors = Dir.children("/proc/self/fd").size
+      named = names
+      left = [Dir.glob("/proc/self/task/*/children").sum("") { File.read(_1) }, Dir.children("/proc/self/fd").size - descriptors]
+      report named, signals, $?.exitstatus, error_from { Process.wait }, left
+    RUBY
+
+    assert_equal [true, [], 7, Errno::ECHILD, ["", 0]], [named, signals, status, error, left]
+  end
+
+  def test_frames_are_named_in_a_program_that_ignores_its_children
+    assert observe("#{naming}trap(:CHLD, 'IGNORE')\nreport names", env: NATIVE)
+  end
+
+  def test_a_tool_that_hangs_can_be_interrupted_and_holds_none_of_the_programs_files
+    write("tools/readelf", "#!/bin/sh\n: > started\nwhile echo; do /bin/sleep 0.05; done\n")
+    File.chmod(0o755, "#{folder}/tools/readelf")
+
+    assert_equal ["", ""], observe(<<~RUBY, env: NATIVE.merge("PATH" => "#{folder}/tools"))
+      #{naming}
+      reader, writer = IO.pipe
+      naming = Thread.new { names }
+      sleep 0.01 until File.exist?("started")
+      writer.close
+      rest = reader.read
+      naming.kill.join
+      report rest, Dir.glob("/proc/self/task/*/children").sum("") { File.read(_1) }
+    RUBY
+  end
+
   private
+
+  # Defines `names`, which says whether a C function of the process could be named from inside it.
+  def naming
+    <<~RUBY
+      require "fiddle"
+      LIBRARY = Fiddle.dlopen(#{fixture_library("report_leak.c").dump})
+      Fiddle::Function.new(LIBRARY["report_leak"], [:size_t], :void).call(7_000_000)
+      def names = Mwrap.snapshot.rows(by: :native).any? { _1.location.include?("hidden_helper") }
+    RUBY
+  end
 
   def record(source, *flags)
     FileUtils.cp(fixture_library(source, *flags), "#{folder}/libleak.so")
