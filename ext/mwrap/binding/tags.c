@@ -9,8 +9,8 @@
 #include "objects/sampler.h"
 #include "runs/measure.h"
 #include "runs/run_mappings.h"
-#include "vm/enumerators.h"
 #include "vm/gc.h"
+#include "vm/lane_owners.h"
 #include "vm/pc_cache.h"
 #include "vm/scope.h"
 #include "vm/vm.h"
@@ -33,22 +33,13 @@ static uint32_t tag_number(const char *bytes, size_t length)
     return number ? number : other;
 }
 
-/* The context that opened each lane. Another may have been given a copy of its scope. */
-static const struct mw_context *owners[MW_MAX_LANES + 1];
-
-static void close_lane(unsigned lane)
-{
-    mw_enumerators_forget(lane);
-    mw_lane_close(lane);
-}
-
 /* Ruby runs no ensure clause in a fiber that it collects. */
-static void close_abandoned_lane(void *owner)
+static void close_abandoned_lane(void *lane)
 {
     int saved_errno = errno;
     uint8_t state = mw_suspend_hooks();
 
-    close_lane((unsigned)((const struct mw_context **)owner - owners));
+    mw_lane_give_back((unsigned)(uintptr_t)lane);
     mw_resume_hooks(state);
     errno = saved_errno;
 }
@@ -65,19 +56,19 @@ static VALUE new_guard(VALUE unused)
 
 static void begin_run(struct call *call, uint32_t measure)
 {
-    bool needs_lane = !call->scope.lane || owners[call->scope.lane] != mw_vm_context();
+    bool needs_lane = !mw_lane_is_owned_by(call->scope.lane, mw_vm_context());
     VALUE guard = needs_lane ? mw_scope_run((struct mw_scope){.quiet = true}, new_guard, Qnil) : 0;
     uint8_t state = mw_suspend_hooks();
 
     mw_pc_caches_init(true);
     if (needs_lane)
-        call->scope.lane = (uint16_t)mw_lane_open();
+        call->scope.lane = (uint16_t)mw_lane_take(mw_vm_context());
     if (needs_lane && call->scope.lane) {
-        owners[call->scope.lane] = mw_vm_context();
         call->guard = guard;
-        RTYPEDDATA(guard)->data = (void *)&owners[call->scope.lane];
+        RTYPEDDATA(guard)->data = (void *)(uintptr_t)call->scope.lane;
     }
-    mw_enumerators_see_run(call->scope.lane, mw_vm_context(), measure != 0);
+    if (measure)
+        mw_lane_see_measure(call->scope.lane);
     call->began_run = mw_run_begin(call->scope.lane,
                                    (struct mw_run_figures){call->scope.tag, measure, call->resumes},
                                    mw_sampler_begin_run());
@@ -96,7 +87,7 @@ static VALUE end_run(VALUE argument)
     }
     if (call->guard) {
         RTYPEDDATA(call->guard)->data = NULL;
-        close_lane(call->scope.lane);
+        mw_lane_give_back(call->scope.lane);
     }
     mw_resume_hooks(state);
     errno = saved_errno;

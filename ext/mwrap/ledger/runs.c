@@ -18,7 +18,7 @@ _Atomic uint64_t mw_runs_left_out;
 _Atomic uint16_t mw_lane_uses[MW_MAX_LANES + 1];
 
 struct mw_lane mw_lanes[MW_MAX_LANES + 1];
-unsigned mw_lanes_used;
+_Atomic unsigned mw_lanes_used;
 struct mw_run_state mw_run_state;
 
 static struct mw_lock lock;
@@ -51,6 +51,11 @@ unsigned mw_lane_open(void)
         lane = ++mw_lanes_used;
     mw_unlock(&lock);
     return lane;
+}
+
+unsigned mw_last_lane(void)
+{
+    return MW_LOAD(mw_lanes_used);
 }
 
 static struct mw_run *take_spare_run(void)

@@ -40,6 +40,9 @@ MW_SHARED _Atomic uint64_t mw_runs_left_out;
 /* Changes as a lane closes, so that a number which was kept too long can be told from a new one. */
 MW_SHARED _Atomic uint16_t mw_lane_uses[MW_MAX_LANES + 1];
 
+/* No lane above this one has been opened. */
+unsigned mw_last_lane(void);
+
 /* These are for the lane's own fiber, or for any thread once that fiber is gone. */
 
 /* 0 if there is none to spare. */

@@ -78,7 +78,7 @@ struct mw_share {
 };
 
 MW_SHARED struct mw_lane mw_lanes[MW_MAX_LANES + 1];
-MW_SHARED unsigned mw_lanes_used;
+MW_SHARED _Atomic unsigned mw_lanes_used;
 MW_SHARED struct mw_run_state mw_run_state;
 
 /* spikes.c */

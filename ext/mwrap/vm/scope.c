@@ -1,7 +1,7 @@
 #include "vm/scope.h"
 
 #include "ledger/runs.h"
-#include "vm/enumerators.h"
+#include "vm/lane_owners.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
@@ -44,7 +44,7 @@ static struct mw_scope unpack(VALUE value)
 void mw_scope_init(void)
 {
     variable = rb_intern("__mwrap_scope__");
-    mw_enumerators_init();
+    mw_lane_owners_init();
 }
 
 struct mw_scope mw_scope_current(void)
@@ -118,7 +118,7 @@ static void set_scope(VALUE packed)
     last.context = mw_vm_context();
     last.changes = ++changes;
     last.scope = in_effect(last.context, scope);
-    mw_enumerators_see_scope(scope.lane, last.context, packed);
+    mw_lane_see_scope(scope.lane, last.context, packed);
     rb_thread_local_aset(rb_thread_current(), variable, packed);
 }
 

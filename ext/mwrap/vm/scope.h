@@ -1,7 +1,7 @@
 /*
  * A scope is the state of a fiber inside a block such as Mwrap.quiet's or Mwrap.tag's. It is kept
  * in a fiber-local variable, so it follows the fiber across native threads, and ends with it.
- * The hooks may give an external enumerator its caller's scope: see enumerators.h.
+ * The hooks may give an external enumerator its caller's scope: see lane_owners.h.
  */
 #pragma once
 

@@ -70,7 +70,7 @@ module Mwrap
         key, bytes = freed(before, after).to_h { |line, all| [line, all - needed.fetch(line, 0)] }.max_by(&:last)
         return unless key && bytes && [bytes, excess - needed.values.sum].min >= least
 
-        [line_of(before, key), tag_of(before, key), bytes]
+        found(before, key, bytes)
       end
 
       def all_freed(before, after)
@@ -78,7 +78,7 @@ module Mwrap
         return if bytes < least(before)
 
         key, = lines(before).sums.max_by { |own, sum| sum.memory_bytes - lines(after).sums[own]&.memory_bytes.to_i }
-        [line_of(before, key), tag_of(before, key), bytes] if key
+        found(before, key, bytes) if key
       end
 
       def least(snapshot) = [LEAST_BYTES, (snapshot.rss * LEAST_SHARE).to_i].max
@@ -94,7 +94,7 @@ module Mwrap
       def needed_at_once(before, after)
         kept = lines(after).survivors(1 + after.gc.fetch(:count, 0) - before.gc.fetch(:count, 0))
         old = lines(before).survivors(1).to_h { |key, sum| [key, in_blocks(sum) - in_blocks(kept[key])] }
-        old.select { |key, bytes| bytes > LEAST_OLD_BYTES && of_one_run?(line_of(before, key), bytes) }
+        old.select { |key, bytes| bytes > LEAST_OLD_BYTES && of_one_run?(found(before, key, bytes).first, bytes) }
       end
 
       def of_one_run?(line, bytes)
@@ -117,13 +117,14 @@ module Mwrap
           before&.gc&.fetch(:malloc_increase_bytes, 0).to_i > LEAST_OLD_BYTES
       end
 
-      # Blocks have no stacks by default, but the samples of a run have.
-      def line_of(snapshot, key)
+      # Blocks have no stacks by default, so a gem's line is traced to the application by the samples of a run.
+      def found(snapshot, key, bytes)
         line = lines(snapshot).line(key)
-        return line if lines(snapshot).app?(line)
-
         tag = tag_of(snapshot, key)
-        @subject.tagged_runs.find { |row| row.tag == tag && row.innermost == line }&.location || line
+        return [line, tag, bytes] if lines(snapshot).app?(line)
+
+        run = @subject.tagged_runs.find { |row| row.tag == tag && row.innermost == line }
+        [run&.location || line, tag, bytes]
       end
 
       def tag_of(snapshot, key)

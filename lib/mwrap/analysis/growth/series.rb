@@ -28,10 +28,16 @@ module Mwrap
       def totals = @readings.map { |reading| reading.facts.fetch("memory") }
       def keys = @readings.flat_map { |reading| reading.bytes.keys }.uniq - [Reading::TOTAL]
       def bytes(key) = @readings.map { |reading| reading[key] }
-      def gain(key, trend = nil) = (trend || flat).gain(key, @readings.fetch(0), @readings.fetch(-1))
       def seconds = (@readings.fetch(-1).time - @readings.fetch(0).time) / 1000.0
       def ends = [@judged.fetch(0), @judged.fetch(-1)]
       def least = @least ||= [(@judged.fetch(-1).rss * LEAST_SHARE).to_i, Reading::LEAST_BYTES].max
+
+      # From the first reading to the last. A Trend counts the bytes as it judged them.
+      def gain(key, trend = nil)
+        first = @readings.fetch(0)
+        last = @readings.fetch(-1)
+        trend ? trend.gain(key, first, last) : last[key] - first[key]
+      end
 
       # The keys whose Trend was asked for, and that need more major GCs to be judged.
       attr_reader :waiting
