@@ -52,6 +52,14 @@ class ControlRequestsTest < MwrapTest
     end
   end
 
+  def test_a_call_is_not_cancelled_beside_a_fiber_that_is_paused_in_another
+    extension("released")
+    listening('require "./released"; Fiber.new { stream { Fiber.yield } }.resume; query; abort "cancelled"') do |pid|
+      assert_match(/\Aok \d+ busy\z/, ask(pid, "snapshot gc").first)
+      assert_empty File.read("#{folder}/err")
+    end
+  end
+
   def test_a_fork_can_be_woken_though_its_parent_cannot
     extension("released")
     listening('require "./released"; Thread.new { $stdin.gets && fork { puts($$) || sleep } }; query') do |_, pipe|
