@@ -136,6 +136,28 @@ class AttachTest < MwrapTest
     end
   end
 
+  # libc's system() keeps the main thread from any safe point until the other Ractor has met a request.
+  # Finalizers make that one run Ruby's jobs, and a request is the only code that it compiles.
+  def test_a_request_that_another_ractor_takes_is_made_again
+    program = start(<<~RUBY)
+      require "fiddle"
+      Warning[:experimental] = false
+      RubyVM::InstructionSequence.singleton_class.prepend(Module.new { def compile(*) = File.write("met", "") && super })
+      Ractor.new do
+        finalizer = proc {}
+        until File.exist?("met")
+          100.times { ObjectSpace.define_finalizer(Object.new, finalizer) }
+          GC.start || sleep(0.02)
+        end
+      end
+      Fiddle::Function.new(Fiddle::Handle::DEFAULT["system"], [:const_string], :int)
+                      .call("echo ready; until [ -e met ]; do sleep 0.05; done")
+      sleep
+    RUBY
+
+    assert_includes attach(program.pid), "Tracking process #{program.pid}."
+  end
+
   def test_a_busy_puma_fails_no_request
     outcomes = with_busy_puma do |puma|
       2.times do

@@ -10,6 +10,8 @@ module Mwrap
   # Starts tracking in another process. gdb only queues a job there, and Ruby runs it at a safe point.
   class Attachment
     PAUSE = 0.02
+    # The seconds that gdb needs for one more try.
+    RETRY = 1
 
     # The options have MWRAP's keys, and the timeout is in seconds.
     def initialize(pid, options, timeout:)
@@ -21,33 +23,38 @@ module Mwrap
     def call
       @deadline = Clock.now + @timeout
       @target.check(Job.files)
-      debugger = Debugger.new(@target)
-      Mailbox.open(@target) do |mailbox|
-        queue(debugger, Script.new(@target, Job.code(Procfs.inner_pid(@target.pid), mailbox.path, @options)))
-        await(mailbox)
-      end
+      problem = answer
+      @target.refuse(problem) unless problem.empty?
       Remote.find(@target.pid)
     end
 
     private
 
     def limit = "#{@timeout.to_s.delete_suffix(".0")} s"
+    def answer = Mailbox.open(@target) { |mailbox| ask(mailbox) } || answer
 
-    def queue(debugger, script)
-      until debugger.run(script.to_s, [@deadline - Clock.now, 0.0].max)
+    # Nil if the job must be queued again.
+    def ask(mailbox)
+      queue(Script.new(@target, Job.code(Procfs.inner_pid(@target.pid), mailbox.path, @options)))
+      await(mailbox)
+      return mailbox.answer unless mailbox.declined?
+
+      time_out("ran the request only in Ractors other than the main one for #{limit}") if Clock.now + RETRY > @deadline
+    end
+
+    def queue(script)
+      until Debugger.new(@target).run(script.to_s, [@deadline - Clock.now, 0.0].max)
         time_out("was starting, or had its signals blocked, for all of #{limit}") if Clock.now > @deadline
         sleep(PAUSE)
       end
     end
 
     def await(mailbox)
-      until mailbox.answer
+      until mailbox.answer || mailbox.declined?
         @target.refuse("ended before tracking could start.") if @target.ended?
         give_up(mailbox) if Clock.now > @deadline
         sleep(PAUSE)
       end
-      problem = mailbox.answer.to_s
-      @target.refuse(problem) unless problem.empty?
     end
 
     def give_up(mailbox)
@@ -62,9 +69,13 @@ module Mwrap
     module Job
       # It runs in a new thread, because `require` takes a Mutex, which a postponed job may not do. The gem's folders
       # are on the load path only while it loads. If mwrap is loaded already, that copy is used. A fork may inherit the
-      # queued job, and must not answer for its parent.
+      # queued job, and must not answer for its parent. Any Ractor may run it, but only the main one can start tracking.
       SOURCE = <<~'RUBY'
-        ::Process.pid == %d and Thread.start(%s, %s, %s) do |mailbox, files, options|
+        mailbox = %s
+        is_asked = ::Process.pid == %d
+        is_main = ::Ractor.current == ::Ractor.main
+        (File.unlink(mailbox) rescue nil) if is_asked && !is_main
+        is_asked && is_main and Thread.start(%s, %s) do |files, options|
           File.open(mailbox, File::WRONLY | File::NOFOLLOW, binmode: true) do |answer|
             answer.syswrite("\n")
             File.unlink(mailbox)
@@ -94,7 +105,7 @@ module Mwrap
       def self.code(pid, mailbox, options)
         pairs = options.map { |key, value| "#{key == "bt" ? "native" : key}: #{literal(value)}" }.join(", ")
         paths = files.map { |file| literal(file) }.join(", ")
-        source = format(SOURCE, pid, literal(mailbox), "[#{paths}]", "{ #{pairs} }")
+        source = format(SOURCE, literal(mailbox), pid, "[#{paths}]", "{ #{pairs} }")
         "::RubyVM::InstructionSequence.compile(#{source.gsub(/^ +/, "").dump}, '(mwrap attach)').eval"
       end
 
@@ -103,7 +114,7 @@ module Mwrap
     end
 
     # A file in which the job reports its result. If the file is gone, the job does nothing. The job writes a newline
-    # when it begins, then an error message if there is one, and then a NUL.
+    # when it begins, then an error message if there is one, and then a NUL. It declines by removing the file.
     class Mailbox
       FOLDERS = %w[/tmp /dev/shm].freeze
 
@@ -126,6 +137,7 @@ module Mwrap
       end
 
       def taken? = @file.size.positive?
+      def declined? = @file.stat.nlink.zero? && !taken?
       def answer = taken? ? @file.pread(4096, 0)[/\A\n(.*)\0/mn, 1]&.force_encoding(Encoding::UTF_8) : nil
 
       def withdraw
