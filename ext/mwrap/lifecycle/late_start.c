@@ -111,6 +111,9 @@ static const char *prepare_once(void)
         return "this Ruby has its own malloc built in. Use a build that links it dynamically";
     if (!mw_start_late())
         return "there was no memory for the ledger. Raise `ulimit -v`";
+    /* This thread will boot. A hook must not queue the job for that, which any Ractor may run. */
+    if (mw_vm.phase == MW_VM_STARTING)
+        mw_vm.phase = MW_VM_BOOT_QUEUED;
     mw_vm_expect_threads();
     return NULL;
 }

@@ -104,6 +104,21 @@ class LateStartTest < MwrapTest
     refute tracking
   end
 
+  def test_starts_beside_ractors_that_allocate
+    write("app.rb", <<~RUBY)
+      require "mwrap"
+      Warning[:experimental] = false
+      GC.disable # While one Ractor sweeps, the others' blocks have no line.
+      3.times { Ractor.new { loop { ("x" * 1000).clear } } }
+      sleep 0.02
+      Mwrap.start
+      kept = Array.new(100) { "k" * 10_000 }
+      $stdout.syswrite(Mwrap["app.rb:7"].live_bytes > kept.sum(&:size)) && exit!(0)
+    RUBY
+
+    20.times { assert_equal ["true", ""], succeed(RUBY, "-I#{ROOT}/lib", "app.rb").to_a.first(2) }
+  end
+
   def test_sampling_is_fixed_by_the_first_start
     estimate, error = late(<<~RUBY)
       estimate = Mwrap.start(sample: "16k") do
