@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/elf.h"
 #include "base/guard.h"
 #include "base/memory.h"
@@ -146,6 +147,12 @@ static VALUE link_file(VALUE self, VALUE from, VALUE to)
     return Qnil;
 }
 
+static VALUE microseconds(VALUE self)
+{
+    (void)self;
+    return ULL2NUM(mw_microseconds());
+}
+
 static VALUE start(VALUE self, VALUE options)
 {
     (void)self;
@@ -182,6 +189,7 @@ VALUE mw_define_native(VALUE mwrap)
     rb_define_singleton_method(native, "crc32", crc32_of, 1);
     rb_define_singleton_method(native, "parse_time", parse_time, 1);
     rb_define_singleton_method(native, "link", link_file, 2);
+    rb_define_singleton_method(native, "microseconds", microseconds, 0);
     rb_define_singleton_method(native, "start", start, 1);
     rb_define_singleton_method(native, "stop", stop, 0);
     rb_define_singleton_method(native, "allow_summary", allow_summary, 0);

@@ -3,6 +3,15 @@
 require "test_helper"
 
 class CheckApiTest < MwrapTest
+  def test_a_clock_that_a_test_has_stubbed_is_not_asked
+    assert_equal [0, []], observe(<<~RUBY)
+      asked = 0
+      Process.singleton_class.prepend(Module.new { define_method(:clock_gettime) { |*rest| (asked += 1) && super(*rest) } })
+      leaks = Mwrap.check(time: 0.2) { "x" * 10 }.leaks.map(&:to_h)
+      report asked, leaks
+    RUBY
+  end
+
   def test_each_kind_of_leak_gets_its_verdict_its_rate_and_its_whole_stack
     leaks, allowed, lines = observe(<<~RUBY)
       class Ticket < BasicObject; end
