@@ -8,7 +8,21 @@ Mwrap.quiet { require_relative "mwrap/views/web/app" }
 class MwrapRack
   def initialize(siblings: true)
     @app = Mwrap::Web::App.new(Mwrap::Web::ClusterScope.new(siblings: siblings))
+    @turn = Mutex.new
   end
 
-  def call(env) = @app.call(env)
+  # A page is much work without a wait. In a fiber scheduler's task, it would hold up all the other requests.
+  def call(env) = Fiber.current_scheduler ? Mwrap.quiet { @turn.synchronize { on_a_thread(env) } } : @app.call(env)
+
+  private
+
+  def on_a_thread(env)
+    outcomes = Thread::Queue.new
+    Thread.new do
+      outcomes << @app.call(env)
+    rescue Exception => e # rubocop:disable Lint/RescueException -- under abort_on_exception, it would end the server
+      outcomes << e
+    end
+    outcomes.pop.tap { |outcome| raise outcome if outcome.is_a?(Exception) }
+  end
 end

@@ -63,6 +63,16 @@ VALUE mw_copy_out(mw_copier *copy, const void *argument, size_t item_size, size_
     }
 }
 
+void mw_pause(long microseconds)
+{
+    VALUE scheduler = rb_fiber_scheduler_current();
+
+    if (NIL_P(scheduler))
+        rb_thread_wait_for((struct timeval){.tv_usec = microseconds});
+    else
+        rb_fiber_scheduler_kernel_sleep(scheduler, rb_float_new((double)microseconds / 1e6));
+}
+
 void mw_hash_set(VALUE hash, const char *key, VALUE value)
 {
     rb_hash_aset(hash, rb_id2sym(rb_intern(key)), value);

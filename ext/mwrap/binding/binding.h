@@ -18,6 +18,9 @@ VALUE mw_yield_nothing(VALUE unused);
 /* Runs `body` with the calling fiber's allocations untracked. */
 VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument);
 
+/* Lets the program's other threads run meanwhile, and the other tasks of a fiber scheduler. */
+void mw_pause(long microseconds);
+
 struct mw_tally mw_read_tally(uint32_t site);
 
 /* A frozen String: UTF-8, or binary if it is not valid as that. */

@@ -11,7 +11,7 @@
 #include "vm/gc.h"
 #include "vm/slots.h"
 
-enum { POLL_MICROSECONDS = 1000 };
+enum { SCAN_POLL_MICROSECONDS = 1000, DUMP_POLL_MICROSECONDS = 5000 };
 
 struct job {
     struct mw_scan scan;
@@ -29,7 +29,7 @@ static VALUE run_scan(VALUE argument)
 
     mw_resume_hooks(state);
     while (succeeded && !mw_scan_has_ended(&job->scan))
-        rb_thread_wait_for((struct timeval){.tv_usec = POLL_MICROSECONDS});
+        mw_pause(SCAN_POLL_MICROSECONDS);
     state = mw_suspend_hooks();
     succeeded = succeeded && mw_scan_collect(&job->scan, &job->findings);
     mw_resume_hooks(state);
@@ -138,7 +138,7 @@ static VALUE run_copy(VALUE argument)
                                  */
         mw_ruby_copy_start(dump);
         while (!mw_copy_has_ended(&dump->copy))
-            rb_thread_wait_for((struct timeval){.tv_usec = 5000});
+            mw_pause(DUMP_POLL_MICROSECONDS);
     } while (mw_ruby_copy_should_retry(dump));
     return Qnil;
 }

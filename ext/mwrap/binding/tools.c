@@ -22,7 +22,7 @@ static VALUE yield_output(VALUE argument)
     VALUE result = run->error ? Qnil : rb_yield(INT2FIX(run->tool.output));
 
     while (!mw_copy_has_ended(&run->tool.helper))
-        rb_thread_wait_for((struct timeval){.tv_usec = POLL_MICROSECONDS});
+        mw_pause(POLL_MICROSECONDS);
     return result;
 }
 

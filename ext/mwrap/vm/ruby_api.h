@@ -13,6 +13,7 @@
 
 #include <ruby/debug.h>
 #include <ruby/encoding.h>
+#include <ruby/fiber/scheduler.h>
 #include <ruby/io.h>
 #include <ruby/ractor.h>
 #include <ruby/thread.h>
@@ -78,6 +79,8 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_error_arity
 #pragma weak rb_ext_ractor_safe
 #pragma weak rb_f_require
+#pragma weak rb_fiber_scheduler_current
+#pragma weak rb_fiber_scheduler_kernel_sleep
 #pragma weak rb_filesystem_str_new
 #pragma weak rb_filesystem_str_new_cstr
 #pragma weak rb_fix2int

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <ruby/fiber/scheduler.h>
 #include <ruby/io.h>
 #include <ruby/ruby.h>
 #include <ruby/version.h>
@@ -96,6 +97,24 @@ static int drop_living_threads(st_data_t owner, st_data_t unused, st_data_t ende
 }
 
 /*
+ * An older Ruby keeps the fiber scheduler over a fork, and the dump's writes would go through it.
+ * Removing it calls its `close`, which runs the program's tasks, so it has no methods meanwhile.
+ */
+static void remove_scheduler(void)
+{
+    VALUE scheduler = rb_fiber_scheduler_get();
+
+    if (NIL_P(scheduler))
+        return;
+
+    VALUE class = RBASIC_CLASS(scheduler);
+
+    rb_obj_reveal(scheduler, rb_cBasicObject);
+    rb_fiber_scheduler_set(Qnil);
+    rb_obj_reveal(scheduler, class);
+}
+
+/*
  * rb_thread_atfork discards the other threads, so all that only their stacks hold would become
  * garbage. This returns an object that keeps it alive.
  */
@@ -108,6 +127,7 @@ static VALUE atfork_keeping_threads(struct dump *dump)
     rb_objspace_each_objects(note_threads, dump->ended);
     st_foreach(dump->owners, drop_living_threads, (st_data_t)dump->ended);
     rb_thread_atfork();
+    remove_scheduler();
     st_foreach(dump->owners, drop_references, (st_data_t)dump);
     return rb_data_typed_object_wrap(0, dump->kept, &type);
 }
