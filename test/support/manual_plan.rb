@@ -109,7 +109,7 @@ module ManualPlan # rubocop:disable Metrics/ModuleLength -- it has only lists
       "Mwrap.start(stack: :all)" => ["p Mwrap.tracking?", /kB .*#{AUDIT}.*^false$/m]
     },
     launched: {
-      "before = Mwrap.snapshot" => ["", /\+\S+ kB .*#{AUDIT}/],
+      "before = GC.start.then" => ["", /\+\S+ kB .*#{AUDIT}/],
       'Mwrap.tag("nightly export")' => ["p Mwrap.snapshot.rows(by: :tag).map(&:location)", /"nightly export"/],
       "leaks = Mwrap.leaks(" => ["", /#{THUMBNAIL} lost \d{6} bytes/],
       "memory = Mwrap.memory" => ["p memory.parts.values.sum == memory.rss", /live malloc.*^true$/m],
