@@ -23,7 +23,7 @@ module Mwrap
   private_constant :Native
 
   { Snapshot: "snapshot/snapshot", Remote: "processes/remote", Check: "analysis/check/check",
-    Heap: "analysis/heap/heap", Leaks: "analysis/leaks/leaks", Memory: "analysis/memory/memory",
+    Leaks: "analysis/leaks/leaks", Memory: "analysis/memory/memory",
     Measurement: "analysis/spikes/measurement", Usage: "processes/usage" }.each do |name, file|
     autoload name, File.expand_path("mwrap/#{file}", File.dirname(__FILE__))
   end
@@ -40,10 +40,27 @@ module Mwrap
   # A leak scan could not be made, or its answer would be wrong.
   class ScanError < Error; end
 
+  # Ruby forbids `require` in a trap, so there the block runs on a thread.
+  module Loading
+    # The trap may have interrupted the loading of the same file, and the thread would then wait for ever.
+    TRAP_SECONDS = 10
+
+    def self.call(&block)
+      Mwrap.quiet { block.call }
+    rescue ThreadError
+      loader = Thread.new { Mwrap.quiet { block.call } }
+      loader.join(TRAP_SECONDS) ? loader.value : raise
+    end
+  end
+  private_constant :Loading
+
+  # It is not autoloaded, so that a trap can name it.
+  require_relative "mwrap/analysis/heap/heap"
+
   # Turns tracking on in a process that has no preload, and returns whether it was off.
   # With a block, returns its value, and leaves tracking as it was.
   def self.start(**options, &block)
-    require_relative "mwrap/processes/late_start"
+    Loading.call { require_relative "mwrap/processes/late_start" }
     block ? LateStart.during(options, &block) : LateStart.start(options)
   end
 
@@ -56,7 +73,7 @@ module Mwrap
   end
 
   # Everything that is live now, by stack and age. It never changes afterwards.
-  def self.snapshot = quiet { printable(Snapshot) }.take
+  def self.snapshot = printable { Snapshot }.take
 
   # Finds the blocks that no pointer reaches. It collects first, because garbage still points to its blocks.
   def self.leaks(by: nil, peek: false, gc: true, force: false)
@@ -65,18 +82,18 @@ module Mwrap
     GC.start if gc
     # Code is loaded after the scan: new objects in freed slots would keep stale pointers alive.
     findings = quiet { Native.scan(peek, false, force) } || raise(NotTrackingError)
-    quiet { printable(Leaks).new([findings], by: by) }
+    quiet { printable { Leaks }.new([findings], by: by) }
   end
 
   # Breaks the process's RSS down by use.
-  def self.memory(gc: true) = quiet { printable(Memory) }.now(gc: gc)
+  def self.memory(gc: true) = printable { Memory }.now(gc: gc)
 
   # Runs the block over and over, and says what keeps growing. docs/check.md has the options.
   def self.check(**options, &block)
     raise ArgumentError, "Mwrap.check needs a block to run" unless block
     raise NotTrackingError if Platform::PROBLEM
 
-    quiet { printable(Check).new(**options) }.run(&block)
+    quiet { printable { Check }.new(**options) }.run(&block)
   end
 
   # Runs the block once, and says how much memory it needed at once, and at which lines.
@@ -86,16 +103,19 @@ module Mwrap
   def self.measure_against(limit, &block)
     raise ArgumentError, "a block is needed to measure" unless block
 
-    quiet { printable(Measurement) }.take(limit, &block)
+    printable { Measurement }.take(limit, &block)
   end
 
   # What the innermost tagged block of this fiber has needed so far, or nil.
-  def self.usage = Native.usage&.then { |peak, allocated, microseconds| Usage.new(peak, allocated, microseconds / 1e6) }
+  def self.usage
+    figures = Native.usage or return
+    peak, allocated, microseconds = figures
+    Loading.call { Usage }.new(peak, allocated, microseconds / 1e6)
+  end
 
-  # Loads the views now, so that a result can later be printed in a trap, where Ruby forbids `require`.
-  def self.printable(model)
-    require_relative "mwrap/views/text/results"
-    model
+  # Loads the class that the block names, and the views, so that its results need nothing more in a trap.
+  def self.printable
+    Loading.call { yield.tap { require_relative "mwrap/views/text/results" } }
   end
   private_class_method :printable
 
@@ -103,7 +123,7 @@ module Mwrap
   module Printable
     def to_s(**options)
       Mwrap.quiet do
-        require_relative "mwrap/views/text/results"
+        Loading.call { require_relative "mwrap/views/text/results" }
         Text.view_of(self, **options).to_s
       end
     end

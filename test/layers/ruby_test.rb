@@ -11,7 +11,8 @@ class RubyLayersTest < MwrapTest
   ENTRY_FILES = %w[mwrap.rb mwrap/active_job.rb mwrap/auto.rb mwrap/cli.rb mwrap/minitest.rb mwrap/rack.rb
                    mwrap/railtie.rb mwrap/rspec.rb mwrap/sidekiq.rb mwrap/version.rb mwrap_rack.rb].freeze
   # Like the extension's methods, these are there before any layer is loaded.
-  ALWAYS_LOADED = %w[Mwrap Mwrap::VERSION Mwrap::Error Mwrap::NotTrackingError Mwrap::ScanError].freeze
+  ALWAYS_LOADED = %w[Mwrap Mwrap::VERSION Mwrap::Error Mwrap::NotTrackingError Mwrap::ScanError
+                     Mwrap::Loading].freeze
   REQUIRE = /^[^#\n]*?\b(require_relative|require|autoload)[ (](?::\w+, )?"([^"]+)"/
 
   # The constants that one file defines, and those that it names, each with the modules around it.

@@ -6,6 +6,26 @@ require "test_helper"
 class ContextsTest < MwrapTest
   TURNS = "require #{"#{ROOT}/test/fixtures/turns".dump}".freeze
 
+  def test_the_first_call_may_come_from_a_trap
+    dump = RUBY_VERSION >= "3.4" ? "heap.gz" : "heap.json" # An older zlib takes a Mutex.
+    { "(Mwrap.snapshot - Mwrap.snapshot).to_s" => "live", "Mwrap.leaks.to_s" => "lost", "Mwrap.memory.to_s" => "RSS",
+      "Mwrap.tag('job') { Mwrap.usage }.to_s" => "peak_mb", "Mwrap.start.to_s" => "false",
+      "Mwrap::Heap.why(ARGV).to_s" => "ARGV", "Mwrap::Heap.dump('#{dump}', redact: true)" => dump }
+      .each do |call, text|
+      assert_includes observe("trap(:USR1) { report #{call} }; Process.kill(:USR1, $$)"), text
+    end
+  end
+
+  def test_a_trap_that_interrupts_the_loading_of_a_file_that_it_needs_does_not_hang
+    assert_equal ThreadError, observe(<<~RUBY)
+      $VERBOSE = nil
+      Mwrap.const_get(:Loading).const_set(:TRAP_SECONDS, 0.1)
+      trap(:USR1) { report error_from { Mwrap::Heap.dump("heap.json") } }
+      TracePoint.trace(:class) { |point| point.path.end_with?("atomic_file.rb") && point.disable && Process.kill(:USR1, $$) }
+      Mwrap.snapshot
+    RUBY
+  end
+
   def test_a_schedulers_other_tasks_run_during_a_scan_a_dump_and_a_page
     assert_equal [true] * 3, observe(<<~RUBY)
       #{TURNS}

@@ -51,6 +51,7 @@ class LoadingTest < MwrapTest
   def test_require_loads_almost_nothing
     script = 'before = $".dup; require "mwrap"; puts ($" - before).map { |path| File.basename(path) }.sort'
 
-    assert_equal %w[mwrap.rb mwrap.so platform.rb version.rb], succeed(RUBY, "-e", script, env: PRELOAD).out.split
+    assert_equal %w[heap.rb mwrap.rb mwrap.so platform.rb version.rb],
+                 succeed(RUBY, "-e", script, env: PRELOAD).out.split
   end
 end

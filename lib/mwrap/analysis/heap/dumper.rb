@@ -32,7 +32,7 @@ module Mwrap
         def fill(out)
           return @file.gzip? ? filter_to(out) : dump_to(out) unless @redact
 
-          require_relative "redactor"
+          Loading.call { require_relative "redactor" }
           Redactor.new(out).finishing { |redactor| filter_to(redactor) }
         end
 
@@ -70,7 +70,7 @@ module Mwrap
         def fill(file, block)
           return block.call(file) unless gzip?
 
-          require "zlib"
+          Loading.call { require "zlib" }
           Zlib::GzipWriter.new(file, Zlib::BEST_SPEED, Zlib::DEFAULT_STRATEGY).tap(&block).finish
         end
       end

@@ -12,20 +12,16 @@ module Mwrap
       raise Error, "cannot follow references while other Ractors run: they may be changing them." if Ractor.count > 1
 
       Native.status[:off][:heap]&.then { |reason| raise Error, "cannot follow references, because #{reason}." }
-      Mwrap.quiet do
-        require_relative "search"
-        Live::Search.new.chains([object]).fetch(0)
-      end
+      Loading.call { require_relative "search" }
+      Mwrap.quiet { Live::Search.new.chains([object]).fetch(0) }
     end
 
     # Writes what ObjectSpace.dump_all would, from a fork. A name that ends in .gz is gzipped.
     def self.dump(path, force: false, redact: false)
       raise NotTrackingError if Platform::PROBLEM
 
-      Mwrap.quiet do
-        require_relative "dumper"
-        Live::Dumper.new(File.path(path), force, redact).call
-      end
+      Loading.call { require_relative "dumper" }
+      Mwrap.quiet { Live::Dumper.new(File.path(path), force, redact).call }
       path
     end
   end
