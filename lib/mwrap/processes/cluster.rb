@@ -45,14 +45,17 @@ module Mwrap
 
     private
 
-    # Leaves out this process, which may itself be below the root.
+    # Leaves out this process, which may itself be below the root, and mwrap's copies.
     def descendants
       return [] if @alone || !@root.positive? # /proc gives 0 as the parent of processes that have none.
 
+      below_root.reject { |pid| pid == Process.pid || Procfs.copy?(pid) }.sort
+    end
+
+    def below_root
       children = Procfs.pids.group_by { |pid| Procfs.parent(pid) }
       found = children.delete(@root) || []
       found.each { |child| found.concat(children.delete(child) || []) }
-      (found - [Process.pid]).sort
     end
   end
 

@@ -45,6 +45,9 @@ module Mwrap
       # Whether the process is a fork that still runs its parent's program.
       def fork?(pid) = stat(pid)[6].to_i.anybits?(FORKED_WITHOUT_EXEC)
 
+      # Whether it is one that mwrap has made for a scan, a dump or binutils. It shows its parent's RSS and title.
+      def copy?(pid) = read(path(pid, "comm")).match?(/\Amwrap (?:scan|dump|tool)$/)
+
       def same_program?(pid, other)
         return true if File.identical?(path(pid, "exe"), path(other, "exe"))
 
