@@ -49,7 +49,8 @@ module Mwrap
       Mwrap.quiet { block.call }
     rescue ThreadError
       loader = Thread.new { Mwrap.quiet { block.call } }
-      loader.join(TRAP_SECONDS) ? loader.value : raise
+      # The fiber keeps a scheduler from running other tasks where the trap interrupted this one.
+      Fiber.new(blocking: true) { loader.join(TRAP_SECONDS) }.resume ? loader.value : raise
     end
   end
   private_constant :Loading

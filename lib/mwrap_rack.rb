@@ -22,6 +22,8 @@ class MwrapRack
       outcomes << @app.call(env)
     rescue Exception => e # rubocop:disable Lint/RescueException -- under abort_on_exception, it would end the server
       outcomes << e
+    ensure
+      outcomes << Mwrap::Error.new("the page's thread was killed")
     end
     outcomes.pop.tap { |outcome| raise outcome if outcome.is_a?(Exception) }
   end

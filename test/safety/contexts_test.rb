@@ -26,6 +26,14 @@ class ContextsTest < MwrapTest
     RUBY
   end
 
+  def test_no_other_task_runs_where_a_trap_interrupted_one
+    assert_equal 0, observe(<<~RUBY)
+      #{TURNS}
+      trap(:USR1) { Mwrap.leaks.to_s && Mwrap::Heap.dump("heap.json") }
+      report(Turns.beside { Process.kill(:USR1, $$) })
+    RUBY
+  end
+
   def test_a_schedulers_other_tasks_run_during_a_scan_a_dump_and_a_page
     assert_equal [true] * 3, observe(<<~RUBY)
       #{TURNS}

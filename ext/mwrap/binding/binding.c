@@ -63,11 +63,25 @@ VALUE mw_copy_out(mw_copier *copy, const void *argument, size_t item_size, size_
     }
 }
 
+static VALUE lock_a_mutex(VALUE unused)
+{
+    (void)unused;
+    rb_mutex_unlock(rb_mutex_lock(rb_mutex_new()));
+    return Qtrue;
+}
+
+/* Ruby tells this only by forbidding a Mutex there. Finalizers count too. */
+static bool is_in_a_trap(void)
+{
+    return !RTEST(rb_rescue2(lock_a_mutex, Qnil, NULL, Qnil, rb_eThreadError, (VALUE)0));
+}
+
 void mw_pause(long microseconds)
 {
     VALUE scheduler = rb_fiber_scheduler_current();
 
-    if (NIL_P(scheduler))
+    /* A trap interrupts its task anywhere, and no other task may run at such a point. */
+    if (NIL_P(scheduler) || is_in_a_trap())
         rb_thread_wait_for((struct timeval){.tv_usec = microseconds});
     else
         rb_fiber_scheduler_kernel_sleep(scheduler, rb_float_new((double)microseconds / 1e6));

@@ -72,6 +72,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_during_gc
 #pragma weak rb_eLoadError
 #pragma weak rb_eNoMemError
+#pragma weak rb_eThreadError
 #pragma weak rb_eTypeError
 #pragma weak rb_enc_str_coderange
 #pragma weak rb_ensure
@@ -118,6 +119,9 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_iseq_path
 #pragma weak rb_ivar_set
 #pragma weak rb_mGC
+#pragma weak rb_mutex_lock
+#pragma weak rb_mutex_new
+#pragma weak rb_mutex_unlock
 #pragma weak rb_need_block
 #pragma weak rb_num2int
 #pragma weak rb_num2long
@@ -143,6 +147,7 @@ void rb_objspace_each_objects(int (*visit)(void *start, void *end, size_t stride
 #pragma weak rb_raise
 #pragma weak rb_remove_event_hook
 #pragma weak rb_remove_method
+#pragma weak rb_rescue2
 #pragma weak rb_reserved_fd_p
 #pragma weak rb_respond_to
 #pragma weak rb_set_end_proc
