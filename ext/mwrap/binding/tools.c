@@ -4,41 +4,43 @@
 #include "copy/exec.h"
 #include "copy/tool.h"
 
-enum { POLL_MICROSECONDS = 100 };
-
-struct run {
-    struct mw_tool tool;
-    int error;
-};
+enum { POLL_MICROSECONDS = 500 };
 
 static struct mw_slice slice_of(VALUE string)
 {
     return (struct mw_slice){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
 }
 
-static VALUE yield_output(VALUE argument)
+static VALUE read_output(VALUE argument)
 {
-    struct run *run = (struct run *)argument;
-    VALUE result = run->error ? Qnil : rb_yield(INT2FIX(run->tool.output));
+    struct mw_tool *tool = (struct mw_tool *)argument;
 
-    while (!mw_copy_has_ended(&run->tool.helper))
+    for (bool has_more = true; has_more;) {
         mw_pause(POLL_MICROSECONDS);
-    return result;
+
+        uint8_t state = mw_suspend_hooks();
+
+        has_more = mw_tool_read(tool);
+        mw_resume_hooks(state);
+    }
+    if (tool->output.failed)
+        rb_raise(rb_eNoMemError, "no memory for a tool's output");
+    return rb_str_new(tool->output.bytes, (long)tool->output.length);
 }
 
-static VALUE close_tool(VALUE argument)
+static VALUE close_tool(VALUE tool)
 {
     uint8_t state = mw_suspend_hooks();
 
-    mw_tool_close(&((struct run *)argument)->tool);
+    mw_tool_close((struct mw_tool *)tool);
     mw_resume_hooks(state);
     return Qnil;
 }
 
-/* Yields the descriptor of the tool's output, to be closed. Returns nil if it cannot be run. */
+/* The tool's output, or nil if it cannot be run. */
 static VALUE run_tool(VALUE self, VALUE words, VALUE environment)
 {
-    struct run run;
+    struct mw_tool tool;
 
     (void)self;
     StringValue(words);
@@ -46,10 +48,11 @@ static VALUE run_tool(VALUE self, VALUE words, VALUE environment)
     mw_end_copies_at_exec();
 
     uint8_t state = mw_suspend_hooks();
+    bool runs = mw_tool_start(&tool, slice_of(words), slice_of(environment));
 
-    run.error = mw_tool_start(&run.tool, slice_of(words), slice_of(environment));
     mw_resume_hooks(state);
-    return rb_ensure(yield_output, (VALUE)&run, close_tool, (VALUE)&run);
+    return runs ? rb_ensure(read_output, (VALUE)&tool, close_tool, (VALUE)&tool)
+                : close_tool((VALUE)&tool);
 }
 
 void mw_define_tools(VALUE native)

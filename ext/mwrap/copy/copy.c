@@ -16,7 +16,7 @@
 #include "base/lock.h"
 #include "base/procfs.h"
 
-enum { MAX_COPIES = 32, MEGABYTE = 1000000, LEAST_RESERVE = 16 << 20, KILL_MILLISECONDS = 3000 };
+enum { MAX_COPIES = 256, MEGABYTE = 1000000, LEAST_RESERVE = 16 << 20, KILL_MILLISECONDS = 3000 };
 enum { POLL_MICROSECONDS = 200 };
 
 /* The copies are listed here, so that an exec on any thread can find them. */

@@ -1,6 +1,5 @@
 #include "copy/tool.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -8,16 +7,19 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 
-#include "base/buffer.h"
 #include "base/descriptor.h"
 #include "base/libc.h"
 #include "base/memory.h"
 
+enum { ENDED, STARTING, RUNNING };
+enum { PIPE_BYTES = 1 << 20, END_NANOSECONDS = 500000000 };
+
 /* What the helper uses after mw_tool_start has returned. */
 struct mw_tool_memory {
     _Alignas(16) char stack[64 * 1024];
-    _Atomic pid_t is_starting; /* the kernel clears it if the helper dies */
+    _Atomic pid_t state; /* the kernel sets ENDED */
 };
 
 struct job {
@@ -26,7 +28,7 @@ struct job {
     struct mw_buffer environment;
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
-    int error;
+    pid_t tool;
 };
 
 static struct mw_buffer pointers_to(struct mw_slice list)
@@ -42,32 +44,51 @@ static struct mw_buffer pointers_to(struct mw_slice list)
 static pid_t spawn(struct job *job)
 {
     char *const *words = (char *const *)job->words.bytes;
-    pid_t pid;
 
-    job->error = posix_spawnp(&pid, words[0], &job->files, &job->attributes, words,
-                              (char *const *)job->environment.bytes);
-    return job->error ? -1 : pid;
+    if (posix_spawnp(&job->tool, words[0], &job->files, &job->attributes, words,
+                     (char *const *)job->environment.bytes) != 0)
+        job->tool = -1;
+    return job->tool;
+}
+
+/* A descriptor that can be read once the tool has ended, the host has, or mw_tool_close asks. */
+static int open_endings(void)
+{
+    sigset_t endings;
+
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGCHLD);
+    sigaddset(&endings, SIGTERM);
+    return signalfd(-1, &endings, 0);
 }
 
 /*
- * It shares the caller's memory, and so its errno. Once the caller runs again, it makes only system
- * calls that cannot fail. They would if SIGCHLD were ignored.
+ * All its signals are blocked. It shares the caller's memory, and so its errno. Once the caller
+ * runs again, it makes only system calls that cannot fail.
  */
 static int run_helper(void *argument)
 {
     struct job *job = argument;
     struct mw_tool_memory *memory = job->memory;
+    struct signalfd_siginfo ending;
 
     prctl(PR_SET_NAME, "mwrap tool");
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
 
-    pid_t pid = spawn(job);
+    pid_t tool = spawn(job);
 
+    if (tool < 0)
+        return 0;
     mw_close_all_but(-1);
-    memory->is_starting = 0;
-    syscall(SYS_futex, &memory->is_starting, FUTEX_WAKE, 1);
-    if (pid > 0)
-        syscall(SYS_wait4, pid, NULL, 0, NULL);
+
+    int endings = open_endings();
+
+    memory->state = RUNNING;
+    syscall(SYS_futex, &memory->state, FUTEX_WAKE, 1);
+    if (endings >= 0 && syscall(SYS_read, endings, &ending, sizeof(ending)) > 0)
+        syscall(SYS_kill, tool, SIGKILL);
+    syscall(SYS_wait4, tool, NULL, 0, NULL);
     return (int)syscall(SYS_exit, 0);
 }
 
@@ -76,66 +97,85 @@ static pid_t start_helper(void *argument)
     struct job *job = argument;
     struct mw_tool_memory *memory = job->memory;
 
-    memory->is_starting = 1;
+    memory->state = STARTING;
 
     pid_t pid = clone(run_helper, memory->stack + sizeof(memory->stack),
-                      CLONE_VM | CLONE_CHILD_CLEARTID, job, NULL, NULL, &memory->is_starting);
+                      CLONE_VM | CLONE_CHILD_CLEARTID, job, NULL, NULL, &memory->state);
 
-    /* Emulators and some sandboxes allow only ordinary children. */
-    if (pid < 0)
+    if (pid < 0) {
+        /* Emulators and some sandboxes allow only ordinary children. */
+        memory->state = ENDED;
         return spawn(job);
-    while (memory->is_starting)
-        syscall(SYS_futex, &memory->is_starting, FUTEX_WAIT, 1, NULL);
+    }
+    while (memory->state == STARTING)
+        syscall(SYS_futex, &memory->state, FUTEX_WAIT, STARTING, NULL);
     return pid;
 }
 
-static int describe(struct job *job, int output)
+static bool describe(struct job *job, int output)
 {
     sigset_t none;
 
     sigemptyset(&none);
     posix_spawnattr_setsigmask(&job->attributes, &none);
     posix_spawnattr_setflags(&job->attributes, POSIX_SPAWN_SETSIGMASK);
-    if (!job->memory || job->words.failed || job->environment.failed ||
-        posix_spawn_file_actions_adddup2(&job->files, output, STDOUT_FILENO) ||
-        posix_spawn_file_actions_addopen(&job->files, STDIN_FILENO, "/dev/null", O_RDWR, 0) ||
-        posix_spawn_file_actions_adddup2(&job->files, STDIN_FILENO, STDERR_FILENO))
-        return ENOMEM;
-    return 0;
+    return job->memory && !job->words.failed && !job->environment.failed &&
+           !posix_spawn_file_actions_adddup2(&job->files, output, STDOUT_FILENO) &&
+           !posix_spawn_file_actions_addopen(&job->files, STDIN_FILENO, "/dev/null", O_RDWR, 0) &&
+           !posix_spawn_file_actions_adddup2(&job->files, STDIN_FILENO, STDERR_FILENO);
 }
 
-int mw_tool_start(struct mw_tool *tool, struct mw_slice words, struct mw_slice environment)
+bool mw_tool_start(struct mw_tool *tool, struct mw_slice words, struct mw_slice environment)
 {
     static const struct mw_copy_kind kind = {"mwrap tool", "the tool", "an hour", 3600000};
     int ends[2];
 
-    *tool = (struct mw_tool){{&kind, .is_forced = true}};
+    *tool = (struct mw_tool){{&kind, .is_forced = true}, .pipe = -1};
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return errno;
-    tool->output = ends[0];
-    fcntl(tool->output, F_SETFL, O_NONBLOCK);
+        return false;
+    tool->pipe = ends[0];
+    fcntl(tool->pipe, F_SETFL, O_NONBLOCK);
+    fcntl(tool->pipe, F_SETPIPE_SZ, PIPE_BYTES);
     tool->memory = mw_memory_map(sizeof(*tool->memory));
 
     struct job job = {tool->memory, pointers_to(words), pointers_to(environment)};
 
     posix_spawn_file_actions_init(&job.files);
     posix_spawnattr_init(&job.attributes);
-    job.error = describe(&job, ends[1]);
-    if (!job.error && mw_copy_start(&tool->helper, 0, start_helper, &job) < 0 && !job.error)
-        job.error = EAGAIN;
+    if (describe(&job, ends[1]))
+        mw_copy_start(&tool->helper, 0, start_helper, &job);
     posix_spawnattr_destroy(&job.attributes);
     posix_spawn_file_actions_destroy(&job.files);
     mw_buffer_release(&job.words);
     mw_buffer_release(&job.environment);
     close(ends[1]);
-    if (job.error)
-        close(ends[0]);
-    return job.error;
+    return job.tool > 0;
+}
+
+bool mw_tool_read(struct mw_tool *tool)
+{
+    bool has_ended = mw_copy_has_ended(&tool->helper);
+    char piece[4096];
+
+    for (long got; (got = syscall(SYS_read, tool->pipe, piece, sizeof(piece))) > 0;)
+        mw_buffer_add(&tool->output, piece, (size_t)got);
+    return !has_ended;
 }
 
 void mw_tool_close(struct mw_tool *tool)
 {
+    struct mw_tool_memory *memory = tool->memory;
+
+    if (tool->pipe >= 0)
+        close(tool->pipe);
+    /* If the helper were killed at once, the tool could pass to the host, as to any init. */
+    if (memory && memory->state == RUNNING && tool->helper.host == getpid() &&
+        kill(tool->helper.pid, SIGTERM) == 0)
+        syscall(SYS_futex, &memory->state, FUTEX_WAIT, RUNNING,
+                &(struct timespec){.tv_nsec = END_NANOSECONDS});
     mw_copy_close(&tool->helper);
-    if (tool->memory)
-        mw_memory_unmap(tool->memory, sizeof(*tool->memory));
+    mw_buffer_release(&tool->output);
+    /* A host that has changed its user cannot end the helper, which then keeps its stack. */
+    if (memory && memory->state == ENDED)
+        mw_memory_unmap(memory, sizeof(*memory));
 }

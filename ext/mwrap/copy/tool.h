@@ -4,20 +4,25 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/quantity.h"
 #include "copy/copy.h"
 
 struct mw_tool {
     struct mw_copy helper;
     struct mw_tool_memory *memory;
-    int output; /* the reading end of its standard output, for the caller to close */
+    int pipe;
+    struct mw_buffer output;
 };
 
 /*
- * Both lists are strings that each end in a NUL. The first word is looked up on PATH. Returns 0 or
- * an errno. Call mw_tool_close in any case, and mw_copy_has_ended to wait for the tool.
+ * Both lists are strings that each end in a NUL. The first word is looked up on PATH. Returns false
+ * if it cannot be run. Call mw_tool_close in any case.
  */
-int mw_tool_start(struct mw_tool *tool, struct mw_slice words, struct mw_slice environment);
+bool mw_tool_start(struct mw_tool *tool, struct mw_slice words, struct mw_slice environment);
 
-/* A tool that is still running is left to end at its next write. */
+/* Adds what the tool has written to `output`, without waiting. Returns false once that is all. */
+bool mw_tool_read(struct mw_tool *tool);
+
+/* Ends a tool that is still running. */
 void mw_tool_close(struct mw_tool *tool);

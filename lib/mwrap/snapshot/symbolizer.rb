@@ -149,7 +149,7 @@ module Mwrap
         return "" if @missing.include?(tool)
 
         variables = ENV.to_h.merge(ENVIRONMENT).compact.map { |name, value| "#{name.b}=#{value.b}" }
-        output = Native.run_tool(list([tool, *arguments]), list(variables)) { |fd| IO.open(fd, "rb", &:read) }
+        output = Native.run_tool(list([tool, *arguments]), list(variables))
         @missing << tool unless output
         output || ""
       end

@@ -78,23 +78,46 @@ class SymbolsTest < ReportTest
     assert observe("#{naming}trap(:CHLD, 'IGNORE')\nreport names", env: NATIVE)
   end
 
+  # As a subreaper, the program is given any tool whose helper has ended.
   def test_a_tool_that_hangs_can_be_interrupted_and_holds_none_of_the_programs_files
-    write("tools/readelf", "#!/bin/sh\n: > started\nwhile echo; do /bin/sleep 0.05; done\n")
-    File.chmod(0o755, "#{folder}/tools/readelf")
-
-    assert_equal ["", ""], observe(<<~RUBY, env: NATIVE.merge("PATH" => "#{folder}/tools"))
-      #{naming}
-      reader, writer = IO.pipe
-      naming = Thread.new { names }
-      sleep 0.01 until File.exist?("started")
-      writer.close
-      rest = reader.read
-      naming.kill.join
+    assert_equal ["", ""], beside_a_hung_tool(<<~RUBY)
+      Fiddle::Function.new(Fiddle::Handle::DEFAULT["prctl"], %i[int long], :int).call(36, 1)
+      WRITER.close
+      rest = READER.read
+      NAMING.kill.join
       report rest, Dir.glob("/proc/self/task/*/children").sum("") { File.read(_1) }
     RUBY
   end
 
+  def test_a_tools_helper_is_no_worker
+    assert_equal [2, []], beside_a_hung_tool(<<~RUBY)
+      require "mwrap/processes/cluster"
+      cluster = Mwrap::Cluster.new($$)
+      report cluster.pids.size, cluster.forks
+    RUBY
+  end
+
+  def test_a_tool_ends_with_a_program_that_is_killed
+    assert beside_a_hung_tool(<<~RUBY)
+      Process.wait(fork { start_tool && Process.kill(:KILL, $$) })
+      tool = "/proc/\#{Integer(File.read("tool"))}/exe"
+      report(#{Children::SECONDS_BEFORE_HUNG * 10}.times.any? { sleep(0.05) && !File.exist?(tool) })
+    RUBY
+  end
+
   private
+
+  def beside_a_hung_tool(source)
+    write("tools/readelf", "#!/bin/sh\necho $$ > tool\nexec /bin/sleep 1000\n")
+    File.chmod(0o755, "#{folder}/tools/readelf")
+    observe(<<~RUBY, env: NATIVE.merge("PATH" => "#{folder}/tools"))
+      #{naming}
+      def start_tool = File.write("tool", "") && Thread.new { names }.tap { sleep 0.01 until File.size?("tool") }
+      READER, WRITER = IO.pipe
+      NAMING = start_tool
+      #{source}
+    RUBY
+  end
 
   # Defines `names`, which says whether a C function of the process could be named from inside it.
   def naming
