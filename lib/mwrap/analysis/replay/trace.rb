@@ -65,7 +65,7 @@ module Mwrap
         return if @candidates.one?
 
         "This is the largest of #{@candidates.size} traces in the folder: #{Terminal.escape(path)}. " \
-          "Name a file to replay another."
+          "It may be a master's, which did little but boot. Name a file to replay another."
       end
 
       def ending_notes
