@@ -7,7 +7,7 @@ module Mwrap
       SUMMARIES = {
         lost: "C code allocates here and never frees: no pointer reaches the blocks.",
         native: "Memory from malloc grows, and no Ruby object was seen to keep it.",
-        growing: "Memory from malloc grows. On this Ruby, mwrap cannot tell whether objects or C code keep it.",
+        growing: "Memory from malloc grows. Here mwrap cannot tell whether objects or C code keep it.",
         retained: "Ruby objects pile up, or the C memory that they keep.",
         compiled: "Code is compiled over and over, and kept.",
         mapped: "Anonymous mappings grow.",

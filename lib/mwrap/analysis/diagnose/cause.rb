@@ -12,6 +12,8 @@ module Mwrap
       CODE_SHARE = 0.05
       CODE = "(iseq)"
       MOST = 0.6
+      # With more new objects than this for each new block, as after a boot, they show nothing about the blocks.
+      MOST_OBJECTS_A_BLOCK = 100
 
       attr_reader :rows
 
@@ -44,7 +46,9 @@ module Mwrap
 
       private
 
-      def unkept_kind = worst.snapshot.why_off(:objects) && !dumped? ? :growing : :native
+      def unkept_kind = !dumped? && (worst.snapshot.why_off(:objects) || too_many_objects?) ? :growing : :native
+      def too_many_objects? = worst.kept_objects > [new_blocks, 10].max * MOST_OBJECTS_A_BLOCK
+      def new_blocks = @subjects.fetch(worst).sum { |row| row.sum.live_blocks * row.share(row.gain) }
       def filling? = rows.fetch(0).filling?
       def dumped? = rows.any? { |row| @evidence.dumped?(row) }
       def worst = @subjects.keys.fetch(0)
@@ -92,10 +96,9 @@ module Mwrap
 
       # With no dump, blocks that fill or that come with old objects are taken for objects' buffers.
       def buffers?
-        return true if filling?
+        return true if filling? || rows.any? { |row| row.subject.old_objects?(row) }
 
-        new_blocks = @subjects.fetch(worst).sum { |row| row.sum.live_blocks * row.share(row.gain) }
-        rows.any? { |row| row.subject.old_objects?(row) } || worst.kept_objects >= [new_blocks / 2, 10].max
+        worst.kept_objects >= [new_blocks / 2, 10].max && !too_many_objects?
       end
 
       # The Sums of all sites, by the name that the block gives each. It may give none.

@@ -69,7 +69,8 @@ module Mwrap
     def growth = @growth ||= known_lines.then { |known| @growers.findings.reject { known.include?(_1.location) } }
 
     # With no GC between a folder's snapshots, garbage looks like growth. So do the blocks that a core shows lost.
-    def known_lines = @evidence ? [] : (lost + bloat.select { |one| one.kind == :uncollected }).map(&:location)
+    # And so does a spike that never ended.
+    def known_lines = @evidence ? [] : (lost + kills + bloat.select { |one| one.kind == :uncollected }).map(&:location)
 
     # What a killed process was running counts as a spike if it had a large part of the RSS.
     def kills

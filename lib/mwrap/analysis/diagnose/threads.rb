@@ -7,6 +7,7 @@ module Mwrap
     # The processes whose stacks grow. Stacks have no site, so the line is the one that made most threads or fibers.
     class Threads
       CLASSES = %w[Thread Fiber].freeze
+      UNUSED_SHARE = 0.9
 
       def initialize(subjects, evidence)
         @subjects = subjects.select { |subject| subject.stack_growth.positive? }
@@ -38,9 +39,10 @@ module Mwrap
       # For subclasses, and when none was sampled: each also takes a little from malloc, or a VM stack that is unused.
       def likeliest
         rows = @subjects.flat_map(&:rows).select { |row| row.steady? && row.key != Frames::RUBY_ITSELF }
-        rows.select { |row| row.resident_rate < row.subject.stack_growth * 2 }.max_by(&:gain)
+        rows.select { |row| unused?(row) || row.resident_rate < row.subject.stack_growth * 2 }.max_by(&:gain)
       end
 
+      def unused?(row) = row.share(row.sum.nonresident_bytes) > UNUSED_SHARE
       def running?(node) = CLASSES.include?(node.label) && node.detail.nil?
 
       def without_stacks(others)

@@ -59,8 +59,11 @@ module Mwrap
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.
       def work_since(earlier)
         allocated = facts.fetch("allocated") - earlier.facts.fetch("allocated")
-        objects = facts.fetch("objects_made") - earlier.facts.fetch("objects_made")
-        (allocated.negative? ? facts.fetch("allocated") : allocated) + ([objects, 0].max * OBJECT_BYTES)
+        (allocated.negative? ? facts.fetch("allocated") : allocated) + object_work_since(earlier)
+      end
+
+      def object_work_since(earlier)
+        [facts.fetch("objects_made") - earlier.facts.fetch("objects_made"), 0].max * OBJECT_BYTES
       end
     end
 

@@ -36,6 +36,49 @@ class SeriesTest < ReportTest
     end
   end
 
+  def test_a_jits_first_compiles_do_not_make_the_traffic_after_them_idle
+    report = saved(24) do |at, builder|
+      warm = [at, 6].min
+      builder.site(builder.line("cache.rb", 1), aged(warm * 3 * MB), totals: [warm * 8000 * MB, 1, 0, 0, 0])
+    end
+
+    assert_equal :plateau, report.rows.first.trend
+  end
+
+  def test_blocks_are_taken_for_buffers_only_if_about_as_many_objects_were_kept
+    { 0 => :native, 100 => :retained, 20_000 => :growing }.each do |objects, kind|
+      report = saved(9, facts: ->(at) { { "gc.old_objects": at * objects } }) do |at, builder|
+        builder.site(builder.line("a.rb", 1), { 9 => [(at + 1) * 10 * MB, (at + 1) * 100] })
+      end
+
+      assert_equal [[kind, "a.rb:1"]], verdicts(report), objects
+    end
+  end
+
+  def test_a_job_that_grows_until_it_is_killed_is_one_finding
+    report = saved(9) do |at, builder|
+      builder.site(builder.line("job.rb", 1), aged((at + 1) * 20 * MB))
+      builder.run("Export", builder.line("job.rb", 1), (at + 1) * 20 * MB, finished: false)
+    end
+    killed = Mwrap::Spikes::Unfinished.new(report.histories.first.newest, gone: true)
+
+    assert_equal [[:spike, "job.rb:1"]], verdicts(report, unfinished: [killed])
+  end
+
+  def test_threads_that_were_not_sampled_get_the_line_of_their_unused_vm_stacks
+    *older, newest = (1..9).map do |at|
+      parts = { allocator: "glibc", rss: RSS, malloc: 90 * MB, live: MB, rounding: 0, heap_pages: 0, jit: 0,
+                stacks: at * MB, mapped: 0, files: 0, mwrap: 0 }
+      builder = SnapshotBuilder.new(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB)
+      builder.site(builder.line("env.rb", 1), aged(at * MB))
+      builder.site(builder.line("thread.rb", 1), aged(at * 100 * MB))
+      builder.nonresident(at * 97 * MB)
+      Mwrap::Snapshot.new(builder.bytes("PART" => parts.flatten.map { "#{_1}\0" }.join, "MAPS" => "", "FILE" => ""))
+    end
+
+    assert_includes verdicts(Mwrap::Report.new([Mwrap::Growth::History.new(newest, older)])), [:threads, "thread.rb:1"]
+  end
+
   def test_a_table_that_doubles
     (20..40).each { |count| assert_equal :growing, trend(Array.new(count) { MB << (_1 + 1).bit_length }), count }
   end
@@ -157,18 +200,26 @@ class SeriesTest < ReportTest
     end.rows.first.trend
   end
 
+  def verdicts(report, **rest) = Mwrap::Diagnosis.of(report.histories, **rest).findings.map { [_1.kind, _1.location] }
+
+  # Under steady traffic. The block builds each snapshot.
+  def saved(count, facts: ->(_) { {} })
+    *older, newest = Array.new(count) do |at|
+      snapshot(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB, **facts.call(at)) { yield at, _1 }
+    end
+    Mwrap::Report.new([Mwrap::Growth::History.new(newest, older)])
+  end
+
   # The block gives each snapshot's RSS.
   def filling(**facts) = history(9) { |at| [{ rss: yield(at), **facts }, { "a.rb" => aged(100 * MB) }, (40 - at) * MB] }
 
   # The block gives each snapshot's facts, what each file's first line holds, and how much of the last is not resident.
-  def history(count)
-    *older, newest = Array.new(count) do |at|
-      facts, sites, nonresident = yield at
-      snapshot(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB, **facts) do |builder|
-        sites.each { |file, live| builder.site(builder.line(file, 1), live, totals: [1, 1, 0, 0, 0]) }
-        builder.nonresident(nonresident) if nonresident
-      end
+  def history(count, &)
+    rows = Array.new(count, &)
+    saved(count, facts: ->(at) { rows[at].first }) do |at, builder|
+      _, sites, nonresident = rows[at]
+      sites.each { |file, live| builder.site(builder.line(file, 1), live, totals: [1, 1, 0, 0, 0]) }
+      builder.nonresident(nonresident) if nonresident
     end
-    Mwrap::Report.new([Mwrap::Growth::History.new(newest, older)])
   end
 end
