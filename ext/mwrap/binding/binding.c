@@ -76,12 +76,17 @@ static bool is_in_a_trap(void)
     return !RTEST(rb_rescue2(lock_a_mutex, Qnil, NULL, Qnil, rb_eThreadError, (VALUE)0));
 }
 
-void mw_pause(long microseconds)
+/* A trap interrupts its task anywhere, and no other task may run at such a point. */
+VALUE mw_scheduler_for_pauses(void)
 {
     VALUE scheduler = rb_fiber_scheduler_current();
 
-    /* A trap interrupts its task anywhere, and no other task may run at such a point. */
-    if (NIL_P(scheduler) || is_in_a_trap())
+    return NIL_P(scheduler) || is_in_a_trap() ? Qnil : scheduler;
+}
+
+void mw_pause(VALUE scheduler, long microseconds)
+{
+    if (NIL_P(scheduler))
         rb_thread_wait_for((struct timeval){.tv_usec = microseconds});
     else
         rb_fiber_scheduler_kernel_sleep(scheduler, rb_float_new((double)microseconds / 1e6));

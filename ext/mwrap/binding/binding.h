@@ -18,8 +18,9 @@ VALUE mw_yield_nothing(VALUE unused);
 /* Runs `body` with the calling fiber's allocations untracked. */
 VALUE mw_quietly(VALUE (*body)(VALUE), VALUE argument);
 
-/* Lets the program's other threads run meanwhile, and the other tasks of a fiber scheduler. */
-void mw_pause(long microseconds);
+/* Lets the program's other threads run meanwhile, and the scheduler's tasks unless it is nil. */
+void mw_pause(VALUE scheduler, long microseconds);
+VALUE mw_scheduler_for_pauses(void);
 
 struct mw_tally mw_read_tally(uint32_t site);
 

@@ -21,6 +21,7 @@ struct job {
 static VALUE run_scan(VALUE argument)
 {
     struct job *job = (struct job *)argument;
+    VALUE scheduler = mw_scheduler_for_pauses();
 
     mw_end_copies_at_exec();
 
@@ -29,7 +30,7 @@ static VALUE run_scan(VALUE argument)
 
     mw_resume_hooks(state);
     while (succeeded && !mw_scan_has_ended(&job->scan))
-        mw_pause(SCAN_POLL_MICROSECONDS);
+        mw_pause(scheduler, SCAN_POLL_MICROSECONDS);
     state = mw_suspend_hooks();
     succeeded = succeeded && mw_scan_collect(&job->scan, &job->findings);
     mw_resume_hooks(state);
@@ -132,13 +133,14 @@ static int given_output(const struct mw_ruby_copy *dump, bool is_first)
 static VALUE run_copy(VALUE argument)
 {
     struct mw_ruby_copy *dump = (struct mw_ruby_copy *)argument;
+    VALUE scheduler = mw_scheduler_for_pauses();
 
     do {
         rb_thread_check_ints(); /* runs pending finalizers, so that the copy does not run them too
                                  */
         mw_ruby_copy_start(dump);
         while (!mw_copy_has_ended(&dump->copy))
-            mw_pause(DUMP_POLL_MICROSECONDS);
+            mw_pause(scheduler, DUMP_POLL_MICROSECONDS);
     } while (mw_ruby_copy_should_retry(dump));
     return Qnil;
 }

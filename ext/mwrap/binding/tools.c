@@ -14,9 +14,10 @@ static struct mw_slice slice_of(VALUE string)
 static VALUE read_output(VALUE argument)
 {
     struct mw_tool *tool = (struct mw_tool *)argument;
+    VALUE scheduler = mw_scheduler_for_pauses();
 
     for (bool has_more = true; has_more;) {
-        mw_pause(POLL_MICROSECONDS);
+        mw_pause(scheduler, POLL_MICROSECONDS);
 
         uint8_t state = mw_suspend_hooks();
 
@@ -25,7 +26,7 @@ static VALUE read_output(VALUE argument)
     }
     if (tool->output.failed)
         rb_raise(rb_eNoMemError, "no memory for a tool's output");
-    return rb_str_new(tool->output.bytes, (long)tool->output.length);
+    return tool->was_killed ? Qnil : rb_str_new(tool->output.bytes, (long)tool->output.length);
 }
 
 static VALUE close_tool(VALUE tool)
@@ -37,7 +38,7 @@ static VALUE close_tool(VALUE tool)
     return Qnil;
 }
 
-/* The tool's output, or nil if it cannot be run. */
+/* The tool's output, or nil if it cannot be run or was killed. */
 static VALUE run_tool(VALUE self, VALUE words, VALUE environment)
 {
     struct mw_tool tool;

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 #include "base/descriptor.h"
 #include "base/libc.h"
@@ -71,9 +72,11 @@ static int run_helper(void *argument)
     struct job *job = argument;
     struct mw_tool_memory *memory = job->memory;
     struct signalfd_siginfo ending;
+    int status = 0;
 
     prctl(PR_SET_NAME, "mwrap tool");
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    setpgid(0, 0); /* The host may trap a signal that is sent to its group. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
 
     pid_t tool = spawn(job);
@@ -88,7 +91,9 @@ static int run_helper(void *argument)
     syscall(SYS_futex, &memory->state, FUTEX_WAKE, 1);
     if (endings >= 0 && syscall(SYS_read, endings, &ending, sizeof(ending)) > 0)
         syscall(SYS_kill, tool, SIGKILL);
-    syscall(SYS_wait4, tool, NULL, 0, NULL);
+    syscall(SYS_wait4, tool, &status, 0, NULL);
+    if (WIFSIGNALED(status))
+        syscall(SYS_kill, syscall(SYS_getpid), SIGKILL);
     return (int)syscall(SYS_exit, 0);
 }
 
@@ -157,6 +162,13 @@ bool mw_tool_read(struct mw_tool *tool)
     bool has_ended = mw_copy_has_ended(&tool->helper);
     char piece[4096];
 
+    if (has_ended) {
+        mw_copy_close(&tool->helper);
+        /* That is so in a fork of the host too, which must leave the pipe to its parent. */
+        tool->was_killed = WIFSIGNALED(tool->helper.status);
+    }
+    if (tool->was_killed)
+        return false;
     for (long got; (got = syscall(SYS_read, tool->pipe, piece, sizeof(piece))) > 0;)
         mw_buffer_add(&tool->output, piece, (size_t)got);
     return !has_ended;

@@ -13,6 +13,7 @@ struct mw_tool {
     struct mw_tool_memory *memory;
     int pipe;
     struct mw_buffer output;
+    bool was_killed; /* so the output may be cut short */
 };
 
 /*

@@ -89,6 +89,15 @@ class SymbolsTest < ReportTest
     RUBY
   end
 
+  def test_the_output_of_a_tool_that_was_killed_is_not_used
+    record("report_leak.c")
+    tool("nm", 'PATH=${PATH#*:} nm "$@"; kill -KILL $$')
+    result = report("out", "--format", "folded", env: { "PATH" => "#{folder}/tools:#{ENV.fetch("PATH")}" })
+
+    assert_includes result.err, "Native frames lack names or lines: nm"
+    refute_includes result.out, "hidden_helper"
+  end
+
   def test_a_tools_helper_is_no_worker
     assert_equal [2, []], beside_a_hung_tool(<<~RUBY)
       require "mwrap/processes/cluster"
@@ -107,9 +116,13 @@ class SymbolsTest < ReportTest
 
   private
 
+  def tool(name, script)
+    write("tools/#{name}", "#!/bin/sh\n#{script}\n")
+    File.chmod(0o755, "#{folder}/tools/#{name}")
+  end
+
   def beside_a_hung_tool(source)
-    write("tools/readelf", "#!/bin/sh\necho $$ > tool\nexec /bin/sleep 1000\n")
-    File.chmod(0o755, "#{folder}/tools/readelf")
+    tool("readelf", "echo $$ > tool; exec /bin/sleep 1000")
     observe(<<~RUBY, env: NATIVE.merge("PATH" => "#{folder}/tools"))
       #{naming}
       def start_tool = File.write("tool", "") && Thread.new { names }.tap { sleep 0.01 until File.size?("tool") }
