@@ -69,6 +69,13 @@ class SnapshotBuilder
     [bytes[0, start - 8], payload.bytesize, payload, bytes[(start + length)..]].pack("a*Q>a*a*")
   end
 
+  # The sections of a breakdown of the RSS, for #bytes.
+  def self.breakdown(**parts)
+    all = { allocator: "glibc", rss: 100_000_000, malloc: 90_000_000, live: 1_000_000, rounding: 0, heap_pages: 0,
+            jit: 0, stacks: 0, mapped: 0, files: 10_000_000, mwrap: 0, **parts }
+    { "PART" => all.flatten.map { |word| "#{word}\0" }.join, "MAPS" => "", "FILE" => "" }
+  end
+
   def bytes(replaced = {})
     all = sections.merge(replaced, { "END." => "" }).compact
     "mwrap snapshot 1\n".b + all.map { |name, payload| [name, payload.bytesize, payload].pack("a4Q>a*") }.join

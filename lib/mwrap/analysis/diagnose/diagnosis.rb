@@ -11,6 +11,7 @@ module Mwrap
   # What is wrong with some processes' memory, and what to do. docs/guide.md gives its rules.
   class Diagnosis
     KILLED = "This was still running at the last news of its process."
+    SPIKES_SHARE = 0.75
 
     attr_reader :subjects
 
@@ -66,11 +67,20 @@ module Mwrap
                                          growing: growth.any? || @growers.excused?)
     end
 
-    def growth = @growth ||= known_lines.then { |known| @growers.findings.reject { known.include?(_1.location) } }
+    def growth
+      @growth ||= known_lines.then do |known|
+        @growers.findings.reject { |one| known.include?(one.location) || cut_short_spike?(one) }
+      end
+    end
+
+    # A spike that never ended looks like growth too.
+    def cut_short_spike?(growth)
+      own = kills.select { |kill| kill.location == growth.location }
+      (growth.pids - own.flat_map(&:pids)).empty? && own.sum(&:bytes) >= growth.bytes * SPIKES_SHARE
+    end
 
     # With no GC between a folder's snapshots, garbage looks like growth. So do the blocks that a core shows lost.
-    # And so does a spike that never ended.
-    def known_lines = @evidence ? [] : (lost + kills + bloat.select { |one| one.kind == :uncollected }).map(&:location)
+    def known_lines = @evidence ? [] : (lost + bloat.select { |one| one.kind == :uncollected }).map(&:location)
 
     # What a killed process was running counts as a spike if it had a large part of the RSS.
     def kills

@@ -39,7 +39,7 @@ module Mwrap
       # For subclasses, and when none was sampled: each also takes a little from malloc, or a VM stack that is unused.
       def likeliest
         rows = @subjects.flat_map(&:rows).select { |row| row.steady? && row.key != Frames::RUBY_ITSELF }
-        rows.select { |row| unused?(row) || row.resident_rate < row.subject.stack_growth * 2 }.max_by(&:gain)
+        rows.select { |row| row.resident_rate < row.subject.stack_growth * (unused?(row) ? 4 : 2) }.max_by(&:gain)
       end
 
       def unused?(row) = row.share(row.sum.nonresident_bytes) > UNUSED_SHARE

@@ -9,8 +9,7 @@ module Mwrap
     class Series
       # A row must change by this share of the RSS to be a finding.
       LEAST_SHARE = 0.001
-      MANY_OBJECTS_BYTES = 1 << 20
-      MOST_WORK_FACTOR = 4
+      JIT_WORK_FACTOR = 4
 
       attr_reader :readings
 
@@ -72,15 +71,18 @@ module Mwrap
 
       def flat = @flat ||= Trend.new(@judged.map(&:time), [0])
 
-      # A JIT that is compiling calls malloc for gigabytes, beside which steady traffic would look idle. So where
-      # Ruby makes many objects, no interval counts for much more than a busy one's objects do.
+      # A JIT that is compiling calls malloc for gigabytes, beside which steady traffic would look idle. So such an
+      # interval counts for little more than a busy one's objects do.
       def work_of(readings)
         ends = 1...readings.size
         objects = ends.map { |at| readings.fetch(at).object_work_since(readings.fetch(at - 1)) }.max(3).last.to_i
-        work = ends.map { |at| readings.fetch(at).work_since(readings.fetch(at - 1)) }
-        objects < MANY_OBJECTS_BYTES ? work : work.map { |amount| [amount, objects * MOST_WORK_FACTOR].min }
+        ends.map do |at|
+          work = readings.fetch(at).work_since(readings.fetch(at - 1))
+          objects.positive? && compiled?(readings, at) ? [work, objects * JIT_WORK_FACTOR].min : work
+        end
       end
 
+      def compiled?(readings, at) = readings.fetch(at).parts["jit"].to_i > readings.fetch(at - 1).parts["jit"].to_i
       def after_major?(at) = at.positive? && @readings.fetch(at).last_major != @readings.fetch(at - 1).last_major
 
       # The objects' error must not hide growth of the rest, which may be known exactly.

@@ -36,13 +36,15 @@ class SeriesTest < ReportTest
     end
   end
 
-  def test_a_jits_first_compiles_do_not_make_the_traffic_after_them_idle
-    report = saved(24) do |at, builder|
-      warm = [at, 6].min
-      builder.site(builder.line("cache.rb", 1), aged(warm * 3 * MB), totals: [warm * 8000 * MB, 1, 0, 0, 0])
-    end
+  def test_traffic_is_idle_beside_a_native_jobs_mallocs_but_not_beside_a_jits
+    { 0 => :growing, MB => :plateau }.each do |code, verdict|
+      report = saved(24, parts: ->(at) { { jit: [at, 6].min * code } }) do |at, builder|
+        warm = [at, 6].min
+        builder.site(builder.line("cache.rb", 1), aged(warm * 3 * MB), totals: [warm * 80_000 * MB, 1, 0, 0, 0])
+      end
 
-    assert_equal :plateau, report.rows.first.trend
+      assert_equal verdict, report.rows.first.trend
+    end
   end
 
   def test_blocks_are_taken_for_buffers_only_if_about_as_many_objects_were_kept
@@ -55,28 +57,27 @@ class SeriesTest < ReportTest
     end
   end
 
-  def test_a_job_that_grows_until_it_is_killed_is_one_finding
-    report = saved(9) do |at, builder|
-      builder.site(builder.line("job.rb", 1), aged((at + 1) * 20 * MB))
-      builder.run("Export", builder.line("job.rb", 1), (at + 1) * 20 * MB, finished: false)
-    end
-    killed = Mwrap::Spikes::Unfinished.new(report.histories.first.newest, gone: true)
+  def test_a_job_that_grows_until_it_is_killed_is_one_finding_unless_its_line_also_leaks
+    { 20 => %i[spike], 9 => %i[native spike] }.each do |own, kinds|
+      report = saved(9) do |at, builder|
+        builder.site(builder.line("job.rb", 1), aged((at + 1) * 20 * MB))
+        builder.run("Export", builder.line("job.rb", 1), (at + 1) * own * MB, finished: false)
+      end
+      killed = Mwrap::Spikes::Unfinished.new(report.histories.first.newest, gone: true)
 
-    assert_equal [[:spike, "job.rb:1"]], verdicts(report, unfinished: [killed])
+      assert_equal kinds.product(["job.rb:1"]), verdicts(report, unfinished: [killed])
+    end
   end
 
   def test_threads_that_were_not_sampled_get_the_line_of_their_unused_vm_stacks
-    *older, newest = (1..9).map do |at|
-      parts = { allocator: "glibc", rss: RSS, malloc: 90 * MB, live: MB, rounding: 0, heap_pages: 0, jit: 0,
-                stacks: at * MB, mapped: 0, files: 0, mwrap: 0 }
-      builder = SnapshotBuilder.new(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB)
-      builder.site(builder.line("env.rb", 1), aged(at * MB))
-      builder.site(builder.line("thread.rb", 1), aged(at * 100 * MB))
-      builder.nonresident(at * 97 * MB)
-      Mwrap::Snapshot.new(builder.bytes("PART" => parts.flatten.map { "#{_1}\0" }.join, "MAPS" => "", "FILE" => ""))
+    report = saved(9, parts: ->(at) { { stacks: (at + 1) * MB } }) do |at, builder|
+      { "env.rb" => [1, 0], "thread.rb" => [100, 97], "buffers.rb" => [200, 190] }.each do |file, (all, unused)|
+        builder.site(builder.line(file, 1), aged((at + 1) * all * MB))
+        builder.nonresident((at + 1) * unused * MB) if unused.positive?
+      end
     end
 
-    assert_includes verdicts(Mwrap::Report.new([Mwrap::Growth::History.new(newest, older)])), [:threads, "thread.rb:1"]
+    assert_includes verdicts(report), [:threads, "thread.rb:1"]
   end
 
   def test_a_table_that_doubles
@@ -203,9 +204,11 @@ class SeriesTest < ReportTest
   def verdicts(report, **rest) = Mwrap::Diagnosis.of(report.histories, **rest).findings.map { [_1.kind, _1.location] }
 
   # Under steady traffic. The block builds each snapshot.
-  def saved(count, facts: ->(_) { {} })
+  def saved(count, facts: ->(_) { {} }, parts: nil)
     *older, newest = Array.new(count) do |at|
-      snapshot(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB, **facts.call(at)) { yield at, _1 }
+      builder = SnapshotBuilder.new(time: at * 60_000, rss: RSS, "gc.total_allocated_objects": at * MB, **facts[at])
+      yield at, builder
+      Mwrap::Snapshot.new(builder.bytes(parts ? SnapshotBuilder.breakdown(rss: RSS, **parts[at]) : {}))
     end
     Mwrap::Report.new([Mwrap::Growth::History.new(newest, older)])
   end

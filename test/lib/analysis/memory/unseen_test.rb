@@ -7,9 +7,6 @@ require "support/late_start"
 class UnseenBlocksTest < ReportTest
   include LateHelper
 
-  PART = { allocator: "glibc", rss: 100 * MB, malloc: 90 * MB, live: MB, rounding: 0, heap_pages: 0, jit: 0,
-           stacks: 0, mapped: 0, files: 10 * MB, mwrap: 0 }.flatten.map { |word| "#{word}\0" }.join
-
   def test_blocks_older_than_tracking_are_unknown
     memory, text = late(<<~RUBY)
       older = Array.new(40_000) { "x" * 1000 }
@@ -43,7 +40,7 @@ class UnseenBlocksTest < ReportTest
   private
 
   def bytes(**facts)
-    sections = { "PART" => PART, "MAPS" => "", "FILE" => "", "SCAN" => "\0", "LOST" => "" }
+    sections = { **SnapshotBuilder.breakdown, "SCAN" => "\0", "LOST" => "" }
     SnapshotBuilder.new(**facts) { |builder| typical(builder) }.bytes(sections)
   end
 
