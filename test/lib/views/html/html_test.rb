@@ -167,7 +167,7 @@ class HtmlTest < MwrapTest
     succeed(*LAUNCHER, *%w[report out --format html -o report.html])
     browse_at("#{folder}/report.html") do |page|
       assert_equal ["app.rb:1"] * 2, [page.text(LOCATIONS), page.text("#growers .name")]
-      assert_match(/\A(?:retained|native): [~\d.]+ MB, growing by .* at app.rb:1/, page.text("#findings li"))
+      assert_match(/\A(?:retained|growing): [~\d.]+ MB, growing by .* at app.rb:1/, page.text("#findings li"))
       page.type("#search", "remember")
       assert_operator page.text("#matches")[/([\d.]+) MB/, 1].to_f, :>=, 40
     end
