@@ -1,6 +1,7 @@
 /* What the Ruby methods share. They run with the GVL, and hold no ledger lock while Ruby runs. */
 #pragma once
 
+#include "base/quantity.h"
 #include "ledger/tally.h"
 #include "vm/ruby_api.h"
 
@@ -23,6 +24,11 @@ void mw_pause(VALUE scheduler, long microseconds);
 VALUE mw_scheduler_for_pauses(void);
 
 struct mw_tally mw_read_tally(uint32_t site);
+
+static inline struct mw_slice mw_slice_of(VALUE string)
+{
+    return (struct mw_slice){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
+}
 
 /* A frozen String: UTF-8, or binary if it is not valid as that. */
 VALUE mw_location_string(uint32_t site);

@@ -120,8 +120,7 @@ static VALUE parse_with(bool (*parse)(struct mw_slice, uint64_t *), VALUE text)
     uint64_t value;
 
     StringValue(text);
-    struct mw_slice slice = {RSTRING_PTR(text), (size_t)RSTRING_LEN(text)};
-    bool valid = parse(mw_slice_trim(slice), &value);
+    bool valid = parse(mw_slice_trim(mw_slice_of(text)), &value);
     RB_GC_GUARD(text);
     return valid ? ULONG2NUM(value) : Qnil;
 }

@@ -6,11 +6,6 @@
 
 enum { POLL_MICROSECONDS = 500 };
 
-static struct mw_slice slice_of(VALUE string)
-{
-    return (struct mw_slice){RSTRING_PTR(string), (size_t)RSTRING_LEN(string)};
-}
-
 static VALUE read_output(VALUE argument)
 {
     struct mw_tool *tool = (struct mw_tool *)argument;
@@ -49,7 +44,7 @@ static VALUE run_tool(VALUE self, VALUE words, VALUE environment)
     mw_end_copies_at_exec();
 
     uint8_t state = mw_suspend_hooks();
-    bool runs = mw_tool_start(&tool, slice_of(words), slice_of(environment));
+    bool runs = mw_tool_start(&tool, mw_slice_of(words), mw_slice_of(environment));
 
     mw_resume_hooks(state);
     return runs ? rb_ensure(read_output, (VALUE)&tool, close_tool, (VALUE)&tool)
