@@ -4,6 +4,7 @@ require_relative "../../support/clock"
 require_relative "../../support/extension"
 require_relative "../../support/procfs"
 require_relative "curve"
+require_relative "rounds"
 require_relative "site_keys"
 
 module Mwrap
@@ -140,7 +141,7 @@ module Mwrap
           let_threads_finish
           MOST_COLLECTIONS.times do |done|
             before, = Native.footprint
-            GC.start
+            Rounds.collect(full_mark: true)
             break if done.positive? && before - Native.footprint.first < SETTLED_BYTES
           end
         end

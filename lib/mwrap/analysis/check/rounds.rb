@@ -2,7 +2,7 @@
 
 require_relative "../../support/clock"
 require_relative "../../support/units"
-require_relative "run"
+require_relative "limits"
 
 module Mwrap
   class Check
@@ -14,6 +14,9 @@ module Mwrap
       FEWEST_GCS = 16
 
       attr_reader :count, :seconds, :first_call_seconds
+
+      # Finalizers are the program's code too, and may leak. A new fiber is outside Mwrap.quiet.
+      def self.collect(full_mark:) = Fiber.new(blocking: true) { GC.start(full_mark: full_mark) }.resume
 
       def initialize(block, progress, limits)
         @block = block
@@ -43,7 +46,7 @@ module Mwrap
       # Ruby's tables, such as that of object ids, grow with the garbage between two GCs. If ever longer rounds brought
       # ever more of it, they would look like a leak.
       def collect_if_due
-        GC.start(full_mark: false) if GC.count == @gcs && share_since_gc * FEWEST_GCS >= 1
+        Rounds.collect(full_mark: false) if GC.count == @gcs && share_since_gc * FEWEST_GCS >= 1
         return if GC.count == @gcs
 
         @gcs = GC.count

@@ -92,6 +92,17 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
+  # The block makes so little garbage that every GC is the check's own.
+  def test_a_leak_in_a_finalizer_counts_in_full
+    leaks, line = observe(<<~RUBY)
+      finalizer = proc { Fiddle.malloc(1000) } # finalizer
+      result = Mwrap.check(iterations: 400) { ObjectSpace.define_finalizer(Object.new, finalizer) }
+      report result.leaks.map { [_1.verdict, _1.stack, _1.bytes_per_iteration.round(-2)] }, marked("finalizer")
+    RUBY
+
+    assert_equal [[:lost, [line], 1000]], leaks
+  end
+
   def test_a_reading_frees_the_old_objects_that_a_finalizer_releases
     assert_equal 0, observe(<<~RUBY)
       class Buffer < String; end
