@@ -4,8 +4,8 @@ require_relative "readings"
 
 module Mwrap
   class Check
-    # Aims to end the check of a plain leak within twice its time, even if readings are slow or other sites are
-    # unclear, as some nearly always are in a large application. One short round must show that the leak has not
+    # Aims to end the check of a plain leak within twice its time, even if readings are slow or other sites are unclear
+    # or filling, as some nearly always are in a large application. One short round must show that the leak has not
     # slowed. If it has, the run goes on by the usual rules.
     class Shortcut
       # With fewer calls, the short round would be a large part of the run.
@@ -42,7 +42,7 @@ module Mwrap
         was_due = due?(seconds)
         @due = due_at(verdicts, reading_seconds)
         @overdue ||= was_due || due?(seconds)
-        @start = count if @overdue && verdicts.plain_leak?
+        @start = count if @overdue && verdicts.accumulating.any?
         target
       end
 
@@ -51,15 +51,23 @@ module Mwrap
       # Whether the short round, which may have shown that a cache is full, is too recent for the usual rules to see.
       def too_recent? = count < @start.to_i * Curve::SHORTEST_ROUND
 
-      # Ends the run if each key that gains blocks or objects has kept its pace in the short round.
+      # Ends the run if the key that gains the most blocks or objects has kept its pace, on a line with no sign of a
+      # cache. If other lines have such a sign, whatever has not shown its pace may be part of that cache.
       def take(verdicts, readings)
-        kept = verdicts.accumulating.all? { |key| verdicts.curve(key).keeps_pace?(readings.last_round(key)) }
-        @taken_at = @start if kept && verdicts.plain_leak?
+        paces = verdicts.accumulating.group_by { |key| verdicts.curve(key).pace_in(readings.last_round(key)) }
+        fading = verdicts.fading + paces[:lost].to_a
+        caches = lines(fading.reject { |key| verdicts.curve(key).stepwise? })
+        steady = paces[:kept].to_a.reject { |key| caches.include?(SiteKeys.line(key)) }
+        return unless steady.include?(verdicts.accumulating.max_by { |key| verdicts.curve(key).blocks_pace })
+
+        verdicts.doubt_all_but(lines(steady)) if fading.any?
+        @taken_at = @start
       end
 
       private
 
       def count = @rounds.count
+      def lines(keys) = keys.map { |key| SiteKeys.line(key) }
       def target = @start&.then { |start| start + [start / SHORTER, SHORTEST].max }
 
       # However slow the readings are, the calls get half of the time. The first loads code, so it is left out.

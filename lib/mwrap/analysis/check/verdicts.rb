@@ -39,8 +39,14 @@ module Mwrap
       # The rising keys that gain ever more blocks or objects, as a table does not.
       def accumulating = shapes.select { |key, shape| shape == :rising && !curve(key).stepwise? }.keys
 
-      # Whether something accumulates, and nothing looks like a cache that is full or nearly so.
-      def plain_leak? = accumulating.any? && !levelled? && !shapes.value?(:slowing)
+      # The keys that look like a cache that is full or nearly so.
+      def fading = shapes.select { |_, shape| %i[levelled slowing].include?(shape) }.keys
+
+      # Leaves undecided all that rises on other lines than these.
+      def doubt_all_but(lines)
+        shapes.each { |key, shape| @all[key] = :slowing if shape == :rising && !lines.include?(SiteKeys.line(key)) }
+        @shapes = nil
+      end
 
       def shapes = @shapes ||= significant
 

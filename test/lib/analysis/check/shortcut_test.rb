@@ -33,6 +33,24 @@ class CheckShortcutTest < MwrapTest
     assert_match(/cache that takes over 6,[01]\d\d calls to fill.*Another leak, in fewer than one call of/, notes)
   end
 
+  # The first cache is full by the short round, and the second fills just before it.
+  def test_a_leak_does_not_wait_for_a_cache_on_another_line_and_the_cache_is_no_leak
+    [4000, 5950].each do |entries|
+      locations, line, iterations = observe(<<~RUBY)
+        #{PRELUDE}
+        result = check do
+          2.times { $kept << Array.new(100) } # leak
+          entry = "x" * 900
+          ($cache[$calls] = entry) && $cache.size > #{entries} && $cache.shift
+        end
+        report result.leaks.map(&:location).uniq, marked("leak"), result.iterations
+      RUBY
+
+      assert_equal [line], locations
+      assert_operator iterations, :<, 9000
+    end
+  end
+
   # The clock leaves out what naming a leak takes, apart from its calls.
   def test_slow_calls_and_slow_readings_leave_time_to_name_the_leak_within_twice_the_time
     [0.002, 0.009, 0.03].each do |call_seconds|
