@@ -36,6 +36,16 @@ class LeaksCommandTest < MwrapTest
     assert_includes 1990..2000, row["lost_blocks"]
   end
 
+  # What Ruby loses at a fork shows only by chance, so the line loses a block of its own.
+  def test_a_loss_at_a_line_that_starts_a_thread_is_explained_if_a_fork_could_have_caused_it
+    explained = ["Thread.new { lose.call }.join", "lose.call"].map do |call|
+      write("app.rb", "require 'fiddle'\nlose = -> { 99.times { Fiddle.malloc(1000) } }; #{call} # \xFF\n".b)
+      mwrap("leaks", "--", RUBY, "app.rb").out.then { [_1.include?("app.rb:2"), _1.include?("a fork loses")] }
+    end
+
+    assert_equal [[true, RUBY_VERSION < "4"], [true, false]], explained
+  end
+
   def test_a_ruby_that_loses_nothing_is_fine
     result = mwrap("leaks", "--", RUBY, "-e", "require 'json'; $kept = Array.new(1000) { JSON.generate([_1] * 99) }")
 

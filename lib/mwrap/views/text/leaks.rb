@@ -9,6 +9,9 @@ module Mwrap
       HEADINGS = %w[lost blocks direct indirect].freeze
       BYTES_TO_A_LINE = 16
       PEEK_LINES = 2
+      NEW_THREAD = /\bThread\.(?:new|start|fork)\b/
+      AT_FORK = "Before Ruby 4.0, a fork loses about 16 kB for each other thread of its parent, at the line that " \
+                "started the thread. That does not grow, and a program cannot mend it."
 
       def initialize(leaks, width: WIDTH, limit: LIMIT)
         @leaks = leaks
@@ -65,7 +68,7 @@ module Mwrap
         [format("  %d bytes at 0x%x", peek.block_size, peek.address), *lines]
       end
 
-      def remarks = [remainder, ruby_itself, *@leaks.notes, *hints].compact
+      def remarks = [remainder, ruby_itself, *@leaks.notes, at_fork, *hints].compact
 
       def remainder
         hidden = @leaks.rows.drop(@rows.size)
@@ -78,6 +81,14 @@ module Mwrap
       def ruby_itself
         row = @leaks.ruby_itself
         "Not counted: #{amount(row.lost_bytes, row.lost_blocks)} that Ruby itself lost outside any line." if row
+      end
+
+      def at_fork
+        return if @leaks.snapshots.none? { |snapshot| snapshot.facts.text("ruby").start_with?("3.") }
+
+        labels = Labels.new(@leaks.snapshots)
+        code = @rows.first(LIMIT).flat_map { |row| [*row.stack, labels.source(row.location).to_s.b] }
+        AT_FORK if code.any?(NEW_THREAD)
       end
 
       def hints
