@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/detours.h"
 #include "base/elf.h"
 #include "base/guard.h"
 #include "base/next.h"
@@ -85,6 +87,24 @@ static void allow_faults(void)
     sigprocmask(SIG_UNBLOCK, &faults, NULL);
 }
 
+static int destroy_nothing(pthread_mutex_t *mutex)
+{
+    (void)mutex;
+    return 0;
+}
+
+/*
+ * Ruby's own fork stops its timer thread first. Here that thread may have held its lock, which
+ * rb_thread_atfork destroys and makes anew, and Ruby aborts if destroying it fails.
+ */
+static void allow_held_locks(void)
+{
+    const char *name = "pthread_mutex_destroy";
+
+    mw_detours_set(
+        &(struct mw_detour){name, (uintptr_t)destroy_nothing, mw_find_definition(name, false)}, 1);
+}
+
 static void *find_writer(void)
 {
     char own[PATH_MAX];
@@ -133,6 +153,7 @@ static void become_copy(struct mw_ruby_copy *dump)
         dump->tries < MOST_TRIES ? STUCK_MILLISECONDS : LAST_STUCK_MILLISECONDS;
     close_descriptors(dump->shared, dump->output);
     allow_faults();
+    allow_held_locks();
     mw_vm_remove_all_hooks();
     if (!dump->in_job) {
         mw_vm_queue_job();
