@@ -16,6 +16,11 @@
 
 /* A pointer this far into a block still counts as one to its start, past a library's header. */
 enum { LONGEST_HEADER = 16 };
+/*
+ * As a last resort one counts up to here, as SQLite's to the record behind a page. Further in, it
+ * is more likely a stale word that points to what lay there before the block.
+ */
+enum { LONGEST_OFFSET = 8192 };
 /* Sizes that objects report leave out small things, such as a terminator. */
 enum { SLACK_BYTES = 64, LARGE_BLOCK = 256 * 1024 };
 
@@ -45,9 +50,10 @@ struct search {
     bool failed;
 
     struct claim current;
-    struct owner *owner;  /* of `current` */
-    bool is_within_size;  /* only blocks that fit in what the owner has reported are taken */
-    bool follows_insides; /* pointers into the middle of a block count too */
+    struct owner *owner;   /* of `current` */
+    bool is_within_size;   /* only blocks that fit in what the owner has reported are taken */
+    size_t farthest;       /* into a block that a pointer counts */
+    bool wants_rubys_data; /* from claim_static_data, in place of the other libraries' */
 };
 
 static struct claim *claims_of(const struct search *search)
@@ -130,7 +136,7 @@ static void follow_words(struct mw_range range, void *argument)
 
         if (!extent.start)
             continue;
-        if (!search->follows_insides && word - extent.start > LONGEST_HEADER)
+        if (word - extent.start > search->farthest)
             search->current.is_spent &= extent.block && extent.block->mark != MW_UNMARKED;
         else if (take(search, extent))
             add_claim(search, extent.start, extent.size, search->current.owner);
@@ -222,7 +228,7 @@ static int claim_static_data(struct dl_phdr_info *library, size_t size, void *ar
         const char *start = (const char *)(library->dlpi_addr + segment->p_vaddr);
 
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && !mw_is_own_address(start) &&
-            !mw_is_allocator_address(start) && mw_vm_owns_code(start) == search->follows_insides)
+            !mw_is_allocator_address(start) && mw_vm_owns_code(start) == search->wants_rubys_data)
             add_claim(search, (uintptr_t)start, segment->p_memsz, 0);
     }
     return 0;
@@ -253,7 +259,7 @@ static void find_rubys_unknown(struct search *search)
 {
     enum { STEPS = 2 };
 
-    search->follows_insides = true;
+    search->wants_rubys_data = true;
     dl_iterate_phdr(claim_static_data, search);
     for (size_t step = 0, next = 0; step < STEPS; step++) {
         for (size_t end = claim_count(search); next < end; next++) {
@@ -261,7 +267,7 @@ static void find_rubys_unknown(struct search *search)
             mw_despite_faults(note_rubys_unknown, search);
         }
     }
-    search->follows_insides = false;
+    search->wants_rubys_data = false;
     search->claims.length = 0;
 }
 
@@ -277,9 +283,9 @@ static void take_nearest(struct search *search, bool follows_insides)
             break;
         search->current = claims_of(search)[next];
         search->owner = (struct owner *)search->owners.bytes + search->current.owner;
-        search->follows_insides =
-            follows_insides ||
-            search->current.range.start == search->owner->object + sizeof(struct RBasic);
+        search->farthest = follows_insides ? LONGEST_OFFSET : LONGEST_HEADER;
+        if (search->current.range.start == search->owner->object + sizeof(struct RBasic))
+            search->farthest = SIZE_MAX;
         if (search->current.is_spent || (search->is_within_size && !search->owner->reported))
             continue;
         search->current.is_spent = !search->is_within_size;
@@ -305,7 +311,8 @@ static void visit_results(const struct search *search)
 
 bool mw_find_owners(struct mw_owner_visitors visitors)
 {
-    struct search search = {visitors, .page_map = mw_proc_open("/proc/self/pagemap")};
+    struct search search = {visitors, .page_map = mw_proc_open("/proc/self/pagemap"),
+                            .farthest = LONGEST_HEADER};
 
     mw_buffer_add(&search.owners, &(struct owner){0}, sizeof(struct owner));
     if (search.owners.failed || !mw_extents_init(&search.extents))
@@ -321,7 +328,7 @@ bool mw_find_owners(struct mw_owner_visitors visitors)
         take_nearest(&search, false);
         search.is_within_size = false;
         take_nearest(&search, false);
-        search.follows_insides = true;
+        search.wants_rubys_data = true;
         dl_iterate_phdr(claim_static_data, &search);
         take_nearest(&search, true);
     }

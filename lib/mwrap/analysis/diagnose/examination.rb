@@ -12,6 +12,8 @@ module Mwrap
     class Examination
       # What this process needs for each object of a dump, beside what the copy needs.
       BYTES_FOR_AN_OBJECT = 150
+      # Stale words in an extension's memory can seem to keep a good part of a row that is lost.
+      SURELY_KEPT = 0.9
 
       # The block gets warnings.
       def initialize(selection, seconds:, progress:, force: false, &warn)
@@ -50,7 +52,7 @@ module Mwrap
       def look_into(subject)
         rows = subject.rows.reject(&:mapped?)
         attempt("Holders", subject) { find_holders(subject, rows) } if grows?(subject, rows) && dumps?(subject.snapshot)
-        rows = rows.select { |row| @evidence.kept_share(row) < Evidence::KEPT_SHARE }
+        rows = rows.select { |row| @evidence.kept_share(row) < SURELY_KEPT }
         attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && subject.scannable?
       end
 

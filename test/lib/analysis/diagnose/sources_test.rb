@@ -30,6 +30,17 @@ class DiagnoseSourcesTest < MwrapTest
                  [*finding.values_at("kind", "location"), finding.dig("lines", 0, "location")]
   end
 
+  def test_a_line_that_loses_most_of_its_blocks_is_lost_though_objects_point_to_the_rest
+    findings = listening(<<~RUBY) { |pid| diagnose(pid, "--watch", "2s") }["findings"]
+      KEPT = []
+      def block = Fiddle.malloc(20_000).tap { Fiddle::Pointer.new(_1)[0, 20_000] = "x" * 20_000 }
+      puts "ready"
+      loop { 5.times { |n| block.then { KEPT << Fiddle::Pointer.new(_1) if n < 2 } } && sleep(0.005) }
+    RUBY
+
+    assert_equal(["lost"], findings.map { _1["kind"] })
+  end
+
   def test_text_and_markdown_keep_keys_out_and_text_as_text
     text, markdown = listening(SECRETS) do |pid|
       %w[text markdown].map { mwrap("diagnose", pid.to_s, "--watch", "2s", "--format", _1).out }
