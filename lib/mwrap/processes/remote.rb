@@ -12,6 +12,10 @@ module Mwrap
     # The process cannot be reached, or would not answer. The message starts with its pid.
     class Unreachable < Error; end
 
+    # Its socket's backlog is full, as it soon is if the process is stopped.
+    class Backlog < Unreachable; end
+    private_constant :Backlog
+
     NONE = "No process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
     BUSY = "did not get to run Ruby code in time, as during a long C call"
 
@@ -36,8 +40,12 @@ module Mwrap
     def parent = Procfs.parent(pid)
     def inspect = "#<#{self.class} #{pid}>"
 
-    # Connects and hangs up. Raises Unreachable, with the reason, if the process does not accept.
-    def probe = Connection.new(pid, @paths).close
+    # Connects and hangs up. Raises Unreachable, with the reason, if the process does not listen.
+    def probe
+      Connection.new(pid, @paths).close
+    rescue Backlog
+      nil
+    end
 
     def reachable?
       probe
@@ -92,7 +100,7 @@ module Mwrap
         @pid = pid
         @timeout = TIMEOUT
         @errors = []
-        @socket = paths.lazy.filter_map { |path| connect(path) }.first || unreachable(absence)
+        @socket = paths.lazy.filter_map { |path| connect(path) }.first || refused
       end
 
       def close = @socket.close
@@ -109,7 +117,7 @@ module Mwrap
 
       private
 
-      def unreachable(why) = raise(Unreachable, "process #{@pid} #{why}")
+      def unreachable(why, error = Unreachable) = raise(error, "process #{@pid} #{why}")
 
       # Checks the peer's pid, because any user could have made a socket with that name.
       def connect(path)
@@ -124,13 +132,12 @@ module Mwrap
         socket&.close
       end
 
-      def absence
-        return "does not exist. `mwrap ps` lists those that can be asked." unless Procfs.exist?(@pid)
-        return "belongs to another user. Ask as that user, or as root." if @errors.any?(Errno::EACCES)
-        return "takes no more connections. It may be stopped." if @errors.any?(Errno::EAGAIN)
-
-        "is not listening. Start it with `mwrap COMMAND`, or with MWRAP=1 if its Gemfile requires mwrap/auto, " \
-          "or use `mwrap attach #{@pid}`."
+      def refused
+        unreachable("does not exist. `mwrap ps` lists those that can be asked.") unless Procfs.exist?(@pid)
+        unreachable("belongs to another user. Ask as that user, or as root.") if @errors.any?(Errno::EACCES)
+        unreachable("takes no more connections. It may be stopped.", Backlog) if @errors.any?(Errno::EAGAIN)
+        unreachable("is not listening. Start it with `mwrap COMMAND`, or with MWRAP=1 if its Gemfile requires " \
+                    "mwrap/auto, or use `mwrap attach #{@pid}`.")
       end
 
       # Sends the request. Returns the answer's first line, and as much of its body as came with it.

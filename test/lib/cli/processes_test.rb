@@ -84,6 +84,17 @@ class ProcessCommandsTest < ProcessesTest
     end
   end
 
+  def test_a_stopped_worker_is_still_named_once_its_backlog_is_full
+    with_app do |master|
+      worker = start_worker
+      Process.kill(:STOP, worker)
+      succeed(RUBY, "-I#{ROOT}/lib", "-rmwrap", "-e", "Mwrap::Remote.new(#{worker}).then { |one| 200.times { one.reachable? } }")
+
+      assert_match(/left out: process #{worker} takes no more connections/, mwrap("report", master.to_s).err)
+      assert_match(/app.rb\n *#{worker} .*takes no more connections/, cli("ps", master).out)
+    end
+  end
+
   def test_refusals
     { %w[snapshot 99999999 -o a] => /does not exist/, %w[snapshot 99999999] => /say where/, %w[top 0] => /not exist/,
       %w[ps puma] => /"puma" is not a pid/, %w[report 99999999 --watch soon] => /takes a time/,
