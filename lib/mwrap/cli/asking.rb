@@ -13,7 +13,7 @@ module Mwrap
       private
 
       def parse(arguments) = super.map { |word| pid_file?(word) ? read_pid(word) : word }
-      def pid_file?(word) = word.b.end_with?(".pid") && File.file?(word)
+      def pid_file?(word) = word.b.end_with?(".pid") && !File.directory?(word)
 
       def read_pid(path)
         File.binread(path, 64).to_s[/\A\s*([1-9]\d{0,8})\s*$/, 1] or

@@ -66,6 +66,10 @@ module Mwrap
       end
 
       def open_dump(path, &)
+        if path.match?(/\A\d+\z/) && !File.exist?(path)
+          raise Failure, "#{path} is no file. For a running process, first run `mwrap heap dump #{path} -o FILE`."
+        end
+
         Heap::Dump.open(path, progress: Progress.on_terminal, fingerprints: @fingerprints || false, &)
       end
     end

@@ -97,6 +97,7 @@ class ProcessCommandsTest < ProcessesTest
 
   def test_refusals
     { %w[snapshot 99999999 -o a] => /does not exist/, %w[snapshot 99999999] => /say where/, %w[top 0] => /not exist/,
+      %w[ps gone.pid] => /gone.pid: cannot be read: No such file/,
       %w[ps puma] => /"puma" is not a pid/, %w[report 99999999 --watch soon] => /takes a time/,
       %w[report . --gc] => /needs the pid/, %w[leaks --stack 9 99999999] => /cannot change a running/ }
       .each { |words, message| assert_refused(message, *words) }

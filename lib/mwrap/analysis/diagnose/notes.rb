@@ -11,6 +11,9 @@ module Mwrap
       NO_STACKS = "A line in a gem is shown because no stack leads from it to the application. Record with " \
                   "`--stack all`."
       UNWATCHED = "Growth cannot be seen in fewer than three snapshots: give a pid, or record with `--every`."
+      IDLE = "Next to nothing was allocated during the watch. Watch under load, and see `mwrap ps` for workers that " \
+             "are not below this pid."
+      LEAST_WORK = 256 << 10
       BY_FACT = { "late" => "Tracking began late, so older memory, fragmentation and lost blocks cannot be seen.",
                   "sample" => "Blocks were sampled, so lost ones cannot be told from others.",
                   "dropped_blocks" => "The ledger ran out of memory, so some blocks are in no figure." }.freeze
@@ -24,7 +27,7 @@ module Mwrap
       end
 
       def to_a
-        [no_holders, (NO_STACKS if @growth.any? { |finding| in_gem?(finding) }),
+        [idle, no_holders, (NO_STACKS if @growth.any? { |finding| in_gem?(finding) }),
          *by_fact, bypassed, objects, *Features.notes(@snapshots, :pages, :heap, :scan, :frames), reach].compact
       end
 
@@ -34,6 +37,12 @@ module Mwrap
       def no_holders = (NO_HOLDERS if !@asked && @growth.any? && @snapshots.none? { |one| one.why_off(:heap) })
       def by_fact = BY_FACT.filter_map { |fact, note| note if facts(fact).any?(&:positive?) }
       def objects = ("Ruby's objects were not recorded, and are in no figure." if facts("objects").include?(0))
+
+      def idle
+        return unless @asked && @diagnosis.findings.empty?
+
+        IDLE if @diagnosis.subjects.all? { |one| one.series.ends.then { |first, last| last.work_since(first) < LEAST_WORK } }
+      end
 
       def in_gem?(finding)
         location = finding.location.to_s

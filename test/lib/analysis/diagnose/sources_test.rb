@@ -59,6 +59,14 @@ class DiagnoseSourcesTest < MwrapTest
     assert_match(/\ANo findings in process \d+\. .*might not show\.\n\z/, result.out)
   end
 
+  def test_no_findings_in_a_process_that_did_no_work_come_with_that_warning
+    warned = ["sleep", "loop { 'x' * 9000 && sleep(0.001) }"].map do |work|
+      listening("puts 'ready'; #{work}") { |pid| diagnose(pid, "--watch", "0.5s") }["notes"].any?(/Next to nothing/)
+    end
+
+    assert_equal [true, false], warned
+  end
+
   def test_after_an_attach
     program = start("KEPT = []; puts 'ready'; loop { 5.times { KEPT << 'k' * 9000 } && sleep(0.005) }")
     attach(program.pid)

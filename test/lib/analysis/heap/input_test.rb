@@ -52,6 +52,7 @@ class HeapInputTest < MwrapTest
       assert_one_line message, result.err
     end
     assert_one_line(/missing cannot be read: No such file/, mwrap("heap", "histo", "missing").err)
+    assert_one_line(/first run `mwrap heap dump 123 -o FILE`/, mwrap("heap", "top", "123").err)
     assert_one_line(/cannot be read: Is a directory/, mwrap("heap", "histo", ".").err)
   end
 
