@@ -88,7 +88,7 @@ class ProcessCommandsTest < ProcessesTest
     with_app do |master|
       worker = start_worker
       Process.kill(:STOP, worker)
-      succeed(RUBY, "-I#{ROOT}/lib", "-rmwrap", "-e", "Mwrap::Remote.new(#{worker}).then { |one| 200.times { one.reachable? } }")
+      succeed(RUBY, "-I#{ROOT}/lib", "-rmwrap", "-e", "200.times { Mwrap::Remote.new(#{worker}).reachable? }")
 
       assert_match(/left out: process #{worker} takes no more connections/, mwrap("report", master.to_s).err)
       assert_match(/app.rb\n *#{worker} .*takes no more connections/, cli("ps", master).out)

@@ -56,9 +56,8 @@ module Mwrap
       def take(verdicts, readings)
         paces = verdicts.accumulating.group_by { |key| verdicts.curve(key).pace_in(readings.last_round(key)) }
         fading = verdicts.fading + paces[:lost].to_a
-        caches = lines(fading.reject { |key| verdicts.curve(key).stepwise? })
-        steady = paces[:kept].to_a.reject { |key| caches.include?(SiteKeys.line(key)) }
-        return unless steady.include?(verdicts.accumulating.max_by { |key| verdicts.curve(key).blocks_pace })
+        steady = away_from_caches(paces[:kept].to_a, fading, verdicts)
+        return unless steady.intersect?(verdicts.accumulating.max_by(1) { |key| verdicts.curve(key).blocks_pace })
 
         verdicts.doubt_all_but(lines(steady)) if fading.any?
         @taken_at = @start
@@ -69,6 +68,12 @@ module Mwrap
       def count = @rounds.count
       def lines(keys) = keys.map { |key| SiteKeys.line(key) }
       def target = @start&.then { |start| start + [start / SHORTER, SHORTEST].max }
+
+      # A table that fades does not make its line a cache's, since a leak's own table may seem to beside one.
+      def away_from_caches(keys, fading, verdicts)
+        caches = lines(fading.reject { |key| verdicts.curve(key).stepwise? })
+        keys.reject { |key| caches.include?(SiteKeys.line(key)) }
+      end
 
       # However slow the readings are, the calls get half of the time. The first loads code, so it is left out.
       def due?(seconds)

@@ -41,7 +41,8 @@ module Mwrap
       def idle
         return unless @asked && @diagnosis.findings.empty?
 
-        IDLE if @diagnosis.subjects.all? { |one| one.series.ends.then { |first, last| last.work_since(first) < LEAST_WORK } }
+        ends = @diagnosis.subjects.map { |subject| subject.series.ends }
+        IDLE if ends.all? { |first, last| last.work_since(first) < LEAST_WORK }
       end
 
       def in_gem?(finding)
