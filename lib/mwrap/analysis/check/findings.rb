@@ -39,9 +39,13 @@ module Mwrap
 
       def add_objects(class_name, count, bytes)
         objects[class_name] = Finding.round(count)
-        all = bytes_per_iteration + bytes
-        @resident_share = 1 - (bytes_per_iteration * (1 - resident_share) / all) if all.positive?
-        @bytes_per_iteration = Finding.round(all)
+        add_resident(bytes)
+      end
+
+      def add_blocks(other)
+        @blocks_per_iteration = Finding.round(blocks_per_iteration + other.blocks_per_iteration.to_f)
+        @kind = other.kind if kind == :object
+        add_resident(other.bytes_per_iteration.to_f)
       end
 
       def resident_bytes_per_iteration = Finding.round(bytes_per_iteration * resident_share)
@@ -55,6 +59,14 @@ module Mwrap
         { location: location, stack: stack, bytes_per_iteration: bytes_per_iteration, verdict: verdict.name,
           blocks_per_iteration: blocks_per_iteration, objects: objects, held_by: held_by, frames: frames.map(&:label),
           kind: kind.name, resident_bytes_per_iteration: resident_bytes_per_iteration, parts: parts.map(&:to_h) }
+      end
+
+      private
+
+      def add_resident(bytes)
+        all = bytes_per_iteration + bytes
+        @resident_share = 1 - (bytes_per_iteration * (1 - resident_share) / all) if all.positive?
+        @bytes_per_iteration = Finding.round(all)
       end
     end
 
@@ -73,6 +85,7 @@ module Mwrap
       def list(origins)
         findings = blamed_sites.map { |key, site| site_finding(key, site) }
         @classes.each { |name, key| add_objects(findings, name, key, origins) }
+        add_moved_contents(findings) if RUBY_VERSION < "3.3"
         findings.sort_by { |finding| -finding.bytes_per_iteration }
       end
 
@@ -136,6 +149,21 @@ module Mwrap
           finding.add_objects(Terminal.utf8(name), rate, bytes)
         end
       end
+
+      # Up to Ruby 3.2, the contents of a new object other than a String move into a block only at a GC. Those that the
+      # check's own GCs moved have no line, so they go to the line that retains most such objects.
+      def add_moved_contents(findings)
+        owner = findings.max_by { |one| movable_objects(one) }
+        return unless owner && movable_objects(owner).positive?
+
+        findings.select { |one| at_own_gc?(one) }.each do |moved|
+          owner.add_blocks(moved)
+          findings.delete(moved)
+        end
+      end
+
+      def movable_objects(finding) = finding.objects.except("String").values.sum
+      def at_own_gc?(finding) = !finding.lost? && finding.stack.empty? && finding.frames.last&.name == "GC.start"
 
       # The finding whose blocks these objects own, if any. The objects are then reported as part of it.
       def owner(findings, frames, rate)

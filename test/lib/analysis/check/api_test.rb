@@ -103,6 +103,17 @@ class CheckApiTest < MwrapTest
     assert_equal [[:lost, [line], 1000]], leaks
   end
 
+  # Up to Ruby 3.2, the Array's 800 bytes become a block during one of those GCs.
+  def test_the_contents_of_a_retained_array_count_at_its_line
+    leaks, line = observe(<<~RUBY)
+      kept = []
+      result = Mwrap.check(iterations: 400) { kept << Array.new(100) } # array
+      report result.leaks.map { [_1.location, _1.bytes_per_iteration.floor(-2)] }, marked("array")
+    RUBY
+
+    assert_equal [[line, 800]], leaks
+  end
+
   def test_a_reading_frees_the_old_objects_that_a_finalizer_releases
     assert_equal 0, observe(<<~RUBY)
       class Buffer < String; end
