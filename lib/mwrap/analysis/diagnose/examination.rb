@@ -96,7 +96,12 @@ module Mwrap
         lines = subject.lines_of(scan.snapshot)
         lost = Hash.new(0) #: Hash[String, Integer]
         scan.each_loss { |site, figures, _| lost[lines.key(site)] += figures.fetch(0) + figures.fetch(2) }
-        rows.each { |row| @evidence.lost_shares[row.key] = [lost[row.key].fdiv([row.gain, 1].max), 1.0].min }
+        rows.each { |row| @evidence.lost_shares[row.key] = [lost_share(row, lost[row.key]), 1.0].min }
+      end
+
+      # The scan also finds what was lost before the watch, which must not outweigh what a holder keeps.
+      def lost_share(row, bytes)
+        @evidence.kept_share(row) < Evidence::KEPT_SHARE ? bytes.fdiv([row.gain, 1].max) : row.share(bytes)
       end
     end
   end

@@ -30,15 +30,20 @@ class DiagnoseSourcesTest < MwrapTest
                  [*finding.values_at("kind", "location"), finding.dig("lines", 0, "location")]
   end
 
-  def test_a_line_that_loses_most_of_its_blocks_is_lost_though_objects_point_to_the_rest
-    findings = listening(<<~RUBY) { |pid| diagnose(pid, "--watch", "2s") }["findings"]
-      KEPT = []
-      def block = Fiddle.malloc(20_000).tap { Fiddle::Pointer.new(_1)[0, 20_000] = "x" * 20_000 }
-      puts "ready"
-      loop { 5.times { |n| block.then { KEPT << Fiddle::Pointer.new(_1) if n < 2 } } && sleep(0.005) }
-    RUBY
+  # Before the watch, each line has lost about as much as it gains during it.
+  def test_a_line_that_both_loses_and_keeps_blocks_gets_the_kind_of_most_of_them
+    kinds = [2, 4].map do |kept|
+      listening(<<~RUBY) { |pid| diagnose(pid, "--watch", "2s") }["findings"].map { _1["kind"] }
+        KEPT = []
+        def block = Fiddle.malloc(10_000).tap { Fiddle::Pointer.new(_1)[0, 10_000] = "x" * 10_000 }
+        (1..).each do |round|
+          5.times { |n| block.then { KEPT << Fiddle::Pointer.new(_1) if n < #{kept} } }
+          round < 2000 || (round == 2000 ? puts("ready") : sleep(0.005))
+        end
+      RUBY
+    end
 
-    assert_equal(["lost"], findings.map { _1["kind"] })
+    assert_equal [["lost"], ["retained"]], kinds
   end
 
   def test_text_and_markdown_keep_keys_out_and_text_as_text
