@@ -17,10 +17,11 @@
 /* A pointer this far into a block still counts as one to its start, past a library's header. */
 enum { LONGEST_HEADER = 16 };
 /*
- * As a last resort one counts up to here, as SQLite's to the record behind a page. Further in, it
- * is more likely a stale word that points to what lay there before the block.
+ * As a last resort one counts near either end, as SQLite's to the record behind a page. Between
+ * them, it is more likely a stale word that points to what lay there before the block.
  */
-enum { LONGEST_OFFSET = 8192 };
+enum { LONGEST_OFFSET = 8192, LONGEST_TRAILER = 512 };
+enum reach { TO_HEADER, TO_ENDS, ANYWHERE };
 /* Sizes that objects report leave out small things, such as a terminator. */
 enum { SLACK_BYTES = 64, LARGE_BLOCK = 256 * 1024 };
 
@@ -52,7 +53,7 @@ struct search {
     struct claim current;
     struct owner *owner;   /* of `current` */
     bool is_within_size;   /* only blocks that fit in what the owner has reported are taken */
-    size_t farthest;       /* into a block that a pointer counts */
+    enum reach reach;      /* where in a block a pointer counts */
     bool wants_rubys_data; /* from claim_static_data, in place of the other libraries' */
 };
 
@@ -117,6 +118,13 @@ static bool take(struct search *search, struct mw_extent extent)
     return true;
 }
 
+static bool is_in_reach(enum reach reach, size_t offset, size_t size)
+{
+    if (reach == TO_ENDS)
+        return offset <= LONGEST_OFFSET || offset + LONGEST_TRAILER >= size;
+    return reach == ANYWHERE || offset <= LONGEST_HEADER;
+}
+
 static void follow_words(struct mw_range range, void *argument)
 {
     struct search *search = argument;
@@ -136,7 +144,7 @@ static void follow_words(struct mw_range range, void *argument)
 
         if (!extent.start)
             continue;
-        if (word - extent.start > search->farthest)
+        if (!is_in_reach(search->reach, word - extent.start, extent.size))
             search->current.is_spent &= extent.block && extent.block->mark != MW_UNMARKED;
         else if (take(search, extent))
             add_claim(search, extent.start, extent.size, search->current.owner);
@@ -283,9 +291,9 @@ static void take_nearest(struct search *search, bool follows_insides)
             break;
         search->current = claims_of(search)[next];
         search->owner = (struct owner *)search->owners.bytes + search->current.owner;
-        search->farthest = follows_insides ? LONGEST_OFFSET : LONGEST_HEADER;
+        search->reach = follows_insides ? TO_ENDS : TO_HEADER;
         if (search->current.range.start == search->owner->object + sizeof(struct RBasic))
-            search->farthest = SIZE_MAX;
+            search->reach = ANYWHERE;
         if (search->current.is_spent || (search->is_within_size && !search->owner->reported))
             continue;
         search->current.is_spent = !search->is_within_size;
@@ -311,8 +319,7 @@ static void visit_results(const struct search *search)
 
 bool mw_find_owners(struct mw_owner_visitors visitors)
 {
-    struct search search = {visitors, .page_map = mw_proc_open("/proc/self/pagemap"),
-                            .farthest = LONGEST_HEADER};
+    struct search search = {visitors, .page_map = mw_proc_open("/proc/self/pagemap")};
 
     mw_buffer_add(&search.owners, &(struct owner){0}, sizeof(struct owner));
     if (search.owners.failed || !mw_extents_init(&search.extents))

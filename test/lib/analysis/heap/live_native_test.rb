@@ -63,8 +63,8 @@ class HeapLiveNativeTest < MwrapTest
     assert_operator first["native_bytes"], :<, MB / 10
   end
 
-  def test_a_word_that_points_far_into_a_block_does_not_make_it_an_objects
-    near, far = [4200, 50_000].map do |offset|
+  def test_a_word_that_points_far_into_a_block_makes_it_an_objects_only_near_its_end
+    *near, far = [8192, 99_600, 8200].map do |offset|
       observe(<<~RUBY)
         $table = Fiddle::Pointer.malloc(800, Fiddle::RUBY_FREE)
         $table[0, 800] = Array.new(100) { Fiddle.malloc(100_000) + #{offset} }.pack("J*")
@@ -73,7 +73,7 @@ class HeapLiveNativeTest < MwrapTest
       heap("why", "heap.json", "Fiddle::Pointer")["rows"].sum { _1["native_bytes"] }
     end
 
-    assert_in_epsilon 10 * MB, near, 0.1
+    near.each { assert_in_epsilon 10 * MB, _1, 0.1 }
     assert_operator far, :<, MB
   end
 
