@@ -151,19 +151,18 @@ module Mwrap
       end
 
       # Up to Ruby 3.2, the contents of a new object other than a String move into a block only at a GC. Those that the
-      # check's own GCs moved have no line, so they go to the line that retains most such objects.
+      # check's own GCs moved have no line, so they go to the line that retains such objects, or to none of several.
       def add_moved_contents(findings)
-        owner = findings.max_by { |one| movable_objects(one) }
-        return unless owner && movable_objects(owner).positive?
+        owners = findings.select { |one| one.objects.except("String").any? }
+        return if owners.empty?
 
         findings.select { |one| at_own_gc?(one) }.each do |moved|
-          owner.add_blocks(moved)
+          owners.fetch(0).add_blocks(moved) if owners.one?
           findings.delete(moved)
         end
       end
 
-      def movable_objects(finding) = finding.objects.except("String").values.sum
-      def at_own_gc?(finding) = !finding.lost? && finding.stack.empty? && finding.frames.last&.name == "GC.start"
+      def at_own_gc?(finding) = !finding.lost? && finding.frames.reject(&:object).map(&:name) == ["GC.start"]
 
       # The finding whose blocks these objects own, if any. The objects are then reported as part of it.
       def owner(findings, frames, rate)

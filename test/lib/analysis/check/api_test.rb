@@ -114,6 +114,29 @@ class CheckApiTest < MwrapTest
     assert_equal [[line, 800]], leaks
   end
 
+  def test_a_line_is_not_charged_for_the_contents_of_another_lines_arrays
+    assert_operator observe(<<~RUBY), :<, 200
+      objects, arrays = [], []
+      result = Mwrap.check(iterations: 400) do
+        3.times { objects << Object.new } # small
+        arrays << Array.new(100)
+      end
+      report result.leaks.find { _1.location == marked("small") }.bytes_per_iteration
+    RUBY
+  end
+
+  def test_allowing_a_line_does_not_hide_what_a_finalizer_keeps
+    assert_equal ["Array#push"], observe(<<~RUBY)
+      kept = []
+      finalizer = [].method(:push)
+      result = Mwrap.check(iterations: 4000, allow: [marked("known")]) do
+        kept << Object.new # known
+        ObjectSpace.define_finalizer(Object.new, finalizer)
+      end
+      report result.leaks.map(&:location)
+    RUBY
+  end
+
   def test_a_reading_frees_the_old_objects_that_a_finalizer_releases
     assert_equal 0, observe(<<~RUBY)
       class Buffer < String; end
