@@ -118,7 +118,7 @@ module Mwrap
 
       def shortcoming
         return "That is too few to tell warm-up from a leak." if iterations < Limits::FEWEST
-        return "Some sites still grew, but as a cache may that is filling." if undecided.any?
+        return "Some sites still grew, but they may be caches that are filling." if undecided.any?
 
         "The process reached the memory limit, with no site to blame." if @ending == :memory && allowed.empty?
       end

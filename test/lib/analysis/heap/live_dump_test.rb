@@ -67,11 +67,11 @@ class HeapLiveDumpTest < MwrapTest
     assert_equal 1, File.binread("#{folder}/a.json").scan("Reader@rows").size
   end
 
-  # With M:N threads, the timer thread holds its lock at a third of these dumps.
+  # With M:N threads, the timer thread holds its lock at 7% to 33% of these dumps.
   def test_a_dump_succeeds_whatever_rubys_timer_thread_was_doing
     assert_equal [nil], observe(<<~RUBY, env: { "RUBY_MN_THREADS" => "1" })
       3.times { Thread.new { loop { sleep 0.001 } } }
-      report Array.new(15) { sleep(0.01) && (Mwrap::Heap.dump("heap.json") && nil rescue $!.message) }.uniq
+      report Array.new(40) { sleep(0.01) && (Mwrap::Heap.dump("heap.json") && nil rescue $!.message) }.uniq
     RUBY
   end
 
