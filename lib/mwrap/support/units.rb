@@ -10,6 +10,8 @@ module Mwrap
       "#{sign(number, signed)}#{number.abs.to_s.gsub(/\B(?=(?:\d{3})+\z)/, ",")}"
     end
 
+    def self.plural(number, noun) = "#{count(number)} #{noun}#{"s" unless number == 1}"
+
     def self.bytes(number, signed: false)
       return "#{count(number, signed: signed)} B" if number.abs < 1000
 

@@ -36,14 +36,15 @@ class LeaksCommandTest < MwrapTest
     assert_includes 1990..2000, row["lost_blocks"]
   end
 
-  # What Ruby loses at a fork shows only by chance, so the line loses a block of its own.
+  # What Ruby loses at a fork shows only by chance, so the line loses blocks of its own.
   def test_a_loss_at_a_line_that_starts_a_thread_is_explained_if_a_fork_could_have_caused_it
-    explained = ["Thread.new { lose.call }.join", "lose.call"].map do |call|
-      write("app.rb", "require 'fiddle'\nlose = -> { 99.times { Fiddle.malloc(1000) } }; #{call} # \xFF\n".b)
+    explained = [["Thread.new(&lose).join", 16_384], ["Thread.new(&lose).join", 10_000],
+                 ["lose.call", 16_384]].map do |call, size|
+      write("app.rb", "require 'fiddle'\nlose = proc { 9.times { Fiddle.malloc(#{size}) } }; #{call} # \xFF\n".b)
       mwrap("leaks", "--", RUBY, "app.rb").out.then { [_1.include?("app.rb:2"), _1.include?("a fork loses")] }
     end
 
-    assert_equal [[true, RUBY_VERSION < "4"], [true, false]], explained
+    assert_equal [[true, RUBY_VERSION < "4"], [true, false], [true, false]], explained
   end
 
   def test_a_ruby_that_loses_nothing_is_fine

@@ -34,16 +34,15 @@ module Mwrap
 
       private
 
-      def plural(count, noun) = "#{Units.count(count)} #{noun}#{"s" unless count == 1}"
       def meanings = MEANINGS.slice(*@leaks.map(&:verdict)).values
       def rate(number) = number >= 100 ? Units.count(number.round) : format("%g", number)
       def bytes(number) = number >= 100 ? Units.bytes(number.round) : "#{rate(number)} B"
 
       def heading
-        run = format("%s (%.1f s)", plural(@result.iterations, "iteration"), @result.seconds)
+        run = format("%s (%.1f s)", Units.plural(@result.iterations, "iteration"), @result.seconds)
         return "No verdict after #{run}. #{@result.doubt}" if @result.doubt
 
-        @leaks.empty? ? "No leaks in #{run}." : "#{plural(@leaks.size, "leak")} in #{run}."
+        @leaks.empty? ? "No leaks in #{run}." : "#{Units.plural(@leaks.size, "leak")} in #{run}."
       end
 
       def entry(finding)
@@ -64,7 +63,7 @@ module Mwrap
         return [] if sizes.size < 2
 
         shown = sizes.max(PARTS).map { |size, line| "#{bytes(size)} at #{@labels.path(line, room)}" }
-        shown << "and #{plural(sizes.size - PARTS, "more line")}" if sizes.size > PARTS
+        shown << "and #{Units.plural(sizes.size - PARTS, "more line")}" if sizes.size > PARTS
         Terminal.wrap("made of #{shown.join(", ")}", room)
       end
 
@@ -89,7 +88,7 @@ module Mwrap
 
       def allowed
         places = @result.allowed.map { |finding| @labels.path(finding.location, @width) }
-        "Allowed: #{plural(places.size, "known leak")}, at #{places.uniq.join(", ")}." if places.any?
+        "Allowed: #{Units.plural(places.size, "known leak")}, at #{places.uniq.join(", ")}." if places.any?
       end
     end
   end

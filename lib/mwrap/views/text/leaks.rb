@@ -10,8 +10,9 @@ module Mwrap
       BYTES_TO_A_LINE = 16
       PEEK_LINES = 2
       NEW_THREAD = /\bThread\.(?:new|start|fork)\b/
+      SIGNAL_STACK_BYTES = (16 << 10)..(64 << 10)
       AT_FORK = "Before Ruby 4.0, a fork loses about 16 kB for each other thread of its parent, at the line that " \
-                "started the thread. That does not grow, and a program cannot mend it."
+                "started the thread. If that explains a row, it does not grow, and a program cannot mend it."
 
       def initialize(leaks, width: WIDTH, limit: LIMIT)
         @leaks = leaks
@@ -26,7 +27,7 @@ module Mwrap
 
       private
 
-      def amount(bytes, blocks) = "#{Units.bytes(bytes)} in #{Units.count(blocks)} blocks"
+      def amount(bytes, blocks) = "#{Units.bytes(bytes)} in #{Units.plural(blocks, "block")}"
 
       def heading
         live = amount(@leaks.snapshots.sum(&:live_bytes), @leaks.snapshots.sum(&:live_blocks))
@@ -87,7 +88,8 @@ module Mwrap
         return if @leaks.snapshots.none? { |snapshot| snapshot.facts.text("ruby").start_with?("3.") }
 
         labels = Labels.new(@leaks.snapshots)
-        code = @rows.first(LIMIT).flat_map { |row| [*row.stack, labels.source(row.location).to_s.b] }
+        rows = @rows.first(LIMIT).select { |row| SIGNAL_STACK_BYTES.cover?(row.lost_bytes.fdiv(row.lost_blocks)) }
+        code = rows.flat_map { |row| [*row.stack, labels.source(row.location).to_s.b] }
         AT_FORK if code.any?(NEW_THREAD)
       end
 
