@@ -35,8 +35,11 @@ module Mwrap
         holders = [one.holder, other.holder].compact
         return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
 
-        !app_line(one).nil? && app_line(one) == app_line(other) && holders.uniq(&:root).size < 2
+        !place(one).nil? && place(one) == place(other) && holders.uniq(&:root).size < 2
       end
+
+      # With no line of the application, as in a finalizer, one line of a gem can have dozens of stacks.
+      def place(finding) = app_line(finding) || finding.stack.first
 
       # The code of `-e` is in every stack, and says nothing.
       def app?(location) = location.rpartition(":").first.then { |path| path != "-e" && @paths.app?(path) }

@@ -30,6 +30,17 @@ class CheckCausesTest < MwrapTest
     assert_in_epsilon 4200, leaks[0][:bytes_per_iteration], 0.15
   end
 
+  def test_a_gems_line_is_one_leak_though_it_has_several_stacks_and_none_has_a_line_of_the_application
+    assert_equal ["/gems/bus-1.0/lose.rb:1"], late(<<~RUBY)
+      require "fiddle"
+      call = eval(<<~GEM, binding, "/gems/bus-1.0/lose.rb")
+        def lose = Fiddle.malloc(5000) && nil
+        proc { lose || [1].each { lose } }
+      GEM
+      report Mwrap.check(iterations: 400, &call).leaks.map(&:location)
+    RUBY
+  end
+
   def test_each_at_exit_handler_is_one_leak
     leaks, = observe(<<~RUBY)
       #{BUS}def one(text = Bus.body) = at_exit { text }
