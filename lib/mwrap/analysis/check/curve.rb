@@ -69,13 +69,12 @@ module Mwrap
       # Uses the last half of the run if it gained many blocks, and otherwise a longer span to even out steps.
       def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
 
-      def blocks_pace = slope(@points.fetch(0), @last, &:blocks)
-
-      # :kept if a round gained blocks as fast as the whole span did, :lost if not, or nil if it was too short to tell.
+      # :steady if a round gained blocks as fast as the whole span did, or :slowed. Nil if it was too short to tell.
       def pace_in(round)
-        return if blocks_pace * round.recent_iterations < MISSED_BLOCKS
+        pace = slope(@points.fetch(0), @last, &:blocks)
+        return if pace * round.recent_iterations < MISSED_BLOCKS
 
-        round.blocks_per_iteration >= blocks_pace * SAME_PACE ? :kept : :lost
+        round.blocks_per_iteration >= pace * SAME_PACE ? :steady : :slowed
       end
 
       private

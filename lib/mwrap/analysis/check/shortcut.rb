@@ -4,8 +4,8 @@ require_relative "readings"
 
 module Mwrap
   class Check
-    # Aims to end the check of a plain leak within twice its time, even if readings are slow or other sites are unclear
-    # or filling, as some nearly always are in a large application. One short round must show that the leak has not
+    # Aims to end the check of a plain leak within twice its time, even if readings are slow or other sites are
+    # unclear, as some nearly always are in a large application. One short round must show that the leak has not
     # slowed. If it has, the run goes on by the usual rules.
     class Shortcut
       # With fewer calls, the short round would be a large part of the run.
@@ -42,7 +42,7 @@ module Mwrap
         was_due = due?(seconds)
         @due = due_at(verdicts, reading_seconds)
         @overdue ||= was_due || due?(seconds)
-        @start = count if @overdue && verdicts.accumulating.any?
+        @start = count if @overdue && verdicts.plain_leak?
         target
       end
 
@@ -51,29 +51,16 @@ module Mwrap
       # Whether the short round, which may have shown that a cache is full, is too recent for the usual rules to see.
       def too_recent? = count < @start.to_i * Curve::SHORTEST_ROUND
 
-      # Ends the run if the key that gains the most blocks or objects has kept its pace, on a line with no sign of a
-      # cache. If other lines have such a sign, whatever has not shown its pace may be part of that cache.
+      # Ends the run if a line or class has kept its pace in the short round, and none has been seen to lose it.
       def take(verdicts, readings)
         paces = verdicts.accumulating.group_by { |key| verdicts.curve(key).pace_in(readings.last_round(key)) }
-        fading = verdicts.fading + paces[:lost].to_a
-        steady = away_from_caches(paces[:kept].to_a, fading, verdicts)
-        return unless steady.intersect?(verdicts.accumulating.max_by(1) { |key| verdicts.curve(key).blocks_pace })
-
-        verdicts.doubt_all_but(lines(steady)) if fading.any?
-        @taken_at = @start
+        @taken_at = @start if verdicts.plain_leak?(paces[:steady].to_a, paces[:slowed].to_a)
       end
 
       private
 
       def count = @rounds.count
-      def lines(keys) = keys.map { |key| SiteKeys.line(key) }
       def target = @start&.then { |start| start + [start / SHORTER, SHORTEST].max }
-
-      # A table that fades does not make its line a cache's, since a leak's own table may seem to beside one.
-      def away_from_caches(keys, fading, verdicts)
-        caches = lines(fading.reject { |key| verdicts.curve(key).stepwise? })
-        keys.reject { |key| caches.include?(SiteKeys.line(key)) }
-      end
 
       # However slow the readings are, the calls get half of the time. The first loads code, so it is left out.
       def due?(seconds)

@@ -33,22 +33,39 @@ class CheckShortcutTest < MwrapTest
     assert_match(/cache that takes over 6,[01]\d\d calls to fill.*Another leak, in fewer than one call of/, notes)
   end
 
-  # The first cache is full by the short round, and the second fills just before it.
-  def test_a_leak_does_not_wait_for_a_cache_on_another_line_and_the_cache_is_no_leak
-    [4000, 5950].each do |entries|
-      locations, line, iterations = observe(<<~RUBY)
+  def test_a_steady_line_waits_neither_for_one_of_its_stacks_that_stops_nor_for_a_rare_leak
+    ["$calls < 4500 ? keep : [1].each { keep }", "keep && $calls % 300 == 0 && $noise << 'r' * 900"].each do |call|
+      found, iterations = late(<<~RUBY)
         #{PRELUDE}
-        result = check do
-          2.times { $kept << Array.new(100) } # leak
-          entry = "x" * 900
-          ($cache[$calls] = entry) && $cache.size > #{entries} && $cache.shift
-        end
-        report result.leaks.map(&:location).uniq, marked("leak"), result.iterations
+        def keep = $kept << "x" * 900 # leak
+        result = check { #{call} }
+        report result.leaks.map(&:location).include?(marked("leak")), result.iterations
       RUBY
 
-      assert_equal [line], locations
-      assert_operator iterations, :<, 9000
+      assert found, call
+      assert_operator iterations, :<, 9000, call
     end
+  end
+
+  def test_a_cache_that_has_just_filled_gives_a_larger_one_the_time_to_fill
+    assert_empty observe(<<~RUBY)
+      #{PRELUDE}
+      large, small = Array.new(6500), Array.new(4000)
+      result = check do
+        large[$calls % large.size] = "x" * 900
+        small[$calls % small.size] = Array.new(100)
+      end
+      report result.found.map(&:to_h)
+    RUBY
+  end
+
+  def test_a_leak_on_the_line_of_a_cache_that_has_just_filled_gets_its_verdict
+    assert_equal ["growing"], observe(<<~RUBY)
+      #{PRELUDE}
+      ring = Array.new(4000)
+      result = check { $kept.push("x" * 900, Object.new, Object.new) && ring[$calls % 4000] = Array.new(100) }
+      report result.leaks.map { _1.verdict.name }.uniq
+    RUBY
   end
 
   # The clock leaves out what naming a leak takes, apart from its calls.
