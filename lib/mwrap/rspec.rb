@@ -18,6 +18,8 @@ module Mwrap
 
     # Compares the most that a block needs at once with a limit.
     class UseMemoryUnder
+      include RSpec::Matchers::Composable
+
       def initialize(limit)
         @limit = limit
       end

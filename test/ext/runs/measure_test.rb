@@ -153,11 +153,14 @@ class MeasureTest < MwrapTest
       end
       spec = Object.new.extend(RSpec::Matchers)
       spec.expect { in_batches }.to spec.use_memory_under("4 MB")
+      spec.expect { print "once" }.to spec.use_memory_under("4 MB").and(spec.output("once").to_stdout)
+      puts spec.use_memory_under("4 MB").and(spec.output("").to_stdout).matches?(-> { at_once }) || "failed together"
       spec.expect { at_once }.not_to spec.use_memory_under("4 MB")
       puts spec.use_memory_under("4 MB").tap { _1.matches?(-> { at_once }) }.failure_message
     RUBY
     out = run_program(RUBY, "-I#{ROOT}/lib", "app.rb", env: { "MT_NO_PLUGINS" => "1" }).out
 
+    assert_includes out, "failed together"
     assert_match(/to use memory under 4 MB\nThe block needed 14.4 MB at once.*14.4 MB .* work.rb:1/m, out)
     assert_match(/the export\nExpected to need under 4000000.*work.rb:1.*2 runs, 2 assertions, 1 failures/m, out)
   end
