@@ -69,12 +69,10 @@ module Mwrap
       # Uses the last half of the run if it gained many blocks, and otherwise a longer span to even out steps.
       def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
 
-      # :steady if a round gained blocks as fast as the whole span did, or :slowed. Nil if it was too short to tell.
-      def pace_in(round)
+      # Whether a round gained blocks as fast as the whole span did, and was long enough to tell.
+      def keeps_pace?(round)
         pace = slope(@points.fetch(0), @last, &:blocks)
-        return if pace * round.recent_iterations < MISSED_BLOCKS
-
-        round.blocks_per_iteration >= pace * SAME_PACE ? :steady : :slowed
+        pace * round.recent_iterations >= MISSED_BLOCKS && round.blocks_per_iteration >= pace * SAME_PACE
       end
 
       private

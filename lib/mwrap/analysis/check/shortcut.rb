@@ -51,10 +51,10 @@ module Mwrap
       # Whether the short round, which may have shown that a cache is full, is too recent for the usual rules to see.
       def too_recent? = count < @start.to_i * Curve::SHORTEST_ROUND
 
-      # Ends the run if a line or class has kept its pace in the short round, and none has been seen to lose it.
+      # Ends the run if each key that gains blocks or objects has kept its pace in the short round.
       def take(verdicts, readings)
-        paces = verdicts.accumulating.group_by { |key| verdicts.curve(key).pace_in(readings.last_round(key)) }
-        @taken_at = @start if verdicts.plain_leak?(paces[:steady].to_a, paces[:slowed].to_a)
+        kept = verdicts.accumulating.all? { |key| verdicts.curve(key).keeps_pace?(readings.last_round(key)) }
+        @taken_at = @start if kept && verdicts.plain_leak?
       end
 
       private

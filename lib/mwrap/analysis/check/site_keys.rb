@@ -26,7 +26,6 @@ module Mwrap
       end
 
       def self.line(key) = key / KINDS % LINES
-      def self.line?(key) = key % KINDS == LINE
       def self.class?(key) = key % KINDS == CLASS
       def self.part?(key) = key % KINDS == PART
       def self.mapped?(key) = key % KINDS >= MAPPED_STACK

@@ -39,12 +39,8 @@ module Mwrap
       # The rising keys that gain ever more blocks or objects, as a table does not.
       def accumulating = shapes.select { |key, shape| shape == :rising && !curve(key).stepwise? }.keys
 
-      # Whether some keys are steady, and none looks like a cache that is full or nearly so. The stacks of a steady
-      # line may, since its calls can move between them, as a finalizer's do.
-      def plain_leak?(steady = accumulating, slowed = [])
-        lines = steady.select { |key| SiteKeys.line?(key) }.map { |key| SiteKeys.line(key) }
-        steady.any? && (slowed + fading).all? { |key| lines.include?(SiteKeys.line(key)) }
-      end
+      # Whether something accumulates, and nothing looks like a cache that is full or nearly so.
+      def plain_leak? = accumulating.any? && !levelled? && !shapes.value?(:slowing)
 
       def shapes = @shapes ||= significant
 
@@ -63,9 +59,6 @@ module Mwrap
       def verdict(key) = VERDICTS[shapes.fetch(key, :settled)]
 
       private
-
-      # Not a table, which may seem to level off between two steps.
-      def fading = shapes.select { |key, shape| %i[levelled slowing].include?(shape) && !curve(key).stepwise? }.keys
 
       # The shapes that count. Ruby's own tables are left out, as they grow with its heap and threads. The total of the
       # process is noisy, so it counts only when it rises and no single site clearly does.

@@ -33,18 +33,13 @@ class CheckShortcutTest < MwrapTest
     assert_match(/cache that takes over 6,[01]\d\d calls to fill.*Another leak, in fewer than one call of/, notes)
   end
 
-  def test_a_steady_line_waits_neither_for_one_of_its_stacks_that_stops_nor_for_a_rare_leak
-    ["$calls < 4500 ? keep : [1].each { keep }", "keep && $calls % 300 == 0 && $noise << 'r' * 900"].each do |call|
-      found, iterations = late(<<~RUBY)
-        #{PRELUDE}
-        def keep = $kept << "x" * 900 # leak
-        result = check { #{call} }
-        report result.leaks.map(&:location).include?(marked("leak")), result.iterations
-      RUBY
-
-      assert found, call
-      assert_operator iterations, :<, 9000, call
-    end
+  # The first stack looks like a full cache, and the second is too new to have a shape.
+  def test_a_leak_whose_caller_changes_late_in_the_run_keeps_its_size
+    assert_in_epsilon 9000, late(<<~RUBY), 0.3
+      #{PRELUDE}
+      def keep = $kept << "x" * 9000
+      report check { $calls < 4000 ? keep : [1].each { keep } }.leaks.sum(&:bytes_per_iteration)
+    RUBY
   end
 
   def test_a_cache_that_has_just_filled_gives_a_larger_one_the_time_to_fill
