@@ -35,11 +35,15 @@ module Mwrap
         holders = [one.holder, other.holder].compact
         return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
 
-        !place(one).nil? && place(one) == place(other) && holders.uniq(&:root).size < 2
+        app_line(one) ? app_line(one) == app_line(other) && holders.uniq(&:root).size < 2 : same_call?(one, other)
       end
 
-      # With no line of the application, as in a finalizer, one line of a gem can have dozens of stacks.
-      def place(finding) = app_line(finding) || finding.stack.first
+      # One call can have dozens of stacks with no holder and no line of the application, as a finalizer's has.
+      def same_call?(*pair)
+        return false if pair.any? { |one| one.holder || app_line(one) }
+
+        pair.uniq { |one| [one.frames.first&.label, one.location] }.one?
+      end
 
       # The code of `-e` is in every stack, and says nothing.
       def app?(location) = location.rpartition(":").first.then { |path| path != "-e" && @paths.app?(path) }

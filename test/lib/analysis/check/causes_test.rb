@@ -41,6 +41,24 @@ class CheckCausesTest < MwrapTest
     RUBY
   end
 
+  def test_objects_of_one_line_of_a_gem_do_not_join_the_leaks_of_two_holders
+    leaks, line = observe(<<~RUBY)
+      eval(<<~GEM, binding, "/gems/bus-1.0/lists.rb")
+        A, B, LISTS = Class.new, Class.new, { a: [], b: [] }
+        def make(type) = type.new
+        def add_a(text) = LISTS[:a] << [text, make(A)]
+        def add_b(text) = LISTS[:b] << [text, make(B)]
+      GEM
+      result = Mwrap.check(iterations: 2000, allow: marked("known")) do
+        add_a("k" * 9000) # known
+        add_b("n" * 2000) # other
+      end
+      report result.leaks.map(&:location), marked("other")
+    RUBY
+
+    assert_includes leaks, line
+  end
+
   def test_each_at_exit_handler_is_one_leak
     leaks, = observe(<<~RUBY)
       #{BUS}def one(text = Bus.body) = at_exit { text }
