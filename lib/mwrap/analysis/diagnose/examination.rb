@@ -13,7 +13,7 @@ module Mwrap
       # What this process needs for each object of a dump, beside what the copy needs.
       BYTES_FOR_AN_OBJECT = 150
       # Stale words in an extension's memory can seem to keep a good part of a row that is lost.
-      SURELY_KEPT = 0.9
+      MOSTLY_KEPT = 0.5
 
       # The block gets warnings.
       def initialize(selection, seconds:, progress:, force: false, &warn)
@@ -52,7 +52,7 @@ module Mwrap
       def look_into(subject)
         rows = subject.rows.reject(&:mapped?)
         attempt("Holders", subject) { find_holders(subject, rows) } if grows?(subject, rows) && dumps?(subject.snapshot)
-        rows = rows.select { |row| @evidence.kept_share(row) < SURELY_KEPT }
+        rows = rows.select { |row| @evidence.kept_share(row) < MOSTLY_KEPT }
         attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && subject.scannable?
       end
 
@@ -96,12 +96,7 @@ module Mwrap
         lines = subject.lines_of(scan.snapshot)
         lost = Hash.new(0) #: Hash[String, Integer]
         scan.each_loss { |site, figures, _| lost[lines.key(site)] += figures.fetch(0) + figures.fetch(2) }
-        rows.each { |row| @evidence.lost_shares[row.key] = [lost_share(row, lost[row.key]), 1.0].min }
-      end
-
-      # The scan also finds what was lost before the watch, which must not outweigh what a holder keeps.
-      def lost_share(row, bytes)
-        @evidence.kept_share(row) < Evidence::KEPT_SHARE ? bytes.fdiv([row.gain, 1].max) : row.share(bytes)
+        rows.each { |row| @evidence.lost_shares[row.key] = [lost[row.key].fdiv([row.gain, 1].max), 1.0].min }
       end
     end
   end

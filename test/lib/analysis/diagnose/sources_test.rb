@@ -30,14 +30,14 @@ class DiagnoseSourcesTest < MwrapTest
                  [*finding.values_at("kind", "location"), finding.dig("lines", 0, "location")]
   end
 
-  # Before the watch, each line has lost about as much as it gains during it.
+  # Before the watch, each line has lost more than it gains during it.
   def test_a_line_that_both_loses_and_keeps_blocks_gets_the_kind_of_most_of_them
     kinds = [2, 4].map do |kept|
       listening(<<~RUBY) { |pid| diagnose(pid, "--watch", "2s") }["findings"].map { _1["kind"] }
         KEPT = []
         def block = Fiddle.malloc(10_000).tap { Fiddle::Pointer.new(_1)[0, 10_000] = "x" * 10_000 }
         (1..).each do |round|
-          5.times { |n| block.then { KEPT << Fiddle::Pointer.new(_1) if n < #{kept} } }
+          5.times { |n| block.then { KEPT << Fiddle::Pointer.new(_1) if round > 2000 && n < #{kept} } }
           round < 2000 || (round == 2000 ? puts("ready") : sleep(0.005))
         end
       RUBY
