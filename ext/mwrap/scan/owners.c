@@ -281,17 +281,17 @@ static void find_rubys_unknown(struct search *search)
 
 /*
  * Breadth-first from all owners at once, so that each block goes to the nearest. An object's own
- * pointer is never stale, so it may point anywhere in its block. The pass with the insides is the
+ * pointer is never stale, so it may point anywhere in its block. The pass to the ends is the
  * last, and ends with the objects' claims, as all that is left then goes to C code.
  */
-static void take_nearest(struct search *search, bool follows_insides)
+static void take_nearest(struct search *search, enum reach reach)
 {
     for (size_t next = 0; next < claim_count(search); next++) {
-        if (follows_insides && next >= search->owned_claims_end)
+        if (reach == TO_ENDS && next >= search->owned_claims_end)
             break;
         search->current = claims_of(search)[next];
         search->owner = (struct owner *)search->owners.bytes + search->current.owner;
-        search->reach = follows_insides ? TO_ENDS : TO_HEADER;
+        search->reach = reach;
         if (search->current.range.start == search->owner->object + sizeof(struct RBasic))
             search->reach = ANYWHERE;
         if (search->current.is_spent || (search->is_within_size && !search->owner->reported))
@@ -332,12 +332,12 @@ bool mw_find_owners(struct mw_owner_visitors visitors)
     rb_objspace_each_objects(add_page, &search);
     search.failed |= search.owners.failed;
     if (!search.failed) {
-        take_nearest(&search, false);
+        take_nearest(&search, TO_HEADER);
         search.is_within_size = false;
-        take_nearest(&search, false);
+        take_nearest(&search, TO_HEADER);
         search.wants_rubys_data = true;
         dl_iterate_phdr(claim_static_data, &search);
-        take_nearest(&search, true);
+        take_nearest(&search, TO_ENDS);
     }
     mw_stop_catching_faults();
     visit_results(&search);

@@ -18,6 +18,7 @@ module Mwrap
       @label = (name && where ? "#{name} (#{where})" : name || where.to_s).freeze
     end
 
+    def native? = !object.nil? || label.match?(/(?:\A|\+)0x\h+\z/)
     def source = ("#{file}:#{line}" if file)
     def function = object ? "#{name} (#{object})" : name || label
   end

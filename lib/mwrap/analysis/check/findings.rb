@@ -162,7 +162,7 @@ module Mwrap
         end
       end
 
-      def at_own_gc?(finding) = !finding.lost? && finding.frames.reject(&:object).map(&:name) == ["GC.start"]
+      def at_own_gc?(finding) = !finding.lost? && finding.frames.reject(&:native?).map(&:name) == ["GC.start"]
 
       # The finding whose blocks these objects own, if any. The objects are then reported as part of it.
       def owner(findings, frames, rate)

@@ -105,13 +105,15 @@ class CheckApiTest < MwrapTest
 
   # Up to Ruby 3.2, the Array's 800 bytes become a block during one of those GCs.
   def test_the_contents_of_a_retained_array_count_at_its_line
-    leaks, line = observe(<<~RUBY)
-      kept = []
-      result = Mwrap.check(iterations: 400) { kept << Array.new(100) } # array
-      report result.leaks.map { [_1.location, _1.bytes_per_iteration.floor(-2)] }, marked("array")
-    RUBY
+    ["", "bt:32"].each do |options|
+      leaks, line = observe(<<~RUBY, env: { "MWRAP" => options })
+        kept = []
+        result = Mwrap.check(iterations: 400) { kept << Array.new(100) } # array
+        report result.leaks.map { [_1.location, _1.bytes_per_iteration.floor(-2)] }, marked("array")
+      RUBY
 
-    assert_equal [[line, 800]], leaks
+      assert_equal [[line, 800]], leaks, options
+    end
   end
 
   def test_a_line_is_not_charged_for_the_contents_of_another_lines_arrays
