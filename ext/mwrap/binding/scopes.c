@@ -30,6 +30,17 @@ VALUE mw_yield_nothing(VALUE unused)
     return rb_yield_values2(0, NULL);
 }
 
+static VALUE without_quiet(VALUE self)
+{
+    struct mw_scope scope = mw_scope_current();
+
+    (void)self;
+    rb_need_block();
+    scope.quiet = false;
+    scope.quiet_depth = 0;
+    return mw_scope_run(scope, mw_yield_nothing, Qnil);
+}
+
 static VALUE end_check(VALUE unused)
 {
     (void)unused;
@@ -64,6 +75,7 @@ void mw_define_scopes(VALUE mwrap, VALUE native)
 {
     rb_define_singleton_method(mwrap, "quiet", quiet, 0);
     rb_define_singleton_method(native, "quiet?", is_quiet, 0);
+    rb_define_singleton_method(native, "without_quiet", without_quiet, 0);
     rb_define_singleton_method(native, "with_whole_stacks", with_whole_stacks, 0);
     rb_define_singleton_method(native, "with_object_tracing", with_object_tracing, 0);
 }

@@ -15,8 +15,8 @@ module Mwrap
 
       attr_reader :count, :seconds, :first_call_seconds
 
-      # Finalizers are the program's code too, and may leak. A new fiber is outside Mwrap.quiet.
-      def self.collect(full_mark:) = Fiber.new(blocking: true) { GC.start(full_mark: full_mark) }.resume
+      # Finalizers are the program's code too, and may leak.
+      def self.collect(full_mark:) = Native.without_quiet { GC.start(full_mark: full_mark) }
 
       def initialize(block, progress, limits)
         @block = block
