@@ -15,6 +15,7 @@ module Diagnosing
     "retained_by_reloading" => ["retained", "Bus@listeners (Array)"],
     "retained_names" => ["retained", "Ruby's table of symbols"], "retained_symbols" => ["retained", "HITS (Hash)"],
     "retained_by_recursion" => ["retained", :any], "uncollected_by_choice" => ["uncollected"],
+    "retained_threads" => ["retained", "DONE (Array)"], "lost_in_threads" => ["lost"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
     "uncollected_in_a_gem" => ["uncollected"], "spike_not_yet_collected" => ["spike"],
@@ -22,7 +23,7 @@ module Diagnosing
   }.freeze
   ADVICE = { "retained_names" => /fixed set of names/, "retained_by_methods" => /register it once/,
              "retained_by_reloading" => /reloaded/, "uncollected_by_choice" => /Find the `GC.disable`/,
-             "retained_by_recursion" => /still running/ }.freeze
+             "retained_by_recursion" => /still running/, "retained_threads" => /Drop the Thread/ }.freeze
   TAGS = { "retained_by_blocks" => "GET /" }.freeze
   SAMPLED = %w[--sample 512k].freeze
 

@@ -31,8 +31,9 @@ module Mwrap
       }.freeze
       QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool\S* @queue /
       BY_HOLDER = {
-        /\Aroot finalizers/ => "The finalizer leads back to its own object, which so is never collected. Build it " \
-                               "in a class method, from values that do not refer to the object.",
+        /\Aroot finalizers/ => "A finalizer and all that it refers to last until its object is collected. If it " \
+                               "refers to that object, build it in a class method from values that do not. " \
+                               "Otherwise find what keeps the object.",
         /\Aroot end_proc/ => "Each call adds an at_exit handler, which keeps all that its block captures. Add it once.",
         /\Aroot extension/ => "The extension registers objects with the GC and never releases them. Upgrade it, or " \
                               "turn off its cache.",
@@ -40,7 +41,9 @@ module Mwrap
                                      "names, and put what varies in a Hash or an argument.",
         /ActiveSupport::Notifications/ => "Each subscriber keeps all that its block captures. Subscribe once at " \
                                           "boot, or use `subscribed`, which unsubscribes afterwards.",
-        /Thread \(ended/ => "A thread that has ended keeps its value. Drop the Thread once you have joined it.",
+        /Thread \(ended/ => "A thread that has ended keeps its value and its stacks. Drop the Thread once you have " \
+                            "joined it.",
+        /WeakKeyMap/ => "An entry lasts as long as its key. Find what keeps the keys, which may be their own values.",
         QUEUES => "If work is queued faster than it is taken, add consumers or bound the queue, as SizedQueue and " \
                   "`max_queue:` do. Otherwise bound what its entries keep.",
         /\(in no constant\)/ => "A class that was reloaded or made at run time keeps all its methods and constants. " \

@@ -17,7 +17,12 @@ module Mwrap
       end
 
       def dumped?(row) = holders.key?(row.key)
-      def holder(row) = holders[row.key]&.then { |found| found if found.found? && found.share >= KEPT_SHARE }
+
+      def holder(row)
+        found = holders[row.key]
+        found if found&.found? && (found.share >= KEPT_SHARE || found.ended_threads?)
+      end
+
       def kept_share(row) = holder(row)&.share || row.share(row.sum.object_bytes)
 
       # Of the row's bytes, all but what its lines made earlier for other holders.
