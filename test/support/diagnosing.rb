@@ -15,7 +15,7 @@ module Diagnosing
     "retained_by_reloading" => ["retained", "Bus@listeners (Array)"],
     "retained_names" => ["retained", "Ruby's table of symbols"], "retained_symbols" => ["retained", "HITS (Hash)"],
     "retained_by_recursion" => ["retained", :any], "uncollected_by_choice" => ["uncollected"],
-    "retained_threads" => ["retained", "DONE (Array)"], "lost_in_threads" => ["lost"],
+    "retained_threads" => ["retained", "DONE (Array)"], "native_in_threads" => ["native"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
     "uncollected_in_a_gem" => ["uncollected"], "spike_not_yet_collected" => ["spike"],

@@ -89,7 +89,7 @@ module Mwrap
       end
 
       def kept?
-        return true if holder&.ended_threads? || share { |row| @evidence.kept_share(row) } >= Evidence::KEPT_SHARE
+        return true if share { |row| @evidence.kept_share(row) } >= Evidence::KEPT_SHARE
 
         !dumped? && buffers?
       end

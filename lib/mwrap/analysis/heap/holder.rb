@@ -40,8 +40,8 @@ module Mwrap
       # Whether classes pile up that are in no constant.
       def old_classes? = @below.drop(1).any? { |node| node.role == :module && node.detail }
 
-      # Whether Threads that have ended pile up. Each keeps its stacks, which `share` leaves out, as Ruby does.
-      def ended_threads? = !@below.first&.root? && @below.drop(1).last(2).any? { |node| node.detail == ENDED_THREAD }
+      # Whether it has Threads that have ended. Each keeps its stacks, which `share` leaves out, as Ruby does.
+      def ended_threads? = @below.drop(1).any? { |node| node.detail == ENDED_THREAD }
 
       # The locations of the blocks whose Procs pile up, with what they capture.
       def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }
