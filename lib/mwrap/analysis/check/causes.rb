@@ -35,15 +35,19 @@ module Mwrap
         holders = [one.holder, other.holder].compact
         return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
 
-        app_line(one) ? app_line(one) == app_line(other) && holders.uniq(&:root).size < 2 : same_call?(one, other)
+        same_call?(one, other) || (same_app_line?(one, other) && holders.uniq(&:root).size < 2)
       end
 
-      # One call can have dozens of stacks with no holder and no line of the application, as a finalizer's has.
+      def same_app_line?(one, other) = !app_line(one).nil? && app_line(one) == app_line(other)
+
+      # One call can have dozens of stacks with no line of the application. A finalizer's has whatever lines ran a GC.
       def same_call?(*pair)
-        return false if pair.any? { |one| one.holder || app_line(one) }
+        return false if pair.any?(&:holder) || pair.uniq { |one| call_of(one) }.size > 1
 
-        pair.uniq { |one| [one.frames.first&.label, one.location] }.one?
+        pair.any?(&:in_checks_gc?) || pair.none? { |one| app_line(one) }
       end
+
+      def call_of(finding) = [finding.frames.first&.label, finding.location]
 
       # The code of `-e` is in every stack, and says nothing.
       def app?(location) = location.rpartition(":").first.then { |path| path != "-e" && @paths.app?(path) }

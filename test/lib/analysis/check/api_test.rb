@@ -103,6 +103,18 @@ class CheckApiTest < MwrapTest
     assert_equal [[:lost, [line], 1000]], leaks
   end
 
+  def test_a_gems_finalizer_is_one_leak_whoever_runs_the_gc
+    assert_equal [1000], observe(<<~RUBY)
+      finalizer = eval("proc { Fiddle.malloc(1000) }", binding, "/gems/bus-1.0/finalizer.rb")
+      calls = 0
+      result = Mwrap.check(iterations: 400) do
+        GC.start if (calls += 1) % 40 == 0
+        ObjectSpace.define_finalizer(Object.new, finalizer)
+      end
+      report result.leaks.map { _1.bytes_per_iteration.round(-3) }
+    RUBY
+  end
+
   # Up to Ruby 3.2, the Array's 800 bytes become a block during one of those GCs.
   def test_the_contents_of_a_retained_array_count_at_its_line
     ["", "bt:32"].each do |options|
@@ -136,6 +148,19 @@ class CheckApiTest < MwrapTest
         ObjectSpace.define_finalizer(Object.new, finalizer)
       end
       report result.leaks.map(&:location)
+    RUBY
+  end
+
+  # Of its 5,000 bytes, those from a GC that the allowed line ran count there.
+  def test_allowing_a_line_does_not_hide_what_a_free_function_keeps
+    assert_operator observe(<<~RUBY), :>, 2500
+      release = Fiddle.dlopen(#{fixture_library("keeps_when_freed.c").dump})["release"]
+      kept = []
+      result = Mwrap.check(iterations: 400, allow: [marked("known")]) do
+        kept << Object.new # known
+        Fiddle::Pointer.malloc(16, release)
+      end
+      report result.leaks.sum(&:bytes_per_iteration)
     RUBY
   end
 
