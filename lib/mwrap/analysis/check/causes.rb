@@ -41,10 +41,10 @@ module Mwrap
       def same_app_line?(one, other) = !app_line(one).nil? && app_line(one) == app_line(other)
 
       # One call can have dozens of stacks with no line of the application. A finalizer's has whatever lines ran a GC.
-      def same_call?(*pair)
-        return false if pair.any?(&:holder) || pair.uniq { |one| call_of(one) }.size > 1
+      def same_call?(one, other)
+        return false if one.holder || other.holder || call_of(one) != call_of(other)
 
-        pair.any?(&:in_checks_gc?) || pair.none? { |one| app_line(one) }
+        one.in_checks_gc? || other.in_checks_gc? || !(app_line(one) || app_line(other))
       end
 
       def call_of(finding) = [finding.frames.first&.label, finding.location]
