@@ -10,9 +10,11 @@ class WebClusterTest < MwrapTest
 
   # The documented queries and rule, at the pace of a test.
   FASTER = { "30m" => "4s", "1h" => "8s", "2h" => "1s", "5e6" => "1e5" }.freeze
+  # One sampled object in the cache can stand for 1 MiB, which is over that lowered limit.
+  EXACT = %w[--objects all].freeze
 
   def test_puma
-    with_puma(rackup: MOUNT, gems: [with_gem("rack", "3.1.16")]) do |puma|
+    with_puma(rackup: MOUNT, flags: EXACT, gems: [with_gem("rack", "3.1.16")]) do |puma|
       leak = ["#{folder}/#{LEAK_LINE}", LEAK_ENDPOINT, puma.leaky.to_s]
       2.times { fetch("#{puma.address}/ops/mwrap/growth") && drive(puma) }
       with_connections(puma) do |connections|
@@ -24,7 +26,7 @@ class WebClusterTest < MwrapTest
   end
 
   def test_sidekiq
-    with_sidekiq do |pid|
+    with_sidekiq(flags: EXACT) do |pid|
       leak = ["#{folder}/#{LEAK_LINE}", LEAK_JOB, pid.to_s]
       with_serve(pid) do |address|
         fetch("#{address}/growth")
@@ -41,7 +43,6 @@ class WebClusterTest < MwrapTest
     assert_includes page, "answered by pid #{pid}<"
     assert_equal leak, cells(page, "growth")[0].last(3)
     rows = JSON.parse(http.get("/ops/mwrap/growth?format=json").body)["rows"]
-    # One sampled object stands for 64 KiB.
     growth, objects = rows[0].values_at("growth_bytes", "object_bytes")
     assert_in_delta 4 * CACHE_FULL * 2048, growth, 20_000 + objects, rows.first(3)
     listed = cells(http.get("/ops/mwrap").body, "workers").map { |row| Integer(row[0]) }
