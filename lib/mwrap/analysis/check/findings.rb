@@ -93,7 +93,7 @@ module Mwrap
       # check's own GCs moved have no line, so they go to the line that retains such objects, or to none of several.
       def add_moved_contents(findings)
         owners = findings.select { |one| one.objects.except("String").any? }
-        moved = findings.select { |one| at_own_gc?(one) }
+        moved = findings.select { |one| maybe_moved?(one) }
         return if moved.sum(&:bytes_per_iteration) > most_moved(owners)
 
         moved.each { |one| owners.fetch(0).add_blocks(one) } if owners.one?
@@ -102,7 +102,7 @@ module Mwrap
 
       def most_moved(owners) = owners.sum(0.0) { |one| one.objects.except("String").values.sum(0.0) } * LARGEST_MOVED
 
-      def at_own_gc?(finding) = !finding.lost? && finding.frames.reject(&:native?).map(&:name) == ["GC.start"]
+      def maybe_moved?(finding) = !finding.lost? && finding.in_checks_gc? && finding.frames.reject(&:native?).one?
 
       # The finding whose blocks these objects own, if any. The objects are then reported as part of it.
       def owner(findings, frames, rate)
