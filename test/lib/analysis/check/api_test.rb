@@ -151,7 +151,7 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
-  # Of its 5,000 bytes, those from a GC that the allowed line ran count there.
+  # It keeps 5,000 bytes a call. Up to Ruby 3.2, about a sixth of that is in no finding.
   def test_allowing_a_line_does_not_hide_what_a_free_function_keeps
     assert_operator observe(<<~RUBY), :>, 2500
       release = Fiddle.dlopen(#{fixture_library("keeps_when_freed.c").dump})["release"]
