@@ -13,6 +13,7 @@ static MW_THREAD_LOCAL uint8_t first_calls;
 
 MW_INLINE bool is_sample(size_t size, const void *caller)
 {
+    bool ends_part = mw_sample_gap && size >= mw_sample_gap;
     bool taken = mw_sample_takes(size);
 
     /*
@@ -28,8 +29,8 @@ MW_INLINE bool is_sample(size_t size, const void *caller)
         mw_vm_look_for_ractor();
     }
     mw_thread_confirm_if_ruby_calls(caller);
-    /* The sample stands for the bytes that were passed over. */
-    if (taken)
+    /* The call stands for the bytes that were passed over. */
+    if (taken || ends_part)
         mw_bytes_until_toss -= (uint32_t)MW_MIN(mw_sample_interval, mw_bytes_until_toss);
     return taken;
 }

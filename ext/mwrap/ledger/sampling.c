@@ -12,8 +12,12 @@
  */
 enum { PARTS_OF_A_BLOCK = 256 };
 
+/* A gap is passed over in parts, so that objects/sampler.c has its tosses at any interval. */
+enum { LONGEST_PART = 256 * 1024 };
+
 size_t mw_sample_interval;
 MW_THREAD_LOCAL size_t mw_sample_gap;
+static MW_THREAD_LOCAL size_t later_parts;
 _Atomic uint64_t mw_sample_filter[MW_FILTER_ENTRIES / 64];
 
 /* How many records each entry of the filter has. A count that reaches 255 stays there. */
@@ -93,7 +97,7 @@ static size_t draw_gap(void)
     return in_bytes(-log((take_stratum() + mw_draw_uniform()) / STRATA));
 }
 
-bool mw_sample_takes(size_t size)
+static bool ends_gap(size_t size)
 {
     if (mw_sample_gap == 0) {
         double draw = mw_draw_uniform();
@@ -111,6 +115,18 @@ bool mw_sample_takes(size_t size)
         mw_sample_gap = draw_gap();
     }
     return true;
+}
+
+bool mw_sample_takes(size_t size)
+{
+    if (mw_sample_gap)
+        mw_sample_gap += later_parts;
+
+    bool taken = ends_gap(size);
+
+    later_parts = mw_sample_gap - MW_MIN(mw_sample_gap, LONGEST_PART);
+    mw_sample_gap -= later_parts;
+    return taken;
 }
 
 void mw_filter_change(uintptr_t address, int change)

@@ -13,8 +13,9 @@ enum { MW_FILTER_ENTRIES = 1 << 16 };
 MW_SHARED size_t mw_sample_interval;
 
 /*
- * The bytes left until the next sample. It is 0 until drawn, and always without sampling. It may be
- * set to 0 at any time: the gaps then start afresh, which adds no bias.
+ * The bytes that the fast path may pass over: the rest of the gap, or a part of a long one. It is 0
+ * until drawn, and always without sampling. It may be set to 0 at any time: the gaps then start
+ * afresh, which adds no bias.
  */
 MW_SHARED MW_THREAD_LOCAL size_t mw_sample_gap;
 

@@ -57,7 +57,9 @@ class LongGrowthTest < MwrapTest
   end
 
   def test_what_follows_a_large_block_is_watched_whole
-    assert_whole "def main = [grow(900_000), 'x' * 2_000_000, then_grow(3000)]; main", least: 1
+    program = "def main = [grow(900_000), 'x' * 2_000_000, then_grow(3000)]; main"
+
+    [nil, "sample:1g"].each { |option| assert_whole(program, option, least: 1) }
   end
 
   def test_a_long_call_into_c_is_watched_whole
@@ -77,9 +79,9 @@ class LongGrowthTest < MwrapTest
 
   private
 
-  def assert_whole(program, least: 3_300_000)
+  def assert_whole(program, option = nil, least: 3_300_000)
     (1..2).each do |seed|
-      bytes, toss = grown(<<~RUBY, seed, "objects:256k")
+      bytes, toss = grown(<<~RUBY, seed, "objects:256k,#{option}")
         #{program}
         row("app.rb:2").then { report(_1.object_bytes, toss(_1)) }
       RUBY
