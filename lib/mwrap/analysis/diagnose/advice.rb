@@ -30,6 +30,7 @@ module Mwrap
                  "that it refers to."
       }.freeze
       QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool\S* @queue /
+      RUNNING = /\Aroot vm .* Ractor Thread |\(data other threads\)/
       BY_HOLDER = {
         /\Aroot finalizers/ => "A finalizer and all that it refers to last until its object is collected. If it " \
                                "refers to that object, build it in a class method from values that do not. " \
@@ -57,8 +58,10 @@ module Mwrap
                                    "bound the collection.",
         /String ×2\z/ => "Bound the collection. These Strings share the text of others, so if each is the end of a " \
                          "larger one, keep a copy of it: `text + \"\"`.",
-        /\Aroot vm .* Ractor Thread / => "A thread keeps them, in a variable of a method that is still running or in " \
-                                         "`Fiber[]`. Handle each piece and let it go, or work in batches."
+        /in a chain\)\z/ => "Each refers to the next, as an exception does to its `cause`, so the first keeps " \
+                            "them all. Clear that reference, or bound the chain.",
+        RUNNING => "A thread keeps them, in a variable of a method that is still running or in `Fiber[]`. Handle " \
+                   "each piece and let it go, or work in batches."
       }.freeze
       ENUMERATORS_FIBER = /\bEnumerator\S*( Fiber)?(?!.*\b(Fiber|Thread)\b)/
       ENUMERATOR = "An Enumerator keeps a fiber from its first `next`. Call `rewind` when you are done, or drop it."

@@ -3,6 +3,7 @@
 require_relative "advice"
 require_relative "evidence"
 require_relative "finding"
+require_relative "plain_steps"
 
 module Mwrap
   class Diagnosis
@@ -32,8 +33,8 @@ module Mwrap
       def finding(kind = self.kind)
         steps = (holder&.steps unless %i[lost native].include?(kind)).to_a
         Finding.new(kind, bytes, bytes_per_hour: rows.sum(&:resident_rate).round, **place, estimated: estimated?,
-                                 held_by: (steps if steps.any?), advice: Advice.for(kind, steps),
-                                 summary: summary(kind))
+                                 held_by: (PlainSteps.of(steps) if steps.any?),
+                                 advice: Advice.for(kind, steps), summary: summary(kind))
       end
 
       def kind

@@ -10,6 +10,9 @@ module Mwrap
       ENDED_THREAD = "ended, and keeps its value"
       # Steps that are shown past the holder, towards one of the objects.
       STEPS_BELOW = 5
+      # As many as dump/holder.c follows before it takes them for a linked list.
+      LINKS = 8
+      CHAIN = "(and so on, in a chain)"
       # Unrelated things hang from these.
       WIDE_ROOTS = %w[vm machine_context global_tbl global_list].freeze
 
@@ -65,7 +68,15 @@ module Mwrap
         @below = @path.drop_while { |number| number != @number }.map { |number| dump.node(number) }
         first = dump.node(@path.first || 0)
         @root = (first.own_name if first.root?)
-        @steps = @below.first(STEPS_BELOW + 1).last&.path || []
+        @steps = second_link&.then { |node| [*node.path, CHAIN] } || first_steps
+      end
+
+      def first_steps = [*@below.first(STEPS_BELOW + 1).last&.path, *("..." if @below.size > STEPS_BELOW + 1)]
+
+      # Of a linked list that starts at the holder. Deep collections are more often a document.
+      def second_link
+        links = @below.select { |node| node.label == @below.fetch(0).label }
+        links.fetch(1) if links.size >= LINKS && !%w[Array Hash].include?(links.fetch(0).label)
       end
     end
   end

@@ -18,13 +18,24 @@ class DiagnoseKindsTest < MwrapTest
     advice = findings.to_h { [_1["location"][/\d+\z/].to_i, _1["advice"]] }
 
     File.readlines("#{FOLDER}/cures.rb").each.with_index(1) do |line, number|
+      next if line["NOTES"] && RUBY_VERSION < "3.3"
+
       line[/ # (\w+)$/, 1]&.then { |word| assert_includes advice[number].to_s, word, findings }
     end
+    assert_plain_holders(findings.filter_map { _1["held_by"]&.join(" → ")&.sub(/ \(the block at .*?\)/, "") })
   end
 
   def test_two_collections_that_keep_procs_of_one_block_are_two_findings
     findings = running("one_block") { |pid| diagnose(pid, "--watch", "4s") }["findings"]
 
     assert_equal(%w[Array Hash], findings.map { _1["held_by"][1] })
+  end
+
+  private
+
+  def assert_plain_holders(holders)
+    assert_empty ["JOBS (Thread::Queue) → String", "$link (Link) → Link → (and so on, in a chain)",
+                  "class Client → (an included module) ×2 → (and so on, in a chain)",
+                  "Ruby's table of finalizers → Proc → (its variables) → String"] - holders, holders
   end
 end
