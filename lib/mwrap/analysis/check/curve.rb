@@ -75,6 +75,17 @@ module Mwrap
         pace * round.recent_iterations >= MISSED_BLOCKS && round.blocks_per_iteration >= pace * SAME_PACE
       end
 
+      # The others must have the same readings.
+      def without(others)
+        Curve.new(@points.zip(*others.map { |other| other.points }).map do |point, *parts|
+          Point.new(point.iterations, point.amount - parts.sum(&:amount), point.blocks - parts.sum(&:blocks))
+        end)
+      end
+
+      protected
+
+      attr_reader :points
+
       private
 
       def gained_blocks = @last.blocks - @points.fetch(0).blocks

@@ -18,8 +18,8 @@ module Mwrap
       attr_writer :location
       # The findings of single sites that this one sums up, largest first. Empty if there is only one.
       attr_accessor :parts
-      # Internal.
-      attr_accessor :holder
+      # Internal. The ledger's numbers are those of the sites that gained blocks, or nil for a table or mappings.
+      attr_accessor :holder, :ledger_numbers
 
       def initialize(verdict, frames, bytes: 0.0, blocks: 0.0, objects: {})
         @verdict = verdict

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../../snapshot/grouping"
+require_relative "blame"
 require_relative "finding"
 require_relative "readings"
 
@@ -22,7 +23,7 @@ module Mwrap
       def object_rates = @classes.transform_values { |key| @verdicts.curve(key).per_iteration }
 
       def list(origins)
-        findings = blamed_sites.map { |key, site| site_finding(key, site) }
+        findings = Blame.new(@verdicts, @keys, @sites).shares.map { |share| site_finding(share) }
         @classes.each { |name, key| add_objects(findings, name, key, origins) }
         add_moved_contents(findings) if RUBY_VERSION < "3.3"
         findings.sort_by { |finding| -finding.bytes_per_iteration }
@@ -36,43 +37,18 @@ module Mwrap
         Census.counts.keys.to_h { |name| [name, SiteKeys.key(SiteKeys::CLASS, name)] }.select { |_, key| @keys.include?(key) }
       end
 
-      # Pairs each leaking key with its fastest-growing site. A key is left out if a narrower one explains it.
-      def blamed_sites
-        members.filter_map do |key, sites|
-          site, = sites.max_by { |_, keys| @verdicts.recent_growth(keys.fetch(0)) }
-          [key, site] if site && sites.none? { |_, keys| explained?(key, keys) }
-        end
-      end
-
-      # For each leaking key, the sites that count towards it, each with all of its keys.
-      def members
-        return {} if @keys.empty?
-
-        # @type var members: Hash[Integer, Hash[Integer, Array[Integer]]]
-        members = @keys.to_h { |key| [key, {}] }
-        @sites.live.each_key do |site|
-          keys = @sites.keys(site)
-          keys.each { |key| members[key]&.store(site, keys) }
-        end
-        members
-      end
-
-      def explained?(key, keys)
-        keys.take_while { |other| other != key }.any? do |narrower|
-          @verdicts.verdict(narrower) || (@verdicts.shapes[narrower] == :levelled && @verdicts.verdict(key) != :lost)
-        end
-      end
-
-      def site_finding(key, site)
-        curve = @verdicts.curve(key)
-        sum = @sites.live.fetch(site)
+      def site_finding(share)
+        site = share.sites.fetch(0)
+        curve = share.curve
         blocks = curve.blocks_per_iteration
-        Finding.new(verdict(key), frames(site), bytes: curve.per_iteration, blocks: blocks).tap do |finding|
+        Finding.new(share.verdict, frames(site), bytes: curve.per_iteration, blocks: blocks).tap do |finding|
           finding.kind = snapshot.contents.kind_of(site)
-          finding.resident_share = 1 - sum.nonresident_bytes.fdiv(sum.live_bytes) if sum.partly_resident?
+          finding.ledger_numbers = snapshot.ledger_numbers(share.sites) unless curve.stepwise?
+          finding.resident_share = resident_share(@sites.live.fetch(site))
         end
       end
 
+      def resident_share(sum) = sum.partly_resident? ? 1 - sum.nonresident_bytes.fdiv(sum.live_bytes) : 1.0
       def verdict(key) = @verdicts.verdict(key) || :undecided
 
       def frames(site)

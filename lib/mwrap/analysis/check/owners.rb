@@ -22,6 +22,7 @@ module Mwrap
         @apps = grouping(:app)
         @places = grouping(:line)
         @by_line_number = live_sites_by_line_number(@snapshot.contents)
+        @by_ledger_number = @snapshot.ledger_numbers(1..@snapshot.contents.block_sites).each.with_index(1).to_h
       end
 
       # Some of the owners, if objects keep most of the blocks.
@@ -86,8 +87,10 @@ module Mwrap
         @snapshot.ledger_numbers(sites).flat_map { @made.fetch(_1, []) }.map { [_1[0].hex, _1[2].to_i] }
       end
 
+      def sites_of(finding) = finding.ledger_numbers&.filter_map { @by_ledger_number[_1] } || sites_of_table(finding)
+
       # By lines and not by stack, because a buffer may have been reallocated under other frames of the check's own.
-      def sites_of(finding)
+      def sites_of_table(finding)
         place = finding.stack.first.to_s
         all = @by_line_number[place.rpartition(":").last.to_i].to_a.select { |site| @places.key(site) == place }
         preferring(preferring(all) { |site| finding.stack.include?(@apps.key(site).to_s) }) { |site| in_round?(site) }
