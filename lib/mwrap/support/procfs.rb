@@ -55,9 +55,12 @@ module Mwrap
         !name.empty? && name == read(path(other, "comm"))
       end
 
-      # These two raise, so that the caller can tell a lack of permission from a process that has ended.
+      # These three raise, so that the caller can tell a lack of permission from a process that has ended.
       def executable(pid) = File.readlink(path(pid, "exe")).b
       def maps(pid) = File.binread(path(pid, "maps"))
+      def descriptors(pid) = Dir.children(path(pid, "fd")).size
+
+      def most_mappings = read("/proc/sys/vm/max_map_count")[/\A\d+/]&.to_i
 
       # Bytes that the machine can give without swapping.
       def available_memory = read("/proc/meminfo")[/^MemAvailable:\s*(\d+)/, 1]&.then { |kib| kib.to_i * 1024 }

@@ -30,6 +30,13 @@ class CheckCommandTest < MwrapTest
     end
   end
 
+  def test_code_that_leaves_no_descriptor_free_gives_its_error
+    result = mwrap("check", "-e", "loop { IO.sysopen(File::NULL) }", rlimit_nofile: 256)
+
+    assert_match(/\Amwrap: Too many open files.*\(Errno::EMFILE\)\n  from -e:1/, result.err)
+    assert_equal 2, result.status.exitstatus
+  end
+
   def test_bad_flags_get_one_line
     [[], %w[app.rb], %w[-e 1 --time soon], %w[-e 1 --max-memory 0], %w[-e 1 --iterations 3],
      %w[-e 1 --allow /(/], %w[-e 1 -r ./missing.rb]].each do |flags|

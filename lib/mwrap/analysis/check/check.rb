@@ -70,7 +70,9 @@ module Mwrap
       include Printable
 
       REMEDIES = { memory: "Raise max_memory (--max-memory).", time: "Raise max_time (--max-time).",
-                   iterations: "Ask for more iterations.", decided: "Ask for more iterations." }.freeze
+                   iterations: "Ask for more iterations.", decided: "Ask for more iterations.",
+                   descriptors: "Close the files and sockets that the code opens, or raise `ulimit -n`.",
+                   mappings: "Release what the code maps, or raise vm.max_map_count." }.freeze
 
       attr_reader :iterations, :seconds, :allowed, :undecided, :notes, :snapshot
 
@@ -119,8 +121,10 @@ module Mwrap
       def shortcoming
         return "That is too few to tell warm-up from a leak." if iterations < Limits::FEWEST
         return "Some sites still grew, but they may be caches that are filling." if undecided.any?
+        return if allowed.any?
+        return "The process reached the memory limit, with no site to blame." if @ending == :memory
 
-        "The process reached the memory limit, with no site to blame." if @ending == :memory && allowed.empty?
+        "The run was cut short, with no site to blame." if Supplies::NAMES.key?(@ending)
       end
 
       def dropped? = snapshot.facts.number("dropped_blocks").positive?

@@ -20,6 +20,8 @@ module Mwrap
       def initialize(folder)
         @folder = folder
         @job = Marshal.load(File.binread("#{folder}/job")) # rubocop:disable Security/MarshalLoad -- from our parent
+        # Opened now, because the code may leave no file descriptor free.
+        @answer = File.new("#{folder}/answer", "r+b").tap { |file| file.sync = true }
         File.unlink("#{folder}/job") # This tells the parent that loading is over.
       end
 
@@ -33,9 +35,9 @@ module Mwrap
       private
 
       def save(answer)
-        File.binwrite("#{@folder}/answer", Marshal.dump(answer), 0)
+        @answer.write(Marshal.dump(answer))
       rescue SystemCallError => e
-        File.binwrite("#{@folder}/answer", Marshal.dump([Child.cannot_write(File.dirname(@folder), e)]), 0)
+        @answer.pwrite(Marshal.dump([Child.cannot_write(File.dirname(@folder), e)]), 0)
       end
 
       # Returns a Result, or the lines of an error message.

@@ -42,6 +42,8 @@ module Mwrap
       end
 
       def limit
+        supply = Supplies::NAMES[@run.ending]
+        return "The run was stopped, because the code was using up the process's #{supply}." if supply
         return unless @run.ending == :memory
 
         "The run was stopped at its limit of #{Units.bytes(@run.limits.max_memory)} of growth."

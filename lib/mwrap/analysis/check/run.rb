@@ -5,6 +5,7 @@ require_relative "../../support/procfs"
 require_relative "limits"
 require_relative "readings"
 require_relative "shortcut"
+require_relative "supplies"
 require_relative "verdicts"
 
 module Mwrap
@@ -20,7 +21,7 @@ module Mwrap
       # How long to wait for a small step to be repeated, as a multiple of the time limit.
       FOR_SECOND_STEP = 1.3
 
-      # `ending` is nil, :decided, :time, :memory or :iterations.
+      # `ending` is nil, :decided, :time, :memory, :iterations, or one of Supplies::NAMES.
       attr_reader :readings, :limits, :rounds, :target, :ending
 
       def initialize(limits, rounds, shortcut)
@@ -28,6 +29,7 @@ module Mwrap
         @rounds = rounds
         @shortcut = shortcut
         @readings = Readings.new
+        @supplies = Supplies.new
         @target = 1
         @threads = Procfs.threads(:self)
         @started = @rss_due = Clock.now
@@ -51,6 +53,7 @@ module Mwrap
         return finish(:decided, verdicts) if after_short_round && @shortcut.take(verdicts, readings)
 
         measure_growth
+        @supplies.measure
         judge(verdicts, Clock.now - began)
         @previous.replace([count, rounds.seconds, @growth])
       end
@@ -129,6 +132,7 @@ module Mwrap
       def limit_reached
         return :memory if @growth >= limits.max_memory * 0.9 || rss_too_large?
         return :iterations if count == limits.iterations
+        return @supplies.scarce if count > 1 && @supplies.scarce
 
         :time if spent >= limits.max_time
       end
@@ -155,22 +159,24 @@ module Mwrap
       def next_target(verdicts)
         leap = [count * LEAP, (earliest_end(verdicts) / Curve::SPAN).floor].min
         stride = (count * STRIDES.fetch(@readings_taken % STRIDES.size)).floor
-        [[leap, stride, count + 1].max, *limits.iterations].min.to_i
+        [[[leap, stride].max, count_after(@supplies.rounds_left), *limits.iterations].min.to_f, count + 1].max.to_i
       end
+
+      def count_after(rounds_like_the_last) = count + (rounds_like_the_last * (count - @previous.first))
 
       # The lowest iteration count at which the run could end. It goes by the last round alone, because the first calls
       # of an application load its code.
       def earliest_end(verdicts)
-        earlier_count, earlier_seconds, earlier_growth = @previous
+        _, earlier_seconds, earlier_growth = @previous
         left = rounds_left(rounds.seconds - earlier_seconds, @growth - earlier_growth, verdicts.objects_rising?)
-        [(limits.iterations || Limits::ENOUGH_FOR_CLEAN).to_f, count + (left * (count - earlier_count))].min.to_f
+        [(limits.iterations || Limits::ENOUGH_FOR_CLEAN).to_f, count_after(left)].min.to_f
       end
 
       # A run with a reachable leak is not ended by an early scan, and takes longer.
       def rounds_left(seconds_each, growth_each, reachable)
         room = (limits.iterations || reachable ? limits.max_memory : EARLY_SCAN_GROWTH) - @growth
         time = reachable ? [2 * limits.time, limits.max_time].min : limits.time
-        [(time - spent) / [seconds_each, 1e-9].max, room.fdiv([growth_each, 1].max)].min.to_f
+        [(time - spent) / [seconds_each, 1e-9].max, room.fdiv([growth_each, 1].max), @supplies.rounds_left].min.to_f
       end
     end
   end

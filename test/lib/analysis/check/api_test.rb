@@ -205,6 +205,26 @@ class CheckApiTest < MwrapTest
     assert_includes text, "stopped at its limit of 40.0 MB"
   end
 
+  def test_a_leak_of_descriptors_leaves_some_for_the_tests_that_follow
+    place, open, raw = observe(<<~RUBY, rlimit_nofile: 1024)
+      kept = []
+      place = Mwrap.check { kept << File.open(File::NULL) }.leaks.map(&:location)
+      report place, kept.size, Mwrap.check { IO.sysopen(File::NULL) }.to_h.slice(:conclusive, :notes)
+    RUBY
+
+    assert_equal ["app.rb:2"], place
+    assert_includes 400..700, open
+    refute raw[:conclusive]
+    assert_match(/ulimit -n.*using up the process's file descriptors/, raw[:notes].join)
+  end
+
+  def test_a_leak_of_fibers_has_its_verdict_before_the_mappings_run_out
+    assert_includes observe(<<~RUBY), "app.rb:2"
+      kept = []
+      report Mwrap.check(max_memory: 300_000_000) { kept << [1, 2].each.tap(&:next) }.leaks.map(&:location)
+    RUBY
+  end
+
   def test_the_memory_limit_holds_although_the_block_resets_the_totals
     assert_includes 30..44, observe(<<~RUBY)
       kept = []

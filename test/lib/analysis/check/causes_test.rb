@@ -59,6 +59,33 @@ class CheckCausesTest < MwrapTest
     assert_includes leaks, line
   end
 
+  def test_stacks_that_are_too_rare_to_judge_count_towards_their_line
+    leaks, undecided = late(<<~RUBY)
+      KEPT = []
+      def keep(depth) = depth.zero? ? KEPT << ("x" * 5000) : keep(depth - 1)
+      random = Random.new(1)
+      result = Mwrap.check(iterations: 1000) { keep(random.rand(2).zero? ? 0 : random.rand(900)) }
+      report [result.leaks, result.undecided].map { |all| all.map(&:bytes_per_iteration) }
+    RUBY
+
+    assert_equal 1, leaks.size
+    assert_in_epsilon 5050, leaks.sum + undecided.sum, 0.1
+  end
+
+  def test_each_caller_of_one_line_has_its_own_holder
+    holders = late(<<~RUBY)
+      A, B = Array.new(2) { [] }
+      def text(size) = "x" * size
+      result = Mwrap.check(iterations: 1000) do
+        3.times { A << text(5000) }
+        B << text(1000)
+      end
+      report result.leaks.map { [_1.held_by.first, _1.bytes_per_iteration.round(-3)] }
+    RUBY
+
+    assert_equal [["A", 15_000], ["B", 1000]], holders
+  end
+
   def test_each_at_exit_handler_is_one_leak
     leaks, = observe(<<~RUBY)
       #{BUS}def one(text = Bus.body) = at_exit { text }
