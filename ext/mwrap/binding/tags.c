@@ -200,10 +200,22 @@ static VALUE measure(VALUE self, VALUE limit)
     return rb_ensure(yield_number, (VALUE)&measured, end_measure, (VALUE)&measured);
 }
 
-static VALUE wipe_stack(VALUE self)
+static void *do_nothing(void *unused)
 {
+    return unused;
+}
+
+/*
+ * Yields, so that all the block's frames lie below this one, and then clears their stale pointers.
+ * A GC on another fiber also marks the registers that this one had when it last let the GVL go.
+ */
+static VALUE then_wipe_stack(RB_UNUSED_VAR(VALUE self))
+{
+    VALUE value = rb_yield(Qnil);
+
+    rb_thread_call_without_gvl(do_nothing, NULL, NULL, NULL);
     mw_wipe_unused_stack();
-    return self;
+    return value;
 }
 
 void mw_define_runs(VALUE mwrap, VALUE native)
@@ -211,6 +223,6 @@ void mw_define_runs(VALUE mwrap, VALUE native)
     rb_define_singleton_method(mwrap, "tag", tag, 1);
     rb_define_singleton_method(native, "resume_tag", resume_tag, 1);
     rb_define_singleton_method(native, "usage", usage, 0);
-    rb_define_singleton_method(native, "wipe_stack", wipe_stack, 0);
+    rb_define_singleton_method(native, "then_wipe_stack", then_wipe_stack, 0);
     rb_define_singleton_method(native, "measure", measure, 1);
 }

@@ -40,8 +40,7 @@ module Mwrap
       GC.start
       @before = Mwrap.total_bytes_allocated
       Native.measure(limit || 0) do |number|
-        @value = block.call
-        Native.wipe_stack
+        @value = Native.then_wipe_stack { block.call }
         Mwrap.quiet { finish(number) }
       end
     end
