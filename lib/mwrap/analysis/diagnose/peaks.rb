@@ -25,9 +25,9 @@ module Mwrap
       end
 
       def tagged
-        rows = @subject.tagged_runs.select { |row| spike?(row) }
-        rows.uniq(&:location).map do |row|
-          spike = finding(row.peak_bytes, row.location, row.tag, row.run.peak_time)
+        rows = @subject.tagged_runs.select { |row| spike?(row) }.uniq(&:location)
+        rows.map do |row|
+          spike = finding(row.peak_bytes, row.location, row.tag, row.run.peak_time, alone: rows.one?)
           spike.tap { spike.advice += " #{Spikes::QUERY_CACHE}" if row.query_cache? }
         end
       end
@@ -81,8 +81,15 @@ module Mwrap
         row.running? ? live : [live, @subject.lines.sums[row.location.to_s]&.memory_bytes.to_i].min
       end
 
-      def finding(bytes, location, tag, time)
-        rest = stayed?(bytes) ? ", and the RSS stayed up." : ". That memory has since been returned or reused."
+      # Nothing shows which of several spikes left the idle memory.
+      def aftermath(bytes, alone)
+        return ". That memory has since been returned or reused." unless stayed?(bytes)
+
+        alone ? ", and the RSS stayed up." : ". After this spike or another, #{Units.bytes(@idle)} of RSS is unused."
+      end
+
+      def finding(bytes, location, tag, time, alone: true)
+        rest = aftermath(bytes, alone)
         Finding.new(:spike, bytes, location: location, tag: tag, advice: Advice::SPIKE,
                                    during_watch: time > @subject.series.times.fetch(0),
                                    summary: "#{tag ? "One run" : "This"} needed ~#{Units.bytes(bytes)} at once#{rest}")

@@ -157,6 +157,17 @@ class DiagnoseSourcesTest < MwrapTest
     assert_in_epsilon 137_000_000, findings.first["bytes"], 0.2
   end
 
+  def test_one_of_two_spikes_is_not_blamed_for_what_the_other_left
+    write("app.rb", <<~RUBY)
+      Mwrap.tag("download") { ("x" * 150_000_000).clear }
+      Mwrap.tag("import") { $pins = Array.new(30_000) { "x" * 2000 }.each_slice(100).map(&:first) }
+    RUBY
+    succeed(*LAUNCHER, *%w[--out out], RUBY, "-I#{ROOT}/lib", "-rmwrap", "app.rb")
+    download = diagnose("out")["findings"].find { _1["tag"] == "download" }
+
+    assert_match(/at once\. After this spike or another, [\d.]+ MB of RSS is unused\./, download["summary"])
+  end
+
   def test_idle_workers_keep_their_shared_pages
     cluster = "KEPT = Array.new(900_000) { +'k' }; GC.start; 2.times { fork { sleep } }; sleep 0.3; puts 'ready'; sleep"
     listening(cluster) do |pid|
