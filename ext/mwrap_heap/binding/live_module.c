@@ -31,7 +31,8 @@ static int match_pair(VALUE key, VALUE value, VALUE argument)
 
 /*
  * Where in `holder` is `held`? Returns the Symbol of a variable or constant, an Array's index,
- * [key] if it is a Hash's value, true if it is a Hash's key, or nil.
+ * [key] if it is a Hash's value, true if it is a Hash's key, or nil. False if it may be in one of
+ * too many variables to look through.
  */
 static VALUE place_in(RB_UNUSED_VAR(VALUE self), VALUE holder, VALUE held)
 {
@@ -44,7 +45,7 @@ static VALUE place_in(RB_UNUSED_VAR(VALUE self), VALUE holder, VALUE held)
     if (RB_TYPE_P(holder, T_HASH))
         rb_hash_foreach(holder, match_pair, (VALUE)&lookup);
     mh_each_variable(holder, match_value, &lookup);
-    return lookup.found;
+    return NIL_P(lookup.found) && mh_has_many_variables(holder) ? Qfalse : lookup.found;
 }
 
 static void match_name(ID name, VALUE value, void *argument)

@@ -12,6 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Before Ruby 3.3, this needs ruby.h first. */
+#include <ruby/debug.h>
+
 #include "copy/dump_request.h"
 #include "internals.h"
 #include "live.h"
@@ -23,6 +26,8 @@ struct dump {
     st_table *owners; /* the Ractor, its threads and their running fibers */
     st_table *kept;   /* the owners, and the objects that they stop referring to at the fork */
     st_table *ended;  /* the threads that had ended before the fork */
+    st_table *traces; /* the TracePoints that were enabled, whose hooks the copy has removed */
+    bool has_deep_shapes;
 };
 
 static void note_owner(VALUE object, void *dump)
@@ -73,11 +78,22 @@ static void mark_kept(void *kept)
     rb_mark_set(kept);
 }
 
-static int note_threads(void *start, void *end, size_t slot_size, void *threads)
+static void note_object(VALUE object, struct dump *dump)
+{
+    if (mh_has_data_type(object, "VM/thread"))
+        st_insert(dump->ended, object, 0);
+    else if (mh_has_data_type(object, "tracepoint") && RTEST(rb_tracepoint_enabled_p(object)))
+        st_insert(dump->traces, object, 0);
+    else if (RB_TYPE_P(object, T_OBJECT) || RB_TYPE_P(object, T_CLASS) ||
+             RB_TYPE_P(object, T_MODULE))
+        dump->has_deep_shapes |= mh_has_many_variables(object);
+}
+
+static int note_page(void *start, void *end, size_t slot_size, void *dump)
 {
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
-        if (RBASIC(object)->flags && mh_has_data_type(object, "VM/thread"))
-            st_insert(threads, object, 0);
+        if (RBASIC(object)->flags)
+            note_object(object, dump);
     }
     return 0;
 }
@@ -124,7 +140,7 @@ static VALUE atfork_keeping_threads(struct dump *dump)
 
     rb_objspace_reachable_objects_from_root(note_root, dump);
     st_foreach(dump->owners, keep_references, (st_data_t)dump);
-    rb_objspace_each_objects(note_threads, dump->ended);
+    rb_objspace_each_objects(note_page, dump);
     st_foreach(dump->owners, drop_living_threads, (st_data_t)dump->ended);
     rb_thread_atfork();
     remove_scheduler();
@@ -196,10 +212,14 @@ static void write_marker(const struct dump *dump, const char *part)
     fflush(dump->out);
 }
 
-/* Calls the C half of dump_all. The rest is in objspace.rb, and a postponed job cannot require. */
-static void write_objects(VALUE io)
+/*
+ * Calls the C half of dump_all. The rest is in objspace.rb, and a postponed job cannot require.
+ * Ruby follows each shape to its root, which takes minutes if they are deep.
+ */
+static void write_objects(VALUE io, bool with_shapes)
 {
-    VALUE arguments[] = {io, Qfalse, Qnil, INT2FIX(0)}; /* full, since, first shape */
+    VALUE first_shape = with_shapes ? INT2FIX(0) : Qfalse;
+    VALUE arguments[] = {io, Qfalse, Qnil, first_shape}; /* after `full` and `since` */
     int count = RUBY_API_VERSION_CODE < 30200 ? 3 : 4;
 
     rb_funcallv(rb_path2class("ObjectSpace"), rb_intern("_dump_all"), count, arguments);
@@ -216,8 +236,12 @@ static VALUE write_all(VALUE argument)
     dump->owners = st_init_numtable();
     dump->kept = st_init_numtable();
     dump->ended = st_init_numtable();
+    dump->traces = st_init_numtable();
 
+    static const rb_data_type_t list_of_traces = {"TracePoints", {mark_kept}};
     VALUE kept = atfork_keeping_threads(dump);
+    VALUE traces = rb_data_typed_object_wrap(0, dump->traces, &list_of_traces);
+
     dump->request.load_objspace();
 
     /*
@@ -238,16 +262,17 @@ static VALUE write_all(VALUE argument)
         rb_memerror();
     fflush(dump->out);
     if (!dump->request.only_ledger_lines) {
-        write_objects(rb_io_fdopen(dump->pipe[1], O_WRONLY, NULL));
+        write_objects(rb_io_fdopen(dump->pipe[1], O_WRONLY, NULL), !dump->has_deep_shapes);
 
         VALUE threads = rb_ary_new();
         st_foreach(dump->owners, add_thread, threads);
-        mh_write_names(dump->out, threads, dump->ended);
+        mh_write_names(dump->out, threads, dump->ended, traces);
     }
     write_marker(dump, "end");
     close(dump->pipe[1]);
     pthread_join(copier, NULL);
     RB_GC_GUARD(kept);
+    RB_GC_GUARD(traces);
     return Qnil;
 }
 

@@ -16,7 +16,13 @@ VALUE mh_bind_call(VALUE owner, const char *method, VALUE receiver, VALUE argume
 
 typedef void mh_name_visitor(ID name, VALUE value, void *argument);
 
-/* Visits instance variables, and a module's class variables and constants, even private ones. */
+/*
+ * Whether it has so many instance variables that they are themselves what piles up. From 3.2, Ruby
+ * visits them with a frame on the machine's stack for each.
+ */
+bool mh_has_many_variables(VALUE holder);
+
+/* Visits a module's constants, even private ones, and any variables unless there are many. */
 void mh_each_variable(VALUE holder, mh_name_visitor *visit, void *argument);
 
 /* These return a flat Array of pairs: value, name, value, name. */
@@ -34,5 +40,8 @@ VALUE mh_block_location(VALUE proc);
  */
 VALUE mh_search(VALUE targets, VALUE first_roots, VALUE last_roots);
 
-/* A dump's NAME, DETAIL and VARIABLE lines. `ended` has threads. The GC must be disabled. */
-void mh_write_names(FILE *out, VALUE threads, st_table *ended);
+/*
+ * A dump's NAME, DETAIL and VARIABLE lines. `ended` has threads, and `traces` keeps the enabled
+ * TracePoints. The GC must be disabled.
+ */
+void mh_write_names(FILE *out, VALUE threads, st_table *ended, VALUE traces);

@@ -201,12 +201,13 @@ static void write_procs(FILE *out, VALUE procs)
     }
 }
 
-void mh_write_names(FILE *out, VALUE threads, st_table *ended)
+void mh_write_names(FILE *out, VALUE threads, st_table *ended, VALUE traces)
 {
     struct walk walk = {out, rb_ary_new(), rb_ary_new(), .large = st_init_numtable(),
                         .ended = ended};
 
     rb_objspace_each_objects(visit_page, &walk);
+    write_name(out, traces, rb_str_new_cstr("Ruby's list of enabled TracePoints"));
     write_modules(&walk);
     write_each(out, mh_globals_and_thread_locals(threads));
     write_procs(out, walk.procs);

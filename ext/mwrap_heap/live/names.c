@@ -64,6 +64,13 @@ static int visit_constant(st_data_t name, st_data_t entry, st_data_t argument)
     return ST_CONTINUE;
 }
 
+bool mh_has_many_variables(VALUE holder)
+{
+    enum { MOST_VARIABLES = 1000 };
+
+    return rb_ivar_count(holder) > MOST_VARIABLES;
+}
+
 void mh_each_variable(VALUE holder, mh_name_visitor *visitor, void *argument)
 {
     struct visit visit = {visitor, argument};
@@ -74,7 +81,8 @@ void mh_each_variable(VALUE holder, mh_name_visitor *visitor, void *argument)
         st_foreach(constants, visit_constant, (st_data_t)&visit);
         st_free_table(constants);
     }
-    rb_ivar_foreach(holder, visit_variable, (st_data_t)&visit);
+    if (!mh_has_many_variables(holder))
+        rb_ivar_foreach(holder, visit_variable, (st_data_t)&visit);
 }
 
 static void add_named(VALUE named, VALUE value, VALUE name)

@@ -26,11 +26,10 @@ module Mwrap
                   "putting them into the source.",
         mapped: "Unmap or dispose of what this call creates. If it is another runtime's heap, such as V8's, look " \
                 "for what piles up inside that.",
-        threads: "Make each one end and join it, or use a pool. One that waits for ever keeps its stack and all " \
-                 "that it refers to."
+        threads: "Make each one end and join it, or share one pool. One that waits for ever, as in a pool that was " \
+                 "not shut down, keeps its stack and all that it refers to."
       }.freeze
-      QUEUES = /Thread::Queue\)? \(hidden array\)|ThreadPool\S* @queue /
-      RUNNING = /\Aroot vm .* Ractor Thread |\(data other threads\)/
+      # Of the steps down to the holder. Below it, a queue may be only a part of each object that piles up.
       BY_HOLDER = {
         /\Aroot finalizers/ => "A finalizer and all that it refers to last until its object is collected. If it " \
                                "refers to that object, build it in a class method from values that do not. " \
@@ -40,13 +39,19 @@ module Mwrap
                               "turn off its cache.",
         /Ruby's table of symbols/ => "Ruby keeps the name of every method and variable for ever. Use a fixed set of " \
                                      "names, and put what varies in a Hash or an argument.",
+        /enabled TracePoints/ => "A TracePoint keeps all that its block captures until it is disabled. Disable it " \
+                                 "when it is done, or give `enable` a block.",
         /ActiveSupport::Notifications/ => "Each subscriber keeps all that its block captures. Subscribe once at " \
                                           "boot, or use `subscribed`, which unsubscribes afterwards.",
+        /WeakKeyMap/ => "An entry lasts as long as its key. Find what keeps the keys, which may be their own values.",
+        /Thread::Queue\)? \(hidden array\)|ThreadPool\S* @queue / =>
+          "If work is queued faster than it is taken, add consumers or bound the queue, as SizedQueue and " \
+          "`max_queue:` do. Otherwise bound what its entries keep."
+      }.freeze
+      # Of all the steps.
+      BY_STEPS = {
         /Thread \(ended/ => "A thread that has ended keeps its value and its stacks. Drop the Thread once you have " \
                             "joined it.",
-        /WeakKeyMap/ => "An entry lasts as long as its key. Find what keeps the keys, which may be their own values.",
-        QUEUES => "If work is queued faster than it is taken, add consumers or bound the queue, as SizedQueue and " \
-                  "`max_queue:` do. Otherwise bound what its entries keep.",
         /\(in no constant\)/ => "A class that was reloaded or made at run time keeps all its methods and constants. " \
                                 "Remove it and its instances from their holder, or make it once.",
         /Proc \(the block at/ => "Each block keeps all the variables around it, and self. Remove it from its holder " \
@@ -60,8 +65,9 @@ module Mwrap
                          "larger one, keep a copy of it: `text + \"\"`.",
         /in a chain\)\z/ => "Each refers to the next, as an exception does to its `cause`, so the first keeps " \
                             "them all. Clear that reference, or bound the chain.",
-        RUNNING => "A thread keeps them, in a variable of a method that is still running or in `Fiber[]`. Handle " \
-                   "each piece and let it go, or work in batches."
+        /\Aroot vm .* Ractor Thread |\(data other threads\)/ =>
+          "A thread keeps them, in a variable of a method that is still running or in `Fiber[]`. Handle each piece " \
+          "and let it go, or work in batches."
       }.freeze
       ENUMERATORS_FIBER = /\bEnumerator\S*( Fiber)?(?!.*\b(Fiber|Thread)\b)/
       ENUMERATOR = "An Enumerator keeps a fiber from its first `next`. Call `rewind` when you are done, or drop it."
@@ -71,12 +77,15 @@ module Mwrap
       SPIKE = "Do this work in batches, or stream its result, so that less is live at once. `mwrap spikes` shows " \
               "its stacks."
 
-      def self.for(kind, steps)
-        chain = steps.join(" ")
-        return ENUMERATOR if kind == :threads && ENUMERATORS_FIBER.match?(chain)
+      def self.for(kind, holder = nil)
+        steps = holder&.steps.to_a.join(" ")
+        return ENUMERATOR if kind == :threads && ENUMERATORS_FIBER.match?(steps)
+        return BY_KIND.fetch(kind) unless kind == :retained && holder
 
-        (BY_HOLDER.find { |pattern, _| pattern.match?(chain) }&.last if kind == :retained) || BY_KIND.fetch(kind)
+        matching(BY_HOLDER, holder.way.join(" ")) || matching(BY_STEPS, steps) || BY_KIND.fetch(kind)
       end
+
+      def self.matching(table, text) = table.find { |pattern, _| pattern.match?(text) }&.last
     end
   end
 end

@@ -34,7 +34,7 @@ module Mwrap
         steps = (holder&.steps unless %i[lost native].include?(kind)).to_a
         Finding.new(kind, bytes, bytes_per_hour: rows.sum(&:resident_rate).round, **place, estimated: estimated?,
                                  held_by: (PlainSteps.of(steps) if steps.any?),
-                                 advice: Advice.for(kind, steps), summary: summary(kind))
+                                 advice: Advice.for(kind, holder), summary: summary(kind))
       end
 
       def kind

@@ -42,7 +42,7 @@ module Mwrap
         return if bytes < @subject.least_gain
 
         @findings << Finding.new(:lost, bytes, location: line, tag: tag, pids: [@subject.pid], estimated: false,
-                                               summary: Advice::SUMMARIES.fetch(:lost), advice: Advice.for(:lost, []))
+                                               summary: Advice::SUMMARIES.fetch(:lost), advice: Advice.for(:lost))
       end
     end
   end

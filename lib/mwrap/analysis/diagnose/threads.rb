@@ -49,7 +49,7 @@ module Mwrap
         rows = (others + @rows).uniq { |row| [row.subject, row.key] }
         return Cause.new(rows, @evidence).finding(:threads) if rows.any?
 
-        Finding.new(:threads, 0, advice: Advice.for(:threads, []), summary: Advice::SUMMARIES.fetch(:threads),
+        Finding.new(:threads, 0, advice: Advice.for(:threads), summary: Advice::SUMMARIES.fetch(:threads),
                                  pids: @subjects.map(&:pid))
       end
     end

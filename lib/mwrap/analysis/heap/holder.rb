@@ -20,8 +20,8 @@ module Mwrap
       attr_reader :share, :own_share
       # Of all the bytes, the part that is older and is not this holder's.
       attr_reader :innocent_share
-      # `below` has the Nodes from the holder on.
-      attr_reader :steps, :below, :root
+      # `steps` go on past the holder, and `way` ends at it. `below` has the Nodes from the holder on.
+      attr_reader :steps, :way, :below, :root
 
       def initialize(dump, ledger_numbers)
         @number, example, counted, held, here, older, older_here = dump.graph.holder(ledger_numbers.sort.pack("L*"))
@@ -68,6 +68,7 @@ module Mwrap
         @below = @path.drop_while { |number| number != @number }.map { |number| dump.node(number) }
         first = dump.node(@path.first || 0)
         @root = (first.own_name if first.root?)
+        @way = @below.first&.path || []
         @steps = second_link&.then { |node| [*node.path, CHAIN] } || first_steps
       end
 

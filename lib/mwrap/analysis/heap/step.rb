@@ -20,6 +20,7 @@ module Mwrap
             when Integer then "#{class_name(holder)}[#{place}]"
             when Array then "#{class_name(holder)}[#{key(place.first)}]"
             when true then "a key of #{class_name(holder)}"
+            when false then variable(holder, "@... (one of very many variables)")
             else Inside.between(holder, held)
             end
           end

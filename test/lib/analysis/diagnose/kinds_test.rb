@@ -34,7 +34,8 @@ class DiagnoseKindsTest < MwrapTest
   private
 
   def assert_plain_holders(holders)
-    assert_empty ["JOBS (Thread::Queue) → String", "$link (Link) → Link → (and so on, in a chain)",
+    assert_empty ["JOBS (Thread::Queue) → String", "module Memo → String",
+                  "$link (Link) → Link → (and so on, in a chain)",
                   "class Client → (an included module) ×2 → (and so on, in a chain)",
                   "Ruby's table of finalizers → Proc → (its variables) → String"] - holders, holders
   end

@@ -53,6 +53,14 @@ class HeapLiveWhyTest < MwrapTest
     RUBY
   end
 
+  def test_an_object_with_too_many_variables_for_rubys_stack_is_still_a_holder
+    assert_equal ["$memo", "Object@... (one of very many variables)"], why(<<~RUBY)
+      $memo = Object.new
+      60_000.times { $memo.instance_variable_set("@v\#{_1}", +"value") }
+      report Thread.new { Mwrap::Heap.why($memo.instance_variable_get(:@v7)).steps }.value
+    RUBY
+  end
+
   def test_the_caller_a_stack_and_the_vm_are_holders_of_last_resort
     chains = why(<<~RUBY)
       def fresh = Mwrap::Heap.why(Object.new)
