@@ -37,7 +37,8 @@ module Mwrap
       def save(answer)
         @answer.write(Marshal.dump(answer))
       rescue SystemCallError => e
-        @answer.pwrite(Marshal.dump([Child.cannot_write(File.dirname(@folder), e)]), 0)
+        @answer.rewind
+        @answer.write(Marshal.dump([Child.cannot_write(File.dirname(@folder), e)]))
       end
 
       # Returns a Result, or the lines of an error message.

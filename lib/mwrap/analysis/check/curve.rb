@@ -26,6 +26,8 @@ module Mwrap
       # Ruby's own tables may gain this much together, in steps that come at random.
       SMALL_STEPS = 256 << 10
 
+      attr_reader :points
+
       def initialize(points)
         @points = points
         @last = points.fetch(-1)
@@ -77,14 +79,10 @@ module Mwrap
 
       # The others must have the same readings.
       def without(others)
-        Curve.new(@points.zip(*others.map { |other| other.points }).map do |point, *parts|
+        Curve.new(@points.zip(*others.map(&:points)).map do |point, *parts|
           Point.new(point.iterations, point.amount - parts.sum(&:amount), point.blocks - parts.sum(&:blocks))
         end)
       end
-
-      protected
-
-      attr_reader :points
 
       private
 

@@ -12,9 +12,8 @@ module Mwrap
       SHORTEST_ROUND = 0.25
 
       def initialize
-        @used = @before = in_use
-        @most = { descriptors: Process.getrlimit(:NOFILE).first, mappings: Procfs.most_mappings }
-                .to_h { |name, limit| [name, (@used.fetch(name) + (limit || Float::INFINITY)) / 2.0] }
+        @used = @before = @at_start = in_use
+        @limits = { descriptors: Process.getrlimit(:NOFILE).first, mappings: Procfs.most_mappings }
       end
 
       # Call after each round's GC.
@@ -35,7 +34,10 @@ module Mwrap
 
       def rounds_of(name)
         gained = @used.fetch(name) - @before.fetch(name)
-        gained.positive? ? (@most.fetch(name) - @used.fetch(name)) / gained : Float::INFINITY
+        limit = @limits.fetch(name)
+        return Float::INFINITY unless limit && gained.positive?
+
+        (((@at_start.fetch(name) + limit) / 2.0) - @used.fetch(name)) / gained
       end
     end
   end

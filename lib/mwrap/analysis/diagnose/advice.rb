@@ -77,15 +77,16 @@ module Mwrap
       SPIKE = "Do this work in batches, or stream its result, so that less is live at once. `mwrap spikes` shows " \
               "its stacks."
 
-      def self.for(kind, holder = nil)
-        steps = holder&.steps.to_a.join(" ")
-        return ENUMERATOR if kind == :threads && ENUMERATORS_FIBER.match?(steps)
-        return BY_KIND.fetch(kind) unless kind == :retained && holder
+      def self.for(kind, holder = nil) = (holder && for_holder(kind, holder)) || BY_KIND.fetch(kind)
 
-        matching(BY_HOLDER, holder.way.join(" ")) || matching(BY_STEPS, steps) || BY_KIND.fetch(kind)
+      def self.for_holder(kind, holder)
+        case kind
+        when :threads then matching({ ENUMERATORS_FIBER => ENUMERATOR }, holder.steps)
+        when :retained then matching(BY_HOLDER, holder.way) || matching(BY_STEPS, holder.steps)
+        end
       end
 
-      def self.matching(table, text) = table.find { |pattern, _| pattern.match?(text) }&.last
+      def self.matching(table, steps) = table.find { |pattern, _| pattern.match?(steps.join(" ")) }&.last
     end
   end
 end

@@ -69,10 +69,16 @@ module Mwrap
         first = dump.node(@path.first || 0)
         @root = (first.own_name if first.root?)
         @way = @below.first&.path || []
-        @steps = second_link&.then { |node| [*node.path, CHAIN] } || first_steps
+        @steps = shown_steps
       end
 
-      def first_steps = [*@below.first(STEPS_BELOW + 1).last&.path, *("..." if @below.size > STEPS_BELOW + 1)]
+      def shown_steps
+        link = second_link
+        return [*link.path, CHAIN] if link
+
+        steps = @below.first(STEPS_BELOW + 1).last&.path || []
+        @below.size > STEPS_BELOW + 1 ? [*steps, "..."] : steps
+      end
 
       # Of a linked list that starts at the holder. Deep collections are more often a document.
       def second_link
