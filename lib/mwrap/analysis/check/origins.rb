@@ -17,18 +17,20 @@ module Mwrap
       LONGEST_ROUND = 50_000
       # A round has this many times fewer iterations than the run, and a short round than a whole one.
       SHORTER = 8
+      # Ruby passes over every enabled TracePoint for each object that it traces, so with more this takes minutes.
+      MOST_TRACE_POINTS = 10_000
 
       # `rates` has the objects that each iteration retains, by the name of their class.
       def initialize(rates)
         @rates = rates
-        @gains = {}
+        @gains = rates.transform_values { Gains.new(0.0) }
         @began = GC.count
       end
 
       # Follows a run of `iterations`. The block must go on with it, up to the number that it is given. Tracing is
       # slow, so short rounds are tried first. They are enough if the survivors are only those of the leak.
       def trace(iterations, &run)
-        return if @rates.empty?
+        return if @rates.empty? || @rates["TracePoint"].to_f * iterations > MOST_TRACE_POINTS
 
         Mwrap.quiet { require "objspace" }
         whole = (iterations / SHORTER).clamp(1, LONGEST_ROUND)

@@ -86,6 +86,12 @@ class CheckCausesTest < MwrapTest
     assert_equal [["A", 15_000], ["B", 1000]], holders
   end
 
+  def test_beside_very_many_trace_points_only_blocks_have_a_line
+    assert_equal ["(Proc objects)", "(TracePoint objects)", "app.rb:1"], late(<<~RUBY).uniq.sort
+      report Mwrap.check(iterations: 12_000) { TracePoint.new(:class) { next }.enable }.leaks.map(&:location)
+    RUBY
+  end
+
   def test_each_at_exit_handler_is_one_leak
     leaks, = observe(<<~RUBY)
       #{BUS}def one(text = Bus.body) = at_exit { text }
