@@ -55,11 +55,17 @@ module Mwrap
         !name.empty? && name == read(path(other, "comm"))
       end
 
-      # These three raise, so that the caller can tell a lack of permission from a process that has ended.
+      # These two raise, so that the caller can tell a lack of permission from a process that has ended.
       def executable(pid) = File.readlink(path(pid, "exe")).b
       def maps(pid) = File.binread(path(pid, "maps"))
-      def descriptors(pid) = Dir.children(path(pid, "fd")).size
 
+      def descriptors(pid)
+        Dir.children(path(pid, "fd")).size
+      rescue SystemCallError
+        0
+      end
+
+      def mappings(pid) = read(path(pid, "maps")).count("\n")
       def most_mappings = read("/proc/sys/vm/max_map_count")[/\A\d+/]&.to_i
 
       # Bytes that the machine can give without swapping.

@@ -30,10 +30,10 @@ class CheckCommandTest < MwrapTest
     end
   end
 
-  def test_code_that_leaves_no_descriptor_free_gives_its_error
+  def test_code_that_leaves_no_descriptor_free_gets_no_backtrace
     result = mwrap("check", "-e", "loop { IO.sysopen(File::NULL) }", rlimit_nofile: 256)
 
-    assert_match(/\Amwrap: Too many open files.*\(Errno::EMFILE\)\n  from -e:1/, result.err)
+    assert_match(/\Amwrap: the code has used up .* descriptors.\nmwrap: Ruby ended[^\n]*\n\z/, result.err)
     assert_equal 2, result.status.exitstatus
   end
 

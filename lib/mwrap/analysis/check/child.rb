@@ -20,8 +20,6 @@ module Mwrap
       def initialize(folder)
         @folder = folder
         @job = Marshal.load(File.binread("#{folder}/job")) # rubocop:disable Security/MarshalLoad -- from our parent
-        # Opened now, because the code may leave no file descriptor free.
-        @answer = File.new("#{folder}/answer", "r+b").tap { |file| file.sync = true }
         File.unlink("#{folder}/job") # This tells the parent that loading is over.
       end
 
@@ -35,10 +33,11 @@ module Mwrap
       private
 
       def save(answer)
-        @answer.write(Marshal.dump(answer))
+        File.binwrite("#{@folder}/answer", Marshal.dump(answer), 0)
+      rescue Errno::EMFILE
+        Terminal.say("the code has used up the process's file descriptors.")
       rescue SystemCallError => e
-        @answer.rewind
-        @answer.write(Marshal.dump([Child.cannot_write(File.dirname(@folder), e)]))
+        File.binwrite("#{@folder}/answer", Marshal.dump([Child.cannot_write(File.dirname(@folder), e)]), 0)
       end
 
       # Returns a Result, or the lines of an error message.

@@ -159,8 +159,11 @@ module Mwrap
       def next_target(verdicts)
         leap = [count * LEAP, (earliest_end(verdicts) / Curve::SPAN).floor].min
         stride = (count * STRIDES.fetch(@readings_taken % STRIDES.size)).floor
-        [[[leap, stride].max, count_after(@supplies.rounds_left), *limits.iterations].min.to_f, count + 1].max.to_i
+        [[leap, stride, count + 1].max, end_of_supplies, *limits.iterations].min.to_i
       end
+
+      # The round is long enough to show whether a pool has filled.
+      def end_of_supplies = [count_after(@supplies.rounds_left), count + (count / 16) + 1.0].max
 
       def count_after(rounds_like_the_last) = count + (rounds_like_the_last * (count - @previous.first))
 

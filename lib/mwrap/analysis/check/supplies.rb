@@ -4,12 +4,11 @@ require_relative "../../support/procfs"
 
 module Mwrap
   class Check
-    # What leaked Files or Fibers use up long before memory. A run may take half of what was left, so that there is
-    # enough to name the leak, and for the tests that follow.
+    # What leaked Files or Fibers use up long before memory. A run takes only a part of what was left, since
+    # naming the leak needs up to three tenths more calls.
     class Supplies
       NAMES = { descriptors: "file descriptors", mappings: "memory mappings" }.freeze
-      # A round that is this much shorter than the last would add nothing.
-      SHORTEST_ROUND = 0.25
+      SHARE = 2 / 3.0
 
       def initialize
         @used = @before = @at_start = in_use
@@ -25,19 +24,20 @@ module Mwrap
       # How many more rounds like the last there is enough for.
       def rounds_left = NAMES.each_key.map { |name| rounds_of(name) }.min.to_f
 
-      # The name of one that has too little left for another round, or nil.
-      def scarce = NAMES.each_key.find { |name| rounds_of(name) < SHORTEST_ROUND }
+      # The name of one whose share has been taken, and of which the last round still took more, or nil.
+      def scarce = NAMES.each_key.find { |name| rounds_of(name) <= 0 }
 
       private
 
-      def in_use = { descriptors: Procfs.descriptors(:self), mappings: Procfs.maps(:self).count("\n") }
+      def in_use = { descriptors: Procfs.descriptors(:self), mappings: Procfs.mappings(:self) }
 
       def rounds_of(name)
         gained = @used.fetch(name) - @before.fetch(name)
         limit = @limits.fetch(name)
         return Float::INFINITY unless limit && gained.positive?
 
-        (((@at_start.fetch(name) + limit) / 2.0) - @used.fetch(name)) / gained
+        start = @at_start.fetch(name)
+        (((limit - start) * SHARE) - (@used.fetch(name) - start)) / gained
       end
     end
   end

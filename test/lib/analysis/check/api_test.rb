@@ -205,7 +205,7 @@ class CheckApiTest < MwrapTest
     assert_includes text, "stopped at its limit of 40.0 MB"
   end
 
-  def test_a_leak_of_descriptors_leaves_some_for_the_tests_that_follow
+  def test_a_leak_of_descriptors_has_its_verdict_before_they_run_out
     place, open, raw = observe(<<~RUBY, rlimit_nofile: 1024)
       kept = []
       place = Mwrap.check { kept << File.open(File::NULL) }.leaks.map(&:location)
@@ -213,9 +213,16 @@ class CheckApiTest < MwrapTest
     RUBY
 
     assert_equal ["app.rb:2"], place
-    assert_includes 400..700, open
+    assert_includes 600..950, open
     refute raw[:conclusive]
     assert_match(/ulimit -n.*using up the process's file descriptors/, raw[:notes].join)
+  end
+
+  def test_a_pool_that_takes_most_descriptors_is_no_leak
+    assert observe(<<~RUBY, rlimit_nofile: 256)
+      pool = []
+      report Mwrap.check(iterations: 5000) { pool.push(File.open(File::NULL)).size > 150 && pool.shift.close }.clean?
+    RUBY
   end
 
   def test_a_leak_of_fibers_has_its_verdict_before_the_mappings_run_out
