@@ -1,12 +1,17 @@
 # frozen_string_literal: true
 
+require_relative "curve"
+
 module Mwrap
   class Check
     # Divides the growth of the leaking keys among sites, so that each byte is counted once. A site counts towards its
     # stack, its line and the process, and the narrowest of those that has a verdict explains it.
     class Blame
-      # `sites` begins with the one that grows fastest.
-      Share = Struct.new(:verdict, :curve, :sites)
+      # Each is followed to its holder, which takes a few milliseconds.
+      MOST_RARE_STACKS = 1000
+
+      # Bytes and blocks are those of an iteration. `sites` begins with the one that grows fastest.
+      Share = Struct.new(:verdict, :bytes, :blocks, :sites, :rare_blocks)
 
       def initialize(verdicts, keys, site_keys)
         @verdicts = verdicts
@@ -14,9 +19,12 @@ module Mwrap
         @site_keys = site_keys
       end
 
+      # A stack that is undecided by itself may also be one of its line's rare stacks.
       def shares
-        undecided, leaks = members.filter_map { |key, sites| share(key, sites) }.partition { _1.verdict == :undecided }
-        leaks + undecided.reject { |one| leaks.any? { |leak| leak.sites.include?(one.sites.fetch(0)) } }
+        all = members.flat_map { |key, sites| shares_of(key, sites) }
+        undecided, leaks = all.partition { |share| share.verdict == :undecided }
+        leaking = leaks.flat_map(&:sites)
+        leaks + undecided.reject { |share| leaking.include?(share.sites.fetch(0)) }
       end
 
       private
@@ -34,11 +42,12 @@ module Mwrap
         members
       end
 
-      def share(key, sites)
-        narrower = sites.transform_values { |keys| explanation(key, keys) }.compact
-        return rest(key, sites, narrower.reject { |_, other| by_chance?(other) }) if narrower.any?
+      def shares_of(key, sites)
+        narrower = sites.values.filter_map { |keys| explanation(key, keys) }.uniq
+        return rare_shares(key, sites, narrower.reject { |stack| by_chance?(stack) }) if narrower.any?
 
-        build(key, @verdicts.curve(key), sites)
+        fastest, = sites.max_by { |_, keys| @verdicts.recent_growth(keys.fetch(0)) }
+        fastest ? [whole_share(key, [fastest] | sites.keys)] : []
       end
 
       def explanation(key, keys)
@@ -47,21 +56,34 @@ module Mwrap
         end
       end
 
-      # Whether a stack that slows may only be a rare way to a line that does not.
-      def by_chance?(key) = @verdicts.verdict(key) == :undecided && !@verdicts.curve(key).stepwise?
-
-      # A line's leak may come through some common stacks, and through many that are each too rare to be judged.
-      def rest(key, sites, narrower)
-        others = narrower.values.uniq
-        return if (others.filter_map { @verdicts.verdict(_1) }.uniq - [:undecided]) != [@verdicts.verdict(key)]
-
-        curve = @verdicts.curve(key).without(others.map { @verdicts.curve(_1) })
-        build(key, curve, sites.reject { |site, _| narrower.key?(site) }) if curve.shape == :rising && !curve.stepwise?
+      def whole_share(key, sites)
+        curve = @verdicts.curve(key)
+        Share.new(@verdicts.verdict(key) || :undecided, curve.per_iteration, curve.blocks_per_iteration, sites)
       end
 
-      def build(key, curve, sites)
-        fastest, = sites.max_by { |_, keys| @verdicts.recent_growth(keys.fetch(0)) }
-        Share.new(@verdicts.verdict(key) || :undecided, curve, [fastest] | sites.keys) if fastest
+      # Whether a stack that slows may only be a rare way to a line that does not.
+      def by_chance?(stack) = @verdicts.verdict(stack) == :undecided && !@verdicts.curve(stack).stepwise?
+
+      # A line's leak may come through some common stacks, and through many that can be judged only together.
+      def rare_shares(line, sites, judged)
+        return [] if judged.filter_map { |stack| @verdicts.verdict(stack) }.all?(:undecided)
+
+        rare = sites.keys.group_by { |site| sites.fetch(site).fetch(0) }.except(*judged)
+        rare.select! { |stack, _| @verdicts.recent_growth(stack).positive? }
+        leak_together?(rare.keys, line, judged) ? rare.map { |stack, own| rare_share(stack, own) } : []
+      end
+
+      # Stacks that gained what others lost are those of a cache that replaces its entries.
+      def leak_together?(stacks, line, judged)
+        rest = @verdicts.curve(line).without(judged.map { @verdicts.curve(_1) })
+        stacks.size <= MOST_RARE_STACKS && rest.shape == :rising && !rest.stepwise? &&
+          stacks.sum { @verdicts.curve(_1).recent_blocks } <= rest.recent_blocks + Curve::STRAY_BLOCKS
+      end
+
+      def rare_share(stack, sites)
+        curve = @verdicts.curve(stack)
+        Share.new(@verdicts.mostly_lost?(stack) ? :lost : :growing, curve.recent_growth.fdiv(curve.recent_iterations),
+                  curve.blocks_per_iteration, sites, curve.recent_blocks)
       end
     end
   end

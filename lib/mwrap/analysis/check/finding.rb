@@ -18,8 +18,10 @@ module Mwrap
       attr_writer :location
       # The findings of single sites that this one sums up, largest first. Empty if there is only one.
       attr_accessor :parts
-      # Internal. The ledger's numbers are those of the sites that gained blocks, or nil for a table or mappings.
+      # Internal. The ledger's numbers are those of its sites.
       attr_accessor :holder, :ledger_numbers
+      # Internal. For a stack that is too rare to be judged apart from its line, the blocks that it gained of late.
+      attr_accessor :rare_blocks
 
       def initialize(verdict, frames, bytes: 0.0, blocks: 0.0, objects: {})
         @verdict = verdict
@@ -30,6 +32,7 @@ module Mwrap
         @kind = :object
         @resident_share = 1.0
         @parts = []
+        @ledger_numbers = []
       end
 
       def self.round(rate) = rate >= 100 ? rate.round : format("%.3g", rate).to_f

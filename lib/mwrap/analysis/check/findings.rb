@@ -39,11 +39,10 @@ module Mwrap
 
       def site_finding(share)
         site = share.sites.fetch(0)
-        curve = share.curve
-        blocks = curve.blocks_per_iteration
-        Finding.new(share.verdict, frames(site), bytes: curve.per_iteration, blocks: blocks).tap do |finding|
+        Finding.new(share.verdict, frames(site), bytes: share.bytes, blocks: share.blocks).tap do |finding|
           finding.kind = snapshot.contents.kind_of(site)
-          finding.ledger_numbers = snapshot.ledger_numbers(share.sites) unless curve.stepwise?
+          finding.ledger_numbers = snapshot.ledger_numbers(share.sites)
+          finding.rare_blocks = share.rare_blocks
           finding.resident_share = resident_share(@sites.live.fetch(site))
         end
       end

@@ -30,7 +30,7 @@ module Mwrap
       # Follows a run of `iterations`. The block must go on with it, up to the number that it is given. Tracing is
       # slow, so short rounds are tried first. They are enough if the survivors are only those of the leak.
       def trace(iterations, &run)
-        return if @rates.empty? || @rates["TracePoint"].to_f * iterations > MOST_TRACE_POINTS
+        return unless traceable?(iterations)
 
         Mwrap.quiet { require "objspace" }
         whole = (iterations / SHORTER).clamp(1, LONGEST_ROUND)
@@ -62,6 +62,7 @@ module Mwrap
 
       private
 
+      def traceable?(iterations) = @rates.any? && @rates["TracePoint"].to_f * iterations <= MOST_TRACE_POINTS
       def frame(place) = Frame.new(nil, file: Terminal.utf8(place[0]), line: place[1])
 
       def compare_rounds(start, length)

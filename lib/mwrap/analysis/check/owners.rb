@@ -11,6 +11,8 @@ module Mwrap
       # An extension's object that reaches more memory than it reports.
       NATIVE = /^\{"type":"NATIVE", "object":"0x(\h+)"/
       MOST_TRIES = 16
+      # Of each site: scan/ledger_lines.c writes a MADE line only for so many.
+      UNLISTED_BYTES = 4096
 
       # If no copy can be made, nothing has an owner.
       def initialize(iterations)
@@ -87,10 +89,14 @@ module Mwrap
         @snapshot.ledger_numbers(sites).flat_map { @made.fetch(_1, []) }.map { [_1[0].hex, _1[2].to_i] }
       end
 
-      def sites_of(finding) = finding.ledger_numbers&.filter_map { @by_ledger_number[_1] } || sites_of_table(finding)
+      # Its own sites have little left if its buffers were reallocated under other frames of the check's own.
+      def sites_of(finding)
+        own = finding.ledger_numbers.filter_map { @by_ledger_number[_1] }
+        held = made(own).sum(&:last) + UNLISTED_BYTES
+        held * 4 > finding.bytes_per_iteration * @iterations ? own : sites_of_line(finding)
+      end
 
-      # By lines and not by stack, because a buffer may have been reallocated under other frames of the check's own.
-      def sites_of_table(finding)
+      def sites_of_line(finding)
         place = finding.stack.first.to_s
         all = @by_line_number[place.rpartition(":").last.to_i].to_a.select { |site| @places.key(site) == place }
         preferring(preferring(all) { |site| finding.stack.include?(@apps.key(site).to_s) }) { |site| in_round?(site) }

@@ -72,6 +72,37 @@ class CheckCausesTest < MwrapTest
     assert_in_epsilon 5050, leaks.sum + undecided.sum, 0.1
   end
 
+  def test_each_rare_stack_has_its_own_verdict_and_is_allowed_by_itself
+    leaks, alone = observe(<<~RUBY)
+      KNOWN = Array.new(3000)
+      def make(depth, size) = depth.zero? ? Fiddle.malloc(size) : make(depth - 1, size)
+      def known(depth, at) = KNOWN[at] = make(depth, 5000)
+      random = Random.new(1)
+      at = 0
+      result = Mwrap.check(iterations: 600, allow: "known") do
+        known(at.even? ? 0 : random.rand(400), at += 1)
+        make(random.rand(400), 2000) && nil if at.odd?
+      end
+      report result.leaks.map { [_1.verdict, _1.bytes_per_iteration.round(-3)] }, result.leaks.filter_map(&:rare_blocks)
+    RUBY
+
+    # Stale pointers make a block or two look kept. A stack that has a verdict of its own is then `growing`.
+    assert_equal [[:lost, 1000]], leaks - [[:growing, 0]]
+    assert_empty alone
+  end
+
+  def test_a_gems_leak_through_hundreds_of_rare_lines_is_not_hundreds_of_leaks
+    sizes = late(<<~'RUBY')
+      eval("KEPT = []; def keep = KEPT << ('x' * 1000)", binding, "/gems/bus-1.0/bus.rb")
+      calls = Array.new(900) { |index| eval("-> { keep }", binding, "caller#{index}.rb") }
+      count = 0
+      report Mwrap.check(iterations: 1000) { calls[(count += 1).even? ? 0 : count % 900].call }.leaks.map(&:bytes_per_iteration)
+    RUBY
+
+    assert_operator sizes.size, :<=, 3
+    assert_in_epsilon 1050, sizes.sum, 0.1
+  end
+
   def test_each_caller_of_one_line_has_its_own_holder
     holders = late(<<~RUBY)
       A, B = Array.new(2) { [] }
