@@ -200,20 +200,11 @@ static VALUE measure(VALUE self, VALUE limit)
     return rb_ensure(yield_number, (VALUE)&measured, end_measure, (VALUE)&measured);
 }
 
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
-/*
- * Yields, so that all the block's frames lie below this one, and then clears their stale pointers.
- * A GC on another fiber also marks the registers that this one had when it last let the GVL go.
- */
+/* Yields, so that all the block's frames lie below this one, and then clears what they left. */
 static VALUE then_wipe_stack(RB_UNUSED_VAR(VALUE self))
 {
     VALUE value = rb_yield(Qnil);
 
-    rb_thread_call_without_gvl(do_nothing, NULL, NULL, NULL);
     mw_wipe_unused_stack();
     return value;
 }

@@ -92,7 +92,7 @@ static void note_object(VALUE object, struct dump *dump)
 static int note_page(void *start, void *end, size_t slot_size, void *dump)
 {
     for (VALUE object = (VALUE)start; object < (VALUE)end; object += slot_size) {
-        if (RBASIC(object)->flags)
+        if (RBASIC(object)->flags && RBASIC_CLASS(object))
             note_object(object, dump);
     }
     return 0;

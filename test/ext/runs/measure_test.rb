@@ -27,7 +27,7 @@ class MeasureTest < MwrapTest
     assert_empty row[:stack].grep(/mwrap/i)
   end
 
-  def test_what_a_blocking_call_left_in_registers_is_not_retained
+  def test_what_a_blocking_call_left_on_the_stack_is_not_retained
     assert_operator late(<<~RUBY).max, :<, 200_000
       works = [-> { File.write(File::NULL, "x" * 2_000_000) }, -> { ["x" * 2_000_000].each { sleep 0.001 } }]
       report((works * 3).map { |work| Mwrap.measure { work.call && nil }.retained_bytes })

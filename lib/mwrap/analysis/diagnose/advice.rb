@@ -29,7 +29,7 @@ module Mwrap
         threads: "Make each one end and join it, or share one pool. One that waits for ever, as in a pool that was " \
                  "not shut down, keeps its stack and all that it refers to."
       }.freeze
-      # Of the steps down to the holder. Below it, a queue may be only a part of each object that piles up.
+      # Of the way to where they pile up. Below that, a queue may be only a part of each object that piles up.
       BY_HOLDER = {
         /\Aroot finalizers/ => "A finalizer and all that it refers to last until its object is collected. If it " \
                                "refers to that object, build it in a class method from values that do not. " \

@@ -13,6 +13,8 @@ module Mwrap
       # As many as dump/holder.c follows before it takes them for a linked list.
       LINKS = 8
       CHAIN = "(and so on, in a chain)"
+      # The references of a large collection.
+      LARGE = 32
       # Unrelated things hang from these.
       WIDE_ROOTS = %w[vm machine_context global_tbl global_list].freeze
 
@@ -20,7 +22,8 @@ module Mwrap
       attr_reader :share, :own_share
       # Of all the bytes, the part that is older and is not this holder's.
       attr_reader :innocent_share
-      # `steps` go on past the holder, and `way` ends at it. `below` has the Nodes from the holder on.
+      # `steps` go on past the holder. `way` ends at it, or at the last large collection below it. `below` has the
+      # Nodes from the holder on.
       attr_reader :steps, :way, :below, :root
 
       def initialize(dump, ledger_numbers)
@@ -68,9 +71,11 @@ module Mwrap
         @below = @path.drop_while { |number| number != @number }.map { |number| dump.node(number) }
         first = dump.node(@path.first || 0)
         @root = (first.own_name if first.root?)
-        @way = @below.first&.path || []
+        @way = last_collection(dump.graph)&.path || []
         @steps = shown_steps
       end
+
+      def last_collection(graph) = @below.reverse.find { graph.references(_1.number).size >= LARGE } || @below.first
 
       def shown_steps
         link = second_link

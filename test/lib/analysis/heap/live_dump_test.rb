@@ -67,7 +67,6 @@ class HeapLiveDumpTest < MwrapTest
     assert_equal 1, File.binread("#{folder}/a.json").scan("Reader@rows").size
   end
 
-  # With M:N threads, the timer thread holds its lock at 7% to 33% of these dumps.
   def test_shapes_are_left_out_only_if_they_are_deep
     shapes = observe(<<~RUBY)
       def shapes? = Thread.new { Mwrap::Heap.dump("a.json") }.join && File.read("a.json").include?('"type":"SHAPE"')
@@ -79,6 +78,7 @@ class HeapLiveDumpTest < MwrapTest
     assert_equal [RUBY_VERSION >= "3.2", false], shapes
   end
 
+  # With M:N threads, the timer thread holds its lock at 7% to 33% of these dumps.
   def test_a_dump_succeeds_whatever_rubys_timer_thread_was_doing
     assert_equal [nil], observe(<<~RUBY, env: { "RUBY_MN_THREADS" => "1" })
       3.times { Thread.new { loop { sleep 0.001 } } }
