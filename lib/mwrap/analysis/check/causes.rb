@@ -20,7 +20,7 @@ module Mwrap
       def divide(findings, allow_list)
         whole, rest = group(findings).partition { |parts| allow_list.match?(line_of(parts).to_s) }
         allowed, others = rest.flatten.partition { |finding| allow_list.cover?(finding) }
-        [join_all(whole + group(allowed)), join_all(group(others).reject { |parts| chance?(parts) })]
+        [join_all(whole + group(allowed)), join_all(group(others))]
       end
 
       private
@@ -28,9 +28,6 @@ module Mwrap
       def group(findings) = Partition.of(largest_first(findings)) { |one, other| together?(one, other) }
       def largest_first(findings) = findings.sort_by { |finding| -finding.bytes_per_iteration }
       def join_all(groups) = largest_first(groups.map { |parts| join(parts) })
-
-      # A few blocks that only share a leak's line may be memoised values, or lost ones with stale pointers to them.
-      def chance?(parts) = parts.all?(&:rare_blocks) && parts.sum { _1.rare_blocks.to_i } <= Curve::STRAY_BLOCKS
 
       def together?(one, other)
         return false if one.verdict != other.verdict
@@ -43,13 +40,12 @@ module Mwrap
 
       def same_app_line?(one, other) = !app_line(one).nil? && app_line(one) == app_line(other)
 
+      # One call can have dozens of stacks with no line of the application. A finalizer's has whatever lines ran a GC.
       def same_call?(one, other)
-        !one.holder && !other.holder && call_of(one) == call_of(other) && vague?([one, other])
-      end
+        return false if one.holder || other.holder || call_of(one) != call_of(other)
 
-      # One call can have dozens of stacks that are rare, or have no line of the application. A finalizer's has
-      # whatever lines ran a GC.
-      def vague?(both) = both.any?(&:in_checks_gc?) || both.all?(&:rare_blocks) || both.none? { app_line(_1) }
+        one.in_checks_gc? || other.in_checks_gc? || !(app_line(one) || app_line(other))
+      end
 
       def call_of(finding) = [finding.frames.first&.label, finding.location]
 

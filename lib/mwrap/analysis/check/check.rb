@@ -59,7 +59,7 @@ module Mwrap
       findings = in_new_fiber { finder.list(origins) }
       # On this fiber, because the search can name the local variables of the current fiber only.
       Mwrap.quiet { Holders.new(origins, block, rounds.count).name(findings) }
-      in_new_fiber { Result.new(findings, @allow_list, run, finder.snapshot) }
+      in_new_fiber { Result.new(findings, @allow_list, run, finder) }
     end
 
     # A new fiber has its own stack, so no stale pointer on ours keeps the check's garbage alive.
@@ -79,16 +79,16 @@ module Mwrap
       # The reason why the run cannot be called clean although no leak was found, or nil.
       attr_reader :doubt
 
-      def initialize(findings, allow_list, run, snapshot)
+      def initialize(findings, allow_list, run, finder)
         @iterations = run.rounds.count
         @seconds = run.seconds.round(2)
         @ending = run.ending
-        @snapshot = snapshot
+        @snapshot = finder.snapshot
         @allowed, others = Causes.new(snapshot).divide(findings, allow_list)
         @undecided, @leaks = others.partition { |finding| finding.verdict == :undecided }
         @residue = Residue.new(run.verdicts, findings, snapshot)
         @doubt = (find_doubt if @leaks.empty?)
-        @notes = Notes.new(self, run, @residue).to_a
+        @notes = Notes.new(self, run, @residue, finder.rare_bytes).to_a
       end
 
       # Raises if the check had no verdict, so that an empty list always means "no leaks".

@@ -47,7 +47,6 @@ module Mwrap
       def last_rise = @rises.empty? ? 0 : @points.fetch(@rises.fetch(-1)).iterations
       def repeated? = @rises.size > 1
       def recent_growth = @last.amount - @middle.amount
-      def recent_blocks = @last.blocks - @middle.blocks
       def recent_iterations = @last.iterations - @middle.iterations
       def blocks_per_iteration = slope(@middle, @last, &:blocks)
 
@@ -70,7 +69,7 @@ module Mwrap
       def filled? = many_blocks? && @last.blocks - @points.fetch(-2).blocks <= [STRAY_BLOCKS, gained_blocks / 20].max
 
       # Uses the last half of the run if it gained many blocks, and otherwise a longer span to even out steps.
-      def per_iteration = slope(recent_blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
+      def per_iteration = slope(@last.blocks - @middle.blocks >= MANY_BLOCKS ? @middle : @start, @last, &:amount)
 
       # Whether a round gained blocks as fast as the whole span did, and was long enough to tell.
       def keeps_pace?(round)

@@ -20,8 +20,6 @@ module Mwrap
       attr_accessor :parts
       # Internal. The ledger's numbers are those of its sites.
       attr_accessor :holder, :ledger_numbers
-      # Internal. For a stack that is too rare to be judged apart from its line, the blocks that it gained of late.
-      attr_accessor :rare_blocks
 
       def initialize(verdict, frames, bytes: 0.0, blocks: 0.0, objects: {})
         @verdict = verdict

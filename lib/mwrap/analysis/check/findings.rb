@@ -17,13 +17,15 @@ module Mwrap
         @keys = verdicts.shapes.keys.select { |key| verdicts.verdict(key) }
         @sites = SiteKeys.new(Snapshot.take)
         @classes = name_classes
+        @blame = Blame.new(verdicts, @keys, @sites)
       end
 
       def snapshot = @sites.snapshot
+      def rare_bytes = @blame.rare_bytes
       def object_rates = @classes.transform_values { |key| @verdicts.curve(key).per_iteration }
 
       def list(origins)
-        findings = Blame.new(@verdicts, @keys, @sites).shares.map { |share| site_finding(share) }
+        findings = @blame.sites_by_key.map { |key, sites| site_finding(key, sites) }
         @classes.each { |name, key| add_objects(findings, name, key, origins) }
         add_moved_contents(findings) if RUBY_VERSION < "3.3"
         findings.sort_by { |finding| -finding.bytes_per_iteration }
@@ -37,12 +39,13 @@ module Mwrap
         Census.counts.keys.to_h { |name| [name, SiteKeys.key(SiteKeys::CLASS, name)] }.select { |_, key| @keys.include?(key) }
       end
 
-      def site_finding(share)
-        site = share.sites.fetch(0)
-        Finding.new(share.verdict, frames(site), bytes: share.bytes, blocks: share.blocks).tap do |finding|
+      def site_finding(key, sites)
+        site = sites.fetch(0)
+        curve = @verdicts.curve(key)
+        blocks = curve.blocks_per_iteration
+        Finding.new(verdict(key), frames(site), bytes: curve.per_iteration, blocks: blocks).tap do |finding|
           finding.kind = snapshot.contents.kind_of(site)
-          finding.ledger_numbers = snapshot.ledger_numbers(share.sites)
-          finding.rare_blocks = share.rare_blocks
+          finding.ledger_numbers = snapshot.ledger_numbers(sites)
           finding.resident_share = resident_share(@sites.live.fetch(site))
         end
       end

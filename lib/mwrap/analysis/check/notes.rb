@@ -11,17 +11,18 @@ module Mwrap
       RARE = 4000
       TRANSACTION = "ActiveRecord::ConnectionAdapters::TransactionState"
 
-      def initialize(result, run, residue)
+      def initialize(result, run, residue, rare_bytes)
         @result = result
         @leaks = result.found
         @snapshot = result.snapshot
         @run = run
         @verdicts = run.verdicts
         @residue = residue
+        @rare_bytes = rare_bytes
       end
 
       def to_a
-        [transaction, lineless, limit, scan, cache, steps, reach, room,
+        [transaction, lineless, rare_stacks, limit, scan, cache, steps, reach, room,
          @result.leaks? ? @residue.doubt : @residue.note, *Features.notes([@snapshot], :pages, :heap, :frames)].compact
       end
 
@@ -39,6 +40,13 @@ module Mwrap
 
         "Ruby gave no line for some objects, such as those that `Time.now` or `clone` make. " \
           "They may be part of another leak that has the same holder."
+      end
+
+      def rare_stacks
+        return if @rare_bytes < 1
+
+        "The same lines gain about #{Units.bytes(@rare_bytes.round)} more an iteration, through stacks that are too " \
+          "rare to judge. A longer run would tell."
       end
 
       def limit

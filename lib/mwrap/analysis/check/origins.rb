@@ -17,7 +17,7 @@ module Mwrap
       LONGEST_ROUND = 50_000
       # A round has this many times fewer iterations than the run, and a short round than a whole one.
       SHORTER = 8
-      # Ruby passes over every enabled TracePoint for each object that it traces, so with more this takes minutes.
+      # Ruby goes through every enabled TracePoint for each object that it traces, so with more this takes minutes.
       MOST_TRACE_POINTS = 10_000
 
       # `rates` has the objects that each iteration retains, by the name of their class.

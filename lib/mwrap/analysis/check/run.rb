@@ -132,9 +132,9 @@ module Mwrap
       def limit_reached
         return :memory if @growth >= limits.max_memory * 0.9 || rss_too_large?
         return :iterations if count == limits.iterations
-        return @supplies.scarce if count > 1 && @supplies.scarce
+        return :time if spent >= limits.max_time
 
-        :time if spent >= limits.max_time
+        @supplies.scarce
       end
 
       def decided?(verdicts)

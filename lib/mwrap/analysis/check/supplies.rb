@@ -11,14 +11,16 @@ module Mwrap
       SHARE = 2 / 3.0
 
       def initialize
-        @used = @before = @at_start = in_use
+        @used = @before = in_use
+        @at_start = {}
         @limits = { descriptors: Process.getrlimit(:NOFILE).first, mappings: Procfs.most_mappings }
       end
 
-      # Call after each round's GC.
+      # Call after each round's GC. The first call of the block includes the program's start-up.
       def measure
         @before = @used
         @used = in_use
+        @at_start = @used if @at_start.empty?
       end
 
       # How many more rounds like the last there is enough for.

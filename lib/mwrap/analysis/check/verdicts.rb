@@ -21,7 +21,6 @@ module Mwrap
         reclassify_cache_tables
         @shapes = @scan_problem = nil
         @scanned = false
-        @lost_bytes = Hash.new(0)
       end
 
       def curve(key) = @curves.fetch(key)
@@ -55,8 +54,6 @@ module Mwrap
       rescue ScanError => e
         @scan_problem = e.message.chomp(".")
       end
-
-      def mostly_lost?(key) = @lost_bytes[key] * 2 >= recent_growth(key)
 
       # :lost, :growing, :undecided, or nil for no leak.
       def verdict(key) = VERDICTS[shapes.fetch(key, :settled)]
@@ -110,8 +107,8 @@ module Mwrap
       end
 
       def mark_lost(suspects)
-        @lost_bytes, blocks = losses
-        suspects.each { |key| @all[key] = :lost if blocks[key] > 1 && mostly_lost?(key) }
+        bytes, blocks = losses
+        suspects.each { |key| @all[key] = :lost if blocks[key] > 1 && bytes[key] * 2 >= recent_growth(key) }
         @shapes = nil
       end
 

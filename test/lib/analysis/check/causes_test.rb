@@ -59,48 +59,16 @@ class CheckCausesTest < MwrapTest
     assert_includes leaks, line
   end
 
-  def test_stacks_that_are_too_rare_to_judge_count_towards_their_line
-    leaks, undecided = late(<<~RUBY)
+  def test_a_note_has_what_a_line_leaks_through_stacks_that_are_too_rare_to_judge
+    found, notes = late(<<~RUBY)
       KEPT = []
       def keep(depth) = depth.zero? ? KEPT << ("x" * 5000) : keep(depth - 1)
       random = Random.new(1)
       result = Mwrap.check(iterations: 1000) { keep(random.rand(2).zero? ? 0 : random.rand(900)) }
-      report [result.leaks, result.undecided].map { |all| all.map(&:bytes_per_iteration) }
+      report (result.leaks + result.undecided).sum(&:bytes_per_iteration), result.notes.join
     RUBY
 
-    assert_equal 1, leaks.size
-    assert_in_epsilon 5050, leaks.sum + undecided.sum, 0.1
-  end
-
-  def test_each_rare_stack_has_its_own_verdict_and_is_allowed_by_itself
-    leaks, alone = observe(<<~RUBY)
-      KNOWN = Array.new(3000)
-      def make(depth, size) = depth.zero? ? Fiddle.malloc(size) : make(depth - 1, size)
-      def known(depth, at) = KNOWN[at] = make(depth, 5000)
-      random = Random.new(1)
-      at = 0
-      result = Mwrap.check(iterations: 600, allow: "known") do
-        known(at.even? ? 0 : random.rand(400), at += 1)
-        make(random.rand(400), 2000) && nil if at.odd?
-      end
-      report result.leaks.map { [_1.verdict, _1.bytes_per_iteration.round(-3)] }, result.leaks.filter_map(&:rare_blocks)
-    RUBY
-
-    # Stale pointers make a block or two look kept. A stack that has a verdict of its own is then `growing`.
-    assert_equal [[:lost, 1000]], leaks - [[:growing, 0]]
-    assert_empty alone
-  end
-
-  def test_a_gems_leak_through_hundreds_of_rare_lines_is_not_hundreds_of_leaks
-    sizes = late(<<~'RUBY')
-      eval("KEPT = []; def keep = KEPT << ('x' * 1000)", binding, "/gems/bus-1.0/bus.rb")
-      calls = Array.new(900) { |index| eval("-> { keep }", binding, "caller#{index}.rb") }
-      count = 0
-      report Mwrap.check(iterations: 1000) { calls[(count += 1).even? ? 0 : count % 900].call }.leaks.map(&:bytes_per_iteration)
-    RUBY
-
-    assert_operator sizes.size, :<=, 3
-    assert_in_epsilon 1050, sizes.sum, 0.1
+    assert_in_epsilon 5050, found + (notes[/The same lines gain about ([\d.]+) kB more/, 1].to_f * 1000), 0.1
   end
 
   def test_each_caller_of_one_line_has_its_own_holder
