@@ -17,7 +17,6 @@ enum { LONGEST_PART = 256 * 1024 };
 
 size_t mw_sample_interval;
 MW_THREAD_LOCAL size_t mw_sample_gap;
-static MW_THREAD_LOCAL size_t later_parts;
 _Atomic uint64_t mw_sample_filter[MW_FILTER_ENTRIES / 64];
 
 /* How many records each entry of the filter has. A count that reaches 255 stays there. */
@@ -37,6 +36,7 @@ enum { STRATA = 16, ALL_STRATA = (1 << STRATA) - 1 };
 static MW_THREAD_LOCAL struct {
     uint16_t strata_used; /* a bit for each; 0 during the first gap */
     uint16_t first_draw;  /* the uniform number that gave the first gap, in 65,536ths */
+    uint32_t later_parts; /* of the present gap */
 } batch;
 
 void mw_sampling_start(size_t interval, uint64_t seed)
@@ -120,12 +120,12 @@ static bool ends_gap(size_t size)
 bool mw_sample_takes(size_t size)
 {
     if (mw_sample_gap)
-        mw_sample_gap += later_parts;
+        mw_sample_gap += (size_t)batch.later_parts * LONGEST_PART;
 
     bool taken = ends_gap(size);
 
-    later_parts = mw_sample_gap - MW_MIN(mw_sample_gap, LONGEST_PART);
-    mw_sample_gap -= later_parts;
+    batch.later_parts = mw_sample_gap ? (uint32_t)((mw_sample_gap - 1) / LONGEST_PART) : 0;
+    mw_sample_gap -= (size_t)batch.later_parts * LONGEST_PART;
     return taken;
 }
 

@@ -11,16 +11,19 @@ module Mwrap
       SHARE = 2 / 3.0
 
       def initialize
-        @used = @before = in_use
-        @at_start = {}
+        # Changed in place. Up to Ruby 3.2, a new Hash would get a block in the next GC, and seem to be the program's.
+        @used = in_use
+        @before = @used.dup
+        @at_start = @used.dup
+        @rounds = 0
         @limits = { descriptors: Process.getrlimit(:NOFILE).first, mappings: Procfs.most_mappings }
       end
 
       # Call after each round's GC. The first call of the block includes the program's start-up.
       def measure
-        @before = @used
-        @used = in_use
-        @at_start = @used if @at_start.empty?
+        @before.merge!(@used)
+        @used.merge!(in_use)
+        @at_start.merge!(@used) if (@rounds += 1) == 1
       end
 
       # How many more rounds like the last there is enough for.
