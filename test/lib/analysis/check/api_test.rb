@@ -92,9 +92,10 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
-  # The block makes so little garbage that every GC is the check's own.
+  # Every GC is the check's own. Otherwise the room in Ruby's heap decides whether the block starts one.
   def test_a_leak_in_a_finalizer_counts_in_full
     leaks, line = observe(<<~RUBY)
+      GC.disable
       finalizer = proc { Fiddle.malloc(1000) } # finalizer
       result = Mwrap.check(iterations: 400) { ObjectSpace.define_finalizer(Object.new, finalizer) }
       report result.leaks.map { [_1.verdict, _1.stack, _1.bytes_per_iteration.round(-2)] }, marked("finalizer")
