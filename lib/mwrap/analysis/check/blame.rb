@@ -5,17 +5,18 @@ module Mwrap
     # Divides the growth of the leaking keys among sites, so that each byte is counted once. A site counts towards its
     # stack, its line and the process, and the narrowest of those that has a verdict explains it.
     class Blame
+      MOST_OF_GROWTH = 0.75
+
       def initialize(verdicts, keys, site_keys)
         @verdicts = verdicts
         @members = members(keys, site_keys)
         @narrower = @members.to_h { |key, sites| [key, sites.values.filter_map { explanation(key, _1) }.uniq] }
       end
 
-      # The sites of each key that no narrower one explains, with the fastest-growing first.
+      # For each key that no narrower one explains, the sites that made most of its growth, with the fastest first.
       def sites_by_key
-        @members.select { |key, sites| sites.any? && @narrower.fetch(key).empty? }.transform_values do |sites|
-          sites.keys.sort_by { |site| -@verdicts.recent_growth(sites.fetch(site).fetch(0)) }
-        end
+        unexplained = @members.select { |key, sites| sites.any? && @narrower.fetch(key).empty? }
+        unexplained.to_h { |key, sites| [key, fastest(sites, @verdicts.recent_growth(key) * MOST_OF_GROWTH)] }
       end
 
       # What the leaking lines also gain in an iteration, through stacks that are too rare to have a verdict.
@@ -39,6 +40,13 @@ module Mwrap
           keys.each { |key| members[key]&.store(site, keys) }
         end
         members
+      end
+
+      # The others may hold far more, from before the check, and would then decide the holder.
+      def fastest(sites, bytes)
+        growth = sites.transform_values { |keys| @verdicts.recent_growth(keys.fetch(0)) }
+        sorted = growth.keys.sort_by { |site| [-growth.fetch(site), site] }
+        sorted.take(sorted.index { |site| (bytes -= growth.fetch(site)) <= 0 }.to_i + 1)
       end
 
       def explanation(key, keys)

@@ -18,7 +18,7 @@ module Mwrap
       attr_writer :location
       # The findings of single sites that this one sums up, largest first. Empty if there is only one.
       attr_accessor :parts
-      # Internal. The ledger's numbers are those of its sites.
+      # Internal. The ledger's numbers are those of the sites that made most of it.
       attr_accessor :holder, :ledger_numbers
 
       def initialize(verdict, frames, bytes: 0.0, blocks: 0.0, objects: {})

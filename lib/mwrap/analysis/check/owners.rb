@@ -44,8 +44,7 @@ module Mwrap
       end
 
       def kept_and_loose(finding)
-        sites = sites_of(finding)
-        pairs = made(sites)
+        sites, pairs = sites_and_made(finding)
         doubted = doubted_owners(finding, sites, pairs.map(&:first) & @extension_objects)
         pairs.partition { |address, _| address.positive? && !doubted.include?(address) }
       end
@@ -90,10 +89,12 @@ module Mwrap
       end
 
       # Its own sites have little left if its buffers were reallocated under other frames of the check's own.
-      def sites_of(finding)
+      def sites_and_made(finding)
         own = finding.ledger_numbers.filter_map { @by_ledger_number[_1] }
-        held = made(own).sum(&:last) + UNLISTED_BYTES
-        held * 4 > finding.bytes_per_iteration * @iterations ? own : sites_of_line(finding)
+        pairs = made(own)
+        return [own, pairs] if (pairs.sum(&:last) + UNLISTED_BYTES) * 4 > finding.bytes_per_iteration * @iterations
+
+        sites_of_line(finding).then { |sites| [sites, made(sites)] }
       end
 
       def sites_of_line(finding)

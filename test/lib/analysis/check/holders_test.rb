@@ -135,6 +135,27 @@ class CheckHoldersTest < MwrapTest
     assert_equal ["$logs"], holders
   end
 
+  # Each call is in a file of its own, so only the whole process is seen to grow.
+  def test_a_leak_of_many_lines_is_not_outweighed_by_the_rest_of_the_process
+    holders = observe(<<~'RUBY')
+      $pages, $kept = Array.new(1000) { "x" * 5000 }, []
+      result = Mwrap.check(iterations: 200) { eval('$kept << "x" * 5000', nil, "view#{$kept.size}.rb") }
+      report result.leaks.select { _1.blocks_per_iteration.positive? }.map { _1.held_by&.first }
+    RUBY
+
+    assert_equal ["$kept"], holders
+  end
+
+  def test_a_leak_of_many_stacks_is_not_outweighed_by_what_their_line_made_before
+    holders = observe(<<~RUBY)
+      def fill(text, depth) = depth.zero? ? text << ("x" * 5000) : fill(text, depth - 1)
+      $pages, $kept, calls = Array.new(5000) { fill(+"", 0) }, Array.new(101) { +"" }, 0
+      report Mwrap.check(iterations: 100) { fill($kept[calls += 1], calls) }.leaks.map { _1.held_by&.first }
+    RUBY
+
+    assert_equal ["$kept"], holders
+  end
+
   # Its allocator runs under Class#new.
   def test_an_extensions_objects_hold_what_they_were_made_with
     holders = observe(<<~RUBY)
