@@ -65,7 +65,7 @@ class ManualRailsTest < MwrapTest
   end
 
   def get(port, path, headers = {}) = Net::HTTP.start("127.0.0.1", port, nil) { |http| http.get(path, headers) }
-  def order(port) = Net::HTTP.start("127.0.0.1", port, nil) { |http| http.post("/orders", "").value }
+  def order(port) = Net::HTTP.start("127.0.0.1", port, nil) { _1.post("/orders", "", "content-type" => "text/plain").value }
 
   # One spike, and then up to twenty leaking requests a second.
   def under_load(port)

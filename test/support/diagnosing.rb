@@ -16,7 +16,7 @@ module Diagnosing
     "retained_names" => ["retained", "Ruby's table of symbols"], "retained_symbols" => ["retained", "HITS (Hash)"],
     "retained_by_recursion" => ["retained", :any], "uncollected_by_choice" => ["uncollected"],
     "retained_threads" => ["retained", "DONE (Array)"], "native_in_threads" => ["native"],
-    "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads", :any],
+    "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads"],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
     "uncollected_in_a_gem" => ["uncollected"], "spike_not_yet_collected" => ["spike"],
     "fragmentation" => ["fragmentation"], "unshared" => ["unshared"], "healthy_cache" => [], "healthy_churn" => []

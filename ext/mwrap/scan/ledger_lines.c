@@ -49,16 +49,15 @@ static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t 
 }
 
 /* The VM reports its tables as its own, such as that of registered addresses. It is no holder. */
-static bool is_the_vm(uintptr_t object)
+static void write_block(const struct mw_scanned_block *block, size_t used, uintptr_t object,
+                        void *lines)
 {
-    return object && RB_BUILTIN_TYPE(object) == RUBY_T_DATA && RTYPEDDATA_P(object) &&
-           strcmp(RTYPEDDATA_TYPE(object)->wrap_struct_name ?: "", "VM") == 0;
-}
+    uint64_t bytes = mw_weigh(block->size).bytes;
 
-static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *lines)
-{
-    if (!is_the_vm(object))
-        count(lines, 2ULL * block->site + block->is_new, object, mw_weigh(block->size).bytes);
+    if (used < block->size)
+        bytes = (uint64_t)((double)bytes * (double)used / (double)block->size);
+    if (!object || !mw_has_data_type(object, "VM"))
+        count(lines, 2ULL * block->site + block->is_new, object, bytes);
 }
 
 static void write_object(uintptr_t object, uint64_t native, void *argument)

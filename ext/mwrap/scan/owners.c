@@ -10,6 +10,7 @@
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "scan/extents.h"
+#include "scan/thread_stacks.h"
 #include "space/page_map.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -114,7 +115,7 @@ static bool take(struct search *search, struct mw_extent extent)
     else if (extent.block && (extent.block->site != MW_SITE_NONE || !mw_sample_interval))
         owner->beyond += mw_weigh(extent.size).bytes;
     if (extent.block)
-        search->visitors.block(extent.block, owner->object, search->visitors.argument);
+        search->visitors.block(extent.block, extent.size, owner->object, search->visitors.argument);
     return true;
 }
 
@@ -183,6 +184,33 @@ static void claim_slot(struct search *search, VALUE object, size_t slot_size, si
     add_claim(search, object + sizeof(struct RBasic), slot_size - sizeof(struct RBasic), owner);
 }
 
+static void add_length(struct mw_range range, void *sum)
+{
+    *(size_t *)sum += range.end - range.start;
+}
+
+/* In full, the stacks of a few threads would outweigh a leak of their line. */
+static void take_stack(struct mw_scanned_block *block, void *argument)
+{
+    const struct search *search = argument;
+    size_t written = 0;
+
+    if (block->mark != MW_UNMARKED)
+        return;
+    block->mark = MW_REACHED;
+    mw_each_written_range(search->page_map,
+                          (struct mw_range){block->start, block->start + block->size}, add_length,
+                          &written);
+    search->visitors.block(block, written, search->owner->object, search->visitors.argument);
+}
+
+static void take_stacks(void *argument)
+{
+    struct search *search = argument;
+
+    mw_each_thread_stack(&search->extents, search->owner->object, take_stack, search);
+}
+
 /* One of Ruby's own objects takes its nearest blocks at once, until they make up its size. */
 static void take_for_ruby(struct search *search, struct owner owner, size_t slot_size)
 {
@@ -197,6 +225,8 @@ static void take_for_ruby(struct search *search, struct owner owner, size_t slot
         search->current = claims_of(search)[next];
         mw_despite_faults(follow_current, search);
     }
+    if (mw_has_data_type(owner.object, "VM/thread"))
+        mw_despite_faults(take_stacks, search);
     search->owner = NULL;
     search->claims.length = first * sizeof(struct claim);
     search->visitors.object(owner.object, 0, search->visitors.argument);
@@ -312,8 +342,10 @@ static void visit_results(const struct search *search)
                       owners[i].beyond - MW_MIN(owners[i].beyond, owners[i].reported),
                       visit->argument);
     for (uint32_t number = 1; number <= search->extents.blocks.count; number++) {
-        if (search->extents.blocks.all[number].mark == MW_UNMARKED)
-            visit->block(&search->extents.blocks.all[number], 0, visit->argument);
+        const struct mw_scanned_block *block = &search->extents.blocks.all[number];
+
+        if (block->mark == MW_UNMARKED)
+            visit->block(block, block->size, 0, visit->argument);
     }
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <errno.h>
+#include <string.h>
 
 /* Ruby would route errno and snprintf through functions of its own. */
 #pragma push_macro("errno")
@@ -212,4 +213,10 @@ static inline int mw_has_ruby(void)
 {
     const int *volatile version = ruby_api_version;
     return version != NULL;
+}
+
+static inline bool mw_has_data_type(VALUE object, const char *name)
+{
+    return RB_BUILTIN_TYPE(object) == RUBY_T_DATA && RTYPEDDATA_P(object) &&
+           strcmp(RTYPEDDATA_TYPE(object)->wrap_struct_name ?: "", name) == 0;
 }

@@ -31,7 +31,7 @@ module Mwrap
       end
 
       def finding(kind = self.kind)
-        steps = (holder&.steps unless %i[lost native].include?(kind)).to_a
+        steps = (holder&.steps if shows_holder?(kind)).to_a
         Finding.new(kind, bytes, bytes_per_hour: rows.sum(&:resident_rate).round, **place, estimated: estimated?,
                                  held_by: (PlainSteps.of(steps) if steps.any?),
                                  advice: Advice.for(kind, holder), summary: summary(kind))
@@ -46,6 +46,9 @@ module Mwrap
       end
 
       private
+
+      # A running thread is alive by itself, so only a holder with a name, such as a pool, says anything.
+      def shows_holder?(kind) = kind == :threads ? holder&.root != "machine_context" : !%i[lost native].include?(kind)
 
       def unkept_kind = !dumped? && (worst.snapshot.why_off(:objects) || too_many_objects?) ? :growing : :native
       def too_many_objects? = worst.kept_objects > [new_blocks, 10].max * MOST_OBJECTS_A_BLOCK

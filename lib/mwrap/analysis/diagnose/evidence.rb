@@ -6,8 +6,6 @@ module Mwrap
     class Evidence
       # Objects keep a row's memory if they are, or were seen to keep, this much of it.
       KEPT_SHARE = 0.3
-      # What is resident of an idle thread's stacks, as a share of what is not.
-      USED_STACK = 0.01
 
       # By the rows' keys: a Heap::Holder, and the share of the gain that is lost.
       attr_reader :holders, :lost_shares, :notes
@@ -19,23 +17,13 @@ module Mwrap
       end
 
       def dumped?(row) = holders.key?(row.key)
-      def holder(row) = holders[row.key]&.then { |found| found if found.found? && held_share(found, row) >= KEPT_SHARE }
-      def kept_share(row) = holder(row)&.then { |found| held_share(found, row) } || row.share(row.sum.object_bytes)
+      def holder(row) = holders[row.key]&.then { |found| found if found.found? && found.share >= KEPT_SHARE }
+      def kept_share(row) = holder(row)&.share || row.share(row.sum.object_bytes)
 
       # Of the row's bytes, all but what its lines made earlier for other holders.
       def guilty_share(row) = 1 - holder(row)&.innocent_share.to_f
 
       def lost_share(row) = lost_shares.fetch(row.key, 0.0)
-
-      private
-
-      # Threads' stacks are mostly untouched, so their holder is judged by the row's resident bytes.
-      def held_share(found, row)
-        return found.share unless found.ended_threads?
-
-        unused = row.share(row.sum.nonresident_bytes)
-        [(found.share + (unused * USED_STACK)) / (1 - unused), 1.0].min
-      end
     end
   end
 end

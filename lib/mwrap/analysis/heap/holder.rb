@@ -7,7 +7,6 @@ module Mwrap
     # Where the memory of some of the ledger's sites piles up in a dump. It outlives the dump.
     class Holder
       BLOCK = "the block at "
-      ENDED_THREAD = "ended, and keeps its value"
       # Steps that are shown past the holder, towards one of the objects.
       STEPS_BELOW = 5
       # As many as dump/holder.c follows before it takes them for a linked list.
@@ -45,9 +44,6 @@ module Mwrap
 
       # Whether classes pile up that are in no constant.
       def old_classes? = @below.drop(1).any? { |node| node.role == :module && node.detail }
-
-      # Whether it has Threads that have ended. Each keeps its stacks, which `share` leaves out, as Ruby does.
-      def ended_threads? = @below.drop(1).any? { |node| node.detail == ENDED_THREAD }
 
       # The locations of the blocks whose Procs pile up, with what they capture.
       def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }

@@ -82,11 +82,25 @@ class HeapLiveNativeTest < MwrapTest
       PIPES = Array.new(100) { IO.pipe.tap { |reader, writer| writer.puts || reader.gets } }
       report Mwrap::Heap.dump("heap.json")
     RUBY
-    buffers = File.foreach("#{folder}/heap.json", mode: "rb").grep(/\A\{"type":"MADE"/).map { JSON.parse(_1) }
-                  .select { _1["bytes"] >= 8192 }.group_by { _1["site"] }.values.max_by(&:size)
+    buffers = made_lines.select { _1["bytes"] >= 8192 }.group_by { _1["site"] }.values.max_by(&:size)
 
     # A stale word may lead an IO to some other block first.
     assert_includes 95..100, (buffers.map { _1["object"] }.uniq - ["0x0"]).size
+  end
+
+  def test_a_thread_that_has_ended_keeps_what_it_used_of_its_stacks
+    needs_ruby ">= 3.3"
+    ALLOCATORS.values.product(["", "sample:64k"]) do |library, setting|
+      threads = observe(<<~RUBY, env: { "LD_PRELOAD" => [LIBRARY, *library].join(":"), "MWRAP" => setting })
+        DONE = Array.new(100) { Thread.new { 1 }.join }
+        Mwrap::Heap.dump("heap.json")
+        report DONE.map { format("%#x", Fiddle.dlwrap(_1)) }
+      RUBY
+      lines = made_lines.group_by { _1["site"] }.values.max_by { |own| (own.map { _1["object"] } & threads).size }
+
+      assert_operator (lines.map { _1["object"] } & threads).size, :>=, 95, [library, setting].inspect
+      assert_includes 400_000..10_000_000, lines.sum { _1["bytes"] }, [library, setting].inspect
+    end
   end
 
   def test_a_dump_without_c_memory_says_so
@@ -125,5 +139,6 @@ class HeapLiveNativeTest < MwrapTest
 
   private
 
+  def made_lines = File.foreach("#{folder}/heap.json", mode: "rb").grep(/\A\{"type":"MADE"/).map { JSON.parse(_1) }
   def path_to(class_name, dump = "heap.json") = heap("why", dump, class_name)["rows"].first["path"]
 end
