@@ -12,9 +12,6 @@
  */
 enum { PARTS_OF_A_BLOCK = 256 };
 
-/* A gap is passed over in parts, so that objects/sampler.c has its tosses at any interval. */
-enum { LONGEST_PART = 256 * 1024 };
-
 size_t mw_sample_interval;
 MW_THREAD_LOCAL size_t mw_sample_gap;
 _Atomic uint64_t mw_sample_filter[MW_FILTER_ENTRIES / 64];
@@ -120,12 +117,12 @@ static bool ends_gap(size_t size)
 bool mw_sample_takes(size_t size)
 {
     if (mw_sample_gap)
-        mw_sample_gap += (size_t)batch.later_parts * LONGEST_PART;
+        mw_sample_gap += (size_t)batch.later_parts * MW_LONGEST_PART;
 
     bool taken = ends_gap(size);
 
-    batch.later_parts = mw_sample_gap ? (uint32_t)((mw_sample_gap - 1) / LONGEST_PART) : 0;
-    mw_sample_gap -= (size_t)batch.later_parts * LONGEST_PART;
+    batch.later_parts = mw_sample_gap ? (uint32_t)((mw_sample_gap - 1) / MW_LONGEST_PART) : 0;
+    mw_sample_gap -= (size_t)batch.later_parts * MW_LONGEST_PART;
     return taken;
 }
 

@@ -9,6 +9,9 @@
 
 enum { MW_FILTER_ENTRIES = 1 << 16 };
 
+/* A gap is passed over in parts, so that objects/sampler.c has its tosses at any interval. */
+enum { MW_LONGEST_PART = 256 * 1024 };
+
 /* The mean gap in bytes, or 0 when every block is recorded. */
 MW_SHARED size_t mw_sample_interval;
 

@@ -140,7 +140,8 @@ static VALUE atfork_keeping_threads(struct dump *dump)
 
     rb_objspace_reachable_objects_from_root(note_root, dump);
     st_foreach(dump->owners, keep_references, (st_data_t)dump);
-    rb_objspace_each_objects(note_page, dump);
+    if (!dump->request.only_ledger_lines)
+        rb_objspace_each_objects(note_page, dump);
     st_foreach(dump->owners, drop_living_threads, (st_data_t)dump->ended);
     rb_thread_atfork();
     remove_scheduler();

@@ -52,8 +52,8 @@ module Mwrap
         return finish(@unconfirmed, verdicts) if @unconfirmed
         return finish(:decided, verdicts) if after_short_round && @shortcut.take(verdicts, readings)
 
-        measure_growth
         @supplies.measure
+        measure_growth
         judge(verdicts, Clock.now - began)
         @previous.replace([count, rounds.seconds, @growth])
       end
@@ -121,6 +121,7 @@ module Mwrap
         if (@readings_taken += 1) == 1
           @held = LiveMemory.held
           @rss = Procfs.rss(:self)
+          @supplies.restart
         end
         @mapped = [readings.gain(SiteKeys.key(SiteKeys::PART, :sites_mapped)), 0].max
         @growth = LiveMemory.held - @held + @mapped

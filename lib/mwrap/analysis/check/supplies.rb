@@ -15,16 +15,17 @@ module Mwrap
         @used = in_use
         @before = @used.dup
         @at_start = @used.dup
-        @rounds = 0
         @limits = { descriptors: Process.getrlimit(:NOFILE).first, mappings: Procfs.most_mappings }
       end
 
-      # Call after each round's GC. The first call of the block includes the program's start-up.
+      # Call after each round's GC.
       def measure
         @before.merge!(@used)
         @used.merge!(in_use)
-        @at_start.merge!(@used) if (@rounds += 1) == 1
       end
+
+      # The run's share is then of what was left at the last measurement.
+      def restart = @at_start.merge!(@used)
 
       # How many more rounds like the last there is enough for.
       def rounds_left = NAMES.each_key.map { |name| rounds_of(name) }.min.to_f

@@ -86,7 +86,7 @@ module Mwrap
         end
       end
 
-      def self.matching(table, steps) = table.find { |pattern, _| pattern.match?(steps.join(" ")) }&.last
+      def self.matching(table, steps) = steps.join(" ").then { |text| table.find { _1.first.match?(text) }&.last }
     end
   end
 end

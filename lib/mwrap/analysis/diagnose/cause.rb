@@ -48,7 +48,9 @@ module Mwrap
       private
 
       # A running thread is alive by itself, so only a holder with a name, such as a pool, says anything.
-      def shows_holder?(kind) = kind == :threads ? holder&.root != "machine_context" : !%i[lost native].include?(kind)
+      def shows_holder?(kind)
+        kind == :threads ? !%w[vm machine_context].include?(holder&.root.to_s) : !%i[lost native].include?(kind)
+      end
 
       def unkept_kind = !dumped? && (worst.snapshot.why_off(:objects) || too_many_objects?) ? :growing : :native
       def too_many_objects? = worst.kept_objects > [new_blocks, 10].max * MOST_OBJECTS_A_BLOCK

@@ -103,6 +103,19 @@ class HeapLiveNativeTest < MwrapTest
     end
   end
 
+  # A later Ruby's own GC cannot mark such an object.
+  def test_an_object_that_an_extension_has_hidden_does_not_end_a_dump
+    needs_ruby "< 3.2"
+    observe(<<~RUBY)
+      class Hidden; def initialize = @value = 1; end
+      $kept = [Hidden.new, Hidden.new]
+      Fiddle::Function.new(Fiddle::Handle::DEFAULT["rb_obj_hide"], %i[long], :long, need_gvl: true).call(Fiddle.dlwrap($kept[0]))
+      report Mwrap::Heap.dump("heap.json")
+    RUBY
+
+    assert_equal "$kept (Array)", path_to("Hidden").first
+  end
+
   def test_a_dump_without_c_memory_says_so
     run_dumping('dump("plain.json")')
 
