@@ -6,6 +6,7 @@ module Mwrap
     # stack, its line and the process, and the narrowest of those that has a verdict explains it.
     class Blame
       MOST_OF_GROWTH = 0.75
+      RARE_EXAMPLES = 8
 
       def initialize(verdicts, keys, site_keys)
         @verdicts = verdicts
@@ -16,18 +17,27 @@ module Mwrap
       # For each key that no narrower one explains, the sites that made most of its growth, with the fastest first.
       def sites_by_key
         unexplained = @members.select { |key, sites| sites.any? && @narrower.fetch(key).empty? }
-        unexplained.to_h { |key, sites| [key, fastest(sites, @verdicts.recent_growth(key) * MOST_OF_GROWTH)] }
+        unexplained.to_h { |key, sites| [key, fastest(sites, key)] }
       end
 
       # What the leaking lines also gain in an iteration, through stacks that are too rare to have a verdict.
-      def rare_bytes
-        @narrower.select { |_, stacks| stacks.any? { @verdicts.verdict(_1) } }.sum(0.0) do |line, stacks|
-          rest = @verdicts.curve(line).without(stacks.map { @verdicts.curve(_1) })
-          rest.shape == :rising && !rest.stepwise? ? rest.per_iteration : 0.0
+      def rare_bytes = rare_curves.each_value.sum(0.0, &:per_iteration)
+
+      # The sites of the fastest few of those stacks, for each line.
+      def rare_sites
+        rare_curves.keys.flat_map do |line|
+          sites = @members.fetch(line).select { |_, keys| growth(keys).positive? && !explanation(line, keys) }
+          sites.keys.max_by(RARE_EXAMPLES) { |site| growth(sites.fetch(site)) }
         end
       end
 
       private
+
+      def rare_curves
+        lines = @narrower.select { |_, stacks| stacks.any? { @verdicts.verdict(_1) } }
+        rests = lines.to_h { |line, stacks| [line, @verdicts.curve(line).without(stacks.map { @verdicts.curve(_1) })] }
+        rests.select { |_, rest| rest.shape == :rising && !rest.stepwise? }
+      end
 
       # For each leaking key, the sites that count towards it, each with all of its keys.
       def members(leaking, site_keys)
@@ -43,11 +53,13 @@ module Mwrap
       end
 
       # The others may hold far more, from before the check, and would then decide the holder.
-      def fastest(sites, bytes)
-        growth = sites.transform_values { |keys| @verdicts.recent_growth(keys.fetch(0)) }
-        sorted = growth.keys.sort_by { |site| [-growth.fetch(site), site] }
-        sorted.take(sorted.index { |site| (bytes -= growth.fetch(site)) <= 0 }.to_i + 1)
+      def fastest(sites, key)
+        bytes = @verdicts.recent_growth(key) * MOST_OF_GROWTH
+        sorted = sites.sort_by { |site, keys| [-growth(keys), site] }
+        sorted.take(sorted.index { |_, keys| (bytes -= growth(keys)) <= 0 }.to_i + 1).map(&:first)
       end
+
+      def growth(keys) = @verdicts.recent_growth(keys.fetch(0))
 
       def explanation(key, keys)
         keys.take_while { |other| other != key }.find do |narrower|

@@ -87,7 +87,7 @@ module Mwrap
         @allowed, others = Causes.new(snapshot).divide(findings, allow_list)
         @undecided, @leaks = others.partition { |finding| finding.verdict == :undecided }
         @residue = Residue.new(run.verdicts, findings, snapshot)
-        @doubt = (find_doubt if @leaks.empty?)
+        @doubt = (find_doubt || rare_doubt(finder, allow_list) if @leaks.empty?)
         @notes = Notes.new(self, run, @residue, finder.rare_bytes).to_a
       end
 
@@ -116,6 +116,11 @@ module Mwrap
 
         reason = shortcoming
         "#{reason} #{REMEDIES[@ending || :time]}" if reason
+      end
+
+      def rare_doubt(finder, allow_list)
+        example = finder.rare_examples.find { !allow_list.cover?(_1) } or return
+        "#{example.location} also grows through rare stacks that are not allowed. Allow that line, or run longer."
       end
 
       def shortcoming

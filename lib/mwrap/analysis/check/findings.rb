@@ -22,6 +22,7 @@ module Mwrap
 
       def snapshot = @sites.snapshot
       def rare_bytes = @blame.rare_bytes
+      def rare_examples = @blame.rare_sites.map { |site| Finding.new(:undecided, frames(site)) }
       def object_rates = @classes.transform_values { |key| @verdicts.curve(key).per_iteration }
 
       def list(origins)

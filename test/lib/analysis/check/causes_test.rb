@@ -71,6 +71,20 @@ class CheckCausesTest < MwrapTest
     assert_in_epsilon 5050, found + (notes[/The same lines gain about ([\d.]+) kB more/, 1].to_f * 1000), 0.1
   end
 
+  def test_allowing_one_stack_of_a_line_does_not_pass_its_rare_stacks
+    one, all = observe(<<~RUBY)
+      def lose(depth, size) = depth.zero? ? Fiddle.malloc(size) : lose(depth - 1, size)
+      def known = lose(0, 100)
+      report(%w[known app.rb:1].map do |allowed|
+        calls = 0
+        Mwrap.check(iterations: 300, allow: allowed) { known && lose(calls += 1, 20_000) }.then { [_1.clean?, _1.doubt] }
+      end)
+    RUBY
+
+    assert_match(/\Aapp.rb:1 also grows through rare stacks that are not allowed/, one.last)
+    assert_equal [false, [true, nil]], [one.first, all]
+  end
+
   def test_each_caller_of_one_line_has_its_own_holder
     holders = late(<<~RUBY)
       A, B = Array.new(2) { [] }
