@@ -49,15 +49,21 @@ static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t 
 }
 
 /* The VM reports its tables as its own, such as that of registered addresses. It is no holder. */
-static void write_block(const struct mw_scanned_block *block, size_t used, uintptr_t object,
-                        void *lines)
+static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *lines)
 {
-    uint64_t bytes = mw_weigh(block->size).bytes;
-
-    if (used < block->size)
-        bytes = (uint64_t)((double)bytes * (double)used / (double)block->size);
     if (!object || !mw_has_data_type(object, "VM"))
-        count(lines, 2ULL * block->site + block->is_new, object, bytes);
+        count(lines, 2ULL * block->site + block->is_new, object, mw_weigh(block->size).bytes);
+}
+
+/*
+ * An idle thread uses about this part. In full, or by their resident pages, which earlier blocks
+ * may have written, the stacks of a few threads would outweigh a leak of their line.
+ */
+static void write_stack(const struct mw_scanned_block *block, uintptr_t thread, void *lines)
+{
+    enum { PARTS = 64 };
+
+    count(lines, 2ULL * block->site + block->is_new, thread, mw_weigh(block->size).bytes / PARTS);
 }
 
 static void write_object(uintptr_t object, uint64_t native, void *argument)
@@ -159,8 +165,8 @@ bool mw_write_ledger_lines(FILE *out)
         mw_objects_walk(note_sample, &lines);
     rb_objspace_each_objects(note_symbols, &lines);
 
-    bool is_whole = lines.unwritten && !lines.failed &&
-                    mw_find_owners((struct mw_owner_visitors){write_block, write_object, &lines});
+    struct mw_owner_visitors visitors = {write_block, write_stack, write_object, &lines};
+    bool is_whole = lines.unwritten && !lines.failed && mw_find_owners(visitors);
 
     mw_resume_hooks(state);
     return is_whole;

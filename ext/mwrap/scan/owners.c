@@ -10,7 +10,6 @@
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
 #include "scan/extents.h"
-#include "scan/thread_stacks.h"
 #include "space/page_map.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -115,7 +114,7 @@ static bool take(struct search *search, struct mw_extent extent)
     else if (extent.block && (extent.block->site != MW_SITE_NONE || !mw_sample_interval))
         owner->beyond += mw_weigh(extent.size).bytes;
     if (extent.block)
-        search->visitors.block(extent.block, extent.size, owner->object, search->visitors.argument);
+        search->visitors.block(extent.block, owner->object, search->visitors.argument);
     return true;
 }
 
@@ -184,31 +183,25 @@ static void claim_slot(struct search *search, VALUE object, size_t slot_size, si
     add_claim(search, object + sizeof(struct RBasic), slot_size - sizeof(struct RBasic), owner);
 }
 
-static void add_length(struct mw_range range, void *sum)
+/*
+ * From Ruby 3.3, a Thread keeps a VM stack from malloc until it is collected, and leaves it out of
+ * its size. Its record points to no other block that is so large.
+ */
+static void take_stack(void *argument)
 {
-    *(size_t *)sum += range.end - range.start;
-}
-
-/* In full, the stacks of a few threads would outweigh a leak of their line. */
-static void take_stack(struct mw_scanned_block *block, void *argument)
-{
-    const struct search *search = argument;
-    size_t written = 0;
-
-    if (block->mark != MW_UNMARKED)
-        return;
-    block->mark = MW_REACHED;
-    mw_each_written_range(search->page_map,
-                          (struct mw_range){block->start, block->start + block->size}, add_length,
-                          &written);
-    search->visitors.block(block, written, search->owner->object, search->visitors.argument);
-}
-
-static void take_stacks(void *argument)
-{
+    enum { SMALLEST_STACK = 64 * 1024 };
     struct search *search = argument;
+    VALUE thread = search->owner->object;
+    const uintptr_t *words = RTYPEDDATA_DATA(thread);
+    size_t count = mw_extent_at(&search->extents, (uintptr_t)words).size / sizeof(*words);
 
-    mw_each_thread_stack(&search->extents, search->owner->object, take_stack, search);
+    for (size_t i = 0; i < count; i++) {
+        struct mw_extent extent = mw_extent_at(&search->extents, words[i]);
+
+        if (extent.block && extent.start == words[i] && extent.size >= SMALLEST_STACK &&
+            mark(search, extent))
+            search->visitors.stack(extent.block, thread, search->visitors.argument);
+    }
 }
 
 /* One of Ruby's own objects takes its nearest blocks at once, until they make up its size. */
@@ -226,7 +219,7 @@ static void take_for_ruby(struct search *search, struct owner owner, size_t slot
         mw_despite_faults(follow_current, search);
     }
     if (mw_has_data_type(owner.object, "VM/thread"))
-        mw_despite_faults(take_stacks, search);
+        mw_despite_faults(take_stack, search);
     search->owner = NULL;
     search->claims.length = first * sizeof(struct claim);
     search->visitors.object(owner.object, 0, search->visitors.argument);
@@ -342,10 +335,8 @@ static void visit_results(const struct search *search)
                       owners[i].beyond - MW_MIN(owners[i].beyond, owners[i].reported),
                       visit->argument);
     for (uint32_t number = 1; number <= search->extents.blocks.count; number++) {
-        const struct mw_scanned_block *block = &search->extents.blocks.all[number];
-
-        if (block->mark == MW_UNMARKED)
-            visit->block(block, block->size, 0, visit->argument);
+        if (search->extents.blocks.all[number].mark == MW_UNMARKED)
+            visit->block(&search->extents.blocks.all[number], 0, visit->argument);
     }
 }
 

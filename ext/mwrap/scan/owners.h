@@ -11,12 +11,10 @@
 #include "scan/blocks.h"
 
 struct mw_owner_visitors {
-    /*
-     * For each block of the ledger. The object is 0 if C code alone holds it, or nothing does.
-     * `used` is the block's size, or of a thread's stack the part that has been written.
-     */
-    void (*block)(const struct mw_scanned_block *block, size_t used, uintptr_t object,
-                  void *argument);
+    /* For each block of the ledger. The object is 0 if C code alone holds it, or nothing does. */
+    void (*block)(const struct mw_scanned_block *block, uintptr_t object, void *argument);
+    /* In place of `block`, for a thread's VM stack. */
+    void (*stack)(const struct mw_scanned_block *block, uintptr_t thread, void *argument);
     /* For each object. `native` is what it keeps beyond the size that it reports to Ruby. */
     void (*object)(uintptr_t object, uint64_t native, void *argument);
     void *argument;

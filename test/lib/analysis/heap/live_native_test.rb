@@ -88,11 +88,11 @@ class HeapLiveNativeTest < MwrapTest
     assert_includes 95..100, (buffers.map { _1["object"] }.uniq - ["0x0"]).size
   end
 
-  def test_a_thread_that_has_ended_keeps_what_it_used_of_its_stacks
+  def test_a_thread_that_has_ended_keeps_its_stack
     needs_ruby ">= 3.3"
     ALLOCATORS.values.product(["", "sample:64k"]) do |library, setting|
       threads = observe(<<~RUBY, env: { "LD_PRELOAD" => [LIBRARY, *library].join(":"), "MWRAP" => setting })
-        DONE = Array.new(100) { Thread.new { 1 }.join }
+        DONE = Array.new(100) { Thread.new { 1 } }.each(&:join)
         Mwrap::Heap.dump("heap.json")
         report DONE.map { format("%#x", Fiddle.dlwrap(_1)) }
       RUBY
