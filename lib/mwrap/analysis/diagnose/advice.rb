@@ -42,7 +42,8 @@ module Mwrap
         /enabled TracePoints/ => "A TracePoint keeps all that its block captures until it is disabled. Disable it " \
                                  "when it is done, or give `enable` a block.",
         /ActiveSupport::Notifications/ => "Each subscriber keeps all that its block captures. Subscribe once at " \
-                                          "boot, or use `subscribed`, which unsubscribes afterwards.",
+                                          "boot, or use `subscribed`, which unsubscribes afterwards. Each event's " \
+                                          "name is kept too, so use a fixed set of names.",
         /WeakKeyMap/ => "An entry lasts as long as its key. Find what keeps the keys, which may be their own values.",
         /Thread::Queue\)? \(hidden array\)|ThreadPool\S* @queue / =>
           "If work is queued faster than it is taken, add consumers or bound the queue, as SizedQueue and " \
