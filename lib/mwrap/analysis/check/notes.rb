@@ -22,7 +22,7 @@ module Mwrap
       end
 
       def to_a
-        [transaction, lineless, rare_stacks, limit, scan, cache, steps, reach, room,
+        [transaction, lineless, rare_stacks, limit, scan, cache, steps, reach, ractors, room,
          @result.leaks? ? @residue.doubt : @residue.note, *Features.notes([@snapshot], :pages, :heap, :frames)].compact
       end
 
@@ -100,6 +100,12 @@ module Mwrap
         short = " in so short a run" if @result.iterations < RARE
         "A leak in fewer than one call of #{rarest} could go unseen#{short}. " \
           "So could #{Units.bytes(2 * Residue::LEAST_BYTES)} of RSS that has no site."
+      end
+
+      def ractors
+        return if Census.whole?
+
+        "Since this process started a Ractor, Ruby hides most objects. A leak of small ones could go unseen."
       end
 
       def room

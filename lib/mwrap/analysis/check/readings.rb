@@ -190,6 +190,9 @@ module Mwrap
           Heap::Live.count_by_class.each_with_object(Hash.new(0)) { |(owner, count), names| names[name_of(owner)] += count }
         end
 
+        # Once a Ractor has started, Ruby lists only shareable objects, and so not the running Check.
+        def whole? = ObjectSpace.each_object(Check).any?
+
         def class_name(object) = name_of(Heap::Live.class_of(object))
 
         private

@@ -241,6 +241,17 @@ class CheckApiTest < MwrapTest
     RUBY
   end
 
+  def test_objects_that_ruby_hides_after_a_ractor_get_a_note
+    before, after = observe(<<~RUBY)
+      Warning[:experimental] = false
+      def check(last = nil) = Mwrap.check(iterations: 100) { last = [last] }.then { [_1.found.any? { |leak| leak.objects.any? }, _1.notes.grep(/Ractor/).any?] }
+      report check, Ractor.new { 1 }.then { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take } && check
+    RUBY
+
+    assert_equal [true, false], before
+    assert_equal 1, after.count(true), "either they are found, or there is a note: #{after}"
+  end
+
   def test_it_needs_no_launcher_and_leaves_tracking_off
     found = observe(<<~RUBY, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib"])
       leak = Mwrap.check(iterations: 3000) { Fiddle.malloc(500) }.leaks.first
