@@ -6,7 +6,7 @@ module Mwrap
     # stack, its line and the process, and the narrowest of those that has a verdict explains it.
     class Blame
       MOST_OF_GROWTH = 0.75
-      RARE_EXAMPLES = 8
+      NEARLY_ALL = 0.98
 
       def initialize(verdicts, keys, site_keys)
         @verdicts = verdicts
@@ -23,11 +23,12 @@ module Mwrap
       # What the leaking lines also gain in an iteration, through stacks that are too rare to have a verdict.
       def rare_bytes = rare_curves.each_value.sum(0.0, &:per_iteration)
 
-      # The sites of the fastest few of those stacks, for each line.
-      def rare_sites
-        rare_curves.keys.flat_map do |line|
+      # For each line whose rare growth is not all at sites that the block accepts, one of its other sites.
+      def rare_sites_beyond(&)
+        rare_curves.filter_map do |line, rest|
           sites = @members.fetch(line).select { |_, keys| growth(keys).positive? && !explanation(line, keys) }
-          sites.keys.max_by(RARE_EXAMPLES) { |site| growth(sites.fetch(site)) }
+          accepted, others = sites.keys.partition(&)
+          others.first if accepted.sum { growth(sites.fetch(_1)) } < rest.recent_growth * NEARLY_ALL
         end
       end
 

@@ -118,9 +118,11 @@ module Mwrap
         "#{reason} #{REMEDIES[@ending || :time]}" if reason
       end
 
+      # Rare stacks have no objects of their own, so they are taken to have the classes of their line.
       def rare_doubt(finder, allow_list)
-        example = finder.rare_examples.find { !allow_list.cover?(_1) } or return
-        "#{example.location} also grows through rare stacks that are not allowed. Allow that line, or run longer."
+        parts = allowed.flat_map { [_1, *_1.parts] }.select { |part| part.objects.keys.any? { allow_list.match?(_1) } }
+        line = (finder.rare_lines_beyond(allow_list) - parts.map { _1.stack.first }).first or return
+        "#{line} also grows through rare stacks that are not allowed. If that is the same leak, allow that line."
       end
 
       def shortcoming

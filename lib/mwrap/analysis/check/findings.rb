@@ -22,7 +22,6 @@ module Mwrap
 
       def snapshot = @sites.snapshot
       def rare_bytes = @blame.rare_bytes
-      def rare_examples = @blame.rare_sites.map { |site| Finding.new(:undecided, frames(site)) }
       def object_rates = @classes.transform_values { |key| @verdicts.curve(key).per_iteration }
 
       def list(origins)
@@ -32,7 +31,14 @@ module Mwrap
         findings.sort_by { |finding| -finding.bytes_per_iteration }
       end
 
+      # The lines that also grow through rare stacks that the list does not cover.
+      def rare_lines_beyond(allow_list)
+        @blame.rare_sites_beyond { |site| allow_list.cover?(example(site)) }.map { |site| example(site).location }
+      end
+
       private
+
+      def example(site) = Finding.new(:undecided, frames(site))
 
       def name_classes
         return {} if @keys.none? { |key| SiteKeys.class?(key) }

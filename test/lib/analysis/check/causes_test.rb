@@ -74,15 +74,24 @@ class CheckCausesTest < MwrapTest
   def test_allowing_one_stack_of_a_line_does_not_pass_its_rare_stacks
     one, all = observe(<<~RUBY)
       def lose(depth, size) = depth.zero? ? Fiddle.malloc(size) : lose(depth - 1, size)
-      def known = lose(0, 100)
-      report(%w[known app.rb:1].map do |allowed|
+      def known(calls) = lose(0, 100) && lose(calls, 20_000)
+      report([5000, nil].map do |size|
         calls = 0
-        Mwrap.check(iterations: 300, allow: allowed) { known && lose(calls += 1, 20_000) }.then { [_1.clean?, _1.doubt] }
+        Mwrap.check(iterations: 300, allow: "known") { known(calls += 1) && size && lose(calls, size) }.then { [_1.clean?, _1.doubt] }
       end)
     RUBY
 
     assert_match(/\Aapp.rb:1 also grows through rare stacks that are not allowed/, one.last)
     assert_equal [false, [true, nil]], [one.first, all]
+  end
+
+  def test_allowing_a_class_passes_the_rare_stacks_of_its_line
+    assert_equal [true, 1], observe(<<~RUBY)
+      KEPT, calls = Array.new(301), 0
+      def keep(at, depth) = depth.zero? ? KEPT[at] = "x" * 5000 : keep(at, depth - 1)
+      result = Mwrap.check(iterations: 300, allow: "String") { keep(calls += 1, calls % 4 == 0 ? calls : 0) }
+      report result.clean?, result.notes.grep(/too rare/).size
+    RUBY
   end
 
   def test_each_caller_of_one_line_has_its_own_holder
