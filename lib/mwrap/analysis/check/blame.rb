@@ -6,7 +6,6 @@ module Mwrap
     # stack, its line and the process, and the narrowest of those that has a verdict explains it.
     class Blame
       MOST_OF_GROWTH = 0.75
-      NEARLY_ALL = 0.98
 
       def initialize(verdicts, keys, site_keys)
         @verdicts = verdicts
@@ -23,21 +22,25 @@ module Mwrap
       # What the leaking lines also gain in an iteration, through stacks that are too rare to have a verdict.
       def rare_bytes = rare_curves.each_value.sum(0.0, &:per_iteration)
 
-      # For each line whose rare growth is not all at sites that the block accepts, one of its other sites.
-      def rare_sites_beyond(&)
-        rare_curves.filter_map do |line, rest|
-          sites = @members.fetch(line).select { |_, keys| growth(keys).positive? && !explanation(line, keys) }
-          accepted, others = sites.keys.partition(&)
-          others.first if accepted.sum { growth(sites.fetch(_1)) } < rest.recent_growth * NEARLY_ALL
+      # One site of each line that leaks through rare stacks even without the sites that the block accepts.
+      def rare_sites_beyond
+        rare_curves.keys.filter_map do |line|
+          sites = rare_members(line).reject { |site, _| yield site }
+          curves = sites.values.map(&:first).uniq.map { @verdicts.curve(_1) }
+          sites.keys.first if curves.any? && Curve.sum(curves).accumulating?
         end
       end
 
       private
 
+      def rare_members(line)
+        @members.fetch(line).select { |_, keys| @verdicts.grown?(keys.fetch(0)) && !explanation(line, keys) }
+      end
+
       def rare_curves
         lines = @narrower.select { |_, stacks| stacks.any? { @verdicts.verdict(_1) } }
         rests = lines.to_h { |line, stacks| [line, @verdicts.curve(line).without(stacks.map { @verdicts.curve(_1) })] }
-        rests.select { |_, rest| rest.shape == :rising && !rest.stepwise? }
+        rests.select { |_, rest| rest.accumulating? }
       end
 
       # For each leaking key, the sites that count towards it, each with all of its keys.

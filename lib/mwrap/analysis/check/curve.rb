@@ -28,6 +28,13 @@ module Mwrap
 
       attr_reader :points
 
+      # They must have the same readings.
+      def self.sum(curves)
+        new(curves.map(&:points).transpose.map do |parts|
+          Point.new(parts.fetch(0).iterations, parts.sum(&:amount), parts.sum(&:blocks))
+        end)
+      end
+
       def initialize(points)
         @points = points
         @last = points.fetch(-1)
@@ -45,6 +52,7 @@ module Mwrap
       end
 
       def last_rise = @rises.empty? ? 0 : @points.fetch(@rises.fetch(-1)).iterations
+      def accumulating? = shape == :rising && !stepwise?
       def repeated? = @rises.size > 1
       def recent_growth = @last.amount - @middle.amount
       def recent_iterations = @last.iterations - @middle.iterations

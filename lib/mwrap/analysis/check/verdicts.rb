@@ -24,6 +24,7 @@ module Mwrap
       end
 
       def curve(key) = @curves.fetch(key)
+      def grown?(key) = @curves.key?(key)
       def part(name) = @parts[SiteKeys.key(SiteKeys::PART, name)]
       def recent_growth(key) = @curves[key]&.recent_growth || 0
       def rising? = shapes.value?(:rising)

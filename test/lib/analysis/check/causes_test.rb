@@ -89,7 +89,7 @@ class CheckCausesTest < MwrapTest
     assert_equal [true, 1], observe(<<~RUBY)
       KEPT, calls = Array.new(301), 0
       def keep(at, depth) = depth.zero? ? KEPT[at] = "x" * 5000 : keep(at, depth - 1)
-      result = Mwrap.check(iterations: 300, allow: "String") { keep(calls += 1, calls % 4 == 0 ? calls : 0) }
+      result = Mwrap.check(iterations: 300, allow: /\\AString\\z/) { keep(calls += 1, calls % 4 == 0 ? calls : 0) }
       report result.clean?, result.notes.grep(/too rare/).size
     RUBY
   end
