@@ -186,8 +186,10 @@ module Mwrap
       PARENT_OF = Class.instance_method(:superclass)
 
       class << self
+        # A stale pointer may keep some of the last reading's curves, which get longer as a leak would.
         def counts
-          Heap::Live.count_by_class.each_with_object(Hash.new(0)) { |(owner, count), names| names[name_of(owner)] += count }
+          all = Heap::Live.count_by_class.each_with_object(Hash.new(0)) { |(owner, count), by| by[name_of(owner)] += count }
+          all.delete_if { |name, _| name.start_with?("Mwrap::Check::") }
         end
 
         # Once a Ractor has started, Ruby lists only shareable objects, and so not the running Check.

@@ -252,6 +252,16 @@ class CheckApiTest < MwrapTest
     assert_equal 1, after.count(true), "either they are found, or there is a note: #{after}"
   end
 
+  def test_the_checks_own_objects_are_no_leak
+    assert_equal [["Other"], []], observe(<<~RUBY)
+      Other = Struct.new(:one)
+      report([Other, Mwrap::Check::Curve::Point].map do |kind|
+        last = nil
+        Mwrap.check(iterations: 300) { last = kind.new(last) }.leaks.flat_map { _1.objects.keys }
+      end)
+    RUBY
+  end
+
   def test_it_needs_no_launcher_and_leaves_tracking_off
     found = observe(<<~RUBY, env: { "LD_PRELOAD" => nil }, flags: ["-I#{ROOT}/lib"])
       leak = Mwrap.check(iterations: 3000) { Fiddle.malloc(500) }.leaks.first
