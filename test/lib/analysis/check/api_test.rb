@@ -46,8 +46,9 @@ class CheckApiTest < MwrapTest
   def test_objects_are_traced_for_longer_only_if_a_cache_has_their_class
     (alone, beside_cache), line = observe(<<~RUBY)
       class Ticket; end
+      KEPT = [] # or a stale pointer could release the first run's tickets during the second
       results = [0, 3].map do |cached|
-        tickets, cache = [], []
+        KEPT << (tickets = []) << (cache = [])
         Mwrap.check(iterations: 6400) do
           tickets << Ticket.new # kept
           cached.times { cache << Ticket.new }
