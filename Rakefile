@@ -82,7 +82,7 @@ INTERPRETER_TESTS = [
 SLOW_INTERPRETER_TESTS = [
   "test/safety/{platforms,unknown_ruby}_test.rb", "test/docs/programs_test.rb", "test/ext/core/ruby_test.rb",
   "test/ext/watch/*_test.rb", "test/lib/analysis/check/{causes,mappings}_test.rb",
-  "test/lib/analysis/diagnose/threads_test.rb"
+  "test/lib/analysis/diagnose/{tables,threads}_test.rb"
 ].freeze
 
 # With the debug build, these run as well. The ledger's C tests make builds of their own, so they are left out.

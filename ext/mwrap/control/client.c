@@ -14,6 +14,7 @@
 #include "control/vm_requests.h"
 #include "ledger/tally.h"
 #include "locate/focus.h"
+#include "scan/filling.h"
 #include "snapshot/facts.h"
 #include "snapshot/snapshot.h"
 #include "vm/object_tracing.h"
@@ -131,6 +132,8 @@ static const char *fill_body(enum mw_request_kind kind, struct mw_buffer *body)
             return NULL;
         return problem ? problem : "Ruby reached no safe point in time.";
     }
+    if (kind == MW_ASKS_FOCUS && !mw_focus_is_on())
+        mw_filling_start();
     if (kind == MW_ASKS_RESET)
         mw_tally_reset();
     else if (kind == MW_ASKS_FOCUS)

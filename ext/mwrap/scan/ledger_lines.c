@@ -8,6 +8,7 @@
 #include "base/elf.h"
 #include "base/guard.h"
 #include "base/memory.h"
+#include "base/procfs.h"
 #include "base/sort.h"
 #include "ledger/objects.h"
 #include "ledger/registrations.h"
@@ -15,7 +16,9 @@
 #include "ledger/sites.h"
 #include "locate/focus.h"
 #include "objects/sampler.h"
+#include "scan/filling.h"
 #include "scan/owners.h"
+#include "scan/static_data.h"
 #include "vm/ruby_api.h"
 
 /* A site gets a MADE line for each this many of its bytes. */
@@ -23,6 +26,7 @@ enum { BYTES_BETWEEN_LINES = 4096 };
 
 struct lines {
     FILE *out;
+    int page_map;
     uint64_t *unwritten; /* by the key of `count` */
     uint32_t sites_end;
     struct mw_address_map *samples; /* of objects: `number` is the key, and `size` the bytes */
@@ -48,11 +52,59 @@ static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t 
     lines->unwritten[key] = 0;
 }
 
-/* The VM reports its tables as its own, such as that of registered addresses. It is no holder. */
-static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *lines)
+/* `bytes` are a part of the block, which may be a sample that stands for others. */
+static uint64_t weighed(const struct mw_scanned_block *block, uint64_t bytes)
 {
-    if (!object || !mw_has_data_type(object, "VM"))
-        count(lines, 2ULL * block->site + block->is_new, object, mw_weigh(block->size).bytes);
+    uint64_t weight = mw_weigh(block->size).bytes;
+
+    return bytes == block->size ? weight : (uint64_t)((double)bytes * (double)weight / block->size);
+}
+
+static void count_part(struct lines *lines, const struct mw_scanned_block *block, uintptr_t object,
+                       uint64_t bytes)
+{
+    count(lines, 2ULL * block->site + block->is_new, object, weighed(block, bytes));
+}
+
+/* Its site is only the line that last enlarged it, so it says nothing of that line's holder. */
+static void write_table(const struct mw_scanned_block *block, void *argument)
+{
+    const struct lines *lines = argument;
+    uint64_t filled = mw_filled_bytes(lines->page_map, block);
+
+    if (filled)
+        fprintf(lines->out,
+                "{\"type\":\"MADE\", \"object\":\"0x0\", \"site\":%" PRIu32 ", \"bytes\":%" PRIu64
+                ", \"new\":1, \"table\":1}\n",
+                (uint32_t)block->site, weighed(block, filled));
+}
+
+/*
+ * The VM reports some of Ruby's tables as its own. Others are objects: a hidden Hash has the
+ * Symbols up to Ruby 3.4, and from 4.0 a set has them, and another the frozen Strings.
+ */
+static bool is_rubys_table(const struct mw_scanned_block *block, uintptr_t object)
+{
+    if (RB_BUILTIN_TYPE(object) == RUBY_T_HASH)
+        return !RBASIC(object)->klass && block->size >= MW_LEAST_FILLED &&
+               mw_is_in_rubys_data(object);
+    return mw_has_data_type(object, "VM") || mw_has_data_type(object, "VM/concurrent_set");
+}
+
+static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *argument)
+{
+    struct lines *lines = argument;
+
+    if (object && is_rubys_table(block, object)) {
+        write_table(block, lines);
+        return;
+    }
+
+    uint64_t filled = mw_filled_bytes(lines->page_map, block);
+
+    count_part(lines, block, object, block->size - filled);
+    if (filled)
+        count(lines, 2ULL * block->site + 1, object, weighed(block, filled));
 }
 
 /*
@@ -63,7 +115,7 @@ static void write_stack(const struct mw_scanned_block *block, uintptr_t thread, 
 {
     enum { PARTS = 64 };
 
-    count(lines, 2ULL * block->site + block->is_new, thread, mw_weigh(block->size).bytes / PARTS);
+    count_part(lines, block, thread, block->size / PARTS);
 }
 
 static void write_object(uintptr_t object, uint64_t native, void *argument)
@@ -155,8 +207,8 @@ static void write_extension_roots(FILE *out)
 bool mw_write_ledger_lines(FILE *out)
 {
     uint8_t state = mw_suspend_hooks();
-    struct lines lines = {out, mw_memory_map(2 * sizeof(uint64_t) * mw_sites_end()),
-                          mw_sites_end()};
+    struct lines lines = {out, mw_proc_open("/proc/self/pagemap"),
+                          mw_memory_map(2 * sizeof(uint64_t) * mw_sites_end()), mw_sites_end()};
     const char *coverage = mw_sample_interval ? "sampled" : mw_tracking.began_late ? "late" : "all";
 
     fprintf(out, "{\"type\":\"LEDGER\", \"name\":\"%s\"}\n", coverage);
@@ -165,8 +217,9 @@ bool mw_write_ledger_lines(FILE *out)
         mw_objects_walk(note_sample, &lines);
     rb_objspace_each_objects(note_symbols, &lines);
 
-    struct mw_owner_visitors visitors = {write_block, write_stack, write_object, &lines};
-    bool is_whole = lines.unwritten && !lines.failed && mw_find_owners(visitors);
+    struct mw_owner_visitors visitors = {write_block, write_stack, write_table, write_object,
+                                         &lines};
+    bool is_whole = lines.unwritten && !lines.failed && mw_find_owners(visitors, lines.page_map);
 
     mw_resume_hooks(state);
     return is_whole;

@@ -1,15 +1,12 @@
 #include "scan/owners.h"
 
-#include <link.h>
 #include <string.h>
 
 #include "base/address_map.h"
 #include "base/guard.h"
-#include "base/next.h"
-#include "base/procfs.h"
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
-#include "scan/extents.h"
+#include "scan/static_data.h"
 #include "space/page_map.h"
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
@@ -24,6 +21,11 @@ enum { LONGEST_OFFSET = 8192, LONGEST_TRAILER = 512 };
 enum reach { TO_HEADER, TO_ENDS, ANYWHERE };
 /* Sizes that objects report leave out small things, such as a terminator. */
 enum { SLACK_BYTES = 64, LARGE_BLOCK = 256 * 1024 };
+/*
+ * From Ruby's static data, a step leads to the VM, one more to its parts, such as the GC, and a
+ * third to their tables. None of those records is large. Further off, stale words point anywhere.
+ */
+enum { STEPS_TO_PARTS = 2, STEPS_TO_TABLES = 3, LARGEST_RECORD = 64 * 1024 };
 
 /* An object of an extension. Owner 0 stands for C code. */
 struct owner {
@@ -51,10 +53,9 @@ struct search {
     bool failed;
 
     struct claim current;
-    struct owner *owner;   /* of `current` */
-    bool is_within_size;   /* only blocks that fit in what the owner has reported are taken */
-    enum reach reach;      /* where in a block a pointer counts */
-    bool wants_rubys_data; /* from claim_static_data, in place of the other libraries' */
+    struct owner *owner; /* of `current` */
+    bool is_within_size; /* only blocks that fit in what the owner has reported are taken */
+    enum reach reach;    /* where in a block a pointer counts */
 };
 
 static struct claim *claims_of(const struct search *search)
@@ -248,58 +249,51 @@ static int add_page(void *start, void *end, size_t slot_size, void *search)
     return 0;
 }
 
-/* Ruby's comes only with the insides: its tables have many stale words, which would win blocks. */
-static int claim_static_data(struct dl_phdr_info *library, size_t size, void *argument)
+static void claim_static_data(struct mw_range range, void *search)
+{
+    add_claim(search, range.start, range.end - range.start, 0);
+}
+
+/* After a late start the ledger lacks the VM's blocks, so they are taken to be those near Ruby. */
+static bool note_rubys_unknown(struct mw_extent extent, void *argument)
 {
     struct search *search = argument;
 
-    (void)size;
-    for (size_t i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        const char *start = (const char *)(library->dlpi_addr + segment->p_vaddr);
-
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && !mw_is_own_address(start) &&
-            !mw_is_allocator_address(start) && mw_vm_owns_code(start) == search->wants_rubys_data)
-            add_claim(search, (uintptr_t)start, segment->p_memsz, 0);
-    }
-    return 0;
+    if (!extent.block)
+        search->failed |= !mw_map_put(&search->rubys_unknown, (struct mw_map_entry){extent.start});
+    return !extent.block;
 }
 
-static void note_rubys_unknown(void *argument)
+/* The allocator may round up the size of a block that the ledger does not have. */
+static bool is_st_table(struct mw_extent extent)
 {
-    struct search *search = argument;
-    struct mw_range range = search->current.range;
-
-    for (uintptr_t at = mw_round_up(range.start, sizeof(at)); at + sizeof(at) <= range.end;
-         at += sizeof(at)) {
-        uintptr_t word = *(const uintptr_t *)at;
-        struct mw_extent extent = mw_extent_at(&search->extents, word);
-
-        if (!word || extent.start != word || extent.block || is_rubys_own(search, extent))
-            continue;
-        search->failed |= !mw_map_put(&search->rubys_unknown, (struct mw_map_entry){word});
-        add_claim(search, word, extent.size, 0);
-    }
+    return extent.size - sizeof(st_table) < 2 * sizeof(uintptr_t) &&
+           mw_vm_owns_code(((const st_table *)extent.start)->type);
 }
 
-/*
- * After a late start the ledger does not have the VM's blocks, so they are taken to be those near
- * Ruby's static data. Further off are its tables, whose stale words point anywhere.
- */
-static void find_rubys_unknown(struct search *search)
+/* Such as those of frozen Strings and object ids. A Hash has taken its own by now. */
+static bool take_rubys_table(struct mw_extent extent, void *argument)
 {
-    enum { STEPS = 2 };
+    const struct search *search = argument;
+    const uintptr_t *words = (const uintptr_t *)extent.start;
 
-    search->wants_rubys_data = true;
-    dl_iterate_phdr(claim_static_data, search);
-    for (size_t step = 0, next = 0; step < STEPS; step++) {
-        for (size_t end = claim_count(search); next < end; next++) {
-            search->current = claims_of(search)[next];
-            mw_despite_faults(note_rubys_unknown, search);
+    if (!is_st_table(extent))
+        return extent.size <= LARGEST_RECORD;
+    for (size_t i = 0; i < sizeof(st_table) / sizeof(*words); i++) {
+        struct mw_scanned_block *part = mw_extent_at(&search->extents, words[i]).block;
+
+        if (part && part->start == words[i] && part->mark == MW_UNMARKED) {
+            part->mark = MW_REACHED;
+            search->visitors.table(part, search->visitors.argument);
         }
     }
-    search->wants_rubys_data = false;
-    search->claims.length = 0;
+    return false;
+}
+
+static void walk_near_ruby(struct search *search, unsigned steps, mw_extent_visitor *visit)
+{
+    if (!mw_each_block_near_ruby(&search->extents, steps, visit, search))
+        search->failed = true;
 }
 
 /*
@@ -340,26 +334,27 @@ static void visit_results(const struct search *search)
     }
 }
 
-bool mw_find_owners(struct mw_owner_visitors visitors)
+bool mw_find_owners(struct mw_owner_visitors visitors, int page_map)
 {
-    struct search search = {visitors, .page_map = mw_proc_open("/proc/self/pagemap")};
+    struct search search = {visitors, .page_map = page_map};
 
     mw_buffer_add(&search.owners, &(struct owner){0}, sizeof(struct owner));
     if (search.owners.failed || !mw_extents_init(&search.extents))
         return false;
     mw_catch_faults();
     if (mw_tracking.began_late)
-        find_rubys_unknown(&search);
-    dl_iterate_phdr(claim_static_data, &search);
+        walk_near_ruby(&search, STEPS_TO_PARTS, note_rubys_unknown);
+    mw_each_static_range(false, claim_static_data, &search);
     search.is_within_size = true;
     rb_objspace_each_objects(add_page, &search);
     search.failed |= search.owners.failed;
     if (!search.failed) {
         take_nearest(&search, TO_HEADER);
+        walk_near_ruby(&search, STEPS_TO_TABLES, take_rubys_table);
         search.is_within_size = false;
         take_nearest(&search, TO_HEADER);
-        search.wants_rubys_data = true;
-        dl_iterate_phdr(claim_static_data, &search);
+        /* Ruby's comes last: its tables have many stale words, which would win blocks. */
+        mw_each_static_range(true, claim_static_data, &search);
         take_nearest(&search, TO_ENDS);
     }
     mw_stop_catching_faults();

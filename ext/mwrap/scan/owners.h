@@ -15,10 +15,12 @@ struct mw_owner_visitors {
     void (*block)(const struct mw_scanned_block *block, uintptr_t object, void *argument);
     /* In place of `block`, for a thread's VM stack. */
     void (*stack)(const struct mw_scanned_block *block, uintptr_t thread, void *argument);
+    /* In place of `block`, for a part of one of Ruby's global tables. */
+    void (*table)(const struct mw_scanned_block *block, void *argument);
     /* For each object. `native` is what it keeps beyond the size that it reports to Ruby. */
     void (*object)(uintptr_t object, uint64_t native, void *argument);
     void *argument;
 };
 
-/* False when there is no memory. */
-bool mw_find_owners(struct mw_owner_visitors visitors);
+/* `page_map` is /proc/self/pagemap, or -1. False when there is no memory. */
+bool mw_find_owners(struct mw_owner_visitors visitors, int page_map);

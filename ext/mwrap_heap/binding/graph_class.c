@@ -230,9 +230,10 @@ static VALUE holder(VALUE self, VALUE sites)
     Check_Type(sites, T_STRING);
     check_memory(self, mh_find_holder(with_paths(self), (const uint32_t *)RSTRING_PTR(sites),
                                       (size_t)RSTRING_LEN(sites) / sizeof(uint32_t), &found));
-    return rb_ary_new_from_args(7, UINT2NUM(found.node), UINT2NUM(found.example),
+    return rb_ary_new_from_args(8, UINT2NUM(found.node), UINT2NUM(found.example),
                                 ULL2NUM(found.counted), ULL2NUM(found.held), ULL2NUM(found.here),
-                                ULL2NUM(found.older), ULL2NUM(found.older_here));
+                                ULL2NUM(found.older), ULL2NUM(found.older_here),
+                                ULL2NUM(found.in_tables));
 }
 
 static int by_retained(const void *first, const void *second, void *retained)

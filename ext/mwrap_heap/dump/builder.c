@@ -235,8 +235,8 @@ static bool add_made(struct mh_builder *builder, uint32_t node, const struct mh_
     if ((record->object && !node) || !mh_grow(&graph->made, &builder->made_capacity,
                                               graph->made_count + 1, sizeof(*graph->made)))
         return false;
-    graph->made[graph->made_count++] =
-        (struct mh_made){node, (uint32_t)record->site, record->bytes, record->is_new != 0};
+    graph->made[graph->made_count++] = (struct mh_made){node, (uint32_t)record->site, record->bytes,
+                                                        record->is_new != 0, record->is_table != 0};
     return true;
 }
 

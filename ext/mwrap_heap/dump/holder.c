@@ -38,7 +38,9 @@ static void weigh(const struct mh_graph *graph, const uint32_t *sites, size_t co
 
         if (!bsearch(&made->site, sites, count, sizeof(*sites), compare_sites))
             continue;
-        if (any_new && !made->is_new) {
+        if (made->is_table) {
+            holder->in_tables += made->bytes;
+        } else if (any_new && !made->is_new) {
             holder->older += made->bytes;
             weight->older += made->bytes;
         } else {

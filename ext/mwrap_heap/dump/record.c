@@ -206,6 +206,8 @@ static cursor read_value(struct mh_record *record, struct mh_text key, cursor at
         return read_text(at, end, &record->real_class_name);
     if (mh_text_is(key, "new"))
         return read_number(at, end, &record->is_new);
+    if (mh_text_is(key, "table"))
+        return read_number(at, end, &record->is_table);
     if (mh_text_is(key, "site"))
         return read_number(at, end, &record->site);
     if (mh_text_is(key, "bytes") && record->type.bytes && !record->address)

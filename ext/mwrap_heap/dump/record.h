@@ -15,6 +15,7 @@ struct mh_record {
     uint64_t line;
     uint64_t site;
     uint64_t is_new;
+    uint64_t is_table;
     uint64_t generation; /* plus one, or 0 for none */
     struct mh_text type;
     struct mh_text subtype; /* an IMEMO's or a DATA's type, or a ROOT's kind */

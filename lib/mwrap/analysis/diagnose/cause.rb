@@ -13,6 +13,7 @@ module Mwrap
       CODE_SHARE = 0.05
       CODE = "(iseq)"
       MOST = 0.6
+      RUBYS_TABLE = "So may one of Ruby's own tables, which is charged to the line that last enlarged it."
       # With more new objects than this for each new block, as after a boot, they show nothing about the blocks.
       MOST_OBJECTS_A_BLOCK = 100
 
@@ -72,7 +73,7 @@ module Mwrap
 
       def room
         "A buffer or table is filling its last #{Units.bytes(rows.fetch(0).sum.nonresident_bytes)}. A leak then " \
-          "enlarges it, but a Hash that also deletes entries may stop there."
+          "enlarges it, but a Hash that also deletes entries may stop there.#{" #{RUBYS_TABLE}" unless dumped?}"
       end
 
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"

@@ -23,6 +23,12 @@ module Mwrap
       # Of the row's bytes, all but what its lines made earlier for other holders.
       def guilty_share(row) = 1 - holder(row)&.innocent_share.to_f
 
+      # Whether Ruby's own tables filled most of the row's gain, and too little is left for a finding.
+      def in_tables?(row)
+        rest = row.gain * (1 - holders[row.key]&.table_share.to_f)
+        row.filling? && rest < [row.subject.least_gain, row.gain / 2].min
+      end
+
       def lost_share(row) = lost_shares.fetch(row.key, 0.0)
     end
   end

@@ -52,7 +52,7 @@ module Mwrap
       def look_into(subject)
         rows = subject.rows.reject(&:mapped?)
         attempt("Holders", subject) { find_holders(subject, rows) } if grows?(subject, rows) && dumps?(subject.snapshot)
-        rows = rows.select { |row| @evidence.kept_share(row) < MOSTLY_KEPT }
+        rows = rows.select { |row| @evidence.kept_share(row) < MOSTLY_KEPT && !@evidence.in_tables?(row) }
         attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && subject.scannable?
       end
 

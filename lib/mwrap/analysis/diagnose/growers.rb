@@ -10,6 +10,9 @@ module Mwrap
   class Diagnosis
     # Turns the rows that grow into findings: one for each holder, or else for each line of the application.
     class Growers
+      # While the GC marks a collection, its stack has a word for each entry. This leaves room for error.
+      MARKING_BYTES = 16
+
       attr_reader :threads, :heaps
 
       def initialize(subjects, evidence)
@@ -40,15 +43,28 @@ module Mwrap
         doubts = Doubts.new(subject)
         excuse = doubts.excuse
         excuse ? @excuses << excuse : @caveats << doubts.caveat
-        excuse ? [] : subject.rows.select { |row| (row.steady? || @evidence.holder(row)) && !side_effect?(row) }
+        excuse ? [] : without_tables(subject).select { (_1.steady? || @evidence.holder(_1)) && !side_effect?(_1) }
+      end
+
+      def without_tables(subject)
+        tables, others = subject.rows.partition { |row| @evidence.in_tables?(row) }
+        gain = tables.sum(&:gain)
+        if gain >= subject.least_gain
+          @excuses << "In process #{subject.pid}, Ruby's own tables, such as that of frozen Strings, filled " \
+                      "#{Units.bytes(gain)} of their room. Garbage does that too, so it is no finding."
+        end
+        others
       end
 
       # Ruby's own records grow with its heap, its threads and their depth, whichever line made those grow.
       def side_effect?(row)
         return true if heaps.cover?(row)
 
-        row.key == Frames::RUBY_ITSELF &&
-          (threads.any? || row.filling? || row.subject.change("gc.heap_allocated_pages").positive?)
+        row.key == Frames::RUBY_ITSELF && (threads.any? || row.filling? || heap_grew?(row.subject, row.gain))
+      end
+
+      def heap_grew?(subject, gain)
+        subject.change("gc.heap_allocated_pages").positive? || subject.kept_objects * MARKING_BYTES >= gain
       end
 
       def join(rows)

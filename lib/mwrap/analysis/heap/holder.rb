@@ -21,12 +21,16 @@ module Mwrap
       attr_reader :share, :own_share
       # Of all the bytes, the part that is older and is not this holder's.
       attr_reader :innocent_share
+      # Of all that was made or filled during a watch, the part that Ruby's own tables filled.
+      attr_reader :table_share
       # `steps` go on past the holder. `way` ends at it, or at the last large collection below it. `below` has the
       # Nodes from the holder on.
       attr_reader :steps, :way, :below, :root
 
       def initialize(dump, ledger_numbers)
-        @number, example, counted, held, here, older, older_here = dump.graph.holder(ledger_numbers.sort.pack("L*"))
+        sites = ledger_numbers.sort.pack("L*")
+        @number, example, counted, held, here, older, older_here, in_tables = dump.graph.holder(sites)
+        @table_share = part(in_tables, counted + in_tables)
         @share = part(held, counted)
         @own_share = part(here, held)
         @innocent_share = part(older - older_here, counted + older)

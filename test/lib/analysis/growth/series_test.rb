@@ -90,7 +90,7 @@ class SeriesTest < ReportTest
 
     assert_equal [:growing, 60 * MB], [report.rows.first.trend, report.rows.first.bytes_per_hour]
     assert_equal [:retained, 68 * MB, 60 * MB], [finding.kind, finding.bytes, finding.bytes_per_hour]
-    assert_includes finding.summary, "filling its last 32.0 MB"
+    assert_match(/filling its last 32.0 MB.* one of Ruby's own tables/, finding.summary)
   end
 
   def test_after_a_late_start_only_resident_growth_must_show_in_the_rss

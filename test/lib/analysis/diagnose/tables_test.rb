@@ -1,0 +1,34 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/diagnosing"
+
+# Blocks that only fill. Each Ruby keeps its own tables in other places.
+class DiagnoseTablesTest < MwrapTest
+  include Diagnosing
+
+  def test_a_leak_of_keys_is_one_finding = assert_only_finding("retained_keys", "retained", "SEEN (Hash)")
+  def test_a_table_of_c_code_is_not_taken_for_rubys = assert_only_finding("native_table", "native", nil)
+
+  def test_a_buffer_is_not_held_by_the_older_memory_of_its_line
+    assert_only_finding("retained_beside_older", "retained", "LOG (String)")
+  end
+
+  def test_tables_that_garbage_fills_are_only_a_note
+    answer = answer_for("healthy_tables")
+
+    assert_empty answer["findings"]
+    assert_match(/Ruby's own tables, .* filled \S+ [kM]B/, answer["notes"].join)
+  end
+
+  private
+
+  def answer_for(name) = running(name) { |pid| diagnose(pid, "--watch", "4s") }
+
+  def assert_only_finding(name, kind, holder)
+    answer = answer_for(name)
+
+    assert_equal [[kind, guilty_line(name), holder]],
+                 answer["findings"].map { [_1["kind"], _1["location"], _1.dig("held_by", 0)] }, answer
+  end
+end
