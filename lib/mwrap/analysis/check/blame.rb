@@ -26,8 +26,7 @@ module Mwrap
       def rare_sites_beyond
         rare_curves.keys.filter_map do |line|
           sites = rare_members(line).reject { |site, _| yield site }
-          curves = sites.values.map(&:first).uniq.map { @verdicts.curve(_1) }
-          sites.keys.first if curves.any? && Curve.sum(curves).accumulating?
+          sites.keys.first if sites.any? && sum(sites.values.map(&:first).uniq).accumulating?
         end
       end
 
@@ -38,10 +37,14 @@ module Mwrap
       end
 
       def rare_curves
-        lines = @narrower.select { |_, stacks| stacks.any? { @verdicts.verdict(_1) } }
-        rests = lines.to_h { |line, stacks| [line, @verdicts.curve(line).without(stacks.map { @verdicts.curve(_1) })] }
-        rests.select { |_, rest| rest.accumulating? }
+        @rare_curves ||= begin
+          lines = @narrower.select { |_, stacks| stacks.any? { @verdicts.verdict(_1) } }
+          rests = lines.to_h { |line, stacks| [line, @verdicts.curve(line).without(sum(stacks))] }
+          rests.select { |_, rest| rest.accumulating? }
+        end
       end
+
+      def sum(keys) = Curve.sum(keys.map { @verdicts.curve(_1) })
 
       # For each leaking key, the sites that count towards it, each with all of its keys.
       def members(leaking, site_keys)

@@ -85,10 +85,11 @@ module Mwrap
         pace * round.recent_iterations >= MISSED_BLOCKS && round.blocks_per_iteration >= pace * SAME_PACE
       end
 
-      # The others must have the same readings.
-      def without(others)
-        Curve.new(@points.zip(*others.map(&:points)).map do |point, *parts|
-          Point.new(point.iterations, point.amount - parts.sum(&:amount), point.blocks - parts.sum(&:blocks))
+      # The other must have the same readings.
+      def without(other)
+        Curve.new(@points.each_with_index.map do |point, at|
+          part = other.points.fetch(at)
+          Point.new(point.iterations, point.amount - part.amount, point.blocks - part.blocks)
         end)
       end
 

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "gains"
-require_relative "readings"
+require_relative "live_memory"
 
 module Mwrap
   class Check

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../heap/holder"
 require_relative "advice"
 require_relative "evidence"
 require_relative "finding"
@@ -50,7 +51,7 @@ module Mwrap
 
       # A running thread is alive by itself, so only a holder with a name, such as a pool, says anything.
       def shows_holder?(kind)
-        kind == :threads ? !%w[vm machine_context].include?(holder&.root.to_s) : !%i[lost native].include?(kind)
+        kind == :threads ? !Heap::Holder::THREAD_ROOTS.include?(holder&.root.to_s) : !%i[lost native].include?(kind)
       end
 
       def unkept_kind = !dumped? && (worst.snapshot.why_off(:objects) || too_many_objects?) ? :growing : :native

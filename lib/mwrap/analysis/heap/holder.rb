@@ -14,8 +14,9 @@ module Mwrap
       CHAIN = "(and so on, in a chain)"
       # The references of a large collection.
       LARGE = 32
-      # Unrelated things hang from these.
-      WIDE_ROOTS = %w[vm machine_context global_tbl global_list].freeze
+      # Every running thread hangs from the first, and unrelated things from all of these.
+      THREAD_ROOTS = %w[vm machine_context].freeze
+      WIDE_ROOTS = [*THREAD_ROOTS, "global_tbl", "global_list"].freeze
 
       # Of the bytes that are new: the part that any object keeps, and of those the part that this holder has.
       attr_reader :share, :own_share
