@@ -9,6 +9,8 @@ module Mwrap
     class Causes
       # Parts whose sizes are this close may change places from one run to the next.
       ALIKE = 0.9
+      # What a Hash can seem to gain for each entry, if it has just doubled.
+      LARGEST_ENTRY = 100
 
       def initialize(snapshot)
         @paths = Paths.new(snapshot.facts.libraries)
@@ -20,10 +22,21 @@ module Mwrap
       def divide(findings, allow_list)
         whole, rest = group(findings).partition { |parts| allow_list.match?(line_of(parts).to_s) }
         allowed, others = rest.flatten.partition { |finding| allow_list.cover?(finding) }
-        [join_all(whole + group(allowed)), join_all(group(others))]
+        collections, others = others.partition { |finding| only_holds?(finding, allowed, allow_list) }
+        [join_all(whole + group(allowed + collections)), join_all(group(others))]
       end
 
       private
+
+      # The Array or Hash that keeps the objects of an allowed class grows with them.
+      def only_holds?(finding, allowed, allow_list)
+        holder = finding.holder
+        return false unless holder && finding.objects.empty?
+
+        kept = allowed.select { |other| other.holder&.same?(holder) && app_line(other) == app_line(finding) }
+        count = kept.sum(0.0) { |other| other.objects.sum(0.0) { |name, rate| allow_list.match?(name) ? rate : 0 } }
+        finding.blocks_per_iteration < count / 10 && finding.bytes_per_iteration <= count * LARGEST_ENTRY
+      end
 
       def group(findings) = Partition.of(largest_first(findings)) { |one, other| together?(one, other) }
       def largest_first(findings) = findings.sort_by { |finding| -finding.bytes_per_iteration }

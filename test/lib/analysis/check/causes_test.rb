@@ -94,6 +94,16 @@ class CheckCausesTest < MwrapTest
     RUBY
   end
 
+  def test_allowing_a_class_passes_the_collection_that_holds_it_and_no_other
+    assert_equal [[], [], ["LOG"], ["ALL"]], observe(<<~RUBY)
+      Known, LIST, TABLE, OTHER, LOG, ALL = Class.new, [], {}, [], +"", []
+      def holders(&) = Mwrap.check(iterations: 3000, allow: "Known", &).leaks.map { _1.held_by.first }
+      report [holders { LIST << Known.new }, holders { TABLE[TABLE.size] = Known.new },
+              holders { OTHER << Known.new && LOG << "line" },
+              holders { ALL.push(Known.new, *1..100) }]
+    RUBY
+  end
+
   def test_each_caller_of_one_line_has_its_own_holder
     holders = late(<<~RUBY)
       A, B = Array.new(2) { [] }
