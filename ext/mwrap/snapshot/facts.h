@@ -28,7 +28,7 @@
  *   stack, native       The most Ruby frames and native frames that are kept.
  *   dropped_blocks      With dropped_bytes, what the ledger had no memory for.
  *   stacks_left_out     Allocations that were recorded by line alone, because there was no room for
- *                       their stack or tag.
+ *                       their stack or tag, or Ruby's frames could not be read.
  *   mwrap, ruby         Versions.
  *   folder              Where the process started, and so where relative paths start.
  *   program             The main program as frames name it. `executable` is its real path.

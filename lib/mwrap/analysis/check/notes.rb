@@ -111,7 +111,7 @@ module Mwrap
       def room
         return unless @snapshot.facts.number("stacks_left_out").positive?
 
-        "There was no room for some stacks, so their line stands alone."
+        "Some stacks had no room or could not be read, as in a Ractor, so their line stands alone."
       end
     end
   end

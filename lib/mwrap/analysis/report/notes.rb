@@ -90,7 +90,7 @@ module Mwrap
       def left_out
         return if sum("stacks_left_out").zero?
 
-        "The stacks or tags of #{sum("stacks_left_out")} allocations were left out for lack of room: " \
+        "The stacks or tags of #{sum("stacks_left_out")} allocations had no room or could not be read: " \
           "they are charged to their lines alone."
       end
 
