@@ -19,6 +19,9 @@ module Mwrap
       def match?(text) = !text.empty? && @patterns.any? { |pattern| pattern.match?(text) }
       def cover?(finding) = (finding.stack + finding.frames.map(&:label) + finding.objects.keys).any? { match?(_1) }
 
+      # How many objects of allowed classes the finding retains in an iteration.
+      def objects_in(finding) = finding.objects.sum(0.0) { |name, count| match?(name) ? count : 0 }
+
       private
 
       # "app.rb:1" must not hide a leak at app.rb:12.

@@ -30,12 +30,10 @@ module Mwrap
 
       # The Array or Hash that keeps the objects of an allowed class grows with them.
       def only_holds?(finding, allowed, allow_list)
-        holder = finding.holder
-        return false unless holder && finding.objects.empty?
-
-        kept = allowed.select { |other| other.holder&.same?(holder) && app_line(other) == app_line(finding) }
-        count = kept.sum(0.0) { |other| other.objects.sum(0.0) { |name, rate| allow_list.match?(name) ? rate : 0 } }
-        finding.blocks_per_iteration < count / 10 && finding.bytes_per_iteration <= count * LARGEST_ENTRY
+        count = allowed.select { |other| same_holder?(finding, other) && same_app_line?(finding, other) }
+                       .sum(0.0) { |other| allow_list.objects_in(other) }
+        finding.objects.empty? && finding.blocks_per_iteration < count / 10 &&
+          finding.bytes_per_iteration <= count * LARGEST_ENTRY
       end
 
       def group(findings) = Partition.of(largest_first(findings)) { |one, other| together?(one, other) }
@@ -45,12 +43,11 @@ module Mwrap
       def together?(one, other)
         return false if one.verdict != other.verdict
 
-        holders = [one.holder, other.holder].compact
-        return true if holders.size == 2 && holders.fetch(0).same?(holders.fetch(1))
-
-        same_call?(one, other) || (same_app_line?(one, other) && holders.uniq(&:root).size < 2)
+        same_holder?(one, other) || same_call?(one, other) ||
+          (same_app_line?(one, other) && [one.holder, other.holder].compact.uniq(&:root).size < 2)
       end
 
+      def same_holder?(one, other) = other.holder&.then { |holder| one.holder&.same?(holder) }
       def same_app_line?(one, other) = !app_line(one).nil? && app_line(one) == app_line(other)
 
       # One call can have dozens of stacks with no line of the application. A finalizer's has whatever lines ran a GC.

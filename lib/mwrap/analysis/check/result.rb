@@ -62,7 +62,7 @@ module Mwrap
 
       # Rare stacks have no objects of their own, so they are taken to have the classes of their line.
       def rare_doubt(finder, allow_list)
-        parts = allowed.flat_map { [_1, *_1.parts] }.select { |part| part.objects.keys.any? { allow_list.match?(_1) } }
+        parts = allowed.flat_map { [_1, *_1.parts] }.select { |part| allow_list.objects_in(part).positive? }
         line = (finder.rare_lines_beyond(allow_list) - parts.map { _1.stack.first }).first or return
         "#{line} also grows through rare stacks that are not allowed. If that is the same leak, allow that line."
       end

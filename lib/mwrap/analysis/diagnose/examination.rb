@@ -52,10 +52,11 @@ module Mwrap
       def look_into(subject)
         rows = subject.rows.reject(&:mapped?)
         attempt("Holders", subject) { find_holders(subject, rows) } if grows?(subject, rows) && dumps?(subject.snapshot)
-        rows = rows.select { |row| @evidence.kept_share(row) < MOSTLY_KEPT && !@evidence.in_tables?(row) }
+        rows = rows.select { |row| may_be_lost?(row) }
         attempt("Lost blocks", subject) { scan(subject, rows) } if grows?(subject, rows) && subject.scannable?
       end
 
+      def may_be_lost?(row) = @evidence.kept_share(row) < MOSTLY_KEPT && !@evidence.in_tables?(row)
       def dumps?(snapshot) = !snapshot.why_off(:heap)
       def remote(subject) = @observer.remote(subject.snapshot)
       def grows?(subject, rows) = rows.sum(&:gain) >= subject.least_gain
