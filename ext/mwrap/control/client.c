@@ -17,6 +17,7 @@
 #include "scan/filling.h"
 #include "snapshot/facts.h"
 #include "snapshot/snapshot.h"
+#include "vm/gc.h"
 #include "vm/object_tracing.h"
 
 /* How long each stage may take, in milliseconds. */
@@ -114,6 +115,13 @@ static void add_status(struct mw_buffer *body)
     mw_add_number(body, "bytes_freed", totals.freed);
 }
 
+static void start_focus(void)
+{
+    mw_filling_start();
+    mw_focus_generation = mw_gc_count();
+    mw_focus_renew();
+}
+
 /*
  * For all but scans and heap dumps. Fills an empty buffer and returns NULL, or says what went
  * wrong.
@@ -132,10 +140,10 @@ static const char *fill_body(enum mw_request_kind kind, struct mw_buffer *body)
             return NULL;
         return problem ? problem : "Ruby reached no safe point in time.";
     }
-    if (kind == MW_ASKS_FOCUS && !mw_focus_is_on())
-        mw_filling_start();
     if (kind == MW_ASKS_RESET)
         mw_tally_reset();
+    else if (kind == MW_ASKS_NEW_FOCUS)
+        start_focus();
     else if (kind == MW_ASKS_FOCUS)
         mw_focus_renew();
     else if (kind == MW_ASKS_STATUS)

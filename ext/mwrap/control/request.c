@@ -20,6 +20,7 @@ static const struct mw_request requests[] = {
     {"heap dump force", MW_ASKS_HEAP, MW_VM_REQUEST_DUMP_HEAP, true},
     {"heap trace on", MW_ASKS_OBJECTS_TRACED, MW_VM_REQUEST_TRACE_OBJECTS},
     {"heap trace off", MW_ASKS_OBJECTS_UNTRACED, MW_VM_REQUEST_UNTRACE_OBJECTS},
+    {"focus start", MW_ASKS_NEW_FOCUS},
     {"focus", MW_ASKS_FOCUS},
     {"reset", MW_ASKS_RESET},
     {"stop", MW_ASKS_STOP, MW_VM_REQUEST_STOP},

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "ledger/sites.h"
 #include "ledger/tally.h"
-#include "vm/gc.h"
 #include "vm/pc_cache.h"
 
 enum { MILLISECONDS = 15000, MOST_PLACES = 32, STACKS_FOR_A_PLACE = 256, SITES_AT_ONCE = 256 };
@@ -76,8 +75,6 @@ void mw_focus_renew(void)
     MW_IN_ORDER();
     mw_buffer_release(&old);
     last_live = now;
-    if (!mw_focus_is_on())
-        mw_focus_generation = mw_gc_count();
     mw_focus_ends_at = mw_milliseconds() + MILLISECONDS;
 }
 

@@ -9,7 +9,7 @@
 /* In milliseconds on the monotonic clock, or 0 once its end has been noticed. */
 MW_SHARED _Atomic uint64_t mw_focus_ends_at;
 
-/* The GC count when the last focus began, or 0. */
+/* The GC count when the last watch began, or 0. */
 MW_SHARED _Atomic uint32_t mw_focus_generation;
 
 static inline bool mw_is_since_focus(uint32_t generation)

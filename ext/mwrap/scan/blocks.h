@@ -12,7 +12,7 @@ enum mw_mark { MW_UNMARKED, MW_REACHED, MW_LOST, MW_LOST_INDIRECTLY };
 struct mw_scanned_block {
     uintptr_t start;
     uint64_t size : 40;
-    uint64_t is_new : 1;      /* made since the last focus began */
+    uint64_t is_new : 1;      /* made since the last watch began */
     uint64_t is_contents : 1; /* of a String or an Array */
     uint64_t site : MW_SITE_BITS;
     uint64_t mark : 2;

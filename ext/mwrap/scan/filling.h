@@ -6,11 +6,10 @@
 
 #include "scan/blocks.h"
 
-/* A smaller block cannot fill by enough for a finding. */
-enum { MW_LEAST_FILLED = 128 * 1024 };
-
 /* Notes how much of each large block is written. For one thread at a time. */
 void mw_filling_start(void);
 
-/* The bytes of the block's pages that were first written since then. */
+/* The bytes of an older block that were first written since then. */
 uint64_t mw_filled_bytes(int page_map, const struct mw_scanned_block *block);
+
+uint64_t mw_written_bytes(int page_map, uintptr_t start, size_t size);

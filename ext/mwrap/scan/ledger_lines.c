@@ -23,21 +23,29 @@
 
 /* A site gets a MADE line for each this many of its bytes. */
 enum { BYTES_BETWEEN_LINES = 4096 };
+/* What is new, and what is in one of Ruby's tables, are counted under keys of their own. */
+enum { NEW = 1, TABLE = 2, KEYS_OF_A_SITE = 4 };
 
 struct lines {
     FILE *out;
     int page_map;
-    uint64_t *unwritten; /* by the key of `count` */
+    uint64_t *unwritten; /* by key */
     uint32_t sites_end;
     struct mw_address_map *samples; /* of objects: `number` is the key, and `size` the bytes */
     struct mw_address_map *symbols; /* by a Symbol's text: `number` is the Symbol */
     bool failed;
 };
 
-/* What is new is counted apart, as twice the site's number plus one. */
+static uint64_t key_of(uint32_t site, bool is_new)
+{
+    return (uint64_t)site * KEYS_OF_A_SITE + (is_new ? NEW : 0);
+}
+
 static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t bytes)
 {
-    if (key / 2 < MW_FIRST_SITE || key / 2 >= lines->sites_end ||
+    uint64_t site = key / KEYS_OF_A_SITE;
+
+    if (!bytes || site < MW_FIRST_SITE || site >= lines->sites_end ||
         (lines->unwritten[key] += bytes) < BYTES_BETWEEN_LINES)
         return;
 
@@ -47,64 +55,55 @@ static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t 
         object = text->number;
     fprintf(lines->out,
             "{\"type\":\"MADE\", \"object\":\"0x%" PRIxPTR "\", \"site\":%" PRIu64
-            ", \"bytes\":%" PRIu64 "%s}\n",
-            object, key / 2, lines->unwritten[key], key % 2 ? ", \"new\":1" : "");
+            ", \"bytes\":%" PRIu64 "%s%s}\n",
+            object, site, lines->unwritten[key], key & NEW ? ", \"new\":1" : "",
+            key & TABLE ? ", \"table\":1" : "");
     lines->unwritten[key] = 0;
 }
 
-/* `bytes` are a part of the block, which may be a sample that stands for others. */
-static uint64_t weighed(const struct mw_scanned_block *block, uint64_t bytes)
+/* Counts `bytes` of a block, which may be a sample that stands for others. What it filled is new.
+ */
+static void count_block(struct lines *lines, const struct mw_scanned_block *block, uintptr_t object,
+                        uint64_t bytes, unsigned flags)
 {
-    uint64_t weight = mw_weigh(block->size).bytes;
-
-    return bytes == block->size ? weight : (uint64_t)((double)bytes * (double)weight / block->size);
-}
-
-static void count_part(struct lines *lines, const struct mw_scanned_block *block, uintptr_t object,
-                       uint64_t bytes)
-{
-    count(lines, 2ULL * block->site + block->is_new, object, weighed(block, bytes));
-}
-
-/* Its site is only the line that last enlarged it, so it says nothing of that line's holder. */
-static void write_table(const struct mw_scanned_block *block, void *argument)
-{
-    const struct lines *lines = argument;
+    double weight = (double)mw_weigh(block->size).bytes / (double)MW_MAX(block->size, 1);
     uint64_t filled = mw_filled_bytes(lines->page_map, block);
 
-    if (filled)
-        fprintf(lines->out,
-                "{\"type\":\"MADE\", \"object\":\"0x0\", \"site\":%" PRIu32 ", \"bytes\":%" PRIu64
-                ", \"new\":1, \"table\":1}\n",
-                (uint32_t)block->site, weighed(block, filled));
+    filled = MW_MIN(filled, bytes);
+    count(lines, key_of(block->site, block->is_new) | flags, object,
+          (uint64_t)((double)(bytes - filled) * weight));
+    count(lines, key_of(block->site, true) | flags, object, (uint64_t)((double)filled * weight));
+}
+
+/* Its site is only the line that last enlarged it. */
+static void write_table(const struct mw_scanned_block *block, void *argument)
+{
+    struct lines *lines = argument;
+
+    count_block(lines, block, 0, mw_written_bytes(lines->page_map, block->start, block->size),
+                TABLE);
 }
 
 /*
  * The VM reports some of Ruby's tables as its own. Others are objects: a hidden Hash has the
  * Symbols up to Ruby 3.4, and from 4.0 a set has them, and another the frozen Strings.
  */
-static bool is_rubys_table(const struct mw_scanned_block *block, uintptr_t object)
+static bool is_table_of_ruby(const struct mw_scanned_block *block, uintptr_t object)
 {
+    /* Compiled code has many small hidden Hashes, and the search is slow. */
+    enum { LEAST_TABLE = 128 * 1024 };
+
     if (RB_BUILTIN_TYPE(object) == RUBY_T_HASH)
-        return !RBASIC(object)->klass && block->size >= MW_LEAST_FILLED &&
-               mw_is_in_rubys_data(object);
+        return !RBASIC(object)->klass && block->size >= LEAST_TABLE && mw_is_in_rubys_data(object);
     return mw_has_data_type(object, "VM") || mw_has_data_type(object, "VM/concurrent_set");
 }
 
-static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *argument)
+static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *lines)
 {
-    struct lines *lines = argument;
-
-    if (object && is_rubys_table(block, object)) {
+    if (object && is_table_of_ruby(block, object))
         write_table(block, lines);
-        return;
-    }
-
-    uint64_t filled = mw_filled_bytes(lines->page_map, block);
-
-    count_part(lines, block, object, block->size - filled);
-    if (filled)
-        count(lines, 2ULL * block->site + 1, object, weighed(block, filled));
+    else
+        count_block(lines, block, object, block->size, 0);
 }
 
 /*
@@ -115,7 +114,7 @@ static void write_stack(const struct mw_scanned_block *block, uintptr_t thread, 
 {
     enum { PARTS = 64 };
 
-    count_part(lines, block, thread, block->size / PARTS);
+    count(lines, key_of(block->site, block->is_new), thread, mw_weigh(block->size).bytes / PARTS);
 }
 
 static void write_object(uintptr_t object, uint64_t native, void *argument)
@@ -139,7 +138,7 @@ static void note_sample(struct mw_object object, void *argument)
     lines->failed |=
         !mw_map_put(&lines->samples,
                     (struct mw_map_entry){object.address,
-                                          2ULL * object.site + mw_is_since_focus(object.generation),
+                                          key_of(object.site, mw_is_since_focus(object.generation)),
                                           (size_t)mw_object_bytes(&object)});
 }
 
@@ -208,7 +207,8 @@ bool mw_write_ledger_lines(FILE *out)
 {
     uint8_t state = mw_suspend_hooks();
     struct lines lines = {out, mw_proc_open("/proc/self/pagemap"),
-                          mw_memory_map(2 * sizeof(uint64_t) * mw_sites_end()), mw_sites_end()};
+                          mw_memory_map(KEYS_OF_A_SITE * sizeof(uint64_t) * mw_sites_end()),
+                          mw_sites_end()};
     const char *coverage = mw_sample_interval ? "sampled" : mw_tracking.began_late ? "late" : "all";
 
     fprintf(out, "{\"type\":\"LEDGER\", \"name\":\"%s\"}\n", coverage);

@@ -5,12 +5,10 @@
 #include "ledger/sites.h"
 #include "ledger/tally.h"
 #include "objects/sampler.h"
+#include "space/rss_pages.h"
 #include "vm/gc.h"
 
 enum { EXACT_AGES = 64, AGE_BITS = 3 };
-
-/* A smaller block may only seem absent, because its page was first used after it was looked at. */
-enum { LEAST_ABSENT_BLOCK = 16384 };
 
 /* Each site has a list of its groups. Both arrays hold a group's index plus one, or 0. */
 struct sums {
@@ -92,7 +90,7 @@ static void count_block(uint32_t site, struct mw_live_block block, void *argumen
     group->bytes += weight.bytes;
     group->weight += weight.blocks;
     group->copied_bytes += copied_part(sums, block, weight.bytes);
-    if (breakdown && !breakdown->error && block.size >= LEAST_ABSENT_BLOCK)
+    if (breakdown && !breakdown->error && block.size >= MW_LEAST_ABSENT_BLOCK)
         group->absent_bytes += weight.bytes - MW_MIN(resident, weight.bytes);
 }
 

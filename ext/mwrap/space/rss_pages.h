@@ -11,6 +11,9 @@
  */
 enum { MW_VAST_BITS = 34 };
 
+/* A smaller block may only seem absent, because its page was first used after it was looked at. */
+enum { MW_LEAST_ABSENT_BLOCK = 16384 };
+
 /*
  * Initialise it to zero, except for `page_map`, which is /proc/self/pagemap or -1. Release `runs`
  * afterwards.

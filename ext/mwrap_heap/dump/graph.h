@@ -44,7 +44,7 @@ struct mh_made {
     uint32_t site; /* its number in the ledger */
     uint64_t bytes : MH_BYTES_BITS;
     uint64_t is_new : 1;   /* made or filled while `mwrap diagnose` watched */
-    uint64_t is_table : 1; /* filled in one of Ruby's own tables */
+    uint64_t is_table : 1; /* in one of Ruby's own tables */
 };
 
 struct mh_graph {
@@ -163,7 +163,7 @@ struct mh_holder {
     uint64_t here;    /* and what is at or below `node` */
     uint64_t older;   /* the bytes that are not counted */
     uint64_t older_here;
-    uint64_t in_tables; /* what Ruby's own tables filled, which is in no other figure */
+    uint64_t in_tables; /* of `older`, what is new in Ruby's own tables */
 };
 
 /* Finds where the memory of some sites piles up. `sites` are sorted. Needs mh_find_paths. */

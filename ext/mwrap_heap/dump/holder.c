@@ -39,7 +39,8 @@ static void weigh(const struct mh_graph *graph, const uint32_t *sites, size_t co
         if (!bsearch(&made->site, sites, count, sizeof(*sites), compare_sites))
             continue;
         if (made->is_table) {
-            holder->in_tables += made->bytes;
+            holder->older += made->bytes;
+            holder->in_tables += made->is_new ? made->bytes : 0;
         } else if (any_new && !made->is_new) {
             holder->older += made->bytes;
             weight->older += made->bytes;

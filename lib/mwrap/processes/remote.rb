@@ -75,7 +75,7 @@ module Mwrap
     end
 
     # Has the process look more closely for a few seconds, at some cost.
-    def focus = ask("focus").then { nil }
+    def focus(start: false) = ask(start ? "focus start" : "focus").then { nil }
 
     def reset = ask("reset").then { nil }
     def stop = ask("stop").then { nil }

@@ -20,7 +20,7 @@ module Mwrap
       def cover?(finding) = (finding.stack + finding.frames.map(&:label) + finding.objects.keys).any? { match?(_1) }
 
       # How many objects of allowed classes the finding retains in an iteration.
-      def objects_in(finding) = finding.objects.sum(0.0) { |name, count| match?(name) ? count : 0 }
+      def objects_in(finding) = finding.objects.sum(0.0) { |name, count| match?(name) ? count.to_f : 0.0 }
 
       private
 

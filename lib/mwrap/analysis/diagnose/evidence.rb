@@ -25,8 +25,8 @@ module Mwrap
 
       # Whether Ruby's own tables filled most of the row's gain, and too little is left for a finding.
       def in_tables?(row)
-        rest = row.gain * (1 - holders[row.key]&.table_share.to_f)
-        row.filling? && rest < [row.subject.least_gain, row.gain / 2].min
+        found = holders[row.key] or return false
+        found.table_bytes * 2 > row.gain && found.new_bytes < [row.subject.least_gain, row.gain / 2].min
       end
 
       def lost_share(row) = lost_shares.fetch(row.key, 0.0)

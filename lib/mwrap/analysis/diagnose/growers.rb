@@ -50,8 +50,8 @@ module Mwrap
         tables, others = subject.rows.partition { |row| @evidence.in_tables?(row) }
         gain = tables.sum(&:gain)
         if gain >= subject.least_gain
-          @excuses << "In process #{subject.pid}, Ruby's own tables, such as that of frozen Strings, filled " \
-                      "#{Units.bytes(gain)} of their room. Garbage does that too, so it is no finding."
+          @excuses << "In process #{subject.pid}, Ruby's own tables, such as that of frozen Strings, gained " \
+                      "#{Units.bytes(gain)}. Garbage fills them too, so that is no finding."
         end
         others
       end

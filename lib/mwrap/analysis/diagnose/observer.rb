@@ -13,6 +13,8 @@ module Mwrap
       LEAST_OBJECTS = 2000
       LEAST_BYTES = 256 << 10
       SECONDS_TO_SEE_WORK = 0.25
+      # A process ends its focus after 15, and a long watch would then see less than a short one.
+      SECONDS_TO_RENEW_FOCUS = 8
       NO_ROOM = "The workers were not collected, since the container lacks the room for the pages that a GC copies. " \
                 "Old garbage may pass for growth. `--force` goes on."
 
@@ -33,7 +35,7 @@ module Mwrap
       def histories(seconds)
         round = -1
         first = survey
-        watch = Report::Watch.new(seconds) do
+        watch = Report::Watch.new(seconds, pause: ->(time) { pause(time) }) do
           yield round += 1
           is_last = round == Report::Watch::STEPS
           before = is_last ? measure : (first if round.zero?)
@@ -83,14 +85,23 @@ module Mwrap
       def read(remote, before, goes_on)
         remote.snapshot(gc: collect?(remote), &@warn).tap do |snapshot|
           collections(snapshot) << [before, snapshot] if before
+          focus(remote, start: !@remotes.key?(snapshot.facts.identity)) if goes_on
           @remotes[snapshot.facts.identity] = remote
-          focus(remote) if goes_on
         end
       end
 
+      def pause(seconds)
+        deadline = Clock.now + seconds
+        while deadline - Clock.now > SECONDS_TO_RENEW_FOCUS
+          sleep SECONDS_TO_RENEW_FOCUS
+          @remotes.each_value { |remote| focus(remote) }
+        end
+        sleep [deadline - Clock.now, 0.0].max
+      end
+
       # An older mwrap in the process does not know the request, and the watch works without it.
-      def focus(remote)
-        remote.focus
+      def focus(remote, start: false)
+        remote.focus(start: start)
       rescue Remote::Unreachable
         nil
       end

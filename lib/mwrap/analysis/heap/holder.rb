@@ -22,19 +22,18 @@ module Mwrap
       attr_reader :share, :own_share
       # Of all the bytes, the part that is older and is not this holder's.
       attr_reader :innocent_share
-      # Of all that was made or filled during a watch, the part that Ruby's own tables filled.
-      attr_reader :table_share
+      # What was made or filled during a watch: in Ruby's own tables, and elsewhere.
+      attr_reader :table_bytes, :new_bytes
       # `steps` go on past the holder. `way` ends at it, or at the last large collection below it. `below` has the
       # Nodes from the holder on.
       attr_reader :steps, :way, :below, :root
 
       def initialize(dump, ledger_numbers)
         sites = ledger_numbers.sort.pack("L*")
-        @number, example, counted, held, here, older, older_here, in_tables = dump.graph.holder(sites)
-        @table_share = part(in_tables, counted + in_tables)
-        @share = part(held, counted)
+        @number, example, @new_bytes, held, here, older, older_here, @table_bytes = dump.graph.holder(sites)
+        @share = part(held, new_bytes)
         @own_share = part(here, held)
-        @innocent_share = part(older - older_here, counted + older)
+        @innocent_share = part(older - older_here, new_bytes + older)
         @path = @number.zero? ? [] : dump.graph.path(example)
         describe(dump)
       end

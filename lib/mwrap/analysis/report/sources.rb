@@ -201,8 +201,9 @@ module Mwrap
       FEWEST = 4
 
       # The block returns a snapshot of each process.
-      def initialize(seconds, &take)
+      def initialize(seconds, pause: ->(time) { sleep time }, &take)
         @seconds = seconds
+        @pause = pause
         @take = take
         @rounds = []
       end
@@ -234,7 +235,7 @@ module Mwrap
         step = @seconds / STEPS
         due = Clock.now
         (0..STEPS).each do |round|
-          sleep([due - Clock.now, step / 2].max) unless round.zero?
+          @pause.call([due - Clock.now, step / 2].max) unless round.zero?
           due += step
           @rounds << @take.call
         end

@@ -18,7 +18,7 @@ class DiagnoseTablesTest < MwrapTest
     answer = answer_for("healthy_tables")
 
     assert_empty answer["findings"]
-    assert_match(/Ruby's own tables, .* filled \S+ [kM]B/, answer["notes"].join)
+    assert_match(/Ruby's own tables, .* gained \S+ [kM]B/, answer["notes"].join)
   end
 
   private

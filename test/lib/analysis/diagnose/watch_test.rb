@@ -1,0 +1,67 @@
+# frozen_string_literal: true
+
+require "test_helper"
+require "support/diagnosing"
+
+# What a diagnosis takes for new memory: all that was made or filled during its own watch.
+class DiagnoseWatchTest < MwrapTest
+  include Diagnosing
+
+  SUPPORT = "require #{"#{FOLDER}/support".dump}\n".freeze
+
+  def test_small_buffers_that_fill_are_not_taken_for_a_table_of_their_line
+    assert_equal([["LOGS (Array)"]], findings(<<~RUBY).map { _1["held_by"]&.take(1) })
+      NUMBERED = Array.new(131_000) { Object.new.tap(&:object_id) }
+      LOGS = Array.new(1000) { (("l" * 60_000) << "l").tap(&:object_id) }
+      LINE, count = "l" * 1000, 0
+      steadily(3000) { LOGS[(count += 1) % 1000] << LINE && count % 30 == 0 && Object.new.object_id }
+    RUBY
+  end
+
+  def test_a_findings_size_leaves_out_the_tables_that_its_line_enlarged
+    finding = findings(<<~RUBY).find { _1["kind"] == "retained" }
+      KEPT = []
+      def numbered(size) = ("x" * size).tap(&:object_id)
+      NUMBERED = Array.new(140_000) { numbered(1) }
+      steadily(300) { KEPT << numbered(2000) }
+    RUBY
+
+    assert_includes 1e6..8e6, finding["bytes"], finding
+  end
+
+  def test_a_table_of_rubys_that_doubles_during_the_watch_is_no_finding
+    assert_empty findings(<<~RUBY)
+      NUMBERED = Array.new(123_000) { Object.new.tap(&:object_id) }
+      steadily(8000) { Object.new.object_id }
+    RUBY
+  end
+
+  def test_a_second_diagnosis_does_not_blame_a_leak_that_has_ended
+    answers = listening(SUPPORT + <<~RUBY) do |pid, pipe|
+      LOG, *NUMBERED = ("l" * 35_000_000) << "l", *Array.new(140_000) { Object.new.tap(&:object_id) }
+      LINE, reader = "l" * 200, Thread.new { gets }
+      steadily(8000) { reader.alive? ? LOG << LINE : Object.new.object_id }
+    RUBY
+      Array.new(2) { diagnose(pid, "--watch", "3s").tap { pipe.puts } }
+    end
+
+    assert_equal([["LOG (String)"], []], answers.map { |answer| answer["findings"].map { _1.dig("held_by", 0) } })
+  end
+
+  # A process ends a focus after 15 seconds.
+  def test_a_long_watch_samples_closely_between_its_readings
+    listening("puts; sleep") do |pid|
+      watcher = spawn(ENVIRONMENT, *LAUNCHER, "diagnose", pid.to_s, "--watch", "10m", unsetenv_others: true)
+      sleep 0.1 until facts(pid).key?("focus")
+      sleep 16
+
+      assert_includes facts(pid), "focus"
+    ensure
+      Process.wait(watcher.tap { Process.kill(:KILL, _1) })
+    end
+  end
+
+  private
+
+  def findings(source) = listening(SUPPORT + source) { |pid| diagnose(pid, "--watch", "4s") }["findings"]
+end
