@@ -22,7 +22,7 @@ class DiagnoseWatchTest < MwrapTest
     finding = findings(<<~RUBY).find { _1["kind"] == "retained" }
       KEPT = []
       def numbered(size) = ("x" * size).tap(&:object_id)
-      NUMBERED = Array.new(140_000) { numbered(1) }
+      Array.new(270_000) { numbered(1) }.clear && GC.start
       steadily(300) { KEPT << numbered(2000) }
     RUBY
 
@@ -31,7 +31,10 @@ class DiagnoseWatchTest < MwrapTest
 
   def test_a_table_of_rubys_that_doubles_during_the_watch_is_no_finding
     assert_empty findings(<<~RUBY)
-      NUMBERED = Array.new(123_000) { Object.new.tap(&:object_id) }
+      NUMBERED = Array.new(127_000) { Object.new.tap(&:object_id) }
+      before = GC.stat(:major_gc_count)
+      ready
+      sleep 0.01 until GC.stat(:major_gc_count) > before
       steadily(8000) { Object.new.object_id }
     RUBY
   end
