@@ -14,6 +14,7 @@ module Mwrap
       CODE_SHARE = 0.05
       CODE = "(iseq)"
       MOST = 0.6
+      TURNOVER = "Most of the new ones only replace older ones, so the holder may be a cache beside the leak."
       RUBYS_TABLE = "So may one of Ruby's own tables, which is charged to the line that last enlarged it."
       # With more new objects than this for each new block, as after a boot, they show nothing about the blocks.
       MOST_OBJECTS_A_BLOCK = 100
@@ -69,14 +70,15 @@ module Mwrap
       def summary(kind)
         own = holder&.own_share if kind == :retained
         several = "Several holders keep them, and the one shown has #{percent(own)}." if own && own < MOST
-        [Advice::SUMMARIES.fetch(kind), (room if filling?), several].compact.join(" ")
+        [Advice::SUMMARIES.fetch(kind), (room if filling?), several, (TURNOVER if own && turnover?)].compact.join(" ")
       end
 
       def room
-        "A buffer or table is filling its last #{Units.bytes(rows.fetch(0).sum.nonresident_bytes)}. A leak then " \
-          "enlarges it, but a Hash that also deletes entries may stop there.#{" #{RUBYS_TABLE}" unless dumped?}"
+        "A buffer or table is filling its last #{Units.bytes(rows.fetch(0).sum.nonresident_bytes)}. If it is a " \
+          "Hash or Set that also deletes entries, it may stop once it is full.#{" #{RUBYS_TABLE}" unless dumped?}"
       end
 
+      def turnover? = worst.object_count&.turnover?(rows.fetch(0).key)
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"
 
       # Rows that are too small to be judged alone count if they have the steady growth that no other row has.

@@ -32,6 +32,16 @@ module Mwrap
         "#{gained}, but #{reason}. Watch for longer." if reason
       end
 
+      # Why a row that seemed to grow is not among those that do, or nil.
+      def turnover
+        key, gain = @subject.object_count&.replacing&.except(Growth::Reading::TOTAL)&.max_by(&:last)
+        return unless key && gain && gain >= @subject.least_gain
+
+        "In process #{@subject.pid}, #{@subject.lines.line(key)} seemed to gain #{Units.bytes(gain.round)}, but " \
+          "Ruby's count of objects did not rise with it. The new ones replace older ones, as in a cache, whose table " \
+          "may still be filling."
+      end
+
       # What to bear in mind about the findings, or nil.
       def caveat
         return if @gain < @subject.least_gain

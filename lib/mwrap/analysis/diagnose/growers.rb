@@ -22,6 +22,7 @@ module Mwrap
         @excuses = []
         @caveats = []
         rows = subjects.flat_map { |subject| suspects(subject) }
+        @counts = subjects.filter_map(&:object_count)
         @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
       end
 
@@ -32,7 +33,7 @@ module Mwrap
 
       # Whether some rows grow, and are only a note.
       def excused? = @excuses.any?
-      def notes = @excuses + @caveats.compact
+      def notes = @excuses + @caveats.compact + (findings.empty? ? @counts.filter_map(&:note).take(1) : [])
 
       # The bytes an hour of the rows that grow, but too little to be a finding.
       def minor_growth = @causes.reject(&:notable?).flat_map(&:rows).sum(&:bytes_per_hour)
@@ -41,6 +42,7 @@ module Mwrap
 
       def suspects(subject)
         doubts = Doubts.new(subject)
+        doubts.turnover&.then { |text| @excuses << text }
         excuse = doubts.excuse
         excuse ? @excuses << excuse : @caveats << doubts.caveat
         excuse ? [] : without_tables(subject).select { (_1.steady? || @evidence.holder(_1)) && !side_effect?(_1) }

@@ -3,6 +3,7 @@
 require_relative "../growth/history"
 require_relative "../spikes/spikes"
 require_relative "lines"
+require_relative "object_count"
 require_relative "row"
 
 module Mwrap
@@ -19,7 +20,7 @@ module Mwrap
       LASTING_PARTS = 4
 
       # `collections` are pairs of snapshots, from before and after a full GC.
-      attr_reader :snapshot, :series, :lines, :collections
+      attr_reader :snapshot, :series, :lines, :collections, :object_count
 
       # Of a folder or a watch. The snapshot at exit follows a full GC.
       def self.of(history, symbolizer, collections = [])
@@ -33,6 +34,7 @@ module Mwrap
         end
         collections = [seen.last(2)] if seen.size > 1 && history.newest.facts.at_exit?
         new(history.newest, series, symbolizer, first: seen.fetch(0).facts, collections: collections)
+          .tap { |subject| subject.count_objects(history.snapshots) if history.watched? }
       end
 
       # `first` has the oldest snapshot's facts. The block gives each site's key in `series`, if Lines does not.
@@ -45,6 +47,9 @@ module Mwrap
         @collections = collections
         @key = key || ->(site) { lines.large_key(site) }
       end
+
+      # Of a watch, before its rows are asked for.
+      def count_objects(snapshots) = @object_count = ObjectCount.of(series, snapshots, &@key)
 
       def pid = snapshot.pid
       def watched? = series.readings.size > 2
@@ -97,7 +102,7 @@ module Mwrap
       end
 
       # The steady growth of all rows together, in bytes an hour.
-      def total_growth = watched? ? steady(series.trend(Growth::Reading::TOTAL)) : 0
+      def total_growth = watched? ? steady(trend(Growth::Reading::TOTAL)) : 0
 
       # The resident stacks of threads and fibers at each reading, and their steady growth.
       def stack_sizes = series.readings.map { |reading| reading.parts.fetch("stacks", 0) }
@@ -105,6 +110,7 @@ module Mwrap
 
       private
 
+      def trend(key) = (object_count || series).trend(key)
       def steady(trend) = trend&.judged? ? [trend.bytes_per_hour, 0].max : 0
       def sums = @sums ||= Tally.new.add(snapshot.contents) { |site| site }.sums
       def sites_by_key = @sites_by_key ||= sums.keys.group_by(&@key).except(Lines::SMALL)
@@ -116,7 +122,7 @@ module Mwrap
       end
 
       def gaining_row(key, sites)
-        trend = series.trend(key)
+        trend = trend(key)
         return if steady(trend).zero? && series.gain(key) < LEAST_PART
 
         found = row(key, sites, trend)

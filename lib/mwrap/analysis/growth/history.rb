@@ -19,6 +19,9 @@ module Mwrap
       def older? = @older.any?
       def watched? = @watched
 
+      # Those that are in memory, as all of a watch's are, with the oldest first.
+      def snapshots = [*@older.grep(Snapshot), newest]
+
       # The block takes a snapshot, and returns its Reading.
       def series
         readings = [] #: Array[Reading]

@@ -21,8 +21,8 @@ module Mwrap
       # A row's bytes, with the variance that sampling gives them, and the same without its objects.
       Size = Struct.new(:bytes, :variance, :bytes_without_objects, :variance_without_objects, :nonresident_bytes) do
         # @implements Size
-        def self.of(bytes, variance = 0) = new(bytes, variance, bytes, variance, 0)
-        def without_objects = Size.of(bytes_without_objects, variance_without_objects)
+        def self.of(bytes, variance = 0, nonresident = 0) = new(bytes, variance, bytes, variance, nonresident)
+        def without_objects = Size.of(bytes_without_objects, variance_without_objects, nonresident_bytes)
         def resident_bytes = bytes_without_objects - nonresident_bytes
 
         def resident

@@ -67,6 +67,8 @@ module Mwrap
         evicts?(key) ? settled_trend(key) : judge(@judged, steadiest(key), @work)
       end
 
+      def trend_without_objects(key) = judge(@judged, steadiest(key).map(&:without_objects), @work)
+
       private
 
       def flat = @flat ||= Trend.new(@judged.map(&:time), [0])

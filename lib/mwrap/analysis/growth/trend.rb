@@ -40,10 +40,15 @@ module Mwrap
       # Two points cannot tell growth from a plateau.
       def judged? = @judged
       def filling? = false
+      def with_rate(bytes_per_hour) = dup.tap { |copy| copy.bytes_per_hour = bytes_per_hour }
 
       # A row's bytes in a Reading, and their change between two, counted as they were judged.
       def bytes(key, reading) = reading[key]
       def gain(key, earlier, later) = bytes(key, later) - bytes(key, earlier)
+
+      protected
+
+      attr_writer :bytes_per_hour
 
       private
 

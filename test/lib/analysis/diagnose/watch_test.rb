@@ -51,6 +51,49 @@ class DiagnoseWatchTest < MwrapTest
     assert_equal([["LOG (String)"], []], answers.map { |answer| answer["findings"].map { _1.dig("held_by", 0) } })
   end
 
+  def test_a_slow_leak_among_objects_that_come_and_go_has_its_line_and_rate
+    finding, *others = findings(<<~RUBY)
+      QUEUE, count = [], 0
+      def step(count) = (QUEUE << Array.new(2)) && QUEUE.size > 500_000 && count % 5 != 0 && QUEUE.shift
+      700_000.times { step(count += 1) }
+      steadily(75_000) { step(count += 1) }
+    RUBY
+
+    assert_equal [[], "app.rb:4", "QUEUE (Array)"], [others, finding["location"], finding.dig("held_by", 0)]
+    assert_includes 0.6..1.6, finding["bytes_per_hour"] / (15_000 * 40 * 3600.0), finding
+    assert_includes finding["summary"], "only replace older ones"
+  end
+
+  def test_a_hash_whose_objects_only_replace_older_ones_is_a_note_though_its_table_fills
+    answer = answer_for(<<~RUBY)
+      CACHE, count = {}, 0
+      def step(count) = (CACHE[count] = "v" * 10) && CACHE.size > 550_000 && CACHE.shift
+      560_000.times { step(count += 1) }
+      steadily(30_000) { step(count += 1) }
+    RUBY
+
+    assert_empty answer["findings"]
+    assert_match(/app.rb:4 seemed to gain .* replace older ones/, answer["notes"].join)
+  end
+
+  # By chance, the older objects of a ring may have few samples. These have none.
+  def test_a_ring_whose_older_objects_were_not_sampled_is_no_finding
+    assert_empty findings(<<~RUBY)
+      $LOAD_PATH << #{"#{ROOT}/lib".dump}
+      require "mwrap"
+      RING, count = Mwrap.quiet { Array.new(500_000) { Object.new } }, 0
+      steadily(50_000) { RING[(count += 1) % RING.size] = Object.new }
+    RUBY
+  end
+
+  def test_a_buffer_that_fills_beside_a_few_new_objects_of_its_line_is_a_finding
+    assert_equal([["LOG (String)"]], findings(<<~RUBY).map { _1["held_by"] })
+      def add(log, recent) = (log << ("l" * 600)) && recent.push("r" * 10).shift
+      LOG, RECENT = "l" * 35_000_000, Array.new(5000)
+      steadily(5000) { add(LOG, RECENT) }
+    RUBY
+  end
+
   # A process ends a focus after 15 seconds.
   def test_a_long_watch_samples_closely_between_its_readings
     listening("puts; sleep") do |pid|
@@ -66,5 +109,6 @@ class DiagnoseWatchTest < MwrapTest
 
   private
 
-  def findings(source) = listening(SUPPORT + source) { |pid| diagnose(pid, "--watch", "4s") }["findings"]
+  def answer_for(source) = listening(SUPPORT + source) { |pid| diagnose(pid, "--watch", "4s") }
+  def findings(source) = answer_for(source)["findings"]
 end
