@@ -68,9 +68,14 @@ module Mwrap
       def bytes = rows.sum { |row| row.sum.resident_bytes * @evidence.guilty_share(row) }.round
 
       def summary(kind)
-        own = holder&.own_share if kind == :retained
-        several = "Several holders keep them, and the one shown has #{percent(own)}." if own && own < MOST
-        [Advice::SUMMARIES.fetch(kind), (room if filling?), several, (TURNOVER if own && turnover?)].compact.join(" ")
+        [Advice::SUMMARIES.fetch(kind), (room if filling?), (holders_doubt if kind == :retained)].compact.join(" ")
+      end
+
+      def holders_doubt
+        own = holder&.own_share or return
+        return "Several holders keep them, and the one shown has #{percent(own)}." if own < MOST
+
+        TURNOVER if worst.object_count&.turnover?(rows.fetch(0).key)
       end
 
       def room
@@ -78,7 +83,6 @@ module Mwrap
           "Hash or Set that also deletes entries, it may stop once it is full.#{" #{RUBYS_TABLE}" unless dumped?}"
       end
 
-      def turnover? = worst.object_count&.turnover?(rows.fetch(0).key)
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"
 
       # Rows that are too small to be judged alone count if they have the steady growth that no other row has.

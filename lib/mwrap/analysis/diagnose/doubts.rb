@@ -34,7 +34,7 @@ module Mwrap
 
       # Why a row that seemed to grow is not among those that do, or nil.
       def turnover
-        key, gain = @subject.object_count&.replacing&.except(Growth::Reading::TOTAL)&.max_by(&:last)
+        key, gain = @subject.object_count&.most_denied
         return unless key && gain && gain >= @subject.least_gain
 
         "In process #{@subject.pid}, #{@subject.lines.line(key)} seemed to gain #{Units.bytes(gain.round)}, but " \

@@ -12,14 +12,14 @@ module Mwrap
       LEEWAY = 3
 
       # Nil unless each of the snapshots, which are those of the series, followed a GC of its own.
-      def self.of(series, snapshots, &key)
+      def self.of(series, snapshots, &)
         newest = snapshots.fetch(-1)
         return unless newest.objects_sampled? && !newest.late? && snapshots.size == series.readings.size
 
         gcs, counts = %w[gc.count gc.heap_live_slots].map { |fact| snapshots.map { _1.facts.number(fact) } }
         return unless gcs.size > 2 && gcs.uniq == gcs
 
-        new(series, counts.to_a, younger(newest.contents, gcs.fetch(-1) - gcs.fetch(0) + 1, &key))
+        new(series, counts.to_a, younger(newest.contents, gcs.fetch(-1) - gcs.fetch(0) + 1, &))
       end
 
       def self.younger(contents, age)
@@ -43,7 +43,7 @@ module Mwrap
         @spread = counts.max.to_i - counts.min.to_i
         @gain = [Growth::Trend.new(series.times, counts).bytes_per_hour * @hours, @spread.to_f, 0.0].sort.fetch(1)
         @fresh = fresh
-        @replacing = {}
+        @denied = {}
         @all = Tally.sum(fresh.values)
       end
 
@@ -54,15 +54,15 @@ module Mwrap
         others = @series.trend_without_objects(key)
         proven = key == Growth::Reading::TOTAL ? 0 : proven_rate(own)
         corrected = corrected_rate(own, rate(sampled) - rate(others), others, proven) or return sampled
-        @replacing[key] = (rate(sampled) - corrected) * @hours if proven.zero?
+        @denied[key] = (rate(sampled) - corrected) * @hours if proven.zero?
         others.with_rate(corrected)
       end
 
       # Whether a key made many objects that last, and most of them cannot be growth.
       def turnover?(key) = @fresh[key]&.then { |own| replaces?(own) } || false
 
-      # The bytes that each key seemed to gain, of those whose Trend was asked for and is no growth.
-      attr_reader :replacing
+      # Of the keys whose growth `trend` has denied, the one that seemed to gain most, with those bytes.
+      def most_denied = @denied.except(Growth::Reading::TOTAL).max_by(&:last)
 
       # For when no row grows.
       def note
