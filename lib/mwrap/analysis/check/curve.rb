@@ -25,6 +25,9 @@ module Mwrap
       SAME_PACE = 0.8
       # Ruby's own tables may gain this much together, in steps that come at random.
       SMALL_STEPS = 256 << 10
+      # The size of each piece of the GC's mark stack, and the objects that it holds.
+      MARK_CHUNK = 4008
+      MARKS_IN_A_CHUNK = 500
 
       attr_reader :points
 
@@ -45,7 +48,7 @@ module Mwrap
 
       # :settled, :levelled (flat only recently), :slowing, :unclear (too few rises) or :rising.
       def shape
-        return :settled if last_rise * DOUBLING <= @last.iterations
+        return :settled if last_rise * DOUBLING <= @last.iterations || mark_stack?
         return :unclear if @rises.size < (noisy? ? RISES_AMID_NOISE : RISES)
 
         (fading if steady?) || pace
@@ -98,6 +101,13 @@ module Mwrap
       def gained_blocks = @last.blocks - @points.fetch(0).blocks
       def many_blocks? = gained_blocks >= MANY_BLOCKS
       def rise?(at) = @points.drop(at).map(&:amount).min.to_i > @points.take(at).map(&:amount).max.to_i
+
+      # A line that stores objects while the GC is marking may have to add a piece, which the GC then keeps.
+      def mark_stack?
+        first = @points.fetch(0)
+        gained_blocks * MARKS_IN_A_CHUNK <= @last.iterations &&
+          @points.all? { |point| point.amount - first.amount == (point.blocks - first.blocks) * MARK_CHUNK }
+      end
 
       # A full cache's evicted entries are such blocks, and a rise by so few would make its filling seem to go on.
       def stray?(at)

@@ -22,6 +22,12 @@ class CheckCurveTest < MwrapTest
     assert_equal([:rising], shapes { |calls| [8 << calls.bit_length, 1] })
   end
 
+  def test_rare_pieces_of_the_mark_stack_are_no_leak_but_frequent_blocks_of_their_size_are
+    assert_equal([:settled], shapes { |calls| [calls / 1000 * 4008, calls / 1000] })
+    assert_equal([:rising], shapes { |calls| [calls / 100 * 4008, calls / 100] })
+    assert_equal([:rising], shapes { |calls| [calls / 1000 * 4000, calls / 1000] })
+  end
+
   def test_a_cache_that_has_filled_is_never_rising
     assert_equal(%i[levelled settled], shapes { |calls| [calls, 14_000].min.then { [_1 * 100, _1] } })
   end
