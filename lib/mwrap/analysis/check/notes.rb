@@ -9,6 +9,7 @@ module Mwrap
     # What a check could not see, and what may have misled it.
     class Notes
       RARE = 4000
+      LEAST_FILLED = 1 << 20
       TRANSACTION = "ActiveRecord::ConnectionAdapters::TransactionState"
 
       def initialize(result, run, residue, rare_bytes)
@@ -22,7 +23,7 @@ module Mwrap
       end
 
       def to_a
-        [transaction, lineless, rare_stacks, limit, scan, cache, steps, reach, ractors, room,
+        [transaction, lineless, rare_stacks, limit, scan, cache, steps, filling, reach, ractors, room,
          @result.leaks? ? @residue.doubt : @residue.note, *Features.notes([@snapshot], :pages, :heap, :frames)].compact
       end
 
@@ -88,6 +89,15 @@ module Mwrap
 
         "Memory rose in a few small steps at different lines, as Ruby's own tables make it do. " \
           "A longer run would tell that from a table that leaks."
+      end
+
+      # No site grew, so these are pages of blocks that were there before.
+      def filling
+        curve = @verdicts.part(:live) if @result.clean? && @result.allowed.empty?
+        return unless curve&.shape == :rising && curve.recent_growth >= LEAST_FILLED
+
+        "A large buffer or table fills by #{Units.bytes(curve.per_iteration.ceil)} an iteration. That is a leak " \
+          "unless it also deletes entries. A longer run would tell."
       end
 
       def reach

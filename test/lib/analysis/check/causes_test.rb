@@ -71,6 +71,16 @@ class CheckCausesTest < MwrapTest
     assert_in_epsilon 5050, found + (notes[/The same lines gain about ([\d.]+) kB more/, 1].to_f * 1000), 0.1
   end
 
+  def test_a_note_says_that_a_table_fills_which_had_no_need_to_grow
+    filling, steady = observe(<<~RUBY)
+      SEEN = Array.new(1_100_000) { [_1, true] }.to_h
+      report([1, 0].map { |step| Mwrap.check(iterations: 200_000) { SEEN[(SEEN.size - 1) + step] = true }.notes.join })
+    RUBY
+
+    assert_match(/table fills by 2\d B an iteration/, filling)
+    refute_match(/table fills/, steady)
+  end
+
   def test_allowing_one_stack_of_a_line_does_not_pass_its_rare_stacks
     one, all = observe(<<~RUBY)
       def lose(depth, size) = depth.zero? ? Fiddle.malloc(size) : lose(depth - 1, size)
@@ -99,7 +109,7 @@ class CheckCausesTest < MwrapTest
       Known, LIST, TABLE, OTHER, LOG, ALL = Class.new, [], {}, [], +"", []
       def holders(&) = Mwrap.check(iterations: 3000, allow: "Known", &).leaks.map { _1.held_by.first }
       report [holders { LIST << Known.new }, holders { TABLE[TABLE.size] = Known.new },
-              holders { OTHER << Known.new && LOG << "line" },
+              holders { OTHER << Known.new && LOG.concat("line") },
               holders { ALL.push(Known.new, *1..100) }]
     RUBY
   end
