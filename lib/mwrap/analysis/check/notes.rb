@@ -94,7 +94,7 @@ module Mwrap
       # No site grew, so these are pages of blocks that were there before.
       def filling
         curve = @verdicts.part(:live) if @result.clean? && @result.allowed.empty?
-        return unless curve&.shape == :rising && curve.recent_growth >= LEAST_FILLED
+        return unless curve && curve.shape == :rising && curve.recent_growth >= LEAST_FILLED
 
         "A large buffer or table fills by #{Units.bytes(curve.per_iteration.ceil)} an iteration. That is a leak " \
           "unless it also deletes entries. A longer run would tell."

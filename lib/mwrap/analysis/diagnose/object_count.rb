@@ -16,10 +16,11 @@ module Mwrap
         newest = snapshots.fetch(-1)
         return unless newest.objects_sampled? && !newest.late? && snapshots.size == series.readings.size
 
-        gcs, counts = %w[gc.count gc.heap_live_slots].map { |fact| snapshots.map { _1.facts.number(fact) } }
+        gcs = snapshots.map { _1.facts.number("gc.count") }
         return unless gcs.size > 2 && gcs.uniq == gcs
 
-        new(series, counts.to_a, younger(newest.contents, gcs.fetch(-1) - gcs.fetch(0) + 1, &))
+        counts = snapshots.map { _1.facts.number("gc.heap_live_slots") }
+        new(series, counts, younger(newest.contents, gcs.fetch(-1) - gcs.fetch(0) + 1, &))
       end
 
       def self.younger(contents, age)

@@ -20,7 +20,7 @@ module Mwrap
       def watched? = @watched
 
       # Those that are in memory, as all of a watch's are, with the oldest first.
-      def snapshots = [*@older.grep(Snapshot), newest]
+      def snapshots = [*@older.filter_map { _1 if _1.is_a?(Snapshot) }, newest]
 
       # The block takes a snapshot, and returns its Reading.
       def series
