@@ -109,7 +109,7 @@ class CheckCausesTest < MwrapTest
       Known, LIST, TABLE, OTHER, LOG, ALL = Class.new, [], {}, [], +"", []
       def holders(&) = Mwrap.check(iterations: 3000, allow: "Known", &).leaks.map { _1.held_by.first }
       report [holders { LIST << Known.new }, holders { TABLE[TABLE.size] = Known.new },
-              holders { OTHER << Known.new && LOG.concat("line") },
+              holders { OTHER << Known.new && LOG.concat("a line of thirty characters...") },
               holders { ALL.push(Known.new, *1..100) }]
     RUBY
   end
