@@ -25,6 +25,12 @@ module Mwrap
         def without_objects = Size.of(bytes_without_objects, variance_without_objects, nonresident_bytes)
         def resident_bytes = bytes_without_objects - nonresident_bytes
 
+        def with_objects_of(other)
+          Size.new(bytes_without_objects + other.bytes - other.bytes_without_objects,
+                   variance_without_objects + other.variance - other.variance_without_objects,
+                   bytes_without_objects, variance_without_objects, nonresident_bytes)
+        end
+
         def resident
           Size.of(resident_bytes, variance_without_objects * resident_bytes / [bytes_without_objects, 1].max)
         end

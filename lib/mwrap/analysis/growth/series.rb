@@ -116,7 +116,9 @@ module Mwrap
 
       def steadiest(key)
         sizes = @judged.map { |reading| reading.sizes(key) }
-        garbage?(@readings.map { _1.sizes(key) }) || none_survives?(sizes) ? sizes.map(&:aged) : sizes.map(&:all)
+        return sizes.map(&:aged) if garbage?(key, &:bytes_without_objects) || none_survives?(sizes)
+
+        garbage?(key, &:bytes) ? sizes.map { |size| size.all.with_objects_of(size.aged) } : sizes.map(&:all)
       end
 
       # Garbage may keep step with the readings, and so never be seen to fall.
@@ -133,10 +135,11 @@ module Mwrap
         young.first(tested).max.to_i * 4 >= young.max.to_i
       end
 
-      # Whether the row's young part comes and goes, so that what survives a GC is the steadier figure.
-      def garbage?(sizes)
-        sizes.any? { |size| size.aged.bytes.positive? } &&
-          (1...sizes.size).any? { |at| sizes.fetch(at).all.bytes < sizes.fetch(at - 1).all.bytes }
+      # Whether the bytes that the block gives come and go, so that what survives a GC is the steadier figure. That
+      # one rises only at a GC, so it is no use for blocks that merely share a line with dying objects.
+      def garbage?(key, &)
+        sizes = @readings.map { |reading| reading.sizes(key) }
+        sizes.any? { |size| size.aged.bytes.positive? } && sizes.map(&:all).map(&).then { |bytes| bytes != bytes.sort }
       end
 
       # What a cache evicts is old, so it stays until a major GC, and piles up between them as a leak does.

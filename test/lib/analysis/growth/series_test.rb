@@ -84,6 +84,17 @@ class SeriesTest < ReportTest
     (20..40).each { |count| assert_equal :growing, trend(Array.new(count) { MB << (_1 + 1).bit_length }), count }
   end
 
+  # A GC runs at every eighth snapshot.
+  def test_blocks_that_only_rise_are_a_leak_beside_objects_that_die_at_rare_gcs
+    report = saved(20) do |at, builder|
+      young = at % 8
+      builder.site(builder.line("a.rb", 1), { 0 => [young * MB, 1], 9 => [(1 + at - young) * MB, 1] })
+      builder.objects(builder.line("a.rb", 1), "String", { 0 => [young * MB / 2, 1000, 0] })
+    end
+
+    assert_equal 60 * MB, report.rows.first.bytes_per_hour
+  end
+
   def test_a_buffer_that_fills_between_two_doublings_grows_by_its_resident_part
     report = filling { |at| RSS + (at * MB) }
     finding, = Mwrap::Diagnosis.of(report.histories).findings
