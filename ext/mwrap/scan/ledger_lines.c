@@ -61,8 +61,7 @@ static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t 
     lines->unwritten[key] = 0;
 }
 
-/* Counts `bytes` of a block, which may be a sample that stands for others. What it filled is new.
- */
+/* Counts `bytes` of a block, which may be a sample. What it has filled is new. */
 static void count_block(struct lines *lines, const struct mw_scanned_block *block, uintptr_t object,
                         uint64_t bytes, unsigned flags)
 {

@@ -30,7 +30,8 @@ module Mwrap
 
       # The Array or Hash that keeps the objects of an allowed class grows with them.
       def only_holds?(finding, allowed, allow_list)
-        count = allowed.select { |other| same_holder?(finding, other) && same_app_line?(finding, other) }
+        addresses = finding.holder&.addresses or return false
+        count = allowed.select { |other| other.holder&.addresses == addresses && same_app_line?(finding, other) }
                        .sum(0.0) { |other| allow_list.objects_in(other) }
         finding.objects.empty? && finding.blocks_per_iteration < count / 10 &&
           finding.bytes_per_iteration <= count * LARGEST_ENTRY

@@ -34,8 +34,9 @@ module Mwrap
 
       # Why a row that seemed to grow is not among those that do, or nil.
       def turnover
-        key, gain = @subject.object_count&.most_denied
-        return unless key && gain && gain >= @subject.least_gain
+        key, rate = @subject.most_denied
+        gain = rate.to_i * @subject.hours
+        return unless key && gain >= @subject.least_gain
 
         "In process #{@subject.pid}, #{@subject.lines.line(key)} seemed to gain #{Units.bytes(gain.round)}, but " \
           "Ruby's count of objects did not rise with it. The new ones replace older ones, as in a cache, whose table " \

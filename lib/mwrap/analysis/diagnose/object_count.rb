@@ -5,92 +5,121 @@ require_relative "../growth/coverage"
 
 module Mwrap
   class Diagnosis
-    # Holds the sampled objects of a watch against Ruby's exact count. Older objects may have few samples, so a row
-    # in which new ones replace them can seem to grow, or hide that it does.
+    # Holds the sampled objects of a watch against Ruby's exact count, over its later half. Older objects may have few
+    # samples, so a row in which new ones replace them can seem to grow, or hide that it does.
     class ObjectCount
       # Samples stand unless the count contradicts them by this factor.
       LEEWAY = 3
+      SMALLEST_SLOT = 40
+      LARGEST_SLOT = 640
+      # What one more entry fills: in a Hash, and in Ruby's table of frozen Strings.
+      ENTRY_BYTES = 64
+      TOTAL = Growth::Reading::TOTAL
 
-      # Nil unless each of the snapshots, which are those of the series, followed a GC of its own.
+      # The snapshots are those of the series, and the block gives a site's key. Nil unless a GC ran between each two.
       def self.of(series, snapshots, &)
         newest = snapshots.fetch(-1)
-        return unless newest.objects_sampled? && !newest.late? && snapshots.size == series.readings.size
-
         gcs = snapshots.map { _1.facts.number("gc.count") }
-        return unless gcs.size > 2 && gcs.uniq == gcs
+        return unless newest.objects_sampled? && !newest.late? && gcs.uniq.size == series.readings.size && gcs.size > 3
 
         counts = snapshots.map { _1.facts.number("gc.heap_live_slots") }
-        new(series, counts, younger(newest.contents, gcs.fetch(-1) - gcs.fetch(0) + 1, &))
+        new(series, counts, younger(newest.contents, gcs.fetch(-1) - gcs.fetch(middle(gcs)) + 1, &))
       end
+
+      def self.middle(readings) = (readings.size - 1) / 2
 
       def self.younger(contents, age)
         all = contents.live(0)
         older = contents.live(age)
-        sums = {} #: Hash[String, Tally::Sum]
+        sums = {} #: Hash[untyped, Tally::Sum]
         1.upto(contents.site_count) do |site|
           next unless contents.kind_of(site) == :object && all[1][site] > older[1][site]
 
           sum = sums[yield(site)] ||= Tally::Sum.new
           sum.add_objects(all[0][site] - older[0][site], all[1][site] - older[1][site], 0)
         end
-        sums
+        sums.merge(TOTAL => Tally.sum(sums.values))
       end
       private_class_method :younger
 
-      # `counts` has the live objects at each reading. `fresh` has, by key, the Sum of those made since the first.
+      # `counts` has the live objects at each reading. `fresh` has, by key, the Sum of those made in the later half.
       def initialize(series, counts, fresh)
         @series = series
-        @hours = series.seconds / 3600
-        @spread = counts.max.to_i - counts.min.to_i
-        @gain = [Growth::Trend.new(series.times, counts).bytes_per_hour * @hours, @spread.to_f, 0.0].sort.fetch(1)
+        @later = series.readings.drop(ObjectCount.middle(counts))
+        @hours = (@later.fetch(-1).time - @later.fetch(0).time) / Growth::Trend::HOUR
+        @spread = counts.last(@later.size).then { |later| later.max.to_i - later.min.to_i }
+        @gain = (Growth::Trend.new(series.times, counts).bytes_per_hour * @hours).round.clamp(0, @spread)
         @fresh = fresh
         @denied = {}
-        @all = Tally.sum(fresh.values)
       end
 
       # A key's Trend, with what the count shows in place of its samples if they contradict it.
       def trend(key)
         sampled = @series.trend(key)
-        own = (key == Growth::Reading::TOTAL ? @all : @fresh[key]) or return sampled
+        return sampled unless @fresh.key?(key)
+
         others = @series.trend_without_objects(key)
-        proven = key == Growth::Reading::TOTAL ? 0 : proven_rate(own)
-        corrected = corrected_rate(own, rate(sampled) - rate(others), others, proven) or return sampled
-        @denied[key] = (rate(sampled) - corrected) * @hours if proven.zero?
+        proven = proven_rate(key)
+        corrected = corrected_rate(key, rate(sampled) - rate(others), others, proven) or return sampled
+        @denied[key] = rate(sampled) if corrected.zero?
         others.with_rate(corrected)
       end
 
       # Whether a key made many objects that last, and most of them cannot be growth.
-      def turnover?(key) = @fresh[key]&.then { |own| replaces?(own) } || false
+      def turnover?(key)
+        own = @fresh[key] or return false
+        visible?(own.object_bytes) && own.objects > most_objects(key) * LEEWAY
+      end
 
-      # Of the keys whose growth `trend` has denied, the one that seemed to gain most, with those bytes.
-      def most_denied = @denied.except(Growth::Reading::TOTAL).max_by(&:last)
+      # Of the keys whose growth `trend` has denied so far, the one that seemed fastest, with its bytes an hour.
+      def most_denied = @denied.except(TOTAL).max_by(&:last)
 
       # For when no row grows.
       def note
-        return if bytes(@all, @gain) < smallest
+        return unless visible?(bytes(TOTAL, @gain))
 
-        "Ruby's heap steadily gained #{Units.count(@gain.round)} objects, and no row clearly did. Watch for longer."
+        "Ruby's heap gained about #{Units.count(@gain)} objects in the later half, and no row did so steadily. " \
+          "Watch for longer."
       end
 
       private
 
-      # A Hash fills its table even if it deletes an entry for each that it adds.
-      def corrected_rate(own, sampled, others, proven)
-        return 0 if proven.zero? && others.filling? && replaces?(own)
+      def corrected_rate(key, sampled, others, proven)
+        return 0 if proven.zero? && only_fills_table?(key, others)
 
-        rate(others) + proven if sampled * @hours > bytes(own, @spread) * LEEWAY || [sampled, 0].max * LEEWAY < proven
+        too_high = sampled * @hours > most_objects(key) * LARGEST_SLOT * LEEWAY
+        rate(others) + proven if too_high || [sampled, 0].max * LEEWAY < proven
       end
 
-      def replaces?(own) = own.object_bytes >= smallest && own.objects > @spread * LEEWAY
+      # A Hash does that even if it deletes an entry for each that it adds.
+      def only_fills_table?(key, others)
+        others.filling? && turnover?(key) && rate(others) * @hours <= @fresh.fetch(key).objects * ENTRY_BYTES
+      end
+
+      # The other rows cannot have gained more objects than they made. A row that made no more than the heap gained
+      # needs no proof, and may have been a single load.
+      def proven_rate(key)
+        made = @fresh.fetch(key).objects
+        objects = @gain - (@fresh.fetch(TOTAL).objects - made)
+        return 0 if key == TOTAL || objects * 2 <= @gain || made < @spread * 2
+
+        visible?(bytes(key, objects)) ? (bytes(key, objects) / @hours).round : 0
+      end
+
+      # A row can gain what the others lose, with no change in the count.
+      def most_objects(key) = @spread + (losses.except(key).values.sum / SMALLEST_SLOT)
+
+      def losses
+        @losses ||= @series.keys.to_h { |key| [key, object_bytes(0, key) - object_bytes(-1, key)] }
+                           .select { |_, bytes| bytes.positive? }
+      end
+
+      def object_bytes(at, key) = @later.fetch(at).sizes(key).all.object_bytes
       def rate(trend) = [trend&.bytes_per_hour.to_i, 0].max
-      def bytes(sum, objects) = objects * sum.object_bytes.fdiv([sum.objects, 1].max)
-      def smallest = Growth::Coverage::SAMPLES_NEEDED * @series.readings.fetch(-1).facts.fetch("objects")
+      def bytes(key, objects) = @fresh.fetch(key).then { |sum| objects * sum.object_bytes / [sum.objects, 1].max }
 
-      # The other rows cannot have gained more objects than they made.
-      def proven_rate(own)
-        objects = [@gain - (@all.objects - own.objects), own.objects].min
-        bytes(own, objects).then { |all| objects * 2 > @gain && all >= smallest ? (all / @hours).round : 0 }
-      end
+      # Of the later half, by the bar that samples have over the whole watch.
+      def visible?(bytes) = bytes * 2 >= Growth::Coverage::SAMPLES_NEEDED * @later.fetch(-1).facts.fetch("objects")
     end
   end
 end

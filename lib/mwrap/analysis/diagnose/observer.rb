@@ -27,6 +27,7 @@ module Mwrap
         @warn = warn
         @collections = Hash.new { |all, identity| all[identity] = [] }
         @remotes = {}
+        @focused = []
         @work = {}
         @notes = []
       end
@@ -85,8 +86,8 @@ module Mwrap
       def read(remote, before, goes_on)
         remote.snapshot(gc: collect?(remote), &@warn).tap do |snapshot|
           collections(snapshot) << [before, snapshot] if before
-          focus(remote, start: !@remotes.key?(snapshot.facts.identity)) if goes_on
           @remotes[snapshot.facts.identity] = remote
+          focus(snapshot.facts.identity) if goes_on
         end
       end
 
@@ -94,16 +95,18 @@ module Mwrap
         deadline = Clock.now + seconds
         while deadline - Clock.now > SECONDS_TO_RENEW_FOCUS
           sleep SECONDS_TO_RENEW_FOCUS
-          @remotes.each_value { |remote| focus(remote) }
+          @focused.dup.each { |identity| focus(identity) }
         end
         sleep [deadline - Clock.now, 0.0].max
       end
 
-      # An older mwrap in the process does not know the request, and the watch works without it.
-      def focus(remote, start: false)
-        remote.focus(start: start)
+      # An older mwrap in the process does not know the request, and the watch works without it. A process that does
+      # not answer is left alone until its next reading.
+      def focus(identity)
+        @remotes.fetch(identity).focus(start: !@focused.include?(identity))
+        @focused |= [identity]
       rescue Remote::Unreachable
-        nil
+        @focused.delete(identity)
       end
     end
   end

@@ -87,6 +87,9 @@ module Mwrap
         end
       end
 
+      # Of the keys that seemed to grow but have no steady row, the fastest, with its bytes an hour.
+      def most_denied = rows.then { object_count&.most_denied }
+
       # The rows that have objects of these classes, however small they are.
       def rows_with(classes)
         sites_by_key.filter_map do |key, sites|

@@ -23,10 +23,11 @@ module Mwrap
         # @implements Size
         def self.of(bytes, variance = 0, nonresident = 0) = new(bytes, variance, bytes, variance, nonresident)
         def without_objects = Size.of(bytes_without_objects, variance_without_objects, nonresident_bytes)
+        def object_bytes = bytes - bytes_without_objects
         def resident_bytes = bytes_without_objects - nonresident_bytes
 
         def with_objects_of(other)
-          Size.new(bytes_without_objects + other.bytes - other.bytes_without_objects,
+          Size.new(bytes_without_objects + other.object_bytes,
                    variance_without_objects + other.variance - other.variance_without_objects,
                    bytes_without_objects, variance_without_objects, nonresident_bytes)
         end

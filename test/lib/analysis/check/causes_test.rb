@@ -105,12 +105,14 @@ class CheckCausesTest < MwrapTest
   end
 
   def test_allowing_a_class_passes_the_collection_that_holds_it_and_no_other
-    assert_equal [[], [], ["LOG"], ["ALL"]], observe(<<~RUBY)
+    assert_equal [[], [], ["LOG"], ["ALL"], ["NESTED"]], observe(<<~RUBY)
       Known, LIST, TABLE, OTHER, LOG, ALL = Class.new, [], {}, [], +"", []
+      NESTED = { log: +"" }
       def holders(&) = Mwrap.check(iterations: 3000, allow: "Known", &).leaks.map { _1.held_by.first }
       report [holders { LIST << Known.new }, holders { TABLE[TABLE.size] = Known.new },
               holders { OTHER << Known.new && LOG.concat("a line of thirty characters...") },
-              holders { ALL.push(Known.new, *1..100) }]
+              holders { ALL.push(Known.new, *1..100) },
+              holders { (NESTED[NESTED.size] = Known.new) && NESTED[:log].concat("x" * 40) }]
     RUBY
   end
 

@@ -86,12 +86,38 @@ class DiagnoseWatchTest < MwrapTest
     RUBY
   end
 
-  def test_a_buffer_that_fills_beside_a_few_new_objects_of_its_line_is_a_finding
+  def test_a_buffer_that_fills_beside_a_ring_of_its_line_is_a_finding
     assert_equal([["LOG (String)"]], findings(<<~RUBY).map { _1["held_by"] })
-      def add(log, recent) = (log << ("l" * 600)) && recent.push("r" * 10).shift
-      LOG, RECENT = "l" * 35_000_000, Array.new(5000)
+      def add(log, recent) = (log << ("l" * 600)) && 4.times { recent.push("r" * 10).shift }
+      LOG, RECENT = "l" * 35_000_000, Array.new(50_000)
       steadily(5000) { add(LOG, RECENT) }
     RUBY
+  end
+
+  def test_a_leak_stands_though_as_many_smaller_objects_are_freed_elsewhere
+    assert_equal([["DONE (Array)", "Array"]], findings(<<~RUBY).map { _1["held_by"] })
+      JOBS, DONE = Array.new(600_000) { Object.new }, []
+      steadily(5000) { JOBS.pop && DONE << Array.new(70) }
+    RUBY
+  end
+
+  def test_a_single_load_is_not_blamed_for_the_objects_of_a_later_leak
+    assert_equal([["KEPT (Array)", "Object"]], findings(<<~RUBY).map { _1["held_by"] })
+      before = GC.stat(:major_gc_count)
+      ready
+      sleep 0.01 until GC.stat(:major_gc_count) > before + 1
+      LOADED, KEPT = Array.new(400_000) { Object.new }, []
+      steadily(30_000) { KEPT << Object.new }
+    RUBY
+  end
+
+  def test_objects_that_pile_up_at_too_many_lines_for_a_finding_get_a_note
+    answer = answer_for(<<~'RUBY')
+      MAKERS = Array.new(60) { |n| eval("kept = []; -> { kept << Object.new }", binding, "maker#{n}.rb") }
+      steadily(300) { MAKERS.each(&:call) }
+    RUBY
+
+    assert_match(/heap gained about \d\d,\d+ objects/, answer["notes"].join, answer)
   end
 
   # A process ends a focus after 15 seconds.
