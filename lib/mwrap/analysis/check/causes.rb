@@ -30,11 +30,14 @@ module Mwrap
 
       # The Array or Hash that keeps the objects of an allowed class grows with them.
       def only_holds?(finding, allowed, allow_list)
-        addresses = finding.holder&.addresses or return false
-        count = allowed.select { |other| other.holder&.addresses == addresses && same_app_line?(finding, other) }
-                       .sum(0.0) { |other| allow_list.objects_in(other) }
+        count = allowed.select { |other| collection_of?(finding, other) }.sum(0.0) { allow_list.objects_in(_1) }
         finding.objects.empty? && finding.blocks_per_iteration < count / 10 &&
           finding.bytes_per_iteration <= count * LARGEST_ENTRY
+      end
+
+      def collection_of?(finding, other)
+        addresses = finding.holder&.addresses
+        addresses && addresses == other.holder&.addresses && same_app_line?(finding, other)
       end
 
       def group(findings) = Partition.of(largest_first(findings)) { |one, other| together?(one, other) }

@@ -38,7 +38,7 @@ module Mwrap
           sum = sums[yield(site)] ||= Tally::Sum.new
           sum.add_objects(all[0][site] - older[0][site], all[1][site] - older[1][site], 0)
         end
-        sums.merge(TOTAL => Tally.sum(sums.values))
+        sums
       end
       private_class_method :younger
 
@@ -47,9 +47,9 @@ module Mwrap
         @series = series
         @later = series.readings.drop(ObjectCount.middle(counts))
         @hours = (@later.fetch(-1).time - @later.fetch(0).time) / Growth::Trend::HOUR
-        @spread = counts.last(@later.size).then { |later| later.max.to_i - later.min.to_i }
+        @spread = range(counts.last(@later.size))
         @gain = (Growth::Trend.new(series.times, counts).bytes_per_hour * @hours).round.clamp(0, @spread)
-        @fresh = fresh
+        @fresh = fresh.merge(TOTAL => Tally.sum(fresh.values))
         @denied = {}
       end
 
@@ -87,7 +87,7 @@ module Mwrap
       def corrected_rate(key, sampled, others, proven)
         return 0 if proven.zero? && only_fills_table?(key, others)
 
-        too_high = sampled * @hours > most_objects(key) * LARGEST_SLOT * LEEWAY
+        too_high = sampled * @hours > most_bytes(key) * LEEWAY
         rate(others) + proven if too_high || [sampled, 0].max * LEEWAY < proven
       end
 
@@ -109,12 +109,19 @@ module Mwrap
       # A row can gain what the others lose, with no change in the count.
       def most_objects(key) = @spread + (losses.except(key).values.sum / SMALLEST_SLOT)
 
+      # If they are the largest of its new ones.
+      def most_bytes(key)
+        own = @fresh.fetch(key)
+        [most_objects(key) * LARGEST_SLOT, own.object_bytes - ((own.objects - most_objects(key)) * SMALLEST_SLOT)].min
+      end
+
       def losses
         @losses ||= @series.keys.to_h { |key| [key, object_bytes(0, key) - object_bytes(-1, key)] }
                            .select { |_, bytes| bytes.positive? }
       end
 
       def object_bytes(at, key) = @later.fetch(at).sizes(key).all.object_bytes
+      def range(counts) = counts.max.to_i - counts.min.to_i
       def rate(trend) = [trend&.bytes_per_hour.to_i, 0].max
       def bytes(key, objects) = @fresh.fetch(key).then { |sum| objects * sum.object_bytes / [sum.objects, 1].max }
 

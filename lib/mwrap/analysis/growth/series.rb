@@ -116,10 +116,12 @@ module Mwrap
 
       def steadiest(key)
         sizes = @judged.map { |reading| reading.sizes(key) }
-        return sizes.map(&:aged) if garbage?(key, &:bytes_without_objects) || none_survives?(sizes)
+        return sizes.map(&:aged) if blocks_die?(key, sizes)
 
         garbage?(key, &:bytes) ? sizes.map { |size| size.all.with_objects_of(size.aged) } : sizes.map(&:all)
       end
+
+      def blocks_die?(key, sizes) = garbage?(key, &:bytes_without_objects) || none_survives?(sizes)
 
       # Garbage may keep step with the readings, and so never be seen to fall.
       def none_survives?(sizes)

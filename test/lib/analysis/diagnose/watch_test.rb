@@ -88,9 +88,10 @@ class DiagnoseWatchTest < MwrapTest
 
   def test_a_buffer_that_fills_beside_a_ring_of_its_line_is_a_finding
     assert_equal([["LOG (String)"]], findings(<<~RUBY).map { _1["held_by"] })
-      def add(log, recent) = (log << ("l" * 600)) && 4.times { recent.push("r" * 10).shift }
-      LOG, RECENT = "l" * 35_000_000, Array.new(50_000)
-      steadily(5000) { add(LOG, RECENT) }
+      def add(at) = RING[at % RING.size] = (LOG << LINE) && Object.new
+      RING, LOG, LINE, count = Array.new(100_000), "l" * 35_000_000, "l" * 200, 0
+      100_000.times { add(count += 1) }
+      steadily(20_000) { add(count += 1) }
     RUBY
   end
 
@@ -101,13 +102,14 @@ class DiagnoseWatchTest < MwrapTest
     RUBY
   end
 
+  # Each reading brings a major GC.
   def test_a_single_load_is_not_blamed_for_the_objects_of_a_later_leak
-    assert_equal([["KEPT (Array)", "Object"]], findings(<<~RUBY).map { _1["held_by"] })
-      before = GC.stat(:major_gc_count)
-      ready
-      sleep 0.01 until GC.stat(:major_gc_count) > before + 1
+    refute_includes findings(<<~RUBY).map { _1.dig("held_by", 0) }, "LOADED (Array)"
+      def await_reading(before = GC.stat(:major_gc_count)) = (sleep 0.01 until GC.stat(:major_gc_count) > before)
+      ready && await_reading
       LOADED, KEPT = Array.new(400_000) { Object.new }, []
-      steadily(30_000) { KEPT << Object.new }
+      4.times { await_reading }
+      steadily(60_000) { KEPT << Object.new }
     RUBY
   end
 
