@@ -37,7 +37,7 @@ module Mwrap
 
       def collection_of?(finding, other)
         addresses = finding.holder&.addresses
-        addresses && addresses == other.holder&.addresses && same_app_line?(finding, other)
+        addresses&.any? && addresses == other.holder&.addresses && same_app_line?(finding, other)
       end
 
       def group(findings) = Partition.of(largest_first(findings)) { |one, other| together?(one, other) }

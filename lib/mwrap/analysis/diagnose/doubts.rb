@@ -39,8 +39,8 @@ module Mwrap
         return unless key && gain >= @subject.least_gain
 
         "In process #{@subject.pid}, #{@subject.lines.line(key)} seemed to gain #{Units.bytes(gain.round)}, but " \
-          "Ruby's count of objects did not rise with it. The new ones replace older ones, as in a cache, whose table " \
-          "may still be filling."
+          "Ruby's count of objects did not rise with it. The new ones replace older ones, as in a cache. A table or " \
+          "buffer at that line may still be filling."
       end
 
       # What to bear in mind about the findings, or nil.

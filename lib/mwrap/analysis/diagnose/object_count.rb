@@ -2,6 +2,7 @@
 
 require_relative "../../support/units"
 require_relative "../growth/coverage"
+require_relative "doubts"
 
 module Mwrap
   class Diagnosis
@@ -10,7 +11,7 @@ module Mwrap
     class ObjectCount
       # Samples stand unless the count contradicts them by this factor.
       LEEWAY = 3
-      SMALLEST_SLOT = 40
+      SMALLEST_SLOT = Growth::Reading::OBJECT_BYTES
       LARGEST_SLOT = 640
       # What one more entry fills: in a Hash, and in Ruby's table of frozen Strings.
       ENTRY_BYTES = 64
@@ -87,8 +88,14 @@ module Mwrap
       def corrected_rate(key, sampled, others, proven)
         return 0 if proven.zero? && only_fills_table?(key, others)
 
-        too_high = sampled * @hours > most_bytes(key) * LEEWAY
-        rate(others) + proven if too_high || [sampled, 0].max * LEEWAY < proven
+        rate(others) + proven if (sampled.positive? && replaces_older?(key)) || [sampled, 0].max * LEEWAY < proven
+      end
+
+      # Its own older objects, or those of other rows, as when a cache was filled at boot.
+      def replaces_older?(key)
+        gain = gained(key)
+        gain > most_bytes(key) * LEEWAY ||
+          (@fresh.fetch(key).objects > @spread * LEEWAY && lost_elsewhere(key) > gain * Doubts::OFFSET_SHARE)
       end
 
       # A Hash does that even if it deletes an entry for each that it adds.
@@ -107,20 +114,20 @@ module Mwrap
       end
 
       # A row can gain what the others lose, with no change in the count.
-      def most_objects(key) = @spread + (losses.except(key).values.sum / SMALLEST_SLOT)
+      def most_objects(key) = @spread + (lost_elsewhere(key) / SMALLEST_SLOT)
 
-      # If they are the largest of its new ones.
+      # Those objects cannot have more than the largest slots, or than is left if the row's other new ones are small.
       def most_bytes(key)
         own = @fresh.fetch(key)
         [most_objects(key) * LARGEST_SLOT, own.object_bytes - ((own.objects - most_objects(key)) * SMALLEST_SLOT)].min
       end
 
-      def losses
-        @losses ||= @series.keys.to_h { |key| [key, object_bytes(0, key) - object_bytes(-1, key)] }
-                           .select { |_, bytes| bytes.positive? }
+      def lost_elsewhere(key)
+        losses = @losses ||= @series.keys.to_h { [_1, -gained(_1)] }.select { |_, bytes| bytes.positive? }
+        losses.except(key).values.sum
       end
 
-      def object_bytes(at, key) = @later.fetch(at).sizes(key).all.object_bytes
+      def gained(key) = @later.fetch(-1).sizes(key).all.object_bytes - @later.fetch(0).sizes(key).all.object_bytes
       def range(counts) = counts.max.to_i - counts.min.to_i
       def rate(trend) = [trend&.bytes_per_hour.to_i, 0].max
       def bytes(key, objects) = @fresh.fetch(key).then { |sum| objects * sum.object_bytes / [sum.objects, 1].max }

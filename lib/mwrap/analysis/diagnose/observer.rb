@@ -27,7 +27,7 @@ module Mwrap
         @warn = warn
         @collections = Hash.new { |all, identity| all[identity] = [] }
         @remotes = {}
-        @focused = []
+        @in_focus = {}
         @work = {}
         @notes = []
       end
@@ -95,7 +95,7 @@ module Mwrap
         deadline = Clock.now + seconds
         while deadline - Clock.now > SECONDS_TO_RENEW_FOCUS
           sleep SECONDS_TO_RENEW_FOCUS
-          @focused.dup.each { |identity| focus(identity) }
+          @in_focus.each { |identity, answers| focus(identity) if answers }
         end
         sleep [deadline - Clock.now, 0.0].max
       end
@@ -103,10 +103,10 @@ module Mwrap
       # An older mwrap in the process does not know the request, and the watch works without it. A process that does
       # not answer is left alone until its next reading.
       def focus(identity)
-        @remotes.fetch(identity).focus(start: !@focused.include?(identity))
-        @focused |= [identity]
+        @remotes.fetch(identity).focus(start: !@in_focus.key?(identity))
+        @in_focus[identity] = true
       rescue Remote::Unreachable
-        @focused.delete(identity)
+        @in_focus[identity] = false if @in_focus.key?(identity)
       end
     end
   end

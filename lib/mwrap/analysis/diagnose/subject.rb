@@ -87,7 +87,7 @@ module Mwrap
         end
       end
 
-      # Of the keys that seemed to grow but have no steady row, the fastest, with its bytes an hour.
+      # Of the keys whose growth the count of objects wholly denies, the fastest, with its bytes an hour.
       def most_denied = rows.then { object_count&.most_denied }
 
       # The rows that have objects of these classes, however small they are.

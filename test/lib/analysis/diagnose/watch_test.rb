@@ -102,6 +102,20 @@ class DiagnoseWatchTest < MwrapTest
     RUBY
   end
 
+  def test_a_leak_stands_though_its_traffic_stops
+    assert_equal(["retained"], findings(<<~RUBY).map { _1["kind"] })
+      last = GC.stat(:major_gc_count) + 4
+      steadily(60_000) { GC.stat(:major_gc_count) > last ? sleep : $list = [$list] }
+    RUBY
+  end
+
+  def test_a_ring_that_another_line_filled_is_no_finding
+    assert_empty findings(<<~RUBY)
+      RING, count = Array.new(1_000_000) { Object.new }, 0
+      steadily(50_000) { RING[(count += 1) % RING.size] = Object.new }
+    RUBY
+  end
+
   # Each reading brings a major GC.
   def test_a_single_load_is_not_blamed_for_the_objects_of_a_later_leak
     refute_includes findings(<<~RUBY).map { _1.dig("held_by", 0) }, "LOADED (Array)"
