@@ -14,7 +14,7 @@ module Mwrap
       CODE_SHARE = 0.05
       CODE = "(iseq)"
       MOST = 0.6
-      TURNOVER = "Most of the new ones only replace older ones, so the holder may be a cache beside the leak."
+      TURNOVER = "Most of the new objects only replace older ones, so the holder may be a cache beside the leak."
       RUBYS_TABLE = "So may one of Ruby's own tables, which is charged to the line that last enlarged it."
       # With more new objects than this for each new block, as after a boot, they show nothing about the blocks.
       MOST_OBJECTS_A_BLOCK = 100

@@ -94,6 +94,8 @@ module Mwrap
       # Its own older objects, or those of other rows, as when a cache was filled at boot.
       def replaces_older?(key)
         gain = gained(key)
+        return false unless visible?(gain)
+
         gain > most_bytes(key) * LEEWAY ||
           (@fresh.fetch(key).objects > @spread * LEEWAY && lost_elsewhere(key) > gain * Doubts::OFFSET_SHARE)
       end
