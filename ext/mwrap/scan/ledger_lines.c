@@ -62,8 +62,8 @@ static void count(struct lines *lines, uint64_t key, uintptr_t object, uint64_t 
 }
 
 /* Counts `bytes` of a block, which may be a sample. What it has filled is new. */
-static void count_block(struct lines *lines, const struct mw_scanned_block *block, uintptr_t object,
-                        uint64_t bytes, unsigned flags)
+static void count_weighed(struct lines *lines, const struct mw_scanned_block *block,
+                          uintptr_t object, uint64_t bytes, unsigned flags)
 {
     double weight = (double)mw_weigh(block->size).bytes / (double)MW_MAX(block->size, 1);
     uint64_t filled = mw_filled_bytes(lines->page_map, block);
@@ -79,8 +79,8 @@ static void write_table(const struct mw_scanned_block *block, void *argument)
 {
     struct lines *lines = argument;
 
-    count_block(lines, block, 0, mw_written_bytes(lines->page_map, block->start, block->size),
-                TABLE);
+    count_weighed(lines, block, 0, mw_written_bytes(lines->page_map, block->start, block->size),
+                  TABLE);
 }
 
 /*
@@ -102,7 +102,7 @@ static void write_block(const struct mw_scanned_block *block, uintptr_t object, 
     if (object && is_table_of_ruby(block, object))
         write_table(block, lines);
     else
-        count_block(lines, block, object, block->size, 0);
+        count_weighed(lines, block, object, block->size, 0);
 }
 
 /*
