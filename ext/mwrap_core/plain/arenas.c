@@ -49,6 +49,15 @@ static void add_heap(struct mc_arena *arena, struct mw_range chunks, struct mw_r
     mw_mapping_add(pages.start, pages.end - pages.start, MW_OWNER_ALLOCATOR);
 }
 
+/* An arena that is in mappings may have other mappings before its top, which are no heap. */
+static bool may_begin_heap(uintptr_t start, uintptr_t end)
+{
+    uintptr_t size = mc_word(start + sizeof(size_t));
+
+    return !mc_has(start, MC_HEADER) ||
+           (size % MW_CHUNK_ALIGNMENT == MW_PREVIOUS_IN_USE && size - 1 <= end - start);
+}
+
 /* A heap that grew by brk alone ends with the top chunk, and has all that the arena ever took. */
 static bool add_main_heap(struct mc_arena *arena)
 {
@@ -69,7 +78,8 @@ static bool add_main_heap(struct mc_arena *arena)
     uintptr_t start = mw_round_up(end - system_bytes, MW_CHUNK_ALIGNMENT);
     const struct mc_segment *first = mc_segment_at(start);
 
-    if (!first || start > top || !mc_is_anonymous(first) || mc_anonymous_end(first) != bound)
+    if (!first || start > top || !mc_is_anonymous(first) || mc_anonymous_end(first) != bound ||
+        !may_begin_heap(start, end))
         return false;
 
     /* A static program's thread-local data lies just before its heap. */

@@ -114,7 +114,8 @@ class GlibcCoreTest < CoreTest
   end
 
   def test_guard_pages_in_blocks_and_heaps_of_huge_pages
-    [["guards", {}], ["threads", { "GLIBC_TUNABLES" => "glibc.malloc.hugetlb=2" }]].each do |shape, env|
+    huge = { "GLIBC_TUNABLES" => "glibc.malloc.hugetlb=2" }
+    [["guards", {}], ["threads", huge], ["mapped_below", huge]].each do |shape, env|
       core = kernel_core(program, shape, env: env)
 
       assert_agrees_with_glibc heap_of(core), slack: 3000
