@@ -37,7 +37,8 @@ module Mwrap
 
     def initialize(limit, block)
       @limit = limit
-      GC.start
+      # A GC leaves the addresses of freed slots on the stack, and the block's objects take those slots.
+      Native.then_wipe_stack { GC.start }
       @before = Mwrap.total_bytes_allocated
       Native.measure(limit || 0) do |number|
         @value = Native.then_wipe_stack { block.call }
