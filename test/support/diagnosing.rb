@@ -40,11 +40,12 @@ module Diagnosing
     end
   end
 
+  def diagnose_fixture(name, *flags) = running(name, *flags) { |pid| diagnose(pid, "--watch", "4s") }
   def guilty_line(name) = "#{FOLDER}/#{name}.rb:#{File.readlines("#{FOLDER}/#{name}.rb").index { _1["# HERE"] } + 1}"
 
   def assert_diagnosed(name, *flags)
     kind, holder = ANSWERS.fetch(name)
-    answer = running(name, *flags) { |pid| diagnose(pid, "--watch", "4s") }
+    answer = diagnose_fixture(name, *flags)
     return assert_empty(answer["findings"]) unless kind
 
     assert_equal [[kind == "lost" && flags.any? ? "native" : kind, guilty_line(name)]],

@@ -87,7 +87,7 @@ static void write_table(const struct mw_scanned_block *block, void *argument)
  * The VM reports some of Ruby's tables as its own. Others are objects: a hidden Hash has the
  * Symbols up to Ruby 3.4, and from 4.0 a set has them, and another the frozen Strings.
  */
-static bool is_table_of_ruby(const struct mw_scanned_block *block, uintptr_t object)
+static bool is_rubys_bookkeeping(const struct mw_scanned_block *block, uintptr_t object)
 {
     /* Compiled code has many small hidden Hashes, and the search is slow. */
     enum { LEAST_TABLE = 128 * 1024 };
@@ -99,7 +99,7 @@ static bool is_table_of_ruby(const struct mw_scanned_block *block, uintptr_t obj
 
 static void write_block(const struct mw_scanned_block *block, uintptr_t object, void *lines)
 {
-    if (object && is_table_of_ruby(block, object))
+    if (object && is_rubys_bookkeeping(block, object))
         write_table(block, lines);
     else
         count_weighed(lines, block, object, block->size, 0);

@@ -265,7 +265,7 @@ static bool note_rubys_unknown(struct mw_extent extent, void *argument)
 }
 
 /* The allocator may round up the size of a block that the ledger does not have. */
-static bool is_rubys_table(const struct search *search, struct mw_extent extent)
+static bool is_rubys_st_table(const struct search *search, struct mw_extent extent)
 {
     return (!extent.block || is_rubys_own(search, extent)) &&
            extent.size - sizeof(st_table) < 2 * sizeof(uintptr_t) &&
@@ -278,7 +278,7 @@ static bool take_rubys_table(struct mw_extent extent, void *argument)
     const struct search *search = argument;
     const uintptr_t *words = (const uintptr_t *)extent.start;
 
-    if (!is_rubys_table(search, extent))
+    if (!is_rubys_st_table(search, extent))
         return extent.size <= LARGEST_RECORD;
     for (size_t i = 0; i < sizeof(st_table) / sizeof(*words); i++) {
         struct mw_scanned_block *part = mw_extent_at(&search->extents, words[i]).block;

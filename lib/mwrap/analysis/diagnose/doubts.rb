@@ -34,7 +34,7 @@ module Mwrap
 
       # Why a row that seemed to grow is not among those that do, or nil.
       def turnover
-        key, rate = @subject.most_denied
+        key, rate = @subject.object_count&.most_denied
         gain = rate.to_i * @subject.hours
         return unless key && gain >= @subject.least_gain
 

@@ -27,8 +27,8 @@ module Mwrap
       end
 
       def findings
-        all = @causes.select(&:notable?).map(&:finding) + heaps.findings
-        threads.any? ? all << threads.finding(@of_threads) : all
+        @findings ||= @causes.select(&:notable?).map(&:finding) + heaps.findings +
+                      (threads.any? ? [threads.finding(@of_threads)] : [])
       end
 
       # Whether some rows grow, and are only a note.

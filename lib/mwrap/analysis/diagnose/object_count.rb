@@ -3,6 +3,7 @@
 require_relative "../../support/units"
 require_relative "../growth/coverage"
 require_relative "doubts"
+require_relative "lines"
 
 module Mwrap
   class Diagnosis
@@ -17,17 +18,14 @@ module Mwrap
       ENTRY_BYTES = 64
       TOTAL = Growth::Reading::TOTAL
 
-      # The snapshots are those of the series, and the block gives a site's key. Nil unless a GC ran between each two.
-      def self.of(series, snapshots, &)
-        newest = snapshots.fetch(-1)
-        gcs = snapshots.map { _1.facts.number("gc.count") }
+      # The block gives a site's key. Nil unless each reading has its `facts`, and a GC ran between each two.
+      def self.of(newest, series, facts, &)
+        gcs = facts.map { _1.number("gc.count") }
         return unless newest.objects_sampled? && !newest.late? && gcs.uniq.size == series.readings.size && gcs.size > 3
 
-        counts = snapshots.map { _1.facts.number("gc.heap_live_slots") }
-        new(series, counts, younger(newest.contents, gcs.fetch(-1) - gcs.fetch(middle(gcs)) + 1, &))
+        age = gcs.fetch(-1) - Growth::Series.later_half(gcs).fetch(0) + 1
+        new(series, facts.map { _1.number("gc.heap_live_slots") }, younger(newest.contents, age, &))
       end
-
-      def self.middle(readings) = (readings.size - 1) / 2
 
       def self.younger(contents, age)
         all = contents.live(0)
@@ -46,25 +44,17 @@ module Mwrap
       # `counts` has the live objects at each reading. `fresh` has, by key, the Sum of those made in the later half.
       def initialize(series, counts, fresh)
         @series = series
-        @later = series.readings.drop(ObjectCount.middle(counts))
+        @later = Growth::Series.later_half(series.readings)
         @hours = (@later.fetch(-1).time - @later.fetch(0).time) / Growth::Trend::HOUR
         @spread = range(counts.last(@later.size))
         @gain = (Growth::Trend.new(series.times, counts).bytes_per_hour * @hours).round.clamp(0, @spread)
         @fresh = fresh.merge(TOTAL => Tally.sum(fresh.values))
-        @denied = {}
+        @sampled = Hash.new { |trends, key| trends[key] = series.trend(key) }
+        @corrected = Hash.new { |trends, key| trends[key] = corrected_trend(key) }
       end
 
       # A key's Trend, with what the count shows in place of its samples if they contradict it.
-      def trend(key)
-        sampled = @series.trend(key)
-        return sampled unless @fresh.key?(key)
-
-        others = @series.trend_without_objects(key)
-        proven = proven_rate(key)
-        corrected = corrected_rate(key, rate(sampled) - rate(others), others, proven) or return sampled
-        @denied[key] = rate(sampled) if corrected.zero?
-        others.with_rate(corrected)
-      end
+      def trend(key) = @corrected[key] || @sampled[key]
 
       # Whether a key made many objects that last, and most of them cannot be growth.
       def turnover?(key)
@@ -72,8 +62,11 @@ module Mwrap
         visible?(own.object_bytes) && own.objects > most_objects(key) * LEEWAY
       end
 
-      # Of the keys whose growth `trend` has denied so far, the one that seemed fastest, with its bytes an hour.
-      def most_denied = @denied.except(TOTAL).max_by(&:last)
+      # Of the keys whose growth the count wholly denies, the one that seemed fastest, with its bytes an hour.
+      def most_denied
+        denied = (@fresh.keys - [TOTAL, Lines::SMALL]).select { |key| @corrected[key]&.bytes_per_hour&.zero? }
+        denied.to_h { |key| [key, rate(@sampled[key])] }.max_by(&:last)
+      end
 
       # For when no row grows.
       def note
@@ -85,14 +78,20 @@ module Mwrap
 
       private
 
-      def corrected_rate(key, sampled, others, proven)
-        return 0 if proven.zero? && only_fills_table?(key, others)
+      # Nil if the samples stand.
+      def corrected_trend(key)
+        return unless @fresh.key?(key)
 
-        rate(others) + proven if (sampled.positive? && replaces_older?(key)) || [sampled, 0].max * LEEWAY < proven
+        others = @series.trend_without_objects(key)
+        proven = proven_rate(key)
+        return others.with_rate(0) if proven.zero? && only_fills_table?(key, others)
+
+        sampled = [rate(@sampled[key]) - rate(others), 0].max
+        others.with_rate(rate(others) + proven) if (sampled.positive? && overstated?(key)) || sampled * LEEWAY < proven
       end
 
-      # Its own older objects, or those of other rows, as when a cache was filled at boot.
-      def replaces_older?(key)
+      # New objects may replace the row's own older ones, or those of other rows, as when a cache was filled at boot.
+      def overstated?(key)
         gain = gained(key)
         return false unless visible?(gain)
 
@@ -124,11 +123,8 @@ module Mwrap
         [most_objects(key) * LARGEST_SLOT, own.object_bytes - ((own.objects - most_objects(key)) * SMALLEST_SLOT)].min
       end
 
-      def lost_elsewhere(key)
-        losses = @losses ||= @series.keys.to_h { [_1, -gained(_1)] }.select { |_, bytes| bytes.positive? }
-        losses.except(key).values.sum
-      end
-
+      def lost_elsewhere(key) = (@lost ||= @series.keys.sum { lost(_1) }) - (key == TOTAL ? 0 : lost(key))
+      def lost(key) = [-gained(key), 0].max
       def gained(key) = @later.fetch(-1).sizes(key).all.object_bytes - @later.fetch(0).sizes(key).all.object_bytes
       def range(counts) = counts.max.to_i - counts.min.to_i
       def rate(trend) = [trend&.bytes_per_hour.to_i, 0].max

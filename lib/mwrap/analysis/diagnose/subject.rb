@@ -24,32 +24,32 @@ module Mwrap
 
       # Of a folder or a watch. The snapshot at exit follows a full GC.
       def self.of(history, symbolizer, collections = [])
-        seen = [] #: Array[Snapshot]
+        last_two = [] #: Array[Snapshot]
+        facts = [] #: Array[Snapshot::Facts]
         series = history.series do |snapshot|
-          seen = [*seen.first(1), *seen.drop(1).last(1), snapshot]
+          last_two = [*last_two.last(1), snapshot]
+          facts << snapshot.facts if facts.empty? || history.watched?
           # One snapshot shows no growth, so its sites need no names.
           next Growth::Reading.of(snapshot) unless history.older?
 
           Lines.new(snapshot, symbolizer).reading(history.watched? ? 1 : 0)
         end
-        collections = [seen.last(2)] if seen.size > 1 && history.newest.facts.at_exit?
-        new(history.newest, series, symbolizer, first: seen.fetch(0).facts, collections: collections)
-          .tap { |subject| subject.count_objects(history.snapshots) if history.watched? }
+        collections = [last_two] if last_two.size > 1 && history.newest.facts.at_exit?
+        new(history.newest, series, symbolizer, facts: facts, collections: collections)
       end
 
-      # `first` has the oldest snapshot's facts. The block gives each site's key in `series`, if Lines does not.
-      def initialize(snapshot, series, symbolizer, first: snapshot.facts, collections: [], &key)
+      # `facts` are those of each reading in a watch, and else of the first. The block gives each site's key in
+      # `series`, if Lines does not.
+      def initialize(snapshot, series, symbolizer, facts: [snapshot.facts], collections: [], &key)
         @snapshot = snapshot
         @series = series
         @symbolizer = symbolizer
         @lines = Lines.new(snapshot, symbolizer)
-        @first = first
+        @first = facts.fetch(0)
         @collections = collections
         @key = key || ->(site) { lines.large_key(site) }
+        @object_count = ObjectCount.of(snapshot, series, facts, &@key)
       end
-
-      # Of a watch, before its rows are asked for.
-      def count_objects(snapshots) = @object_count = ObjectCount.of(series, snapshots, &@key)
 
       def pid = snapshot.pid
       def watched? = series.readings.size > 2
@@ -86,9 +86,6 @@ module Mwrap
           all.select(&:steady?) | all.max_by(MOST_PARTS, &:gain)
         end
       end
-
-      # Of the keys whose growth the count of objects wholly denies, the fastest, with its bytes an hour.
-      def most_denied = rows.then { object_count&.most_denied }
 
       # The rows that have objects of these classes, however small they are.
       def rows_with(classes)

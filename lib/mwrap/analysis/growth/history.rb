@@ -19,9 +19,6 @@ module Mwrap
       def older? = @older.any?
       def watched? = @watched
 
-      # Those that are in memory, as all of a watch's are, with the oldest first.
-      def snapshots = [*@older.filter_map { _1 if _1.is_a?(Snapshot) }, newest]
-
       # The block takes a snapshot, and returns its Reading.
       def series
         readings = [] #: Array[Reading]

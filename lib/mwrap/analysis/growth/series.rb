@@ -13,6 +13,9 @@ module Mwrap
 
       attr_reader :readings
 
+      # Of a list with an entry for each reading. The middle one is in it.
+      def self.later_half(list) = list.drop((list.size - 1) / 2)
+
       # The readings come oldest first. Of two in the same millisecond, only the later is kept. With `ended`, the last
       # was taken at exit.
       def initialize(readings, ended: false)
@@ -106,9 +109,10 @@ module Mwrap
 
       # New blocks in pages that were used before also look like filling.
       def raised_rss?(readings, sizes)
-        middle = (sizes.size - 1) / 2
-        (readings.fetch(-1).rss - readings.fetch(middle).rss) * 2 >= sizes.fetch(-1).bytes - sizes.fetch(middle).bytes
+        later_gain(readings.map(&:rss)) * 2 >= later_gain(sizes.map(&:bytes))
       end
+
+      def later_gain(bytes) = bytes.fetch(-1) - Series.later_half(bytes).fetch(0)
 
       def trend_of(readings, sizes, work, kind = Trend)
         kind.new(readings.map(&:time), sizes.map(&:bytes), least: least, variances: sizes.map(&:variance), work: work)

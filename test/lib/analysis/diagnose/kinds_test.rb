@@ -14,7 +14,7 @@ class DiagnoseKindsTest < MwrapTest
 
   # Each leaking line ends with a word of its advice.
   def test_the_advice_fits_the_holder
-    findings = running("cures") { |pid| diagnose(pid, "--watch", "4s") }["findings"]
+    findings = diagnose_fixture("cures")["findings"]
     advice = findings.to_h { [_1["location"][/\d+\z/].to_i, _1["advice"]] }
 
     File.readlines("#{FOLDER}/cures.rb").each.with_index(1) do |line, number|
@@ -26,7 +26,7 @@ class DiagnoseKindsTest < MwrapTest
   end
 
   def test_two_collections_that_keep_procs_of_one_block_are_two_findings
-    findings = running("one_block") { |pid| diagnose(pid, "--watch", "4s") }["findings"]
+    findings = diagnose_fixture("one_block")["findings"]
 
     assert_equal(%w[Array Hash], findings.map { _1["held_by"][1] })
   end

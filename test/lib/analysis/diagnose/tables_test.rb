@@ -15,7 +15,7 @@ class DiagnoseTablesTest < MwrapTest
   end
 
   def test_tables_that_garbage_fills_are_only_a_note
-    answer = answer_for("healthy_tables")
+    answer = diagnose_fixture("healthy_tables")
 
     assert_empty answer["findings"]
     assert_match(/Ruby's own tables, .* gained \S+ [kM]B/, answer["notes"].join)
@@ -23,10 +23,8 @@ class DiagnoseTablesTest < MwrapTest
 
   private
 
-  def answer_for(name) = running(name) { |pid| diagnose(pid, "--watch", "4s") }
-
   def assert_only_finding(name, kind, holder)
-    answer = answer_for(name)
+    answer = diagnose_fixture(name)
 
     assert_equal [[kind, guilty_line(name), holder]],
                  answer["findings"].map { [_1["kind"], _1["location"], _1.dig("held_by", 0)] }, answer

@@ -13,7 +13,7 @@ class DiagnoseThreadsTest < MwrapTest
   def test_threads_that_only_run_need_no_holder = assert_diagnosed("threads")
 
   def test_threads_in_pools_have_that_holder
-    findings = running("threads_in_pools") { |pid| diagnose(pid, "--watch", "4s") }["findings"]
+    findings = diagnose_fixture("threads_in_pools")["findings"]
 
     assert_equal([["threads", ["POOLS (Array)", "Array", "Thread"]]], findings.map { _1.values_at("kind", "held_by") })
   end
