@@ -1,6 +1,7 @@
 #include "scan/static_data.h"
 
 #include <link.h>
+#include <string.h>
 
 #include "base/address_map.h"
 #include "base/guard.h"
@@ -40,11 +41,8 @@ static void look_for_word(struct mw_range range, void *argument)
 {
     uintptr_t *word = argument;
 
-    for (uintptr_t at = mw_round_up(range.start, sizeof(at)); at + sizeof(at) <= range.end;
-         at += sizeof(at)) {
-        if (*(const uintptr_t *)at == *word)
-            *word = 0;
-    }
+    if (memmem((const void *)range.start, range.end - range.start, word, sizeof(*word)))
+        *word = 0;
 }
 
 bool mw_is_in_rubys_data(uintptr_t word)
