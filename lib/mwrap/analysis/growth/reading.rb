@@ -23,6 +23,7 @@ module Mwrap
         # @implements Size
         def self.of(bytes, variance = 0, nonresident = 0) = new(bytes, variance, bytes, variance, nonresident)
         def without_objects = Size.of(bytes_without_objects, variance_without_objects, nonresident_bytes)
+        def objects = Size.new(object_bytes, variance - variance_without_objects, 0, 0, 0)
         def object_bytes = bytes - bytes_without_objects
         def resident_bytes = bytes_without_objects - nonresident_bytes
 

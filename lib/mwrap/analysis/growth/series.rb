@@ -95,7 +95,16 @@ module Mwrap
         whole = trend_of(readings, sizes, work)
         without_objects = sizes.map(&:without_objects)
         whole = trend_of(readings, without_objects, work) if whole.bytes_per_hour.zero? && without_objects != sizes
-        (filling(readings, sizes, work) if whole.bytes_per_hour.zero? && whole.judged?) || whole
+        (hidden_growth(readings, sizes, work) if whole.bytes_per_hour.zero? && whole.judged?) || whole
+      end
+
+      def hidden_growth(readings, sizes, work) = filling(readings, sizes, work) || objects_alone(readings, sizes, work)
+
+      # Blocks must not hide the objects' growth. A table that has just doubled is not among a GC's survivors.
+      def objects_alone(readings, sizes, work)
+        return if sizes.all? { |size| size.object_bytes.zero? }
+
+        trend_of(readings, sizes.map(&:objects), work).then { |trend| trend if trend.bytes_per_hour.positive? }
       end
 
       # A large buffer or table keeps its size between doublings, and only its resident part grows.

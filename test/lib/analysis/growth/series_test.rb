@@ -95,6 +95,18 @@ class SeriesTest < ReportTest
     assert_equal 60 * MB, report.rows.first.bytes_per_hour
   end
 
+  # The figures of a Hash that leaked keys, as survivors of a GC. Its table doubled before the sixth reading.
+  def test_objects_that_grow_are_not_hidden_by_a_dip_in_their_lines_blocks
+    blocks = [0, 0, 0, 918, 918, 0, 2097].map { _1 * 1000 }
+    objects = [66, 1442, 2753, 3342, 3736, 4850, 6160].map { _1 * 1000 }
+    report = saved(7) do |at, builder|
+      builder.site(builder.line("a.rb", 1), { 9 => [blocks[at], 1] })
+      builder.objects(builder.line("a.rb", 1), "String", { 9 => [objects[at], 1, Integer.sqrt(objects[at] << 16)] })
+    end
+
+    assert_equal [:growing, 60], [report.rows.first.trend, report.rows.first.bytes_per_hour.fdiv(MB).round(-1)]
+  end
+
   def test_a_buffer_that_fills_between_two_doublings_grows_by_its_resident_part
     report = filling { |at| RSS + (at * MB) }
     finding, = Mwrap::Diagnosis.of(report.histories).findings
