@@ -25,6 +25,7 @@ module Diagnosing
              "retained_by_reloading" => /reloaded/, "uncollected_by_choice" => /Find the `GC.disable`/,
              "retained_by_recursion" => /still running/, "retained_threads" => /Drop the Thread/ }.freeze
   TAGS = { "retained_by_blocks" => "GET /" }.freeze
+  SUPPORT = "require #{"#{FOLDER}/support".dump}\n".freeze
   SAMPLED = %w[--sample 512k].freeze
 
   private
@@ -41,6 +42,8 @@ module Diagnosing
   end
 
   def diagnose_fixture(name, *flags) = running(name, *flags) { |pid| diagnose(pid, "--watch", "4s") }
+  def diagnose_source(source) = listening(SUPPORT + source) { |pid| diagnose(pid, "--watch", "4s") }
+  def findings_of(source) = diagnose_source(source)["findings"]
   def guilty_line(name) = "#{FOLDER}/#{name}.rb:#{File.readlines("#{FOLDER}/#{name}.rb").index { _1["# HERE"] } + 1}"
 
   def assert_diagnosed(name, *flags)

@@ -38,9 +38,11 @@ module Mwrap
         gain = rate.to_i * @subject.hours
         return unless key && gain >= @subject.least_gain
 
+        hidden = @subject.object_count&.hidden_rate(key)
         "In process #{@subject.pid}, #{@subject.lines.line(key)} seemed to gain #{Units.bytes(gain.round)}, but " \
           "Ruby's count of objects did not rise with it. The new ones replace older ones, as in a cache. A table or " \
-          "buffer at that line may still be filling."
+          "buffer at that line may still be filling" \
+          "#{", and #{Units.bytes(hidden)} an hour could leak unseen" if hidden}."
       end
 
       # What to bear in mind about the findings, or nil.

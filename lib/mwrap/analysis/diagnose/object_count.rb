@@ -3,6 +3,7 @@
 require_relative "../../support/units"
 require_relative "../growth/coverage"
 require_relative "doubts"
+require_relative "gc_counts"
 require_relative "lines"
 
 module Mwrap
@@ -20,16 +21,15 @@ module Mwrap
 
       # The block gives a site's key. Nil unless each reading has its `facts`, and a GC ran between each two.
       def self.of(newest, series, facts, &)
-        gcs = facts.map { _1.number("gc.count") }
-        return unless newest.objects_sampled? && !newest.late? && gcs.uniq.size == series.readings.size && gcs.size > 3
+        counts = GCCounts.new(facts)
+        return unless newest.objects_sampled? && !newest.late? && counts.cover?(series.readings.size)
 
-        age = gcs.fetch(-1) - Growth::Series.later_half(gcs).fetch(0) + 1
-        new(series, facts.map { _1.number("gc.heap_live_slots") }, younger(newest.contents, age, &))
+        new(series, counts, of_ages(newest.contents, counts.ages, &))
       end
 
-      def self.younger(contents, age)
-        all = contents.live(0)
-        older = contents.live(age)
+      def self.of_ages(contents, ages)
+        all = contents.live(ages.begin)
+        older = contents.live(ages.end)
         sums = {} #: Hash[untyped, Tally::Sum]
         1.upto(contents.site_count) do |site|
           next unless contents.kind_of(site) == :object && all[1][site] > older[1][site]
@@ -39,15 +39,16 @@ module Mwrap
         end
         sums
       end
-      private_class_method :younger
+      private_class_method :of_ages
 
-      # `counts` has the live objects at each reading. `fresh` has, by key, the Sum of those made in the later half.
+      # `fresh` has, by key, the Sum of the objects that joined the count in the later half.
       def initialize(series, counts, fresh)
         @series = series
         @later = Growth::Series.later_half(series.readings)
         @hours = (@later.fetch(-1).time - @later.fetch(0).time) / Growth::Trend::HOUR
-        @spread = range(counts.last(@later.size))
-        @gain = (Growth::Trend.new(series.times, counts).bytes_per_hour * @hours).round.clamp(0, @spread)
+        @old = counts.old?
+        @spread = counts.spread
+        @gain = counts.gain(@hours)
         @fresh = fresh.merge(TOTAL => Tally.sum(fresh.values))
         @sampled = Hash.new { |trends, key| trends[key] = series.trend(key) }
         @corrected = Hash.new { |trends, key| trends[key] = corrected_trend(key) }
@@ -67,6 +68,9 @@ module Mwrap
         denied = (@fresh.keys - [TOTAL, Lines::SMALL]).select { |key| @corrected[key]&.bytes_per_hour&.zero? }
         denied.to_h { |key| [key, rate(@sampled[key])] }.max_by(&:last)
       end
+
+      # The bytes an hour that a denied key could still gain within the count's noise, or nil if too few to show.
+      def hidden_rate(key) = bytes(key, most_objects(key)).then { (_1 / @hours).round if visible?(_1) }
 
       # For when no row grows.
       def note
@@ -125,8 +129,8 @@ module Mwrap
 
       def lost_elsewhere(key) = (@lost ||= @series.keys.sum { lost(_1) }) - (key == TOTAL ? 0 : lost(key))
       def lost(key) = [-gained(key), 0].max
-      def gained(key) = @later.fetch(-1).sizes(key).all.object_bytes - @later.fetch(0).sizes(key).all.object_bytes
-      def range(counts) = counts.max.to_i - counts.min.to_i
+      def gained(key) = counted(@later.fetch(-1).sizes(key)) - counted(@later.fetch(0).sizes(key))
+      def counted(sizes) = (@old ? sizes.aged : sizes.all).object_bytes
       def rate(trend) = [trend&.bytes_per_hour.to_i, 0].max
       def bytes(key, objects) = @fresh.fetch(key).then { |sum| objects * sum.object_bytes / [sum.objects, 1].max }
 
