@@ -39,8 +39,8 @@ need_test_packages() {
   need_packages g++=g++ git=git perl=perl python3=python3 node=nodejs cmake=cmake nm=binutils \
     valgrind=valgrind heaptrack=heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev \
     libgmp-dev zlib1g-dev libunwind8 chromium=chromium redis-server=redis-server go=golang-go libzmq3-dev \
-    tmux=tmux promtool=prometheus ruby-nokogiri ruby-railties ruby-activejob libzstd1 \
-    zstd=zstd xz=xz-utils lz4=lz4
+    tmux=tmux promtool=prometheus ruby-nokogiri ruby-railties ruby-activejob ruby-ffi \
+    libzstd1 zstd=zstd xz=xz-utils lz4=lz4
 }
 
 # from_conda FOLDER PACKAGE: installs the package from conda-forge, as $cache/FOLDER.

@@ -110,7 +110,7 @@ static VALUE pass_on(VALUE argument)
 
 static void *release_gvl(struct release *release)
 {
-    return (void *)(mw_waking_would_cancel(release->unblock)
+    return (void *)(mw_waking_would_cancel(release->call.function, release->unblock)
                         ? mw_without_waking(pass_on, (VALUE)release)
                         : pass_on((VALUE)release));
 }

@@ -115,9 +115,10 @@ static MW_NOINLINE struct answer ask_ruby(unsigned lines)
 
 struct mw_position mw_locate_before_release(bool may_be_sampled)
 {
-    bool is_for_run = may_be_sampled && !mw_depths.ruby && mw_scope_recall(mw_vm_context()).lane;
+    bool wants_stack = may_be_sampled && !mw_depths.ruby &&
+                       (mw_scope_recall(mw_vm_context()).lane || mw_focus_is_on());
 
-    return ask_ruby(is_for_run ? MW_MAX_STACK : mw_depths.ruby).position;
+    return ask_ruby(wants_stack ? MW_MAX_STACK : mw_depths.ruby).position;
 }
 
 /* Read on each call, because a thread often names itself after its first allocations. */

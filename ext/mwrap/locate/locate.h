@@ -33,7 +33,7 @@ void mw_locate_configure(const struct mw_options *options);
 void mw_locate_begin_check(void);
 void mw_locate_end_check(void);
 
-/* A run's samples have whole stacks, so one is noted for a call that may make them. */
+/* A run's and a watch's samples have whole stacks, so one is noted for a call that may make any. */
 struct mw_position mw_locate_before_release(bool may_be_sampled);
 struct mw_origin mw_locate_slowly(const void *caller);
 struct mw_origin mw_locate_by_caches(const struct mw_context *context, const void *caller);

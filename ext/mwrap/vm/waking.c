@@ -1,7 +1,9 @@
 #include "vm/waking.h"
 
 #include <signal.h>
+#include <string.h>
 
+#include "base/elf.h"
 #include "base/guard.h"
 #include "base/lock.h"
 #include "vm/vm.h"
@@ -77,10 +79,29 @@ void mw_wake_ruby(void)
     unlock_calls(state);
 }
 
-bool mw_waking_would_cancel(rb_unblock_function_t *unblock)
+/* For the main thread alone. An extension is never unloaded, so the answer for an address holds. */
+static bool is_ffis(const void *function)
 {
-    return unblock && unblock != RUBY_UBF_IO && !mw_vm_owns_code((const void *)unblock) &&
-           mw_vm_is_running() && rb_thread_current() == rb_thread_main() && mw_vm_is_main_ractor();
+    static const void *last;
+    static bool answer;
+
+    if (function != last) {
+        const char *path = mw_elf_find_in_malloc(function).dlpi_name;
+        const char *name = path ? strrchr(path, '/') : NULL;
+
+        answer = name && strcmp(name, "/ffi_c.so") == 0;
+        last = function;
+    }
+    return answer;
+}
+
+bool mw_waking_would_cancel(const void *function, rb_unblock_function_t *unblock)
+{
+    bool is_io = unblock == RUBY_UBF_IO;
+
+    return unblock && !mw_vm_owns_code(is_io ? function : (const void *)unblock) &&
+           mw_vm_is_running() && rb_thread_current() == rb_thread_main() &&
+           mw_vm_is_main_ractor() && (!is_io || is_ffis(function));
 }
 
 static VALUE end_call(VALUE fiber)

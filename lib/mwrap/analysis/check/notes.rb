@@ -23,7 +23,7 @@ module Mwrap
       end
 
       def to_a
-        [transaction, lineless, rare_stacks, limit, scan, cache, steps, filling, reach, ractors, room,
+        [transaction, lineless, rare_stacks, limit, scan, cache, steps, filling, reach, ractors, attached, room,
          @result.leaks? ? @residue.doubt : @residue.note, *Features.notes([@snapshot], :pages, :heap, :frames)].compact
       end
 
@@ -118,10 +118,17 @@ module Mwrap
         "Since this process started a Ractor, Ruby hides most objects. A leak of small ones could go unseen."
       end
 
-      def room
-        return unless @snapshot.facts.number("stacks_left_out").positive?
+      def attached
+        return unless @result.clean? && @snapshot.late? && Object.const_defined?(:FFI)
 
-        "Some stacks had no room or could not be read, as in a Ractor, so their line stands alone."
+        "Tracking began after ffi was loaded, so calls to a `malloc` that it had attached went unseen. Run under " \
+          "`mwrap` to see them."
+      end
+
+      def room
+        return unless @result.leaks? && @snapshot.facts.number("stacks_left_out").positive?
+
+        "Some stacks had no room, or could not be read in a Ractor or after a callback, so their line stands alone."
       end
     end
   end

@@ -2,6 +2,7 @@
 
 require_relative "../../snapshot/features"
 require_relative "../../support/units"
+require_relative "../growth/coverage"
 
 module Mwrap
   class Diagnosis
@@ -14,7 +15,10 @@ module Mwrap
       IDLE = "Next to nothing was allocated during the watch. Watch under load, and see `mwrap ps` for workers that " \
              "are not below this pid."
       LEAST_WORK = 256 << 10
-      BY_FACT = { "late" => "Tracking began late, so older memory, fragmentation and lost blocks cannot be seen.",
+      # A larger rise of the RSS may be work that mwrap did not see.
+      LEAST_UNSEEN = Growth::Coverage::LEAST_UNEXPLAINED
+      BY_FACT = { "late" => "Tracking began late, so older memory, fragmentation, lost blocks and calls to a " \
+                            "`malloc` that ffi had attached cannot be seen.",
                   "sample" => "Blocks were sampled, so lost ones cannot be told from others.",
                   "dropped_blocks" => "The ledger ran out of memory, so some blocks are in no figure." }.freeze
 
@@ -39,7 +43,7 @@ module Mwrap
       def objects = ("Ruby's objects were not recorded, and are in no figure." if facts("objects").include?(0))
 
       def idle
-        return unless @asked && @diagnosis.findings.empty?
+        return unless @asked && @diagnosis.findings.empty? && @diagnosis.unexplained_bytes < LEAST_UNSEEN
 
         ends = @diagnosis.subjects.map { |subject| subject.series.ends }
         IDLE if ends.all? { |first, last| last.work_since(first) < LEAST_WORK }
