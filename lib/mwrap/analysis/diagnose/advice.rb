@@ -59,7 +59,7 @@ module Mwrap
                                  "when it is done, or register it once.",
         /\(iclass\) ×/ => "Ruby never removes a module that was included or prepended. Add it once, at boot.",
         /\AThread\.current/ => "A thread's variables last as long as it does, and a server reuses its threads. " \
-                               "Clear this one in an `ensure`, or bound it.",
+                               "Clear this one in an `ensure`, or bound it. If its name varies, use one name.",
         /MatchData String\S*\z/ => "A MatchData keeps the whole text that was searched. Keep only its captures, and " \
                                    "bound the collection.",
         /String ×2\z/ => "Bound the collection. These Strings share the text of others, so if each is the end of a " \

@@ -15,9 +15,9 @@ module Mwrap
       SAMPLES_NEEDED = 2 * Shape::SAMPLING_CERTAINTY.abs2
       CAUSES = {
         "kept" => "was freed, and the allocator keeps it", "overhead" => "is malloc's headers and rounding",
-        "unknown" => "is free space, or blocks older than tracking", "heap_empty" => "is empty slots in Ruby's heap",
-        "jit" => "is JIT code", "stacks" => "is the stacks of threads and fibers", "files" => "is mapped files",
-        "unexplained" => "was mapped where mwrap cannot see",
+        "unknown" => "is free space, or blocks that mwrap did not see", "heap_empty" => "is empty slots in Ruby's heap",
+        "jit" => "is code from a JIT, or for C callbacks", "stacks" => "is the stacks of threads and fibers",
+        "files" => "is mapped files", "unexplained" => "was mapped where mwrap cannot see",
         "heap_used" => "is objects or garbage that sampling missed", "mapped" => "is mappings that have no site"
       }.freeze
 
@@ -110,7 +110,7 @@ module Mwrap
         return if @growing || spread.empty?
 
         "All rows together grow by #{Units.bytes(spread.sum)} an hour, though no single one clearly does. " \
-          "Try a wider grouping, such as by file or by gem."
+          "A report by file or by gem may show where."
       end
 
       def step_note
