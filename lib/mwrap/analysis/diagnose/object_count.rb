@@ -28,14 +28,14 @@ module Mwrap
       end
 
       def self.of_ages(contents, ages)
-        all = contents.live(ages.begin)
-        older = contents.live(ages.end)
+        bytes, counts, = contents.live(ages.begin)
+        older_bytes, older_counts, = contents.live(ages.end)
         sums = {} #: Hash[untyped, Tally::Sum]
         1.upto(contents.site_count) do |site|
-          next unless contents.kind_of(site) == :object && all[1][site] > older[1][site]
+          next unless contents.kind_of(site) == :object && counts[site] > older_counts[site]
 
           sum = sums[yield(site)] ||= Tally::Sum.new
-          sum.add_objects(all[0][site] - older[0][site], all[1][site] - older[1][site], 0)
+          sum.add_objects(bytes[site] - older_bytes[site], counts[site] - older_counts[site], 0)
         end
         sums
       end
