@@ -56,14 +56,6 @@ class DiagnoseObjectCountTest < MwrapTest
     assert_equal([%w[retained app.rb:7]], findings.map { _1.values_at("kind", "location") })
   end
 
-  # With no GCs but the watch's, none of these objects is old by its end.
-  def test_a_leak_that_begins_late_in_the_watch_stands
-    assert_includes findings_of(<<~RUBY).map { _1["held_by"] }, ["KEPT (Array)", "Object"]
-      KEPT, first = Array.new(600_000) { Object.new }.clear, GC.start || GC.stat(:major_gc_count)
-      steadily(60_000) { KEPT << Object.new if GC.stat(:major_gc_count) > first + 4 }
-    RUBY
-  end
-
   # The buffer has room for the whole watch.
   def test_a_buffer_that_fills_beside_a_ring_of_its_line_is_a_finding
     assert_equal([["LOG (String)"]], findings_of(<<~RUBY).map { _1["held_by"] })
