@@ -59,11 +59,12 @@ module Mwrap
                                  "when it is done, or register it once.",
         /\(iclass\) ×/ => "Ruby never removes a module that was included or prepended. Add it once, at boot.",
         /\AThread\.current/ => "A thread's variables last as long as it does, and a server reuses its threads. " \
-                               "Clear this one in an `ensure`, or bound it. If its name varies, use one name.",
+                               "Clear this one in an `ensure`, or bound it, and keep its name fixed. If a long " \
+                               "job is still filling it, watch for longer.",
         /MatchData String\S*\z/ => "A MatchData keeps the whole text that was searched. Keep only its captures, and " \
                                    "bound the collection.",
-        /String ×2\z/ => "Bound the collection. These Strings share the text of others, so if each is the end of a " \
-                         "larger one, keep a copy of it: `text + \"\"`.",
+        /String ×2\z/ => "#{BY_KIND.fetch(:retained)} These Strings share the text of others, so if each is only " \
+                         "the end of a larger one, keep a copy of it: `text + \"\"`.",
         /in a chain\)\z/ => "Each refers to the next, as an exception does to its `cause`, so the first keeps " \
                             "them all. Clear that reference, or bound the chain.",
         /\Aroot vm .* Ractor Thread |\(data other threads\)/ =>

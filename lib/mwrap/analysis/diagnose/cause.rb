@@ -10,7 +10,7 @@ module Mwrap
   class Diagnosis
     # Rows that grow for one reason, in any number of processes.
     class Cause
-      # Of its objects' bytes.
+      # Of its new objects' bytes. A line that loaded a library long ago has old code too.
       CODE_SHARE = 0.05
       CODE = "(iseq)"
       MOST = 0.6
@@ -98,8 +98,8 @@ module Mwrap
       def compiled?
         return false if holder&.old_classes?
 
-        code = by_site { |lines, site| lines.class_name(site) }[CODE]&.object_bytes
-        code.to_i > sum.object_bytes * CODE_SHARE || holder&.below.to_a.any? { |node| node.label == CODE }
+        rows.sum { _1.new_object_bytes(CODE) } > rows.sum(&:new_object_bytes) * CODE_SHARE ||
+          holder&.below.to_a.any? { |node| node.label == CODE }
       end
 
       def kept?
@@ -116,7 +116,7 @@ module Mwrap
       end
 
       # The Sums of all sites, by the name that the block gives each. It may give none.
-      def by_site(rows = self.rows)
+      def by_site(rows)
         sums = {} #: Hash[String, Tally::Sum]
         rows.each do |row|
           row.sites.each { |site, own| yield(row.subject.lines, site)&.then { (sums[_1] ||= Tally::Sum.new) << own } }

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "doubts"
+
 module Mwrap
   class Diagnosis
     # What a scan and a heap dump of one process showed of its rows. They stand for the same rows elsewhere.
@@ -27,6 +29,15 @@ module Mwrap
       def in_tables?(row)
         found = holders[row.key] or return false
         found.table_bytes * 2 > row.gain && found.new_bytes < [row.subject.least_gain, row.gain / 2].min
+      end
+
+      # Whether the row's holder lost about as much of what other lines had made, as a cache does that evicts in steps.
+      def replaces_older?(row)
+        own = holder(row) or return false
+        gain, loss = [row.subject.rows, row.subject.fallen_rows].map do |rows|
+          rows.select { |other| holder(other)&.same?(own) }.sum(&:gain).abs
+        end
+        loss.to_i > gain.to_i * Doubts::OFFSET_SHARE
       end
 
       def lost_share(row) = lost_shares.fetch(row.key, 0.0)

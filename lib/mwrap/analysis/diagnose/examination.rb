@@ -76,7 +76,7 @@ module Mwrap
         Heap::Dump.download(download, "the heap dump") do |dump|
           raise Error, "the process runs an older mwrap." unless dump.graph.coverage
 
-          rows.each do |row|
+          (subject.fallen_rows + rows).each do |row|
             @evidence.holders[row.key] = Heap::Holder.new(dump, subject.snapshot.ledger_numbers(row.sites.keys))
           end
         end

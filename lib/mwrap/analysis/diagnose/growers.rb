@@ -43,19 +43,31 @@ module Mwrap
       def suspects(subject)
         doubts = Doubts.new(subject)
         doubts.turnover&.then { |text| @excuses << text }
-        excuse = doubts.excuse
-        excuse ? @excuses << excuse : @caveats << doubts.caveat
-        excuse ? [] : without_tables(subject).select { (_1.steady? || @evidence.holder(_1)) && !side_effect?(_1) }
+        reason = doubts.excuse
+        reason ? @excuses << reason : @caveats << doubts.caveat
+        reason ? [] : unexcused(subject).select { (_1.steady? || @evidence.holder(_1)) && !side_effect?(_1) }
       end
 
-      def without_tables(subject)
+      def unexcused(subject)
         tables, others = subject.rows.partition { |row| @evidence.in_tables?(row) }
-        gain = tables.sum(&:gain)
-        if gain >= subject.least_gain
-          @excuses << "In process #{subject.pid}, Ruby's own tables, such as that of frozen Strings, gained " \
-                      "#{Units.bytes(gain)}. Garbage fills them too, so that is no finding."
+        replacing, others = others.partition { |row| @evidence.replaces_older?(row) }
+        excuse(tables) do |gain|
+          "Ruby's own tables, such as that of frozen Strings, gained #{gain}. Garbage fills them too, so that is no " \
+            "finding."
+        end
+        excuse(replacing) do |gain, line|
+          "rows gained #{gain}, most at #{line}, but their holder lost about as much, as a full cache does."
         end
         others
+      end
+
+      # The block is given the rows' gain and the line that gained most, and returns the reason.
+      def excuse(rows)
+        most = rows.max_by(&:gain) or return
+        gain = rows.sum(&:gain)
+        return if gain < most.subject.least_gain
+
+        @excuses << "In process #{most.subject.pid}, #{yield Units.bytes(gain), most.line}"
       end
 
       # Ruby's own records grow with its heap, its threads and their depth, whichever line made those grow.

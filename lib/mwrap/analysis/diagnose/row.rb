@@ -28,6 +28,12 @@ module Mwrap
       def mapped? = share(sum.mapped_bytes) > 0.5
       def share(bytes) = bytes.fdiv([sum.memory_bytes, 1].max)
       def resident_rate = gain / subject.hours * (filling? ? 1 : 1 - share(sum.nonresident_bytes))
+
+      def new_object_bytes(name = nil)
+        own = name ? sites.select { |site, _| subject.lines.class_name(site) == name } : sites
+        own.sum { |site, sum| subject.new_object_bytes(site, sum) }
+      end
+
       def objects_of(names) = sites.sum { |site, own| names.include?(subject.lines.class_name(site)) ? own.objects : 0 }
     end
   end

@@ -16,6 +16,7 @@ module Mwrap
       # Rows that gained less are not even parts of a finding.
       LEAST_PART = 4 << 10
       MOST_PARTS = 100
+      MOST_FALLEN = 10
       # Unless a row never fell, one in this many bytes of its gain must have lasted.
       LASTING_PARTS = 4
 
@@ -86,6 +87,16 @@ module Mwrap
           all.select(&:steady?) | all.max_by(MOST_PARTS, &:gain)
         end
       end
+
+      # Those that lost most, steadily or not. Their gain is negative.
+      def fallen_rows
+        @fallen_rows ||= sites_by_key.min_by(MOST_FALLEN) { |key, _| series.gain(key) }.filter_map do |key, sites|
+          Row.new(self, sums.slice(*sites), series.gain(key), 0, nil) if series.gain(key) <= -LEAST_PART
+        end
+      end
+
+      # Of a site's Sum, the bytes of the objects that were made since the first reading.
+      def new_object_bytes(site, sum) = [sum.object_bytes - survivors.fetch(-1).fetch(site), 0].max
 
       # The rows that have objects of these classes, however small they are.
       def rows_with(classes)

@@ -7,6 +7,14 @@ require "support/diagnosing"
 class DiagnoseWatchTest < MwrapTest
   include Diagnosing
 
+  # After the second reading, CACHE evicts about as much as KEPT gains in the whole watch.
+  EVICTING = <<~RUBY
+    CACHE = Array.new(4000) { "b" * 9000 }
+    KEPT, first = FULL, GC.start || GC.stat(:major_gc_count)
+    Thread.new { (sleep 0.01 until GC.stat(:major_gc_count) > first + 1) || CACHE.fill(nil, 0, 900) }
+    steadily(200) { KEPT << "n" * 9000 }
+  RUBY
+
   def test_small_buffers_that_fill_are_not_taken_for_a_table_of_their_line
     assert_equal([["LOGS (Array)"]], findings_of(<<~RUBY).map { _1["held_by"]&.take(1) })
       NUMBERED = Array.new(131_000) { Object.new.tap(&:object_id) }
@@ -47,6 +55,28 @@ class DiagnoseWatchTest < MwrapTest
     end
 
     assert_equal([["LOG (String)"], []], answers.map { |answer| answer["findings"].map { _1.dig("held_by", 0) } })
+  end
+
+  def test_a_cache_that_evicts_another_lines_entries_in_steps_is_only_a_note
+    answer = diagnose_source(EVICTING.sub("FULL", "CACHE"))
+
+    assert_empty answer["findings"]
+    assert_match(/most at app.rb:6, but their holder lost/, answer["notes"].join)
+  end
+
+  def test_a_leak_stands_though_another_holder_loses_as_much_in_steps
+    findings = findings_of(EVICTING.sub("FULL", "[]"))
+
+    assert_equal([%w[retained app.rb:6]], findings.map { _1.values_at("kind", "location") })
+  end
+
+  def test_a_leak_is_not_called_compiled_for_a_library_that_its_line_loaded
+    assert_equal(["retained"], findings_of(<<~RUBY).map { _1["kind"] })
+      KEPT = []
+      def keep = KEPT << ($loaded ||= 20_000.times { eval("def m\#{_1} = 1") }).then { "k" * 9000 }
+      keep
+      steadily(200) { keep }
+    RUBY
   end
 
   # A process ends a focus after 15 seconds.
