@@ -100,9 +100,11 @@ module Mwrap
 
       def hidden_growth(readings, sizes, work) = filling(readings, sizes, work) || objects_alone(readings, sizes, work)
 
-      # Blocks must not hide the objects' growth. A table that has just doubled is not among a GC's survivors.
+      # Blocks must not hide the objects' growth, unless they fell by much of it. A table that has just doubled is not
+      # among a GC's survivors.
       def objects_alone(readings, sizes, work)
-        return if sizes.all? { |size| size.object_bytes.zero? }
+        gain = sizes.fetch(-1).object_bytes - sizes.fetch(0).object_bytes
+        return unless gain.positive? && (sizes.fetch(-1).bytes - sizes.fetch(0).bytes) * 4 >= gain * 3
 
         trend_of(readings, sizes.map(&:objects), work).then { |trend| trend if trend.bytes_per_hour.positive? }
       end

@@ -107,6 +107,15 @@ class SeriesTest < ReportTest
     assert_equal [:growing, 60], [report.rows.first.trend, report.rows.first.bytes_per_hour.fdiv(MB).round(-1)]
   end
 
+  def test_objects_that_push_out_large_blocks_are_no_growth
+    report = saved(13) do |at, builder|
+      builder.site(builder.line("a.rb", 1), { 9 => [(at < 9 ? 40 : 29) * MB, 1] })
+      builder.objects(builder.line("a.rb", 1), "String", { 9 => [(at + 1) * MB, 1, 100_000] })
+    end
+
+    assert_equal :plateau, report.rows.first.trend
+  end
+
   def test_a_buffer_that_fills_between_two_doublings_grows_by_its_resident_part
     report = filling { |at| RSS + (at * MB) }
     finding, = Mwrap::Diagnosis.of(report.histories).findings
