@@ -14,8 +14,7 @@ module Mwrap
         @times = facts.map { _1.number("time") }
         @gcs = facts.map { _1.number("gc.count") }
         @live = facts.map { _1.number("gc.heap_live_slots") }
-        # An object with no write barrier never gets old, but is remembered once an old one refers to it.
-        @old = facts.map { _1.number("gc.old_objects") + _1.number("gc.remembered_wb_unprotected_objects") }
+        @old = facts.map { _1.number("gc.old_objects") }
       end
 
       # Whether there is a count for each of so many readings, with a GC between each two.

@@ -60,7 +60,7 @@ module Mwrap
       # Whether a key made many objects that last, and most of them cannot be growth.
       def turnover?(key)
         own = @fresh[key] or return false
-        visible?(own.object_bytes) && own.objects > most_objects(key) * LEEWAY
+        visible?(own.object_bytes) && own.objects > most_objects(key) * LEEWAY && !fills_heap?(own.object_bytes)
       end
 
       # Of the keys whose growth the count wholly denies, the one that seemed fastest, with its bytes an hour.
@@ -70,7 +70,7 @@ module Mwrap
       end
 
       # The bytes an hour that a denied key could still gain within the count's noise, or nil if too few to show.
-      def hidden_rate(key) = bytes(key, most_objects(key)).then { (_1 / @hours).round if visible?(_1) }
+      def hidden_rate(key) = bytes(key, @spread).then { (_1 / @hours).round if visible?(_1) }
 
       # For when no row grows.
       def note
@@ -97,10 +97,17 @@ module Mwrap
       # New objects may replace the row's own older ones, or those of other rows, as when a cache was filled at boot.
       def overstated?(key)
         gain = gained(key)
-        return false unless visible?(gain)
+        return false if !visible?(gain) || fills_heap?(gain)
 
         gain > most_bytes(key) * LEEWAY ||
           (@fresh.fetch(key).objects > @spread * LEEWAY && lost_elsewhere(key) > gain * Doubts::OFFSET_SHARE)
+      end
+
+      # The count misses large objects that replace small ones, and that of old objects misses those with no write
+      # barrier. Both fill Ruby's heap. Work under way only adds to a reading, so the lowest are compared.
+      def fills_heap?(bytes)
+        used = @series.readings.map { _1.parts.fetch("heap_used", 0) }
+        used.last(2).min.to_i - used.first(used.size - @later.size + 1).min.to_i > bytes * Doubts::OFFSET_SHARE
       end
 
       # A Hash does that even if it deletes an entry for each that it adds.

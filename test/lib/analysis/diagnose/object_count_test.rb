@@ -12,7 +12,11 @@ class DiagnoseObjectCountTest < MwrapTest
     require #{"#{ROOT}/lib/mwrap".dump}
     RING, count = Mwrap.quiet { Array.new(500_000) { Object.new } }, 0
   RUBY
-  WORK = "3.times { Thread.new { loop { Array.new(rand(40_000)) { [] }.tap { sleep 0.01 } } } }\n"
+  # It has objects in hand at every second reading, and they never get old.
+  WORK = <<~RUBY
+    def work = Array.new(GC.stat(:major_gc_count).odd? ? 60_000 : 0) { [] }.tap { sleep 0.04 }.clear
+    Thread.new { loop { work && GC.start(full_mark: false) } }
+  RUBY
 
   def test_a_slow_leak_among_objects_that_come_and_go_has_its_line_and_rate
     finding, *others = findings_of(<<~RUBY)
@@ -53,7 +57,14 @@ class DiagnoseObjectCountTest < MwrapTest
       steadily(30_000) { 3.times { RING[(count += 1) % RING.size] = Object.new } && KEPT << Object.new }
     RUBY
 
-    assert_equal([%w[retained app.rb:7]], findings.map { _1.values_at("kind", "location") })
+    assert_equal([%w[retained app.rb:8]], findings.map { _1.values_at("kind", "location") })
+  end
+
+  # Ruby gives these no write barrier up to 3.4, so they never get old.
+  def test_a_leak_of_objects_that_never_get_old_stands_amid_work_on_other_threads
+    findings = findings_of("#{WORK}list = [].chain\nsteadily(40_000) { list = list.chain }")
+
+    assert_equal([%w[retained app.rb:6]], findings.map { _1.values_at("kind", "location") })
   end
 
   # The buffer has room for the whole watch.
