@@ -90,7 +90,7 @@ static bool is_ffis(const void *function)
         const char *name = path ? strrchr(path, '/') : NULL;
 
         answer = name && strcmp(name, "/ffi_c.so") == 0;
-        last = function;
+        last = path ? function : NULL;
     }
     return answer;
 }

@@ -121,8 +121,7 @@ module Mwrap
       def attached
         return unless @result.clean? && @snapshot.late? && Object.const_defined?(:FFI)
 
-        "Tracking began after ffi was loaded, so calls to a `malloc` that it had attached went unseen. Run under " \
-          "`mwrap` to see them."
+        "If ffi attached `malloc` before tracking began, calls to it went unseen. Run under `mwrap` to see them."
       end
 
       def room
