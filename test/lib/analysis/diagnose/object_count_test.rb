@@ -14,8 +14,8 @@ class DiagnoseObjectCountTest < MwrapTest
   RUBY
   # It has objects in hand at every second reading, and they never get old.
   WORK = <<~RUBY
-    def work = Array.new(GC.stat(:major_gc_count).odd? ? 60_000 : 0) { [] }.tap { sleep 0.04 }.clear
-    Thread.new { loop { work && GC.start(full_mark: false) } }
+    def batch = Array.new(GC.stat(:major_gc_count).odd? ? 60_000 : 0) { [] }
+    Thread.new { loop { batch.tap { GC.start(full_mark: false) || sleep(0.04) }.clear } }
   RUBY
 
   def test_a_slow_leak_among_objects_that_come_and_go_has_its_line_and_rate
@@ -60,9 +60,9 @@ class DiagnoseObjectCountTest < MwrapTest
     assert_equal([%w[retained app.rb:8]], findings.map { _1.values_at("kind", "location") })
   end
 
-  # Ruby gives these no write barrier up to 3.4, so they never get old.
   def test_a_leak_of_objects_that_never_get_old_stands_amid_work_on_other_threads
-    findings = findings_of("#{WORK}list = [].chain\nsteadily(40_000) { list = list.chain }")
+    extension("unprotected")
+    findings = findings_of(%(#{WORK}require "./unprotected"\nsteadily(80_000) { $list = unprotected_link($list) }))
 
     assert_equal([%w[retained app.rb:6]], findings.map { _1.values_at("kind", "location") })
   end
