@@ -39,6 +39,9 @@ module Mwrap
         old? ? OLD_AGE...(since_middle + OLD_AGE) : 0...(since_middle + 1)
       end
 
+      # Of those, the ages of the objects that were there at the reading before the last too.
+      def lasting_ages = [ages.begin, @gcs.fetch(-1) - @gcs.fetch(-2) + 1].max.to_i...ages.end
+
       private
 
       def values = old? ? @old : @live

@@ -24,7 +24,7 @@ module Mwrap
         counts = GCCounts.new(facts)
         return unless newest.objects_sampled? && !newest.late? && counts.cover?(series.readings.size)
 
-        new(series, counts, of_ages(newest.contents, counts.ages, &))
+        new(series, counts, of_ages(newest.contents, counts.ages, &), of_ages(newest.contents, counts.lasting_ages, &))
       end
 
       def self.of_ages(contents, ages)
@@ -37,19 +37,21 @@ module Mwrap
           sum = sums[yield(site)] ||= Tally::Sum.new
           sum.add_objects(bytes[site] - older_bytes[site], counts[site] - older_counts[site], 0)
         end
-        sums
+        sums.merge(TOTAL => Tally.sum(sums.values))
       end
       private_class_method :of_ages
 
-      # `fresh` has, by key, the Sum of the objects that joined the count in the later half.
-      def initialize(series, counts, fresh)
+      # `fresh` has, by key, the Sum of the objects that joined the count in the later half, and `lasting` of those
+      # that have outlived a reading.
+      def initialize(series, counts, fresh, lasting)
         @series = series
         @later = Growth::Series.later_half(series.readings)
         @hours = (@later.fetch(-1).time - @later.fetch(0).time) / Growth::Trend::HOUR
         @old = counts.old?
         @spread = counts.spread
         @gain = counts.gain(@hours)
-        @fresh = fresh.merge(TOTAL => Tally.sum(fresh.values))
+        @fresh = fresh
+        @lasting = lasting
         @sampled = Hash.new { |trends, key| trends[key] = series.trend(key) }
         @corrected = Hash.new { |trends, key| trends[key] = corrected_trend(key) }
       end
@@ -119,10 +121,16 @@ module Mwrap
       # needs no proof, and may have been a single load.
       def proven_rate(key)
         made = @fresh.fetch(key).objects
-        objects = @gain - (@fresh.fetch(TOTAL).objects - made)
+        objects = @gain - made_elsewhere(key)
         return 0 if key == TOTAL || objects * 2 <= @gain || made < @spread * 2
 
         visible?(bytes(key, objects)) ? (bytes(key, objects) / @hours).round : 0
+      end
+
+      # The newest objects may be work under way, so the last interval counts for no more than all before it.
+      def made_elsewhere(key)
+        all, lasting = [@fresh, @lasting].map { |sums| sums.fetch(TOTAL).objects - sums[key]&.objects.to_i }
+        [all.to_i, lasting.to_i * 2].min
       end
 
       # A row can gain what the others lose, with no change in the count.
@@ -135,7 +143,13 @@ module Mwrap
       end
 
       def lost_elsewhere(key) = (@lost ||= @series.keys.sum { lost(_1) }) - (key == TOTAL ? 0 : lost(key))
-      def lost(key) = [-gained(key), 0].max
+
+      # Work under way is not among the old objects, so there a loss must be from two readings in a row.
+      def lost(key)
+        before = @series.readings.last(@later.size + 1).first(2).last(@old ? 2 : 1).map { counted(_1.sizes(key)) }
+        [before.min.to_i - counted(@later.fetch(-1).sizes(key)), 0].max
+      end
+
       def gained(key) = counted(@later.fetch(-1).sizes(key)) - counted(@later.fetch(0).sizes(key))
       def counted(sizes) = (@old ? sizes.aged : sizes.all).object_bytes
       def rate(trend) = [trend&.bytes_per_hour.to_i, 0].max

@@ -14,7 +14,7 @@ class DiagnoseObjectCountTest < MwrapTest
   RUBY
   # It has objects in hand at every second reading, and they never get old.
   WORK = <<~RUBY
-    def batch = Array.new(GC.stat(:major_gc_count).odd? ? 60_000 : 0) { [] }
+    def batch = Array.new(GC.stat(:major_gc_count).odd? ? 40_000 : 0) { [] }
     Thread.new { loop { batch.tap { GC.start(full_mark: false) || sleep(0.04) }.clear } }
   RUBY
 
