@@ -23,14 +23,14 @@ class FFITest < MwrapTest
     skip "needs the ffi gem" unless run_program(RUBY, "-rffi", "-e0").status.success?
   end
 
-  def test_a_blocking_call_outlasts_a_diagnosis_which_stops_asking_for_gcs
+  def test_a_blocking_call_is_not_interrupted
     listening(<<~RUBY) do |pid, pipe|
       #{LIBC}
       Thread.new { Thread.pass until Thread.main.stop?; puts }
       puts LibC.poll(FFI::MemoryPointer.from_string([$stdin.fileno, 1].pack("ii")), 1, -1)
       sleep
     RUBY
-      assert_match(/was too busy for GCs/, mwrap("diagnose", pid.to_s, "--watch", "1s").out.split.join(" "))
+      assert_match(/\Aok \d+ busy\z/, ask(pid, "snapshot gc").first)
       assert_equal "1\n", pipe.puts || pipe.gets
       assert_match(/\Aok \d+\z/, ask(pid, "snapshot gc").first)
     end

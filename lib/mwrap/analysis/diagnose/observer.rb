@@ -15,8 +15,6 @@ module Mwrap
       SECONDS_TO_SEE_WORK = 0.25
       # A process ends its focus after 15, and a long watch would then see less than a short one.
       SECONDS_TO_RENEW_FOCUS = 8
-      # Each such request waits for seconds, as while the main thread is in a long C call and no other runs Ruby.
-      MOST_BUSY_ANSWERS = 2
       NO_ROOM = "The workers were not collected, since the container lacks the room for the pages that a GC copies. " \
                 "Old garbage may pass for growth. `--force` goes on."
 
@@ -31,7 +29,6 @@ module Mwrap
         @remotes = {}
         @in_focus = {}
         @work = {}
-        @busy_answers = Hash.new(0)
         @notes = []
       end
 
@@ -56,17 +53,7 @@ module Mwrap
 
       private
 
-      def measure = @selection.ask { |remote| [remote.pid, measured(remote)] }.to_h
-      def measured(remote) = stuck?(remote) ? remote.snapshot : remote.memory(&on_busy(remote))
-      def stuck?(remote) = @busy_answers[remote.pid] >= MOST_BUSY_ANSWERS
-
-      def on_busy(remote)
-        lambda do |warning|
-          @warn.call(warning)
-          @busy_answers[remote.pid] += 1
-          @notes << "Process #{remote.pid} was too busy for GCs, so garbage may pass for growth." if stuck?(remote)
-        end
-      end
+      def measure = @selection.ask { |remote| [remote.pid, remote.memory(&@warn)] }.to_h
 
       def survey
         snapshots = measure
@@ -97,7 +84,7 @@ module Mwrap
       end
 
       def read(remote, before, goes_on)
-        remote.snapshot(gc: !stuck?(remote) && collect?(remote), &on_busy(remote)).tap do |snapshot|
+        remote.snapshot(gc: collect?(remote), &@warn).tap do |snapshot|
           collections(snapshot) << [before, snapshot] if before
           @remotes[snapshot.facts.identity] = remote
           focus(snapshot.facts.identity) if goes_on
