@@ -31,11 +31,11 @@ module Mwrap
         found.table_bytes * 2 > row.gain && found.new_bytes < [row.subject.least_gain, row.gain / 2].min
       end
 
-      # Whether the row's holder lost about as much of what other lines had made, as a cache does that evicts in steps.
+      # Whether the row's holder lost as much of what other lines had made, as a cache does that evicts in steps.
       def replaces_older?(row)
         own = holder(row) or return false
         gain, loss = [row.subject.rows, row.subject.fallen_rows].map do |rows|
-          rows.select { |other| holder(other)&.same?(own) }.sum(&:gain).abs
+          rows.select { |other| holder(other)&.same_collection?(own) }.sum(&:gain).abs
         end
         loss.to_i > gain.to_i * Doubts::OFFSET_SHARE
       end

@@ -56,7 +56,8 @@ module Mwrap
             "finding."
         end
         excuse(replacing) do |gain, line|
-          "rows gained #{gain}, most at #{line}, but their holder lost about as much, as a full cache does."
+          "rows gained #{gain}, most at #{line}, but their holder lost older entries, as a full cache does. " \
+            "Watch for longer."
         end
         others
       end

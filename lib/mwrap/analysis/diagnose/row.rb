@@ -31,7 +31,7 @@ module Mwrap
 
       def new_object_bytes(name = nil)
         own = name ? sites.select { |site, _| subject.lines.class_name(site) == name } : sites
-        own.sum { |site, sum| subject.new_object_bytes(site, sum) }
+        own.sum { |site, sum| sum.object_bytes.positive? ? subject.new_bytes(site) : 0 }
       end
 
       def objects_of(names) = sites.sum { |site, own| names.include?(subject.lines.class_name(site)) ? own.objects : 0 }

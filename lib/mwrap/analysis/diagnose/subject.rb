@@ -88,15 +88,17 @@ module Mwrap
         end
       end
 
-      # Those that lost most, steadily or not. Their gain is negative.
+      # Of those that lost most, steadily or not, the ones that have nothing new. Their gain is negative.
       def fallen_rows
         @fallen_rows ||= sites_by_key.min_by(MOST_FALLEN) { |key, _| series.gain(key) }.filter_map do |key, sites|
-          Row.new(self, sums.slice(*sites), series.gain(key), 0, nil) if series.gain(key) <= -LEAST_PART
+          next if series.gain(key) > -LEAST_PART || sites.sum { new_bytes(_1) } >= LEAST_PART
+
+          Row.new(self, sums.slice(*sites), series.gain(key), 0, nil)
         end
       end
 
-      # Of a site's Sum, the bytes of the objects that were made since the first reading.
-      def new_object_bytes(site, sum) = [sum.object_bytes - survivors.fetch(-1).fetch(site), 0].max
+      # Of a live site, the bytes that were made since the first reading.
+      def new_bytes(site) = [sums.fetch(site).memory_bytes - survivors.fetch(-1).fetch(site), 0].max
 
       # The rows that have objects of these classes, however small they are.
       def rows_with(classes)

@@ -43,7 +43,10 @@ module Mwrap
       # Whether the memory of both piles up in one place, or one's in the other's.
       def same?(other) = holds?(other) || other.holds?(self)
 
-      # The same, even if that place is a class or a root of the VM.
+      # Whether it is the very same place, with the same way down to the objects.
+      def same_collection?(other) = holds?(other) && other.holds?(self) && steps[...-1] == other.steps[...-1]
+
+      # The same as `same?`, even if that place is a class or a root of the VM.
       def near?(other) = above?(other) || other.above?(self)
 
       # Whether classes pile up that are in no constant.

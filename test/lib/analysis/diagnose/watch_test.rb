@@ -64,8 +64,8 @@ class DiagnoseWatchTest < MwrapTest
     assert_match(/most at app.rb:6, but their holder lost/, answer["notes"].join)
   end
 
-  def test_a_leak_stands_though_another_holder_loses_as_much_in_steps
-    findings = findings_of(EVICTING.sub("FULL", "[]"))
+  def test_a_leak_stands_though_a_collection_above_it_loses_as_much_in_steps
+    findings = findings_of(EVICTING.sub("FULL", "(CACHE << []).last"))
 
     assert_equal([%w[retained app.rb:6]], findings.map { _1.values_at("kind", "location") })
   end
