@@ -43,8 +43,11 @@ module Mwrap
       # Whether the memory of both piles up in one place, or one's in the other's.
       def same?(other) = holds?(other) || other.holds?(self)
 
-      # Whether it is the very same place, with the same way down to the objects.
-      def same_collection?(other) = holds?(other) && other.holds?(self) && steps[...-1] == other.steps[...-1]
+      # Whether it is the very same place, with the same way down. By chance, one's way may end sooner.
+      def same_collection?(other)
+        shared = [steps.size, other.steps.size].min - 1
+        holds?(other) && other.holds?(self) && steps.take(shared) == other.steps.take(shared)
+      end
 
       # The same as `same?`, even if that place is a class or a root of the VM.
       def near?(other) = above?(other) || other.above?(self)
