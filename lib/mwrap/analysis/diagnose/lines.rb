@@ -10,6 +10,8 @@ module Mwrap
       # Most sites hold next to nothing, and naming them all would take most of a diagnosis's time.
       LEAST_NAMED = 1024
       SMALL = "(small sites)"
+      # Ruby makes these when a method is defined or first runs, so their stacks say nothing of its usual caller.
+      MADE_ONCE = %w[(ment) (cref) (callcache) (constcache) (data)].freeze
 
       def initialize(snapshot, symbolizer)
         @snapshot = snapshot
@@ -72,7 +74,8 @@ module Mwrap
       def innermost(site) = @contents.text(@contents.name(@contents.frame_of(@contents.ruby(site))))
 
       def caller_key(site)
-        return if @contents.ruby(site).zero? || !app?(line = @apps.key(site).to_s)
+        return if @contents.ruby(site).zero? || MADE_ONCE.include?(class_name(site))
+        return unless app?(line = @apps.key(site).to_s)
 
         [place(site), line, @contents.kind_of(site) == :object]
       end

@@ -157,6 +157,17 @@ class DiagnoseSourcesTest < MwrapTest
     assert_in_epsilon 137_000_000, findings.first["bytes"], 0.2
   end
 
+  def test_a_gems_line_is_not_traced_to_the_line_that_loaded_or_first_called_it
+    write("app.rb", <<~RUBY)
+      eval("def fetch = Fiddle.malloc(2000).tap { Fiddle::Pointer.new(_1)[0, 2000] = ROW }", binding, "/gems/db-1.0/db.rb")
+      ROW = "r" * 2000 and fetch
+      Thread.new { Array.new(40_000) { fetch }.first(39_900).each { Fiddle.free(_1) } && nil }.join
+    RUBY
+    succeed(*LAUNCHER, *%w[--out out --objects all], RUBY, "-rfiddle", "app.rb")
+
+    assert_equal(["/gems/db-1.0/db.rb:1"], diagnose("out")["findings"].map { _1["location"] })
+  end
+
   def test_one_of_two_spikes_is_not_blamed_for_what_the_other_left
     write("app.rb", <<~RUBY)
       Mwrap.tag("download") { ("x" * 150_000_000).clear }
