@@ -20,12 +20,7 @@ module Mwrap
       # Whether there is a count for each of so many readings, with a GC between each two.
       def cover?(readings) = @gcs.size > 3 && @gcs.uniq.size == readings
 
-      # The count of old objects lags by at most one reading if GCs are frequent. A steady leak then shows in it with at
-      # least two thirds of its size.
-      def old?
-        @old.all?(&:positive?) && jitter(@old) * 2 < jitter(@live) &&
-          later(@gcs).each_cons(2).all? { |pair| pair.fetch(1) - pair.fetch(0) >= OLD_AGE }
-      end
+      def old? = values.equal?(@old)
 
       # How far the count moved in the later half.
       def spread = later(values).then { _1.max.to_i - _1.min.to_i }
@@ -44,8 +39,15 @@ module Mwrap
 
       private
 
-      def values = old? ? @old : @live
+      def values = @values ||= old_serves? ? @old : @live
       def later(list) = Growth::Series.later_half(list)
+
+      # The count of old objects lags by at most one reading if GCs are frequent. A steady leak then shows in it with at
+      # least two thirds of its size.
+      def old_serves?
+        @old.all?(&:positive?) && jitter(@old) * 2 < jitter(@live) &&
+          later(@gcs).each_cons(2).all? { |pair| pair.fetch(1) - pair.fetch(0) >= OLD_AGE }
+      end
 
       def jitter(counts)
         hours = later(@times).map { |time| (time - @times.fetch(0)) / Growth::Trend::HOUR }

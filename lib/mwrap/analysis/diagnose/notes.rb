@@ -15,8 +15,6 @@ module Mwrap
       IDLE = "Next to nothing was allocated during the watch. Watch under load, and see `mwrap ps` for workers that " \
              "are not below this pid."
       LEAST_WORK = 256 << 10
-      # A larger rise of the RSS may be work that mwrap did not see.
-      LEAST_UNSEEN = Growth::Coverage::LEAST_UNEXPLAINED
       BY_FACT = { "late" => "Tracking began late, so older memory, fragmentation, lost blocks and calls to a " \
                             "`malloc` that ffi had attached cannot be seen.",
                   "sample" => "Blocks were sampled, so lost ones cannot be told from others.",
@@ -42,8 +40,10 @@ module Mwrap
       def by_fact = BY_FACT.filter_map { |fact, note| note if facts(fact).any?(&:positive?) }
       def objects = ("Ruby's objects were not recorded, and are in no figure." if facts("objects").include?(0))
 
+      # An unexplained rise of the RSS may be work that mwrap did not see.
       def idle
-        return unless @asked && @diagnosis.findings.empty? && @diagnosis.unexplained_bytes < LEAST_UNSEEN
+        return unless @asked && @diagnosis.findings.empty?
+        return if @diagnosis.unexplained_bytes >= Growth::Coverage::LEAST_UNEXPLAINED
 
         ends = @diagnosis.subjects.map { |subject| subject.series.ends }
         IDLE if ends.all? { |first, last| last.work_since(first) < LEAST_WORK }
