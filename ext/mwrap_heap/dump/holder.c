@@ -5,13 +5,17 @@
 
 /* The search goes on into a part that has one in this many of the bytes, and several samples. */
 enum { PARTS = 3, LEAST_SAMPLES = 3 };
+/* The way to the example goes on into a class that has one in this many. */
+enum { EXAMPLE_PARTS = 5 };
 
 /* Of a node and all below it. */
 struct weight {
     uint64_t bytes;
     uint64_t older;
     uint32_t samples;
-    uint32_t heaviest; /* child */
+    /* Lists of the children that have samples. */
+    uint32_t child;
+    uint32_t sibling;
 };
 
 static int compare_sites(const void *first, const void *second)
@@ -65,16 +69,25 @@ static void sum_upwards(const struct mh_graph *graph, struct weight *weights)
             continue;
         above->bytes += weights[node].bytes;
         above->samples += weights[node].samples;
-        if (!above->heaviest || weights[node].bytes >= weights[above->heaviest].bytes)
-            above->heaviest = node;
+        weights[node].sibling = above->child;
+        above->child = node;
     }
+}
+
+static uint32_t heaviest(const struct weight *weights, uint32_t first)
+{
+    uint32_t most = first;
+
+    for (uint32_t node = first; node; node = weights[node].sibling)
+        most = weights[node].bytes > weights[most].bytes ? node : most;
+    return most;
 }
 
 static bool leads_on(const struct weight *weights, uint32_t node)
 {
-    const struct weight *part = &weights[weights[node].heaviest];
+    const struct weight *part = &weights[heaviest(weights, weights[node].child)];
 
-    return weights[node].heaviest &&
+    return weights[node].child &&
            (!node || part->bytes == weights[node].bytes ||
             (part->samples >= LEAST_SAMPLES && part->bytes * PARTS >= weights[node].bytes));
 }
@@ -105,26 +118,82 @@ static uint32_t head_of_list(const struct mh_graph *graph, uint32_t member)
     return head;
 }
 
-/* One sample may outweigh each of a thousand others, so the example is of the heaviest class. */
-static bool choose_by_class(const struct mh_graph *graph, struct weight *weights, uint32_t holder)
+/* The last node that most of the bytes share. */
+static uint32_t fanning_out(const struct mh_graph *graph, const struct weight *weights)
+{
+    uint32_t node = 0;
+
+    while (leads_on(weights, node) && !(node && repeats(graph, node)))
+        node = heaviest(weights, weights[node].child);
+    return node;
+}
+
+/* Joins the children of a list of nodes into one list. */
+static uint32_t children_of(struct weight *weights, uint32_t first)
+{
+    uint32_t children = 0;
+
+    for (uint32_t parent = first; parent; parent = weights[parent].sibling) {
+        while (weights[parent].child) {
+            uint32_t child = weights[parent].child;
+
+            weights[parent].child = weights[child].sibling;
+            weights[child].sibling = children;
+            children = child;
+        }
+    }
+    return children;
+}
+
+/* Drops all but the heaviest class from a list, and returns false if out of memory. */
+static bool keep_heaviest_class(const struct mh_graph *graph, struct weight *weights,
+                                uint32_t *first, uint64_t *bytes)
 {
     struct mh_sums classes = {0};
     bool has_memory = true;
-    uint64_t most = 0;
+    uint64_t label = 0;
 
-    for (uint32_t node = 1; has_memory && node < graph->node_count; node++) {
-        if (node != holder && graph->predecessor[node] == holder && weights[node].samples)
-            has_memory =
-                mh_sum_add(&classes, graph->nodes[node].label, 0, node, weights[node].bytes);
-    }
+    for (uint32_t node = *first; has_memory && node; node = weights[node].sibling)
+        has_memory = mh_sum_add(&classes, graph->nodes[node].label, 0, node, weights[node].bytes);
+    *bytes = 0;
     for (size_t i = 0; i < classes.count; i++) {
-        if (classes.all[i].bytes > most) {
-            most = classes.all[i].bytes;
-            weights[holder].heaviest = classes.all[i].example;
+        if (classes.all[i].bytes > *bytes) {
+            *bytes = classes.all[i].bytes;
+            label = graph->nodes[classes.all[i].example].label;
         }
     }
     mh_sums_free(&classes);
+    for (uint32_t *link = first; *link;) {
+        if (graph->nodes[*link].label == label)
+            link = &weights[*link].sibling;
+        else
+            *link = weights[*link].sibling;
+    }
     return has_memory;
+}
+
+/*
+ * One member of a collection shows only which of its objects had a sample. So all members are
+ * followed together, into the heaviest class at each step, while that has a good part of the bytes.
+ */
+static bool find_example(const struct mh_graph *graph, struct weight *weights,
+                         struct mh_holder *holder)
+{
+    uint32_t members = weights[holder->example].child;
+    uint64_t above = 0;
+
+    while (members && !repeats(graph, holder->example)) {
+        uint64_t bytes = 0;
+
+        if (!keep_heaviest_class(graph, weights, &members, &bytes))
+            return false;
+        if (!members || bytes * EXAMPLE_PARTS < above)
+            break;
+        holder->example = heaviest(weights, members);
+        above = bytes;
+        members = children_of(weights, members);
+    }
+    return true;
 }
 
 /* An instance that keeps an old copy of its class is small, but may happen to be the sample. */
@@ -148,25 +217,15 @@ bool mh_find_holder(const struct mh_graph *graph, const uint32_t *sites, size_t 
         weigh(graph, sites, count, weights, holder);
     sum_upwards(graph, weights);
     holder->held = weights[0].bytes;
+    holder->example = fanning_out(graph, weights);
+    holder->node = holder->example;
 
-    bool is_shared = true;
     bool has_memory = true;
 
-    while (weights[holder->example].heaviest) {
-        if (is_shared && !leads_on(weights, holder->example)) {
-            is_shared = false;
-            has_memory = choose_by_class(graph, weights, holder->example);
-        }
-
-        uint32_t next = weights[holder->example].heaviest;
-
-        holder->example = next;
-        holder->node = is_shared ? next : holder->node;
-        if (repeats(graph, next)) {
-            holder->node = is_shared ? head_of_list(graph, next) : holder->node;
-            break;
-        }
-    }
+    if (holder->node && repeats(graph, holder->node))
+        holder->node = head_of_list(graph, holder->node);
+    else
+        has_memory = find_example(graph, weights, holder);
     if (holder->example != holder->node)
         holder->example = with_old_class(graph, holder->example);
     holder->here = weights[holder->node].bytes;

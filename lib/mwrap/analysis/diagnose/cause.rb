@@ -34,7 +34,7 @@ module Mwrap
       end
 
       def finding(kind = self.kind)
-        steps = shown_steps(kind)
+        steps = (holder&.steps if shows_holder?(kind)).to_a
         Finding.new(kind, bytes, bytes_per_hour: rows.sum(&:resident_rate).round, **place, estimated: estimated?,
                                  held_by: (PlainSteps.of(steps) if steps.any?),
                                  advice: Advice.for(kind, holder), summary: summary(kind))
@@ -49,12 +49,6 @@ module Mwrap
       end
 
       private
-
-      # The way may go on into a thread, to whichever of its objects had a sample.
-      def shown_steps(kind)
-        steps = (holder&.steps if shows_holder?(kind)).to_a
-        kind == :threads ? steps.take((steps.rindex("Thread") || steps.size) + 1) : steps
-      end
 
       # A running thread is alive by itself, so only a holder with a name, such as a pool, says anything.
       def shows_holder?(kind)
