@@ -64,7 +64,7 @@ module Mwrap
       def uncollected?
         return false if @subject.exited?
 
-        @series.readings.drop(@series.readings.size / 2).uniq { |reading| reading.facts.fetch("gcs") }.one?
+        Growth::Series.later_half(@series.readings).uniq { |reading| reading.facts.fetch("gcs") }.one?
       end
 
       def replaces_older? = (late? ? rss_lags? && @subject.left_by_peak < offset : shrinkage > offset)

@@ -32,7 +32,7 @@ module Mwrap
       end
 
       # Whether the row's holder lost as much of what other lines had made, as a cache does that evicts in steps.
-      def replaces_older?(row)
+      def evicts?(row)
         own = holder(row) or return false
         gain, loss = [row.subject.rows, row.subject.fallen_rows].map do |rows|
           rows.select { |other| holder(other)&.same_collection?(own) }.sum(&:gain).abs

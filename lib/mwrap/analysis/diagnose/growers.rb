@@ -50,12 +50,12 @@ module Mwrap
 
       def unexcused(subject)
         tables, others = subject.rows.partition { |row| @evidence.in_tables?(row) }
-        replacing, others = others.partition { |row| @evidence.replaces_older?(row) }
+        evicting, others = others.partition { |row| @evidence.evicts?(row) }
         excuse(tables) do |gain|
           "Ruby's own tables, such as that of frozen Strings, gained #{gain}. Garbage fills them too, so that is no " \
             "finding."
         end
-        excuse(replacing) do |gain, line|
+        excuse(evicting) do |gain, line|
           "rows gained #{gain}, most at #{line}, but their holder lost older entries, as a full cache does. " \
             "Watch for longer."
         end

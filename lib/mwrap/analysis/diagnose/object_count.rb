@@ -5,6 +5,7 @@ require_relative "../growth/coverage"
 require_relative "doubts"
 require_relative "gc_counts"
 require_relative "lines"
+require_relative "object_changes"
 
 module Mwrap
   class Diagnosis
@@ -47,7 +48,7 @@ module Mwrap
         @series = series
         @later = Growth::Series.later_half(series.readings)
         @hours = (@later.fetch(-1).time - @later.fetch(0).time) / Growth::Trend::HOUR
-        @old = counts.old?
+        @changes = ObjectChanges.new(series, old: counts.old?)
         @spread = counts.spread
         @gain = counts.gain(@hours)
         @fresh = fresh
@@ -98,19 +99,16 @@ module Mwrap
 
       # New objects may replace the row's own older ones, or those of other rows, as when a cache was filled at boot.
       def overstated?(key)
-        gain = gained(key)
+        gain = @changes.gained(key)
         return false if !visible?(gain) || fills_heap?(gain)
 
         gain > most_bytes(key) * LEEWAY ||
-          (@fresh.fetch(key).objects > @spread * LEEWAY && lost_elsewhere(key) > gain * Doubts::OFFSET_SHARE)
+          (@fresh.fetch(key).objects > @spread * LEEWAY && @changes.lost_elsewhere(key) > gain * Doubts::OFFSET_SHARE)
       end
 
       # The count misses large objects that replace small ones, and that of old objects misses those with no write
-      # barrier. Both fill Ruby's heap. Work under way only adds to a reading, so the lowest are compared.
-      def fills_heap?(bytes)
-        used = @series.readings.map { _1.parts.fetch("heap_used", 0) }
-        used.last(2).min.to_i - used.first(used.size - @later.size + 1).min.to_i > bytes * Doubts::OFFSET_SHARE
-      end
+      # barrier. Both fill Ruby's heap.
+      def fills_heap?(bytes) = @changes.heap_gained > bytes * Doubts::OFFSET_SHARE
 
       # A Hash does that even if it deletes an entry for each that it adds.
       def only_fills_table?(key, others)
@@ -134,7 +132,7 @@ module Mwrap
       end
 
       # A row can gain what the others lose, with no change in the count.
-      def most_objects(key) = @spread + (lost_elsewhere(key) / SMALLEST_SLOT)
+      def most_objects(key) = @spread + (@changes.lost_elsewhere(key) / SMALLEST_SLOT)
 
       # Those objects cannot have more than the largest slots, or than is left if the row's other new ones are small.
       def most_bytes(key)
@@ -142,16 +140,6 @@ module Mwrap
         [most_objects(key) * LARGEST_SLOT, own.object_bytes - ((own.objects - most_objects(key)) * SMALLEST_SLOT)].min
       end
 
-      def lost_elsewhere(key) = (@lost ||= @series.keys.sum { lost(_1) }) - (key == TOTAL ? 0 : lost(key))
-
-      # Work under way is not among the old objects, so there a loss must be from two readings in a row.
-      def lost(key)
-        before = @series.readings.last(@later.size + 1).first(2).last(@old ? 2 : 1).map { counted(_1.sizes(key)) }
-        [before.min.to_i - counted(@later.fetch(-1).sizes(key)), 0].max
-      end
-
-      def gained(key) = counted(@later.fetch(-1).sizes(key)) - counted(@later.fetch(0).sizes(key))
-      def counted(sizes) = (@old ? sizes.aged : sizes.all).object_bytes
       def rate(trend) = [trend&.bytes_per_hour.to_i, 0].max
       def bytes(key, objects) = @fresh.fetch(key).then { |sum| objects * sum.object_bytes / [sum.objects, 1].max }
 
