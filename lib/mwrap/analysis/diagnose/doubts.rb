@@ -58,7 +58,8 @@ module Mwrap
       def late? = @subject.snapshot.late?
 
       def gained
-        "In process #{@subject.pid}, rows gained #{Units.bytes(@gain)}, most at #{@rows.max_by(&:gain)&.line}"
+        "In process #{@subject.pid}, rows gained about #{Units.bytes(@gain)}, " \
+          "most at #{@rows.max_by(&:gain)&.line}"
       end
 
       def uncollected?

@@ -68,7 +68,7 @@ module Mwrap
         gain = rows.sum(&:gain)
         return if gain < most.subject.least_gain
 
-        @excuses << "In process #{most.subject.pid}, #{yield Units.bytes(gain), most.line}"
+        @excuses << "In process #{most.subject.pid}, #{yield "about #{Units.bytes(gain)}", most.line}"
       end
 
       # Ruby's own records grow with its heap, its threads and their depth, whichever line made those grow.

@@ -18,7 +18,7 @@ class DiagnoseTablesTest < MwrapTest
     answer = diagnose_fixture("healthy_tables")
 
     assert_empty answer["findings"]
-    assert_match(/Ruby's own tables, .* gained \S+ [kM]B/, answer["notes"].join)
+    assert_match(/Ruby's own tables, .* gained about \S+ [kM]B/, answer["notes"].join)
   end
 
   private
