@@ -236,6 +236,22 @@ static VALUE holder(VALUE self, VALUE sites)
                                 ULL2NUM(found.in_tables));
 }
 
+/* Returns [site, bytes] for each MADE line of a node. */
+static VALUE made(VALUE self, VALUE number)
+{
+    const struct mh_graph *graph = graph_of(self);
+    uint32_t node = checked_node(graph, number);
+    VALUE parts = rb_ary_new();
+
+    for (size_t i = 0; i < graph->made_count; i++) {
+        struct mh_made part = graph->made[i];
+
+        if (part.node == node)
+            rb_ary_push(parts, rb_assoc_new(UINT2NUM(part.site), ULL2NUM((uint64_t)part.bytes)));
+    }
+    return parts;
+}
+
 static int by_retained(const void *first, const void *second, void *retained)
 {
     uint32_t a = *(const uint32_t *)first;
@@ -385,6 +401,7 @@ void mh_define_graph(VALUE heap)
     rb_define_method(graph, "retained_native", retained_native, 1);
     rb_define_method(graph, "coverage", coverage, 0);
     rb_define_method(graph, "holder", holder, 1);
+    rb_define_method(graph, "made", made, 1);
     rb_define_method(graph, "dominated", dominated, 2);
     rb_define_method(graph, "path", path, 1);
     rb_define_method(graph, "identities", identities, 0);

@@ -74,9 +74,14 @@ module Mwrap
     def total = Mwrap.quiet { @parsed[:total] ||= Tally.total(contents) }
 
     # The numbers by which a heap dump of the same process knows these sites. Mappings have none.
-    def ledger_numbers(sites) = sites.filter_map { |site| (@parsed[:numbers] ||= read_ledger_numbers)[site - 1] }
+    def ledger_numbers(sites) = sites.filter_map { |site| all_ledger_numbers[site - 1] }
+
+    # The reverse, for the sites of blocks.
+    def block_site(ledger_number) = all_ledger_numbers.first(contents.block_sites).index(ledger_number)&.succ
 
     private
+
+    def all_ledger_numbers = @parsed[:numbers] ||= read_ledger_numbers
 
     def read_ledger_numbers
       return [] unless sections.key?("SNUM")

@@ -27,17 +27,15 @@ module Mwrap
         @subjects = @rows.group_by(&:subject).sort_by { |_, own| -own.sum(&:gain) }.to_h
       end
 
-      def holder = rows.lazy.filter_map { |row| @evidence.holder(row) }.first
+      def holder = held_row&.then { @evidence.holder(_1) }
 
       def notable?
         @subjects.any? { |one, own| own.sum(&:gain) >= one.least_gain && (own.any?(&:steady?) || spread?(one, own)) }
       end
 
       def finding(kind = self.kind)
-        steps = (holder&.steps if shows_holder?(kind)).to_a
         Finding.new(kind, bytes, bytes_per_hour: rows.sum(&:resident_rate).round, **place, estimated: estimated?,
-                                 held_by: (PlainSteps.of(steps) if steps.any?),
-                                 advice: Advice.for(kind, holder), summary: summary(kind))
+                                 **holding(kind), advice: Advice.for(kind, holder), summary: summary(kind))
       end
 
       def kind
@@ -49,6 +47,15 @@ module Mwrap
       end
 
       private
+
+      def held_row = rows.find { |row| @evidence.holder(row) }
+
+      def holding(kind)
+        row = held_row
+        return {} unless row && shows_holder?(kind)
+
+        { held_by: PlainSteps.of(holder&.steps.to_a), enlarged_at: @evidence.enlarged_at[row.key] }
+      end
 
       # A running thread is alive by itself, so only a holder with a name, such as a pool, says anything.
       def shows_holder?(kind)

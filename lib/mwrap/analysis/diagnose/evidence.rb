@@ -9,11 +9,12 @@ module Mwrap
       # Objects keep a row's memory if they are, or were seen to keep, this much of it.
       KEPT_SHARE = 0.3
 
-      # By the rows' keys: a Heap::Holder, and the share of the gain that is lost.
-      attr_reader :holders, :lost_shares, :notes
+      # By the rows' keys: a Heap::Holder, the line that last enlarged it, and the share of the gain that is lost.
+      attr_reader :holders, :enlarged_at, :lost_shares, :notes
 
       def initialize
         @holders = {}
+        @enlarged_at = {}
         @lost_shares = {}
         @notes = []
       end

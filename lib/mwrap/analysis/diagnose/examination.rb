@@ -76,10 +76,14 @@ module Mwrap
         Heap::Dump.download(download, "the heap dump") do |dump|
           raise Error, "the process runs an older mwrap." unless dump.graph.coverage
 
-          (subject.fallen_rows + rows).each do |row|
-            @evidence.holders[row.key] = Heap::Holder.new(dump, subject.snapshot.ledger_numbers(row.sites.keys))
-          end
+          (subject.fallen_rows + rows).each { |row| find_holder(dump, row) }
         end
+      end
+
+      def find_holder(dump, row)
+        holder = Heap::Holder.new(dump, row.subject.snapshot.ledger_numbers(row.sites.keys))
+        @evidence.holders[row.key] = holder
+        @evidence.enlarged_at[row.key] = row.subject.lines.of_first_block(holder.collection_sites)
       end
 
       # This process is likely to be in the same container, and the copy's own check does not count it.

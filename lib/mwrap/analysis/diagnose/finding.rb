@@ -5,11 +5,12 @@ module Mwrap
     # One cause of memory trouble. docs/guide.md describes the kinds.
     class Finding
       MOST_LINES = 5
-      KEYS = %i[kind bytes bytes_per_hour location tag held_by advice summary estimated pid pids lines].freeze
+      KEYS = %i[kind bytes bytes_per_hour location tag held_by enlarged_at advice summary estimated pid pids
+                lines].freeze
 
       # `pids` has the worst process first. `lines` are those that allocate, each with its bytes.
-      attr_accessor :kind, :bytes, :bytes_per_hour, :location, :tag, :held_by, :advice, :summary, :estimated, :pids,
-                    :lines, :during_watch
+      attr_accessor :kind, :bytes, :bytes_per_hour, :location, :tag, :held_by, :enlarged_at, :advice, :summary,
+                    :estimated, :pids, :lines, :during_watch
 
       def initialize(kind, bytes, **fields)
         @kind = kind

@@ -42,6 +42,12 @@ module Mwrap
       # The application's line that led to a key, or else the key.
       def line(key) = app?(key) ? key : callers.fetch(key, key)
 
+      # The line of the first of the ledger's sites that has blocks, if it has a line.
+      def of_first_block(ledger_numbers)
+        site = ledger_numbers.lazy.filter_map { @snapshot.block_site(_1) }.first or return
+        line(key(site)) unless place(site) == Frames::RUBY_ITSELF
+      end
+
       # The application's lines whose calls of a method made what is live, with the most first.
       def callers_of(method)
         sums = Tally.new.add(@contents) { |site| @apps.key(site).to_s if innermost(site).end_with?(method) }.sums

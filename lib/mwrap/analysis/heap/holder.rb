@@ -27,6 +27,8 @@ module Mwrap
       # `steps` go on past the holder. `way` ends at it, or at the last large collection below it. `below` has the
       # Nodes from the holder on.
       attr_reader :steps, :way, :below, :root
+      # The ledger's sites of the largest collection from the holder on, with that of most bytes first.
+      attr_reader :collection_sites
 
       def initialize(dump, ledger_numbers)
         sites = ledger_numbers.sort.pack("L*")
@@ -77,11 +79,17 @@ module Mwrap
         @below = @path.drop_while { |number| number != @number }.map { |number| dump.node(number) }
         first = dump.node(@path.first || 0)
         @root = (first.own_name if first.root?)
-        @way = last_collection(dump.graph)&.path || []
+        describe_collections(dump.graph)
         @steps = shown_steps
       end
 
-      def last_collection(graph) = @below.reverse.find { graph.references(_1.number).size >= LARGE } || @below.first
+      def describe_collections(graph)
+        large = @below.to_h { [_1, graph.references(_1.number).size] }.select { |_, size| size >= LARGE }
+        @way = (large.keys.last || @below.first)&.path || []
+        @collection_sites = large.max_by(1, &:last).flat_map { |node, _| sites_of(graph, node) }
+      end
+
+      def sites_of(graph, node) = graph.made(node.number).sort_by { |_, bytes| -bytes }.map(&:first)
 
       def shown_steps
         link = second_link

@@ -31,6 +31,13 @@ class DiagnoseKindsTest < MwrapTest
     assert_equal(%w[Array Hash], findings.map { _1["held_by"][1] })
   end
 
+  def test_the_line_that_fills_a_collection_is_named_if_it_is_another
+    text = running("filled_elsewhere") { |pid| mwrap("diagnose", pid.to_s, "--watch", "2s").out }
+    lines = text.split(/^\d\. /).drop(1).map { [_1[/\.rb:(\d+)/, 1], _1[/last enlarged at\s+\S+\.rb:(\d+)/, 1]] }
+
+    assert_equal [%w[5 7], %w[6 8], ["9", nil]], lines.sort_by(&:first), text
+  end
+
   private
 
   def assert_plain_holders(holders)
