@@ -27,6 +27,8 @@ module Mwrap
         def object_bytes = bytes - bytes_without_objects
         def resident_bytes = bytes_without_objects - nonresident_bytes
 
+        def +(other) = Size.new(*to_a.zip(other.to_a).map(&:sum))
+
         def with_objects_of(other)
           Size.new(bytes_without_objects + other.object_bytes,
                    variance_without_objects + other.variance - other.variance_without_objects,

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "handovers"
 require_relative "reading"
 require_relative "trend"
 
@@ -67,14 +68,19 @@ module Mwrap
         return if @judged.size < 2
         return flat if @judged.all? { |reading| reading[key] < least }
 
-        evicts?(key) ? settled_trend(key) : judge(@judged, steadiest(key), @work)
+        (evicts?(key) ? settled_trend(key) : judge(@judged, steadiest(key), @work))&.then { or_handed_over(key, _1) }
       end
 
-      def trend_without_objects(key) = judge(@judged, steadiest(key).map(&:without_objects), @work)
+      def trend_without_objects(key) = or_handed_over(key, judge(@judged, steadiest(key).map(&:without_objects), @work))
 
       private
 
       def flat = @flat ||= Trend.new(@judged.map(&:time), [0])
+
+      def or_handed_over(key, own)
+        sizes = Handovers.new(@judged, least).sizes(key) if own.judged? && own.bytes_per_hour.zero?
+        (sizes && filling(@judged, sizes, @work)) || own
+      end
 
       # A JIT that is compiling calls malloc for gigabytes, beside which steady traffic would look idle. So such an
       # interval counts for little more than a busy one's objects do.

@@ -125,6 +125,31 @@ class SeriesTest < ReportTest
     assert_match(/filling its last 32.0 MB.* one of Ruby's own tables/, finding.summary)
   end
 
+  def test_a_buffer_that_several_lines_enlarge_grows_at_the_last_of_them
+    [1.5, 2].product([*7..24], [%w[a.rb b.rb c.rb], %w[a.rb b.rb]]) do |factor, count, files|
+      report, last = passed_around(count, factor, files) { |at| (at + 4) * 5 * MB }
+      growing = report.rows.select { _1.trend == :growing }
+
+      assert_equal ["#{last}:1"], growing.map(&:key), [factor, count, files]
+      assert_in_delta 300 * MB, growing.first.bytes_per_hour, 100 * MB, [factor, count, files]
+    end
+  end
+
+  def test_a_buffer_that_another_line_enlarged_and_that_is_now_at_rest_does_not_grow
+    report, last = passed_around(13, 2, %w[a.rb b.rb]) { |at| (at < 9 ? 20 : 30) * MB }
+
+    assert_equal ["b.rb", []], [last, report.rows.select { _1.trend == :growing }]
+  end
+
+  def test_a_buffer_does_not_come_from_a_leaking_line_whose_garbage_died_at_that_time
+    report = history(13) do |at|
+      leak = aged((at + 1) * MB).merge(at < 4 ? { 0 => [20 * MB, 20] } : {})
+      [{ rss: RSS + (at * MB) }, { "a.rb" => leak, "b.rb" => aged(at < 4 ? MB : 39 * MB) }, at < 4 ? 0 : 18 * MB]
+    end
+
+    assert_equal ["a.rb:1"], report.rows.select { _1.trend == :growing }.map(&:key)
+  end
+
   def test_after_a_late_start_only_resident_growth_must_show_in_the_rss
     untouched = history(9) { |at| [{ late: 1, rss: RSS + (at * MB) }, { "a.rb" => aged(at * 50 * MB) }, at * 49 * MB] }
     replacing = history(9) { |at| [{ late: 1, rss: RSS + (at * MB) }, { "a.rb" => aged(at * 50 * MB) }, at * 48 * MB] }
@@ -247,6 +272,17 @@ class SeriesTest < ReportTest
 
   # The block gives each snapshot's RSS.
   def filling(**facts) = history(9) { |at| [{ rss: yield(at), **facts }, { "a.rb" => aged(100 * MB) }, (40 - at) * MB] }
+
+  # The files take turns to enlarge one buffer, whose written bytes the block gives. Also returns the last of them.
+  def passed_around(count, factor, files)
+    size = 21 * MB
+    report = history(count) do |at|
+      size = (size * factor).round.tap { files = files.rotate } if yield(at) > size
+      sites = files.drop(1).to_h { [_1, aged(MB)] }.merge(files.first => aged(size + MB))
+      [{ rss: RSS + yield(at) }, sites, size - yield(at)]
+    end
+    [report, files.first]
+  end
 
   # The block gives each snapshot's facts, what each file's first line holds, and how much of the last is not resident.
   def history(count, &)

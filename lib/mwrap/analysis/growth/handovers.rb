@@ -1,0 +1,57 @@
+# frozen_string_literal: true
+
+require_relative "reading"
+
+module Mwrap
+  module Growth
+    # A buffer is charged to the line that last enlarged it, so one that several lines fill passes from row to row.
+    class Handovers
+      # How many times as large a buffer is after it was enlarged, with room for the rows' other blocks.
+      GROWTH = (1.3..2.2)
+      # The same for its written part, which gains only what was added between two readings.
+      WRITTEN = (0.95..1.5)
+
+      def initialize(readings, least)
+        @readings = readings
+        @least = least
+      end
+
+      # The Size at each reading of a row with those that its buffer came from. Nil unless it got one and still has it.
+      def sizes(key)
+        return if key == Reading::TOTAL || blocks(key, -1) < @least
+
+        keys = owners(key, @readings.size)
+        @readings.map { |reading| keys.map { reading.sizes(_1).all }.inject(:+) } if keys.size > 1
+      end
+
+      private
+
+      def owners(key, before)
+        at = (1...before).max_by { step(key, _1) }
+        giver = giver(key, at) if at && kept?(key, at, before)
+        at && giver ? [key] | owners(giver, at) : [key]
+      end
+
+      def kept?(key, at, before) = (blocks(key, before - 1) - blocks(key, at - 1)) * 2 > step(key, at)
+
+      def giver(key, at)
+        before, after = around(key, at).map(&:all)
+        return if step(key, at) < @least || after.nonresident_bytes < @least
+
+        written = after.resident_bytes - before.resident_bytes
+        (@readings.fetch(at - 1).bytes.keys - [Reading::TOTAL]).find { gave?(_1, at, step(key, at), written) }
+      end
+
+      # Garbage falls by any amount at some reading, so only what had survived a GC counts.
+      def gave?(key, at, bytes, written)
+        before, after = around(key, at).map(&:aged)
+        GROWTH.cover?(bytes.fdiv(before.bytes_without_objects - after.bytes_without_objects)) &&
+          WRITTEN.cover?(written.fdiv(before.resident_bytes - after.resident_bytes))
+      end
+
+      def around(key, at) = [at - 1, at].map { @readings.fetch(_1).sizes(key) }
+      def step(key, at) = blocks(key, at) - blocks(key, at - 1)
+      def blocks(key, at) = @readings.fetch(at).sizes(key).all.bytes_without_objects
+    end
+  end
+end
