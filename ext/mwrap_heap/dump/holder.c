@@ -7,6 +7,8 @@
 enum { PARTS = 3, LEAST_SAMPLES = 3 };
 /* The way to the example goes on into a class that has one in this many. */
 enum { EXAMPLE_PARTS = 5 };
+/* The search stops above a collection's member if its like have one in this many. */
+enum { SHARED_PARTS = 4 };
 
 /* Of a node and all below it. */
 struct weight {
@@ -83,13 +85,32 @@ static uint32_t heaviest(const struct weight *weights, uint32_t first)
     return most;
 }
 
-static bool leads_on(const struct weight *weights, uint32_t node)
+/* A way cannot tell a list for each of a few keys from the others, so they are one holder. */
+static bool is_one_of_several(const struct mh_graph *graph, const struct weight *weights,
+                              uint32_t member)
 {
-    const struct weight *part = &weights[heaviest(weights, weights[node].child)];
+    uint32_t above = graph->predecessor[member];
+    uint64_t others = 0;
 
-    return weights[node].child &&
-           (!node || part->bytes == weights[node].bytes ||
-            (part->samples >= LEAST_SAMPLES && part->bytes * PARTS >= weights[node].bytes));
+    if (mh_name_of(graph, member, MH_DETAIL) ||
+        !(mh_is_of_kind(graph, above, "ARRAY") || mh_is_of_kind(graph, above, "HASH")))
+        return false;
+    for (uint32_t node = weights[above].child; node; node = weights[node].sibling) {
+        if (node != member && graph->nodes[node].label == graph->nodes[member].label)
+            others += weights[node].bytes;
+    }
+    return others * SHARED_PARTS >= weights[above].bytes;
+}
+
+static bool leads_on(const struct mh_graph *graph, const struct weight *weights, uint32_t node)
+{
+    uint32_t next = heaviest(weights, weights[node].child);
+    const struct weight *part = &weights[next];
+
+    if (!next || !node || part->bytes == weights[node].bytes)
+        return next;
+    return part->samples >= LEAST_SAMPLES && part->bytes * PARTS >= weights[node].bytes &&
+           !is_one_of_several(graph, weights, next);
 }
 
 /* In a linked list every node leads on, so the list's head is taken. */
@@ -123,7 +144,7 @@ static uint32_t fanning_out(const struct mh_graph *graph, const struct weight *w
 {
     uint32_t node = 0;
 
-    while (leads_on(weights, node) && !(node && repeats(graph, node)))
+    while (leads_on(graph, weights, node) && !(node && repeats(graph, node)))
         node = heaviest(weights, weights[node].child);
     return node;
 }

@@ -36,6 +36,7 @@ class DiagnoseKindsTest < MwrapTest
     lines = text.split(/^\d\. /).drop(1).map { [_1[/\.rb:(\d+)/, 1], _1[/last enlarged at\s+\S+\.rb:(\d+)/, 1]] }
 
     assert_equal [%w[5 7], %w[6 8], ["9", nil]], lines.sort_by(&:first), text
+    refute_includes text, "Several holders"
   end
 
   private

@@ -30,14 +30,25 @@ class HeapHolderTest < ReportTest
     assert_equal %w[List Order Item], way(sampled.to_h { [_1, 4000] })
   end
 
+  def test_like_members_of_a_collection_are_one_holder_unless_one_has_nearly_all
+    shares = [["HASH", 24], ["ARRAY", 20], ["HASH", 32], ["OBJECT", 24]].map do |type, first|
+      lists = ORDERS.each_slice(first).zip([0x810, 0x820]).map { |orders, at| instance("List", at, orders) }
+      holder(ORDERS.to_h { [_1, 4000] }, object_line(0x800, [0x810, 0x820], type: type), *lists).own_share
+    end
+
+    assert_equal [1, 1, 0.8, 0.6], shares
+  end
+
   private
 
+  def way(samples) = holder(samples, instance("List", 0x800, ORDERS)).steps.drop(1)
+
   # `samples` has the bytes at each address.
-  def way(samples)
+  def holder(samples, *lists)
     made = samples.map { |object, bytes| JSON.generate(type: "MADE", object: address(object), site: 1, bytes: bytes) }
     write_dump("heap.json", root_line("vm", [0x800]), *CLASSES.map { |name, number| class_line(number, name) },
-               instance("List", 0x800, ORDERS), *orders, *made)
-    Mwrap::Heap::Dump.open("#{folder}/heap.json") { Mwrap::Heap::Holder.new(_1, [1]).steps.drop(1) }
+               *lists, *orders, *made)
+    Mwrap::Heap::Dump.open("#{folder}/heap.json") { Mwrap::Heap::Holder.new(_1, [1]) }
   end
 
   def orders
