@@ -49,14 +49,17 @@ module Mwrap
           "If work is queued faster than it is taken, add consumers or bound the queue, as SizedQueue and " \
           "`max_queue:` do. Otherwise bound what its entries keep."
       }.freeze
-      # Of all the steps.
-      BY_STEPS = {
+      # Of the steps from the holder on. One of these further up, such as a class_attribute's block, does not pile up.
+      BY_MEMBERS = {
         /Thread \(ended/ => "A thread that has ended keeps its value and its stacks. Drop the Thread once you have " \
                             "joined it.",
         /\(in no constant\)/ => "A class that was reloaded or made at run time keeps all its methods and constants. " \
                                 "Remove it and its instances from their holder, or make it once.",
         /Proc \(the block at/ => "Each block keeps all the variables around it, and self. Remove it from its holder " \
-                                 "when it is done, or register it once.",
+                                 "when it is done, or register it once."
+      }.freeze
+      # Of all the steps.
+      BY_STEPS = {
         /\(iclass\) ×/ => "Ruby never removes a module that was included or prepended. Add it once, at boot.",
         /\AThread\.current/ => "A thread's variables last as long as it does, and a server reuses its threads. " \
                                "Clear this one in an `ensure`, or bound it, and keep its name fixed. If a long " \
@@ -84,7 +87,9 @@ module Mwrap
       def self.for_holder(kind, holder)
         case kind
         when :threads then matching({ ENUMERATORS_FIBER => ENUMERATOR }, holder.steps)
-        when :retained then matching(BY_HOLDER, holder.way) || matching(BY_STEPS, holder.steps)
+        when :retained
+          matching(BY_HOLDER, holder.way) || matching(BY_MEMBERS, holder.shown_below.map(&:step)) ||
+            matching(BY_STEPS, holder.steps)
         end
       end
 

@@ -41,6 +41,7 @@ module Mwrap
       end
 
       def found? = @below.any?
+      def shown_below = @below.first(STEPS_BELOW + 1)
 
       # Whether the memory of both piles up in one place, or one's in the other's.
       def same?(other) = holds?(other) || other.holds?(self)
@@ -95,7 +96,7 @@ module Mwrap
         link = second_link
         return [*link.path, CHAIN] if link
 
-        steps = @below.first(STEPS_BELOW + 1).last&.path || []
+        steps = shown_below.last&.path || []
         @below.size > STEPS_BELOW + 1 ? [*steps, "..."] : steps
       end
 

@@ -43,6 +43,7 @@ class DiagnoseKindsTest < MwrapTest
 
   def assert_plain_holders(holders)
     assert_empty ["JOBS (Thread::Queue) → String", "module Memo → String",
+                  "class Post → (a class_attribute) → Array → String",
                   "$link (Link) → Link → (and so on, in a chain)",
                   "class Client → (an included module) ×2 → (and so on, in a chain)",
                   "Ruby's table of finalizers → Proc → (its variables) → String"] - holders, holders
