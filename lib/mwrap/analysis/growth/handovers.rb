@@ -16,12 +16,17 @@ module Mwrap
         @least = least
       end
 
-      # The Size at each reading of a row with those that its buffer came from. Nil unless it got one and still has it.
+      # The Size at each reading of a row with those that its buffer came from. Nil unless it got one and still has it,
+      # or if what those still hold could be the gain.
       def sizes(key)
         return if key == Reading::TOTAL || blocks(key, -1) < @least
 
-        keys = owners(key, @readings.size)
-        @readings.map { |reading| keys.map { reading.sizes(_1).all }.inject(:+) } if keys.size > 1
+        givers = owners(key, @readings.size) - [key]
+        return if givers.empty?
+
+        sums = @readings.map { |reading| givers.sum(reading.sizes(key).all) { reading.sizes(_1).all } }
+        left = givers.sum { @readings.fetch(-1).resident(_1) }
+        sums if left * 2 < sums.fetch(-1).resident_bytes - sums.fetch(0).resident_bytes
       end
 
       private
@@ -36,10 +41,11 @@ module Mwrap
 
       def giver(key, at)
         before, after = around(key, at).map(&:all)
-        return if step(key, at) < @least || after.nonresident_bytes < @least
+        bytes = step(key, at)
+        return if bytes < @least || after.nonresident_bytes < @least
 
-        written = after.resident_bytes - before.resident_bytes
-        (@readings.fetch(at - 1).bytes.keys - [Reading::TOTAL]).find { gave?(_1, at, step(key, at), written) }
+        large = @readings.fetch(at - 1).bytes.select { |_, size| size * GROWTH.end >= bytes }.except(Reading::TOTAL)
+        large.keys.find { gave?(_1, at, bytes, after.resident_bytes - before.resident_bytes) }
       end
 
       # Garbage falls by any amount at some reading, so only what had survived a GC counts.

@@ -141,13 +141,12 @@ class SeriesTest < ReportTest
     assert_equal ["b.rb", []], [last, report.rows.select { _1.trend == :growing }]
   end
 
-  def test_a_buffer_does_not_come_from_a_leaking_line_whose_garbage_died_at_that_time
-    report = history(13) do |at|
-      leak = aged((at + 1) * MB).merge(at < 4 ? { 0 => [20 * MB, 20] } : {})
-      [{ rss: RSS + (at * MB) }, { "a.rb" => leak, "b.rb" => aged(at < 4 ? MB : 39 * MB) }, at < 4 ? 0 : 18 * MB]
-    end
+  def test_a_buffer_at_rest_does_not_grow_with_the_leak_of_the_line_that_it_came_from
+    assert_equal(["a.rb:1"], growing_beside_buffer(4) { |at| aged((at + (at < 4 ? 21 : 1)) * MB) })
+  end
 
-    assert_equal ["a.rb:1"], report.rows.select { _1.trend == :growing }.map(&:key)
+  def test_a_buffer_does_not_come_from_garbage_that_died_at_that_time
+    refute_includes growing_beside_buffer(12) { |at| at < 12 ? { 0 => [(at + 8) * MB, 20] } : aged(MB) }, "b.rb:1"
   end
 
   def test_after_a_late_start_only_resident_growth_must_show_in_the_rss
@@ -272,6 +271,15 @@ class SeriesTest < ReportTest
 
   # The block gives each snapshot's RSS.
   def filling(**facts) = history(9) { |at| [{ rss: yield(at), **facts }, { "a.rb" => aged(100 * MB) }, (40 - at) * MB] }
+
+  # From the reading `since`, b.rb has a buffer with 20 MB written. The block gives what a.rb holds.
+  def growing_beside_buffer(since)
+    report = history(13) do |at|
+      [{ rss: RSS + (at * MB) }, { "a.rb" => yield(at), "b.rb" => aged(at < since ? MB : 39 * MB) },
+       at < since ? 0 : 18 * MB]
+    end
+    report.rows.select { _1.trend == :growing }.map(&:key)
+  end
 
   # The files take turns to enlarge one buffer, whose written bytes the block gives. Also returns the last of them.
   def passed_around(count, factor, files)
