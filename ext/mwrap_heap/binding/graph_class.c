@@ -236,8 +236,8 @@ static VALUE holder(VALUE self, VALUE sites)
                                 ULL2NUM(found.in_tables));
 }
 
-/* Returns [site, bytes] for each MADE line of a node. */
-static VALUE made(VALUE self, VALUE number)
+/* Returns [site, bytes] for each MADE line of a node that is new. */
+static VALUE newly_made(VALUE self, VALUE number)
 {
     const struct mh_graph *graph = graph_of(self);
     uint32_t node = checked_node(graph, number);
@@ -246,7 +246,7 @@ static VALUE made(VALUE self, VALUE number)
     for (size_t i = 0; i < graph->made_count; i++) {
         struct mh_made part = graph->made[i];
 
-        if (part.node == node)
+        if (part.node == node && part.is_new)
             rb_ary_push(parts, rb_assoc_new(UINT2NUM(part.site), ULL2NUM((uint64_t)part.bytes)));
     }
     return parts;
@@ -401,7 +401,7 @@ void mh_define_graph(VALUE heap)
     rb_define_method(graph, "retained_native", retained_native, 1);
     rb_define_method(graph, "coverage", coverage, 0);
     rb_define_method(graph, "holder", holder, 1);
-    rb_define_method(graph, "made", made, 1);
+    rb_define_method(graph, "newly_made", newly_made, 1);
     rb_define_method(graph, "dominated", dominated, 2);
     rb_define_method(graph, "path", path, 1);
     rb_define_method(graph, "identities", identities, 0);

@@ -54,7 +54,8 @@ module Mwrap
         row = held_row
         return {} unless row && shows_holder?(kind)
 
-        { held_by: PlainSteps.of(holder&.steps.to_a), enlarged_at: @evidence.enlarged_at[row.key] }
+        line = @evidence.enlarged_at[row.key]
+        { held_by: PlainSteps.of(holder&.steps.to_a), enlarged_at: (line unless line == location) }
       end
 
       # A running thread is alive by itself, so only a holder with a name, such as a pool, says anything.

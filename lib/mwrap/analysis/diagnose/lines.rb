@@ -42,10 +42,11 @@ module Mwrap
       # The application's line that led to a key, or else the key.
       def line(key) = app?(key) ? key : callers.fetch(key, key)
 
-      # The line of the first of the ledger's sites that has blocks, if it has a line.
+      # The application's line of the first of the ledger's sites that has blocks. A gem's line may have many callers,
+      # so only the site's own stack counts.
       def of_first_block(ledger_numbers)
         site = ledger_numbers.lazy.filter_map { @snapshot.block_site(_1) }.first or return
-        line(key(site)) unless place(site) == Frames::RUBY_ITSELF
+        @apps.key(site).to_s.then { |line| line if app?(line) }
       end
 
       # The application's lines whose calls of a method made what is live, with the most first.

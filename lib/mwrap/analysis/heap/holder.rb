@@ -27,7 +27,8 @@ module Mwrap
       # `steps` go on past the holder. `way` ends at it, or at the last large collection below it. `below` has the
       # Nodes from the holder on.
       attr_reader :steps, :way, :below, :root
-      # The ledger's sites of the largest collection from the holder on, with that of most bytes first.
+      # The ledger's sites of the first large collection from the holder on, if a watch saw it grow. Those with most
+      # bytes come first.
       attr_reader :collection_sites
 
       def initialize(dump, ledger_numbers)
@@ -85,12 +86,10 @@ module Mwrap
       end
 
       def describe_collections(graph)
-        large = @below.to_h { [_1, graph.references(_1.number).size] }.select { |_, size| size >= LARGE }
-        @way = (large.keys.last || @below.first)&.path || []
-        @collection_sites = large.max_by(1, &:last).flat_map { |node, _| sites_of(graph, node) }
+        large = @below.select { graph.references(_1.number).size >= LARGE }
+        @way = (large.last || @below.first)&.path || []
+        @collection_sites = large.take(1).flat_map { graph.newly_made(_1.number) }.sort_by(&:last).reverse.map(&:first)
       end
-
-      def sites_of(graph, node) = graph.made(node.number).sort_by { |_, bytes| -bytes }.map(&:first)
 
       def shown_steps
         link = second_link

@@ -50,10 +50,8 @@ module Mwrap
       def facts(finding)
         { "under" => finding.tag, "in process" => finding.pids.join(", "), "made at" => other_lines(finding),
           "held by" => finding.held_by&.then { |steps| @labels.chain(steps) },
-          "collection last enlarged at" => enlarged_at(finding) }.compact.to_a
+          "collection last enlarged at" => finding.enlarged_at&.then { short(_1) } }.compact.to_a
       end
-
-      def enlarged_at(finding) = finding.enlarged_at&.then { |line| short(line) if line != finding.location }
 
       def other_lines(finding)
         lines = finding.lines.select { |line| line.fetch(:bytes) >= finding.bytes * LEAST_SHARE }

@@ -31,11 +31,13 @@ class DiagnoseKindsTest < MwrapTest
     assert_equal(%w[Array Hash], findings.map { _1["held_by"][1] })
   end
 
+  # A gem's table has its caller only if that block had a stack.
   def test_the_line_that_fills_a_collection_is_named_if_it_is_another
     text = running("filled_elsewhere") { |pid| mwrap("diagnose", pid.to_s, "--watch", "2s").out }
-    lines = text.split(/^\d\. /).drop(1).map { [_1[/\.rb:(\d+)/, 1], _1[/last enlarged at\s+\S+\.rb:(\d+)/, 1]] }
+    lines = text.split(/^\d\. /).drop(1).to_h { [_1[/\.rb:(\d+)/, 1], _1[/last enlarged at\s+\S+\.rb:(\d+)/, 1]] }
 
-    assert_equal [%w[5 7], %w[6 8], ["9", nil]], lines.sort_by(&:first), text
+    assert_equal({ "7" => "11", "8" => "12", "9" => nil, "15" => nil, "17" => nil }, lines.except("10"), text)
+    assert_includes ["14", nil], lines.fetch("10"), text
     refute_includes text, "Several holders"
   end
 
