@@ -40,24 +40,26 @@ module Mwrap
       def kept?(key, at, before) = (blocks(key, before - 1) - blocks(key, at - 1)) * 2 > step(key, at)
 
       def giver(key, at)
-        before, after = around(key, at).map(&:all)
+        after = held(key, at).all
         bytes = step(key, at)
         return if bytes < @least || after.nonresident_bytes < @least
 
+        written = after.resident_bytes - held(key, at - 1).all.resident_bytes
         large = @readings.fetch(at - 1).bytes.select { |_, size| size * GROWTH.end >= bytes }.except(Reading::TOTAL)
-        large.keys.find { gave?(_1, at, bytes, after.resident_bytes - before.resident_bytes) }
+        large.keys.find { gave?(_1, at, bytes, written) }
       end
 
       # Garbage falls by any amount at some reading, so only what had survived a GC counts.
       def gave?(key, at, bytes, written)
-        before, after = around(key, at).map(&:aged)
+        before = held(key, at - 1).aged
+        after = held(key, at).aged
         GROWTH.cover?(bytes.fdiv(before.bytes_without_objects - after.bytes_without_objects)) &&
           WRITTEN.cover?(written.fdiv(before.resident_bytes - after.resident_bytes))
       end
 
-      def around(key, at) = [at - 1, at].map { @readings.fetch(_1).sizes(key) }
+      def held(key, at) = @readings.fetch(at).sizes(key)
       def step(key, at) = blocks(key, at) - blocks(key, at - 1)
-      def blocks(key, at) = @readings.fetch(at).sizes(key).all.bytes_without_objects
+      def blocks(key, at) = held(key, at).all.bytes_without_objects
     end
   end
 end
