@@ -164,7 +164,7 @@ static void await_ruby(struct mw_client *client)
      * A GC leaves a postponed job that frees many extensions' objects. Ruby serves a second request
      * only after that job, so waiting for one waits for the job.
      */
-    if (client->vm_requests & MW_VM_REQUEST_COLLECT && !client->ruby_was_busy)
+    if (client->vm_requests & MW_VM_REQUESTS_OF_GC && !client->ruby_was_busy)
         mw_vm_requests_ask(client->vm_requests = MW_VM_REQUEST_GC_STATS);
     else if (kind == MW_ASKS_HEAP)
         enter(client, MW_CLIENT_AWAITS_DUMP, NO_DEADLINE);

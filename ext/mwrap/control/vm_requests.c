@@ -93,8 +93,8 @@ bool mw_vm_requests_are_done(unsigned requests)
 
 static VALUE run_each(VALUE requests)
 {
-    if (requests & MW_VM_REQUEST_COLLECT)
-        mw_collect_garbage();
+    if (requests & MW_VM_REQUESTS_OF_GC)
+        mw_collect_garbage(requests & MW_VM_REQUEST_COLLECT);
     if (requests & MW_VM_REQUEST_MEASURE)
         mw_heap_usage_measure_for_next_snapshot();
     mw_gc_stats_refresh();

@@ -40,7 +40,7 @@ static void after_exit_handlers(VALUE unused)
     (void)unused;
     if (!mw_exit_wants_live_blocks())
         return;
-    mw_collect_garbage();
+    mw_collect_garbage(true);
     rb_thread_check_ints(); /* runs the finalizer job that the GC queued */
     mw_gc_stats_refresh();
     if (mw_archive_is_on())

@@ -22,7 +22,7 @@
  *   focus               The most bytes between samples of new objects, during a diagnosis.
  *   last_major          The generation that the last finished major GC began, or 0.
  *   settled_age         The least age of what that GC left, or 0.
- *   gc_disabled         1 if the program had disabled the GC when mwrap last ran one.
+ *   gc_disabled         1 if the program had disabled the GC when one was last asked for.
  *   late                1 if tracking began after the process did, at `started`.
  *   rss_at_start        The RSS then.
  *   stack, native       The most Ruby frames and native frames that are kept.

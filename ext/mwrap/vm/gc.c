@@ -104,11 +104,15 @@ void mw_wipe_unused_stack(void)
         wipe_below();
 }
 
-void mw_collect_garbage(void)
+void mw_collect_garbage(bool even_if_disabled)
 {
-    VALUE was_disabled = rb_gc_enable();
+    /* Ruby tells only in a switch, and this one lets no other Ractor collect meanwhile. */
+    VALUE was_disabled = rb_gc_disable();
 
     mw_gc_was_disabled = RTEST(was_disabled);
+    if (RTEST(was_disabled) && !even_if_disabled)
+        return;
+    rb_gc_enable();
     mw_wipe_unused_stack();
     rb_gc_start();
 

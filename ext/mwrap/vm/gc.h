@@ -34,7 +34,7 @@ void mw_gc_stats_refresh(void);
 void mw_wipe_unused_stack(void);
 
 /* With the GVL: a full GC. It leaves many extensions' objects to be freed by a postponed job. */
-void mw_collect_garbage(void);
+void mw_collect_garbage(bool even_if_disabled);
 
 /*
  * The true GC count, for any thread. Outside Ruby's threads, mw_vm_generation misses each GC until

@@ -14,10 +14,13 @@ module Mwrap
 
     # Its socket's backlog is full, as it soon is if the process is stopped.
     class Backlog < Unreachable; end
-    private_constant :Backlog
+    # It runs an older mwrap, which does not know the request.
+    class Older < Unreachable; end
+    private_constant :Backlog, :Older
 
     NONE = "No process is listening. Start one with `mwrap COMMAND`, or use `mwrap attach PID`."
     BUSY = "did not get to run Ruby code in time, as during a long C call"
+    IF_ENABLED = " if-enabled"
 
     attr_reader :pid
 
@@ -62,16 +65,17 @@ module Mwrap
     def gc_stat(&) = Snapshot::Facts.new(ask("gc_stat", "its GC statistics are as of the last GC", &)).gc
     def memory(&) = Snapshot.new(ask("memory", "its objects and compiled code are not measured", &))
 
+    # With `gc: :if_enabled`, here and in a scan, no GC runs while the program has disabled it.
     def snapshot(gc: false, &block) = Snapshot.new(snapshot_bytes(gc: gc, &block))
 
     def snapshot_bytes(gc: false, &block)
-      ask(gc ? "snapshot gc" : "snapshot", "there was no GC, and garbage is counted too", &block)
+      ask(gc ? "snapshot gc#{condition(gc)}" : "snapshot", "there was no GC, and garbage is counted too", &block)
     end
 
     # The bytes that Leaks.new takes.
-    def scan(peek: false, force: false, &block)
+    def scan(peek: false, force: false, gc: true, &block)
       request = ["leaks", ("peek" if peek), ("force" if force)].compact.join(" ")
-      ask(request, "there was no GC, and garbage may hide lost blocks", &block)
+      ask("#{request}#{condition(gc)}", "there was no GC, and garbage may hide lost blocks", &block)
     end
 
     # Has the process look more closely for a few seconds, at some cost.
@@ -82,10 +86,14 @@ module Mwrap
 
     private
 
-    def ask(request, consequence = nil)
+    def condition(gc) = (IF_ENABLED if gc == :if_enabled)
+
+    def ask(request, consequence = nil, &)
       body, was_busy = Connection.new(pid, @paths).ask(request)
       yield "process #{pid} #{BUSY}, so #{consequence}." if was_busy && block_given?
       body
+    rescue Older
+      request.end_with?(IF_ENABLED) ? ask(request.delete_suffix(IF_ENABLED), consequence, &) : raise
     end
 
     # One request to one process, and its answer. docs/formats.md describes the protocol.
@@ -95,6 +103,7 @@ module Mwrap
       LONG_TIMEOUT = 330
       LONG_WORK = /\A(?:leaks|heap)/
       LONGEST_HEAD = 512
+      UNKNOWN = "that is no request"
 
       def initialize(pid, paths = Sockets.new.paths(pid))
         @pid = pid
@@ -158,11 +167,15 @@ module Mwrap
       end
 
       def body_length(head)
-        unreachable("answers: #{Terminal.escape(head.delete_prefix("error "))}") if head.start_with?("error ")
+        refused_with(head.delete_prefix("error ")) if head.start_with?("error ")
         length = head[/\Aok (\d{1,18})(?: |\z)/, 1] || unreachable("gave an answer that this mwrap cannot read.")
         length.to_i.tap do |bytes|
           unreachable("gave an answer of over 512 MiB. Use a smaller --stack.") if bytes > Snapshot::Sections::MAX_BYTES
         end
+      end
+
+      def refused_with(reason)
+        unreachable("answers: #{Terminal.escape(reason)}", reason.start_with?(UNKNOWN) ? Older : Unreachable)
       end
 
       def read

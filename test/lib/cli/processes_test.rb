@@ -17,6 +17,18 @@ class ProcessCommandsTest < ProcessesTest
     end
   end
 
+  def test_an_older_mwrap_is_asked_for_a_gc_in_the_words_that_it_knows
+    assert_equal "snapshot gc\n", succeed(RUBY, "-I#{ROOT}/lib", "-rmwrap", "-rsocket", "-e", <<~'RUBY', folder).out
+      Dir.mkdir(sockets = "#{ARGV[0]}/mwrap-99")
+      server = UNIXServer.new("#{sockets}/#{$$}-1.sock")
+      Thread.new do
+        server.accept.tap(&:gets).puts("error that is no request that this version of mwrap knows.")
+        server.accept.then { |client| client.gets.then { client.write("ok #{_1.size}\n#{_1}") } }
+      end
+      print Mwrap::Remote.new($$).snapshot_bytes(gc: :if_enabled)
+    RUBY
+  end
+
   def test_a_pid_file_stands_for_its_pid
     with_app do |pid|
       write("tmp/pids/server.pid", "#{pid}\n")

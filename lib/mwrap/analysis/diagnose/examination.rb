@@ -97,7 +97,7 @@ module Mwrap
       end
 
       def scan(subject, rows)
-        scan = Leaks::Scan.new(remote(subject).scan(force: @force, &@warn))
+        scan = Leaks::Scan.new(remote(subject).scan(force: @force, gc: @observer.gc, &@warn))
         lines = subject.lines_of(scan.snapshot)
         lost = Hash.new(0) #: Hash[String, Integer]
         scan.each_loss { |site, figures, _| lost[lines.key(site)] += figures.fetch(0) + figures.fetch(2) }

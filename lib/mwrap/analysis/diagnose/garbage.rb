@@ -29,12 +29,12 @@ module Mwrap
         @subject.collections.filter_map { unreported_in(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
       end
 
-      # The same, of all that a watch's GC freed in a process that has disabled the GC and ran none of its own.
+      # The same, of all that has survived no GC, in a process that has disabled it and seldom runs one.
       def while_disabled
         return if @subject.exited? || @subject.snapshot.facts.number("gc_disabled").zero?
         return if @subject.change("gc.count") >= @subject.series.readings.size
 
-        @subject.collections.filter_map { all_freed(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
+        @subject.collections.filter_map { unproven(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
       end
 
       # The free memory that a process which is at work will fill with garbage again.
@@ -73,11 +73,12 @@ module Mwrap
         found(before, key, bytes)
       end
 
-      def all_freed(before, after)
-        bytes = before.total.resident_bytes - after.total.resident_bytes
+      def unproven(before, after)
+        bytes = before.total.resident_bytes - Tally.total(after.contents, min_age: 1).resident_bytes
         return if bytes < least(before)
 
-        key, = lines(before).sums.max_by { |own, sum| sum.memory_bytes - lines(after).sums[own]&.memory_bytes.to_i }
+        kept = lines(after).survivors(1)
+        key, = lines(before).sums.max_by { |own, sum| sum.memory_bytes - kept[own]&.memory_bytes.to_i }
         found(before, key, bytes) if key
       end
 

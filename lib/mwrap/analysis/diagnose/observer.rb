@@ -17,6 +17,8 @@ module Mwrap
       SECONDS_TO_RENEW_FOCUS = 8
       NO_ROOM = "The workers were not collected, since the container lacks the room for the pages that a GC copies. " \
                 "Old garbage may pass for growth. `--force` goes on."
+      DISABLED = "The program had disabled the GC at a reading, so mwrap ran none. Garbage may pass for growth, and " \
+                 "a leak may not show. `--force` collects anyway, which harms a program that relies on having no GC."
 
       attr_reader :notes
 
@@ -44,6 +46,9 @@ module Mwrap
         end
         watch.histories { |message| @notes << message.sub(/\A./, &:upcase) }
       end
+
+      # A program that disables the GC may keep raw addresses, or count objects as memory_profiler does.
+      def gc = @force || :if_enabled
 
       def size = @remotes.size
       def remote(snapshot) = @remotes.fetch(snapshot.facts.identity)
@@ -84,7 +89,8 @@ module Mwrap
       end
 
       def read(remote, before, goes_on)
-        remote.snapshot(gc: collect?(remote), &@warn).tap do |snapshot|
+        remote.snapshot(gc: collect?(remote) && gc, &@warn).tap do |snapshot|
+          @notes |= [DISABLED] if !@force && snapshot.facts.number("gc_disabled").positive?
           collections(snapshot) << [before, snapshot] if before
           @remotes[snapshot.facts.identity] = remote
           focus(snapshot.facts.identity) if goes_on

@@ -14,6 +14,15 @@ class DiagnoseWatchTest < MwrapTest
     Thread.new { (sleep 0.01 until GC.stat(:major_gc_count) > first + 1) || CACHE.fill(nil, 0, 900) }
     steadily(200) { KEPT << "n" * 9000 }
   RUBY
+  # It runs its own GCs, and prints how many others there were.
+  DISABLED = <<~RUBY
+    own = GC.disable.then { GC.count }
+    steadily(20) do
+      GC.start || own += 1
+      20.times { Fiddle.malloc(9000) }
+      p GC.count - own if $stdin.read_nonblock(1, exception: false) == "\n"
+    end
+  RUBY
 
   def test_small_buffers_that_fill_are_not_taken_for_a_table_of_their_line
     assert_equal([["LOGS (Array)"]], findings_of(<<~RUBY).map { _1["held_by"]&.take(1) })
@@ -77,6 +86,17 @@ class DiagnoseWatchTest < MwrapTest
       keep
       steadily(200) { keep }
     RUBY
+  end
+
+  def test_no_gc_is_run_while_the_program_has_disabled_it_unless_by_force
+    polite, forced = listening(SUPPORT + DISABLED) do |pid, pipe|
+      [%w[2s], %w[100ms --force]].map { [diagnose(pid, "--watch", *_1), Integer(pipe.puts || pipe.gets)] }
+    end
+
+    assert_equal([%w[lost app.rb:6]], polite.first["findings"].map { _1.values_at("kind", "location") })
+    assert_equal([true, false], [polite, forced].map { _1.first["notes"].join.include?("so mwrap ran none") })
+    assert_equal 0, polite.last
+    assert_operator forced.last, :>=, 7
   end
 
   # A process ends a focus after 15 seconds.
