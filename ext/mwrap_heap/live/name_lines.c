@@ -154,7 +154,7 @@ static int visit_page(void *start, void *end, size_t slot_size, void *argument)
             continue;
         if (is_module(object)) {
             rb_ary_push(walk->modules, object);
-        } else if (RB_TYPE_P(object, T_OBJECT)) {
+        } else if (RB_TYPE_P(object, T_OBJECT) || mh_has_data_type(object, "fiber")) {
             walk->object = object;
             mh_each_variable(object, write_instance_variable, walk);
         } else if (mh_has_data_type(object, "proc")) {

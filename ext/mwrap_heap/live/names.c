@@ -174,6 +174,7 @@ VALUE mh_globals_and_thread_locals(VALUE threads)
     rb_ensure(add_globals, named, set_verbose, verbose);
     mh_each_variable(mh_bind_call(rb_cBinding, "receiver", top, Qundef), add_variable,
                      &(struct owner){named, "main"});
+    mh_each_variable(rb_fiber_current(), add_variable, &(struct owner){named, "Fiber"});
     for (long i = 0; i < RARRAY_LEN(threads); i++)
         add_thread_locals(named, RARRAY_AREF(threads, i));
     return named;

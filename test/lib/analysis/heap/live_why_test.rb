@@ -22,6 +22,7 @@ class HeapLiveWhyTest < MwrapTest
       Thread.current[:job] (in the thread worker)
       main@seen
       Shop.singleton_class@cache
+      Fiber@context → Array[0]
       Shop
     TEXT
       class Order; attr_accessor :lines; end
@@ -35,7 +36,7 @@ class HeapLiveWhyTest < MwrapTest
         def self.subscribe(block) = @subscribers = [block]
       end
       def closure(kept) = -> { kept }
-      all = Array.new(17) { Object.new } << Shop
+      all = Array.new(18) { Object.new } << Shop
       $cache, $list, Shop::BACKLOG[1].lines = all[0], [nil, all[1]], all[2]
       Shop::PRICES[:tea]["green"] = all[3]
       Shop::PRICES[all[4]] = 1
@@ -49,6 +50,7 @@ class HeapLiveWhyTest < MwrapTest
       worker[:job] = all[14]
       @seen = all[15]
       Shop.singleton_class.instance_variable_set(:@cache, all[16])
+      Fiber.current.instance_variable_set(:@context, [all[17]])
       report(all.map { |object| Mwrap::Heap.why(object).to_s })
     RUBY
   end
