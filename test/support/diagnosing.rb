@@ -60,6 +60,7 @@ module Diagnosing
   def assert_details(name, finding, flags)
     assert_equal TAGS[name], finding["tag"], finding if TAGS.key?(name) && flags.empty?
     assert_match ADVICE[name], finding["advice"] if ADVICE.key?(name)
+    assert_match(/of room left\.\z/, finding["summary"]) if name == "retained_in_buffer" && flags.empty?
     return unless finding["kind"] == "retained"
 
     assert_operator finding["lines"].sum { _1["bytes"] }, :<=, finding["bytes"], finding

@@ -15,6 +15,8 @@ module Mwrap
       CODE = "(iseq)"
       MOST = 0.6
       TURNOVER = "Most of the new objects only replace older ones, so the holder may be a cache beside the leak."
+      BUFFERS = %w[String Array].freeze
+      MAY_STOP = "If it is a Hash or Set that also deletes entries, it may stop once it is full."
       RUBYS_TABLE = "So may one of Ruby's own tables, which is charged to the line that last enlarged it."
       # With more new objects than this for each new block, as after a boot, they show nothing about the blocks.
       MOST_OBJECTS_A_BLOCK = 100
@@ -76,7 +78,7 @@ module Mwrap
       def bytes = rows.sum { |row| row.sum.resident_bytes * @evidence.guilty_share(row) }.round
 
       def summary(kind)
-        [Advice::SUMMARIES.fetch(kind), (room if filling?), (holders_doubt if kind == :retained)].compact.join(" ")
+        [Advice::SUMMARIES.fetch(kind), *(room if filling?), (holders_doubt if kind == :retained)].compact.join(" ")
       end
 
       def holders_doubt
@@ -87,8 +89,8 @@ module Mwrap
       end
 
       def room
-        "A buffer or table is filling its last #{Units.bytes(rows.fetch(0).sum.nonresident_bytes)}. If it is a " \
-          "Hash or Set that also deletes entries, it may stop once it is full.#{" #{RUBYS_TABLE}" unless dumped?}"
+        ["A buffer or table is filling, and has #{Units.bytes(rows.fetch(0).sum.nonresident_bytes)} of room left.",
+         (MAY_STOP unless BUFFERS.include?(holder&.below.to_a.last&.label)), (RUBYS_TABLE unless dumped?)]
       end
 
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"

@@ -122,7 +122,7 @@ class SeriesTest < ReportTest
 
     assert_equal [:growing, 60 * MB], [report.rows.first.trend, report.rows.first.bytes_per_hour]
     assert_equal [:retained, 68 * MB, 60 * MB], [finding.kind, finding.bytes, finding.bytes_per_hour]
-    assert_match(/filling its last 32.0 MB.* one of Ruby's own tables/, finding.summary)
+    assert_match(/32.0 MB of room left. If it is a Hash.* one of Ruby's own tables/, finding.summary)
   end
 
   def test_a_buffer_that_several_lines_enlarge_grows_at_the_last_of_them
