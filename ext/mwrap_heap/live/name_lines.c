@@ -143,6 +143,13 @@ static void write_instance_variable(ID id, VALUE value, void *argument)
                rb_str_cat_cstr(rb_str_new(RSTRING_PTR(owner), RSTRING_LEN(owner)), rb_id2name(id)));
 }
 
+/* Only large ones, since a name would hide the holder of fibers that pile up. */
+static void write_fibers_variable(ID id, VALUE value, void *out)
+{
+    if (is_large(value) && rb_id2name(id))
+        write_name(out, value, rb_str_cat_cstr(rb_str_new_cstr("Fiber"), rb_id2name(id)));
+}
+
 static int visit_page(void *start, void *end, size_t slot_size, void *argument)
 {
     struct walk *walk = argument;
@@ -154,7 +161,9 @@ static int visit_page(void *start, void *end, size_t slot_size, void *argument)
             continue;
         if (is_module(object)) {
             rb_ary_push(walk->modules, object);
-        } else if (RB_TYPE_P(object, T_OBJECT) || mh_has_data_type(object, "fiber")) {
+        } else if (mh_has_data_type(object, "fiber")) {
+            mh_each_variable(object, write_fibers_variable, walk->out);
+        } else if (RB_TYPE_P(object, T_OBJECT)) {
             walk->object = object;
             mh_each_variable(object, write_instance_variable, walk);
         } else if (mh_has_data_type(object, "proc")) {

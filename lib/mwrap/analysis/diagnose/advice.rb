@@ -61,7 +61,7 @@ module Mwrap
       # Of all the steps.
       BY_STEPS = {
         /\(iclass\) ×/ => "Ruby never removes a module that was included or prepended. Add it once, at boot.",
-        /\AThread\.current|\A(Thread|Fiber)@|Thread Fiber @/ =>
+        /\A(Thread\.current|Thread@|Fiber@)/ =>
           "A thread's variables last as long as it does, and a server reuses its threads. Clear or restore this one " \
           "in an `ensure`, or bound it, and keep its name fixed. If a long job is still filling it, watch for longer.",
         /MatchData String\S*\z/ => "A MatchData keeps the whole text that was searched. Keep only its captures, and " \
