@@ -33,7 +33,8 @@ module Mwrap
       end
 
       def notes
-        rest = "Of the RSS's rise while it was watched, #{Units.bytes(@diagnosis.unexplained_bytes)} is unexplained."
+        bytes = @diagnosis.unexplained_bytes
+        rest = "The RSS shows #{bytes.zero? ? "no" : "#{Units.bytes(bytes)} of"} unexplained growth."
         all = @diagnosis.notes
         @diagnosis.watched? && all.none?(/unexplained/) ? [rest, *all] : all
       end

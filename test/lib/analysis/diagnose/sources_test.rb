@@ -62,6 +62,7 @@ class DiagnoseSourcesTest < MwrapTest
     result = listening("puts 'ready'; sleep") { |pid| succeed(*LAUNCHER, "diagnose", pid.to_s, "--watch", "0.5s") }
 
     assert_match(/\ANo findings in process \d+\. .*might not show\.\n\z/, result.out)
+    assert_match(/The RSS shows (no|[1-9]\S* \w*B of) unexplained growth\./, result.out)
   end
 
   def test_no_findings_in_a_process_that_did_no_work_come_with_that_warning
