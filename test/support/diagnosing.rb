@@ -16,6 +16,7 @@ module Diagnosing
     "retained_names" => ["retained", "Ruby's table of symbols"], "retained_symbols" => ["retained", "HITS (Hash)"],
     "retained_by_recursion" => ["retained", :any], "uncollected_by_choice" => ["uncollected"],
     "retained_threads" => ["retained", "DONE (Array)"], "native_in_threads" => ["native"],
+    "retained_in_one_object" => ["retained", "STORE (OpenSSL::X509::Store)"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads"],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
     "uncollected_in_a_gem" => ["uncollected"], "spike_not_yet_collected" => ["spike"],
@@ -23,7 +24,9 @@ module Diagnosing
   }.freeze
   ADVICE = { "retained_names" => /fixed set of names/, "retained_by_methods" => /register it once/,
              "retained_by_reloading" => /reloaded/, "uncollected_by_choice" => /Find the `GC.disable`/,
-             "retained_by_recursion" => /still running/, "retained_threads" => /Drop the Thread/ }.freeze
+             "retained_by_recursion" => /still running/, "retained_threads" => /Drop the Thread/,
+             "retained_in_one_object" => /This one object/, "retained_in_c" => /bound the collection/,
+             "retained_in_buffer" => /bound the collection/ }.freeze
   TAGS = { "retained_by_blocks" => "GET /" }.freeze
   SUPPORT = "require #{"#{FOLDER}/support".dump}\n".freeze
   SAMPLED = %w[--sample 512k].freeze

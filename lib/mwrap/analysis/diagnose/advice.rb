@@ -76,6 +76,8 @@ module Mwrap
       }.freeze
       ENUMERATORS_FIBER = /\bEnumerator\S*( Fiber)?(?!.*\b(Fiber|Thread)\b)/
       ENUMERATOR = "An Enumerator keeps a fiber from its first `next`. Call `rewind` when you are done, or drop it."
+      NATIVE_OBJECT = "This one object keeps more and more in its C library. Read or clear what collects there, such " \
+                      "as unread messages or a cache, or close the object and make a new one from time to time."
       UNCOLLECTED = "Close or free these objects as soon as you are done with them, or reuse one. Their extension " \
                     "should report its memory with rb_gc_adjust_memory_usage. If the GC is disabled, enable it."
       DISABLED = "Find the `GC.disable`. If it is there on purpose, collect more often. Otherwise call `GC.enable`."
@@ -88,6 +90,8 @@ module Mwrap
         case kind
         when :threads then matching({ ENUMERATORS_FIBER => ENUMERATOR }, holder.steps)
         when :retained
+          return NATIVE_OBJECT if holder.one_native_object?
+
           matching(BY_HOLDER, holder.way) || matching(BY_MEMBERS, holder.shown_below.map(&:step)) ||
             matching(BY_STEPS, holder.steps)
         end

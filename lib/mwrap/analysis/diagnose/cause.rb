@@ -15,7 +15,7 @@ module Mwrap
       CODE = "(iseq)"
       MOST = 0.6
       TURNOVER = "Most of the new objects only replace older ones, so the holder may be a cache beside the leak."
-      BUFFERS = %w[String Array].freeze
+      BUFFERS = ["String", "Array", "(hidden string)", "(hidden array)"].freeze
       MAY_STOP = "If it is a Hash or Set that also deletes entries, it may stop once it is full."
       RUBYS_TABLE = "So may one of Ruby's own tables, which is charged to the line that last enlarged it."
       # With more new objects than this for each new block, as after a boot, they show nothing about the blocks.

@@ -33,9 +33,9 @@ module Mwrap
 
       def initialize(dump, ledger_numbers)
         sites = ledger_numbers.sort.pack("L*")
-        @number, example, @new_bytes, held, here, older, older_here, @table_bytes = dump.graph.holder(sites)
+        @number, example, @new_bytes, held, @own_bytes, older, older_here, @table_bytes = dump.graph.holder(sites)
         @share = part(held, new_bytes)
-        @own_share = part(here, held)
+        @own_share = part(@own_bytes, held)
         @innocent_share = part(older - older_here, new_bytes + older)
         @path = @number.zero? ? [] : dump.graph.path(example)
         describe(dump)
@@ -58,6 +58,9 @@ module Mwrap
 
       # Whether classes pile up that are in no constant.
       def old_classes? = @below.drop(1).any? { |node| node.role == :module && node.detail }
+
+      # Whether it is one object that keeps far more than Ruby knows of, as only an extension's can.
+      def one_native_object? = @below.one? && @below.fetch(0).role == :object && @below.fetch(0).bytes * 2 < @own_bytes
 
       # The locations of the blocks whose Procs pile up, with what they capture.
       def blocks = @below.filter_map { |node| node.detail&.delete_prefix(BLOCK) if node.detail&.start_with?(BLOCK) }
