@@ -17,6 +17,7 @@ struct walk {
     FILE *out;
     VALUE modules;
     VALUE procs;
+    VALUE of_fibers; /* values and names, in turn */
     VALUE module;
     VALUE module_name;
     VALUE object;
@@ -143,11 +144,29 @@ static void write_instance_variable(ID id, VALUE value, void *argument)
                rb_str_cat_cstr(rb_str_new(RSTRING_PTR(owner), RSTRING_LEN(owner)), rb_id2name(id)));
 }
 
-/* Only large ones, since a name would hide the holder of fibers that pile up. */
-static void write_fibers_variable(ID id, VALUE value, void *out)
+static void note_fibers_variable(ID id, VALUE value, void *argument)
 {
-    if (is_large(value) && rb_id2name(id))
-        write_name(out, value, rb_str_cat_cstr(rb_str_new_cstr("Fiber"), rb_id2name(id)));
+    const struct walk *walk = argument;
+
+    if (is_large(value) && rb_id2str(id))
+        rb_ary_push(rb_ary_push(walk->of_fibers, value), rb_id2str(id));
+}
+
+/* A name would hide the holder of fibers that pile up, and an object that has the value too. */
+static void write_fibers_variables(const struct walk *walk, long threads)
+{
+    VALUE counts = rb_hash_new();
+
+    for (long i = 0; i < RARRAY_LEN(walk->of_fibers); i += 2)
+        add_one(counts, RARRAY_AREF(walk->of_fibers, i + 1));
+    for (long i = 0; i < RARRAY_LEN(walk->of_fibers); i += 2) {
+        VALUE value = RARRAY_AREF(walk->of_fibers, i);
+        VALUE name = RARRAY_AREF(walk->of_fibers, i + 1);
+
+        if (count_of(counts, name) <= threads + MOST_NAMED_COPIES &&
+            !st_is_member(walk->large, value))
+            write_name(walk->out, value, rb_str_plus(rb_str_new_cstr("Fiber"), name));
+    }
 }
 
 static int visit_page(void *start, void *end, size_t slot_size, void *argument)
@@ -162,7 +181,7 @@ static int visit_page(void *start, void *end, size_t slot_size, void *argument)
         if (is_module(object)) {
             rb_ary_push(walk->modules, object);
         } else if (mh_has_data_type(object, "fiber")) {
-            mh_each_variable(object, write_fibers_variable, walk->out);
+            mh_each_variable(object, note_fibers_variable, walk);
         } else if (RB_TYPE_P(object, T_OBJECT)) {
             walk->object = object;
             mh_each_variable(object, write_instance_variable, walk);
@@ -212,8 +231,8 @@ static void write_procs(FILE *out, VALUE procs)
 
 void mh_write_names(FILE *out, VALUE threads, st_table *ended, VALUE traces)
 {
-    struct walk walk = {out, rb_ary_new(), rb_ary_new(), .large = st_init_numtable(),
-                        .ended = ended};
+    struct walk walk = {
+        out, rb_ary_new(), rb_ary_new(), rb_ary_new(), .large = st_init_numtable(), .ended = ended};
 
     rb_objspace_each_objects(visit_page, &walk);
     write_name(out, traces, rb_str_new_cstr("Ruby's list of enabled TracePoints"));
@@ -221,4 +240,5 @@ void mh_write_names(FILE *out, VALUE threads, st_table *ended, VALUE traces)
     write_each(out, mh_globals_and_thread_locals(threads));
     write_procs(out, walk.procs);
     write_each(out, mh_main_scripts_variables());
+    write_fibers_variables(&walk, RARRAY_LEN(threads));
 }

@@ -67,6 +67,22 @@ class HeapLiveDumpTest < MwrapTest
     assert_equal 1, File.binread("#{folder}/a.json").scan("Reader@rows").size
   end
 
+  def test_a_fibers_variable_does_not_hide_a_better_holder
+    observe(<<~RUBY)
+      class Entry; end
+      class Shop; attr_accessor :orders; end
+      Fiber.attr_accessor :own, :cache, :orders, :rows
+      def entries(count) = Array.new(count) { Entry.new }
+      CACHE, SHOP, $fiber = entries(41), Shop.new, Fiber.new {}
+      $fiber.own, $fiber.cache, $fiber.orders = entries(42), CACHE, SHOP.orders = entries(43)
+      DONE = Array.new(10) { Fiber.new { Fiber.current.rows = entries(40); nil }.tap(&:resume) }
+      report Mwrap::Heap.dump("a.json")
+    RUBY
+
+    assert_equal({ 400 => "DONE (Array)", 43 => "SHOP (Shop)", 42 => "Fiber@own (Array)", 41 => "CACHE (Array)" },
+                 heap_paths("Entry").to_h.transform_values(&:first))
+  end
+
   def test_shapes_are_left_out_only_if_they_are_deep
     shapes = observe(<<~RUBY)
       def shapes? = Thread.new { Mwrap::Heap.dump("a.json") }.join && File.read("a.json").include?('"type":"SHAPE"')
