@@ -90,7 +90,7 @@ module Mwrap
 
       def room
         ["A buffer or table is filling, and has #{Units.bytes(rows.fetch(0).sum.nonresident_bytes)} of room left.",
-         (MAY_STOP unless BUFFERS.include?(holder&.below.to_a.last&.label.to_s)), (RUBYS_TABLE unless dumped?)]
+         (MAY_STOP unless BUFFERS.include?(holder&.below.to_a.first&.label.to_s)), (RUBYS_TABLE unless dumped?)]
       end
 
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"

@@ -10,7 +10,7 @@ module Mwrap
       # These are only how Ruby stores the contents of the step before.
       STORAGE = /\A\((?:hidden \w+|fields)\)\z/
       # Rails keeps the value in a block that is a method of the class.
-      CLASS_ATTRIBUTE = %r{(Class\0)?\(ment\)\0Proc \([^\0]*/active_support/class_attribute\.rb:\d+\)\0\(env\)}
+      CLASS_ATTRIBUTE = %r{((?<=\0)Class\0)?\(ment\)\0Proc \([^\0]*/active_support/class_attribute\.rb:\d+\)\0\(env\)}
       EXPLAINED_ROOT = /\Aroot \w+ \((.*)\)\z/
       WITHOUT_COUNT = /\A.*?(?=(?: ×\d+)?\z)/
 

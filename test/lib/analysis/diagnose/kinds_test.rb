@@ -36,7 +36,7 @@ class DiagnoseKindsTest < MwrapTest
     text = running("filled_elsewhere") { |pid| mwrap("diagnose", pid.to_s, "--watch", "2s").out }
     lines = text.split(/^\d\. /).drop(1).to_h { [_1[/\.rb:(\d+)/, 1], _1[/last enlarged at\s+\S+\.rb:(\d+)/, 1]] }
 
-    assert_equal({ "7" => "11", "8" => "12", "9" => nil, "15" => nil, "17" => nil }, lines.except("10"), text)
+    assert_equal({ "7" => "11", "8" => "12", "9" => nil, "15" => nil }, lines.except("10"), text)
     assert_includes ["14", nil], lines.fetch("10"), text
     refute_includes text, "Several holders"
   end

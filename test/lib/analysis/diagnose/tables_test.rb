@@ -10,6 +10,15 @@ class DiagnoseTablesTest < MwrapTest
   def test_a_leak_of_keys_is_one_finding = assert_only_finding("retained_keys", "retained", "SEEN (Hash)")
   def test_a_table_of_c_code_is_not_taken_for_rubys = assert_only_finding("native_table", "native", nil)
 
+  def test_a_hash_that_fills_may_stop_whatever_its_keys_are
+    assert_match(/it may stop once it is full/, findings_of(<<~'RUBY').fetch(0)["summary"])
+      SEEN = {}
+      def add = SEEN["k#{SEEN.size}"] = true
+      270_000.times { add }
+      steadily(10_000) { add }
+    RUBY
+  end
+
   def test_a_buffer_is_not_held_by_the_older_memory_of_its_line
     assert_only_finding("retained_beside_older", "retained", "LOG (String)")
   end
