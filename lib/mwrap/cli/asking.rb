@@ -26,8 +26,8 @@ module Mwrap
         parser.on("--alone", "A pid is that process alone, without those below it") { @alone = true }
       end
 
-      def define_force_flag(parser)
-        parser.on("--force", "Go on even if the container seems to lack the memory") { @force = true }
+      def define_force_flag(parser, *more)
+        parser.on("--force", "Go on even if the container seems to lack the memory", *more) { @force = true }
       end
 
       def time(parser, flag, description)

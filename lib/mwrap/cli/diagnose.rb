@@ -38,7 +38,7 @@ module Mwrap
         time(parser, "--watch TIME", "How long to watch running processes (default 30s)") { |time| @watch = time }
         define_printing_flags(parser, %w[text json markdown md])
         define_alone_flag(parser)
-        define_force_flag(parser)
+        define_force_flag(parser, "Collect garbage even if the program has disabled the GC")
       end
 
       def run(sources)

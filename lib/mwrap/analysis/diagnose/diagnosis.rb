@@ -64,8 +64,11 @@ module Mwrap
 
     def coverage
       @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series),
-                                         growing: growth.any? || @growers.excused?)
+                                         growing: growth.any? || @growers.excused? || piles_up?)
     end
+
+    # With the GC disabled, nothing survives one, so no row can be seen to grow.
+    def piles_up? = bloat.any? { |finding| finding.summary == Bloat::DISABLED }
 
     def growth
       @growth ||= known_lines.then do |known|

@@ -34,7 +34,7 @@ module Mwrap
         return if @subject.exited? || @subject.snapshot.facts.number("gc_disabled").zero?
         return if @subject.change("gc.count") >= @subject.series.readings.size
 
-        @subject.collections.filter_map { unproven(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
+        piling_up || @subject.collections.filter_map { unproven(_1.fetch(0), _1.fetch(1)) }.max_by(&:last)
       end
 
       # The free memory that a process which is at work will fill with garbage again.
@@ -74,12 +74,25 @@ module Mwrap
       end
 
       def unproven(before, after)
-        bytes = before.total.resident_bytes - Tally.total(after.contents, min_age: 1).resident_bytes
-        return if bytes < least(before)
+        bytes = unproven_by_key(before, after)
+        key, = bytes.max_by(&:last)
+        found(before, key, bytes.values.sum) if key && bytes.values.sum >= least(before)
+      end
 
+      # If no GC ran at all. What was there before may be data that was loaded once, so the gain decides.
+      def piling_up
+        first, last = @subject.collections.map { _1.fetch(1) }.values_at(0, -1)
+        return unless first && last && @subject.change("gc.count").zero?
+
+        before = unproven_by_key(first, first)
+        after = unproven_by_key(last, last)
+        key, gain = after.to_h { |own, bytes| [own, bytes - before.fetch(own, 0)] }.max_by(&:last)
+        found(last, key, after.fetch(key)) if key && gain.to_i >= [@subject.least_gain, LEAST_OLD_BYTES].max
+      end
+
+      def unproven_by_key(before, after)
         kept = lines(after).survivors(1)
-        key, = lines(before).sums.max_by { |own, sum| sum.memory_bytes - kept[own]&.memory_bytes.to_i }
-        found(before, key, bytes) if key
+        lines(before).sums.to_h { |key, sum| [key, sum.resident_bytes - kept[key]&.resident_bytes.to_i] }
       end
 
       def least(snapshot) = [LEAST_BYTES, (snapshot.rss * LEAST_SHARE).to_i].max

@@ -17,8 +17,8 @@ module Mwrap
       SECONDS_TO_RENEW_FOCUS = 8
       NO_ROOM = "The workers were not collected, since the container lacks the room for the pages that a GC copies. " \
                 "Old garbage may pass for growth. `--force` goes on."
-      DISABLED = "The program had disabled the GC at a reading, so mwrap ran none. Garbage may pass for growth, and " \
-                 "a leak may not show. `--force` collects anyway, which harms a program that relies on having no GC."
+      DISABLED = "mwrap ran no GC while the program had disabled it. Garbage may pass for growth, and a leak may " \
+                 "not show. `--force` collects anyway, which harms a program that relies on having no GC."
 
       attr_reader :notes
 
@@ -89,8 +89,9 @@ module Mwrap
       end
 
       def read(remote, before, goes_on)
-        remote.snapshot(gc: collect?(remote) && gc, &@warn).tap do |snapshot|
-          @notes |= [DISABLED] if !@force && snapshot.facts.number("gc_disabled").positive?
+        asked = collect?(remote) && gc
+        remote.snapshot(gc: asked, &@warn).tap do |snapshot|
+          @notes |= [DISABLED] if asked == :if_enabled && snapshot.facts.number("gc_disabled").positive?
           collections(snapshot) << [before, snapshot] if before
           @remotes[snapshot.facts.identity] = remote
           focus(snapshot.facts.identity) if goes_on

@@ -94,9 +94,20 @@ class DiagnoseWatchTest < MwrapTest
     end
 
     assert_equal([%w[lost app.rb:6]], polite.first["findings"].map { _1.values_at("kind", "location") })
-    assert_equal([true, false], [polite, forced].map { _1.first["notes"].join.include?("so mwrap ran none") })
+    assert_equal([true, false], [polite, forced].map { _1.first["notes"].join.include?("mwrap ran no GC") })
     assert_equal 0, polite.last
     assert_operator forced.last, :>=, 7
+  end
+
+  def test_with_the_gc_disabled_the_line_that_gains_is_named_and_not_data_loaded_once
+    answer = diagnose_source(<<~RUBY)
+      GC.disable
+      TABLE = Array.new(5000) { "t" * 9000 }
+      steadily(200) { "g" * 9000 }
+    RUBY
+
+    assert_equal([%w[uncollected app.rb:5]], answer["findings"].map { _1.values_at("kind", "location") })
+    refute_match(/none steadily/, answer["notes"].join)
   end
 
   # A process ends a focus after 15 seconds.
