@@ -64,11 +64,8 @@ module Mwrap
 
     def coverage
       @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series),
-                                         growing: growth.any? || @growers.excused? || piles_up?)
+                                         growing: growth.any? || @growers.excused?)
     end
-
-    # With the GC disabled, nothing survives one, so no row can be seen to grow.
-    def piles_up? = bloat.any? { |finding| finding.summary == Bloat::DISABLED }
 
     def growth
       @growth ||= known_lines.then do |known|
@@ -100,7 +97,12 @@ module Mwrap
     def explained_beside_rows = @growers.threads.gain + @growers.heaps.gain + bloat.select(&:during_watch).sum(&:bytes)
 
     # The first note would call those unexplained.
-    def coverage_notes = coverage.notes.drop(coverage.unexplained? && explained_beside_rows.positive? ? 1 : 0)
+    def coverage_notes
+      coverage.notes(steps: !steps_explained?).drop(coverage.unexplained? && explained_beside_rows.positive? ? 1 : 0)
+    end
+
+    # With the GC disabled nothing survives one, so no row can be seen to rise steadily.
+    def steps_explained? = !@growers.step_note.nil? || bloat.any? { |finding| finding.summary == Bloat::DISABLED }
 
     def minor_note
       rate = @growers.minor_growth

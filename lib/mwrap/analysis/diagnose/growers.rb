@@ -21,6 +21,7 @@ module Mwrap
         @heaps = UnknownHeaps.new(subjects)
         @excuses = []
         @caveats = []
+        @unsteady = []
         rows = subjects.flat_map { |subject| suspects(subject) }
         @counts = subjects.filter_map(&:object_count)
         @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
@@ -33,7 +34,18 @@ module Mwrap
 
       # Whether some rows grow, and are only a note.
       def excused? = @excuses.any?
-      def notes = @excuses + @caveats.compact + (findings.empty? ? @counts.filter_map(&:note).take(1) : [])
+      def notes = [*@excuses, *@caveats, step_note, *(@counts.filter_map(&:note).first if findings.empty?)].compact
+
+      # Of the row that rose most in steps and is in no finding. A table shows only its doublings if its pages were
+      # resident before.
+      def step_note
+        rows = @unsteady - (@causes.select(&:notable?) + @of_threads).flat_map(&:rows)
+        row, gain = rows.map { [_1, _1.subject.late_gain(_1)] }.max_by(&:last)
+        return if row.nil? || excused? || gain < [row.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
+
+        "In process #{row.subject.pid}, #{row.line} gained about #{Units.bytes(gain)}, but not steadily. That may be " \
+          "a cache that has filled, or a leak in bursts or in a table that doubles: watch for longer."
+      end
 
       # The bytes an hour of the rows that grow, but too little to be a finding.
       def minor_growth = @causes.reject(&:notable?).flat_map(&:rows).sum(&:bytes_per_hour)
@@ -45,7 +57,11 @@ module Mwrap
         doubts.turnover&.then { |text| @excuses << text }
         reason = doubts.excuse
         reason ? @excuses << reason : @caveats << doubts.caveat
-        reason ? [] : unexcused(subject).select { (_1.steady? || @evidence.holder(_1)) && !side_effect?(_1) }
+        return [] if reason
+
+        rows = unexcused(subject).reject { side_effect?(_1) }
+        @unsteady += rows.reject(&:steady?)
+        rows.select { _1.steady? || @evidence.holder(_1) }
       end
 
       def unexcused(subject)

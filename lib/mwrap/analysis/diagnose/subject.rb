@@ -100,6 +100,8 @@ module Mwrap
       # Of a live site, the bytes that were made since the first reading.
       def new_bytes(site) = [sums.fetch(site).memory_bytes - survivors.fetch(-1).fetch(site), 0].max
 
+      def late_gain(row) = series.late_gain(@key.call(row.sites.keys.fetch(0)))
+
       # The rows that have objects of these classes, however small they are.
       def rows_with(classes)
         sites_by_key.filter_map do |key, sites|

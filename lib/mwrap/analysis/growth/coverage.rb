@@ -33,8 +33,11 @@ module Mwrap
       def unexplained? = doubtful.any?
       def smallest_visible_bytes = [smallest_in_blocks, smallest_in_objects].max
 
-      def notes
-        any? ? [unexplained_note, spread_note || step_note, waiting_note, eviction_note, idle_note].compact : []
+      # Without `steps`, the caller tells of a rise that is not steady.
+      def notes(steps: true)
+        return [] unless any?
+
+        [unexplained_note, spread_note || (step_note if steps), waiting_note, eviction_note, idle_note].compact
       end
 
       def to_h

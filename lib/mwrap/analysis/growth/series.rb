@@ -57,9 +57,9 @@ module Mwrap
       def idle_seconds = (@judged.fetch(-1).time - @judged.fetch(-1 - idle_readings).time) / 1000.0
       def idle_readings = Trend.busy(@work).last&.then { |at, _| @work.size - at } || 0
 
-      # How far all rows together have risen above all that they held in the first third.
-      def late_gain
-        totals = @judged.map { |reading| reading.facts.fetch("rows") }
+      # How far a row, or all together, have risen above all that they held in the first third.
+      def late_gain(key = nil)
+        totals = @judged.map { |reading| key ? reading.resident(key) : reading.facts.fetch("rows") }
         totals.last(totals.size > 4 ? 2 : 1).min.to_i - totals.first([totals.size / 3, 1].max).max.to_i
       end
 

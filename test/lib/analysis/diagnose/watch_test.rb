@@ -110,6 +110,17 @@ class DiagnoseWatchTest < MwrapTest
     refute_match(/none steadily/, answer["notes"].join)
   end
 
+  def test_a_line_that_rose_in_one_step_is_named_in_a_note_beside_a_leak
+    answer = diagnose_source(<<~RUBY)
+      KEPT, first = [], GC.stat(:major_gc_count)
+      Thread.new { (sleep 0.01 until GC.stat(:major_gc_count) > first + 2) || $table = "t" * 9_000_000 }
+      steadily(200) { KEPT << "n" * 9000 }
+    RUBY
+
+    assert_equal(["app.rb:5"], answer["findings"].map { _1["location"] })
+    assert_match(/app.rb:4 gained about 9.0 MB, but not steadily/, answer["notes"].join)
+  end
+
   # A process ends a focus after 15 seconds.
   def test_a_long_watch_samples_closely_between_its_readings
     listening("puts; sleep") do |pid|
