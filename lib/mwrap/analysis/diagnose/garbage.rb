@@ -81,9 +81,10 @@ module Mwrap
 
       # If no GC ran at all. What was there before may be data that was loaded once, so the gain decides.
       def piling_up
-        first, last = @subject.collections.map { _1.fetch(1) }.values_at(0, -1)
-        return unless first && last && @subject.change("gc.count").zero?
+        first = @subject.collections.dig(0, 1)
+        return unless first && @subject.change("gc.count").zero?
 
+        last = @subject.snapshot
         before = unproven_by_key(first, first)
         after = unproven_by_key(last, last)
         key, gain = after.to_h { |own, bytes| [own, bytes - before.fetch(own, 0)] }.max_by(&:last)

@@ -40,8 +40,9 @@ module Mwrap
       # resident before.
       def step_note
         rows = @unsteady - (@causes.select(&:notable?) + @of_threads).flat_map(&:rows)
-        row, gain = rows.map { [_1, _1.subject.late_gain(_1)] }.max_by(&:last)
-        return if row.nil? || excused? || gain < [row.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
+        row = rows.max_by(&:late_gain) or return
+        gain = row.late_gain
+        return if excused? || gain < [row.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
 
         "In process #{row.subject.pid}, #{row.line} gained about #{Units.bytes(gain)}, but not steadily. That may be " \
           "a cache that has filled, or a leak in bursts or in a table that doubles: watch for longer."

@@ -25,6 +25,7 @@ module Mwrap
       # Whether the gain is of resident bytes, in blocks that were there before.
       def filling? = @trend&.filling? || false
       def steady? = bytes_per_hour.positive?
+      def late_gain = subject.late_gain(sites.keys.fetch(0))
       def mapped? = share(sum.mapped_bytes) > 0.5
       def share(bytes) = bytes.fdiv([sum.memory_bytes, 1].max)
       def resident_rate = gain / subject.hours * (filling? ? 1 : 1 - share(sum.nonresident_bytes))

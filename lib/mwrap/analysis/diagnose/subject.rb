@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../growth/history"
+require_relative "../growth/reallocations"
 require_relative "../spikes/spikes"
 require_relative "lines"
 require_relative "object_count"
@@ -36,7 +37,7 @@ module Mwrap
           Lines.new(snapshot, symbolizer).reading(history.watched? ? 1 : 0)
         end
         collections = [last_two] if last_two.size > 1 && history.newest.facts.at_exit?
-        new(history.newest, series, symbolizer, facts: facts, collections: collections)
+        new(history.newest, Growth::Reallocations.counted(series), symbolizer, facts: facts, collections: collections)
       end
 
       # `facts` are those of each reading in a watch, and else of the first. The block gives each site's key in
@@ -100,7 +101,8 @@ module Mwrap
       # Of a live site, the bytes that were made since the first reading.
       def new_bytes(site) = [sums.fetch(site).memory_bytes - survivors.fetch(-1).fetch(site), 0].max
 
-      def late_gain(row) = series.late_gain(@key.call(row.sites.keys.fetch(0)))
+      # Of the row that has this site.
+      def late_gain(site) = series.late_gain(@key.call(site))
 
       # The rows that have objects of these classes, however small they are.
       def rows_with(classes)

@@ -41,18 +41,26 @@ module Mwrap
       end
       # The Size of all that a row holds, of what has survived a GC, and of what has survived a major one.
       Sizes = Struct.new(:all, :aged, :settled)
+      # The Size of a row's blocks of any age, and the number of those that are too young to count.
+      Blocks = Struct.new(:total, :young) do
+        # @implements Blocks
+        def bytes = total.bytes
+      end
 
       # `facts` has an Integer for each of FACTS. `parts` is the breakdown of the RSS, if there is one.
       attr_reader :facts, :parts, :bytes
+      # Each large row's Blocks, if the reading has a least age.
+      attr_reader :blocks
 
       # The block gives each site's key, or nil to leave it out. With no block, the reading has no rows.
       def self.of(snapshot, min_age: 0, &key) = Reader.new(snapshot, min_age, key).reading
 
-      def initialize(facts, parts, bytes, sizes = {})
+      def initialize(facts, parts, bytes, sizes = {}, blocks = {})
         @facts = facts
         @parts = parts
         @bytes = bytes
         @sizes = sizes
+        @blocks = blocks
       end
 
       def time = facts.fetch("time")
@@ -65,6 +73,11 @@ module Mwrap
       def sizes(key) = @sizes[key] || Size.of(self[key]).then { |size| Sizes.new(size, size, size) }
 
       def resident(key) = @sizes[key]&.then { |sizes| sizes.all.resident_bytes } || self[key]
+
+      def with_blocks_of_any_age(keys)
+        own = keys.to_h { |key| [key, Sizes.new(*sizes(key).map { blocks.fetch(key).total.with_objects_of(_1) })] }
+        Reading.new(facts, parts, bytes.merge(own.transform_values { _1.all.bytes }), @sizes.merge(own))
+      end
 
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.
       def work_since(earlier)
@@ -95,7 +108,7 @@ module Mwrap
         aged = sums(Reading::SURVIVOR_AGE)
         settled = sums(@snapshot.facts.number("settled_age"))
         sizes = large.to_h { |key, sum| [key, Reading::Sizes.new(size(sum), size(aged[key]), size(settled[key]))] }
-        Reading.new(facts, parts, all.transform_values(&:memory_bytes), sizes)
+        Reading.new(facts, parts, all.transform_values(&:memory_bytes), sizes, blocks)
       end
 
       private
@@ -113,6 +126,14 @@ module Mwrap
           tally = Tally.new(min_age: min_age)
           tally.add(@snapshot.contents) { |site| key(site) } if @key
           tally.sums.merge(Reading::TOTAL => Tally.sum(tally.sums.values))
+        end
+      end
+
+      def blocks
+        return {} if @min_age.zero?
+
+        tally(0).select { |_, sum| sum.live_bytes >= Reading::LEAST_BYTES }.to_h do |key, sum|
+          [key, Reading::Blocks.new(size(sum).without_objects, sum.live_blocks - sums(0)[key]&.live_blocks.to_i)]
         end
       end
 
