@@ -85,10 +85,12 @@ class DiagnoseObjectCountTest < MwrapTest
   end
 
   def test_a_leak_stands_though_its_traffic_stops
-    assert_equal(["retained"], findings_of(<<~RUBY).map { _1["kind"] })
+    answer = diagnose_source(<<~RUBY)
       last = GC.stat(:major_gc_count) + 4
       steadily(60_000) { GC.stat(:major_gc_count) > last ? sleep : $list = [$list] }
     RUBY
+
+    assert_equal ["retained"], answer["findings"].map { _1["kind"] }, answer
   end
 
   def test_a_ring_that_another_line_filled_is_no_finding

@@ -11,9 +11,9 @@ class DiagnoseTablesTest < MwrapTest
   def test_a_table_of_c_code_is_not_taken_for_rubys = assert_only_finding("native_table", "native", nil)
 
   def test_a_hash_that_fills_may_stop_whatever_its_keys_are
-    assert_match(/it may stop once it is full/, findings_of(<<~'RUBY').fetch(0)["summary"])
+    assert_match(/it may stop once it is full/, findings_of(<<~RUBY).fetch(0)["summary"])
       SEEN = {}
-      def add = SEEN["k#{SEEN.size}"] = true
+      def add = SEEN[SEEN.size % 2000 == 0 ? SEEN.size.to_s.ljust(1000).freeze : SEEN.size] = true
       270_000.times { add }
       steadily(10_000) { add }
     RUBY
