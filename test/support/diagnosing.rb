@@ -17,7 +17,6 @@ module Diagnosing
     "retained_by_recursion" => ["retained", :any], "uncollected_by_choice" => ["uncollected"],
     "retained_threads" => ["retained", "DONE (Array)"], "native_in_threads" => ["native"],
     "retained_in_one_object" => ["retained", "STORE (OpenSSL::X509::Store)"],
-    "retained_reallocated" => ["retained", "LOG (IO::Buffer)"],
     "compiled" => ["compiled", "module Views"], "mapped" => ["mapped"], "threads" => ["threads"],
     "uncollected" => ["uncollected"], "uncollected_old" => ["uncollected"], "spike" => ["spike"],
     "uncollected_in_a_gem" => ["uncollected"], "spike_not_yet_collected" => ["spike"],

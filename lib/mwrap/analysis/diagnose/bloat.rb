@@ -10,7 +10,8 @@ module Mwrap
       # Without stacks a gem's line stands for all its callers, so it must have more.
       GEM_COPY_SHARE = 0.25
       UNCOLLECTED = "Garbage holds memory that gives Ruby no reason to collect. A GC freed it."
-      DISABLED = "The program has disabled the GC. This much has survived none, and may be garbage or a leak."
+      DISABLED = "The program has disabled the GC. This much, at this line and others, has survived none. It may be " \
+                 "garbage or a leak."
       UNSHARED = "Workers copied the pages of data that their master had loaded."
 
       def initialize(subject)

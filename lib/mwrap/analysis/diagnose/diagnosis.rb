@@ -98,11 +98,11 @@ module Mwrap
 
     # The first note would call those unexplained.
     def coverage_notes
-      coverage.notes(steps: !steps_explained?).drop(coverage.unexplained? && explained_beside_rows.positive? ? 1 : 0)
+      coverage.notes(named: named_rise).drop(coverage.unexplained? && explained_beside_rows.positive? ? 1 : 0)
     end
 
     # With the GC disabled nothing survives one, so no row can be seen to rise steadily.
-    def steps_explained? = !@growers.step_note.nil? || bloat.any? { |finding| finding.summary == Bloat::DISABLED }
+    def named_rise = @growers.rises.gain + bloat.select { |finding| finding.summary == Bloat::DISABLED }.sum(&:bytes)
 
     def minor_note
       rate = @growers.minor_growth

@@ -81,7 +81,7 @@ module Mwrap
       end
 
       def find_holder(dump, row)
-        holder = Heap::Holder.new(dump, row.subject.lines.ledger_numbers(row.sites.keys))
+        holder = Heap::Holder.new(dump, row.subject.snapshot.ledger_numbers(row.sites.keys))
         @evidence.holders[row.key] = holder
         @evidence.enlarged_at[row.key] = row.subject.lines.of_first_block(holder.collection_sites)
       end

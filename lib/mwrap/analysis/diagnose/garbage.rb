@@ -84,12 +84,14 @@ module Mwrap
         first = @subject.collections.dig(0, 1)
         return unless first && @subject.change("gc.count").zero?
 
-        last = @subject.snapshot
-        before = unproven_by_key(first, first)
-        after = unproven_by_key(last, last)
-        key, gain = after.to_h { |own, bytes| [own, bytes - before.fetch(own, 0)] }.max_by(&:last)
-        found(last, key, after.fetch(key)) if key && gain.to_i >= [@subject.least_gain, LEAST_OLD_BYTES].max
+        after = unproven_by_key(@subject.snapshot, @subject.snapshot)
+        gains = gains(unproven_by_key(first, first), after)
+        return if gains.values.sum < [@subject.least_gain, LEAST_OLD_BYTES].max
+
+        found(@subject.snapshot, gains.keys.max_by { gains.fetch(_1) }.to_s, after.slice(*gains.keys).values.sum)
       end
+
+      def gains(before, after) = after.to_h { |key, bytes| [key, bytes - before.fetch(key, 0)] }.select { _2.positive? }
 
       def unproven_by_key(before, after)
         kept = lines(after).survivors(1)

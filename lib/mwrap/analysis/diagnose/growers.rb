@@ -3,6 +3,7 @@
 require_relative "../../support/partition"
 require_relative "cause"
 require_relative "doubts"
+require_relative "rises"
 require_relative "threads"
 require_relative "unknown_heaps"
 
@@ -13,7 +14,7 @@ module Mwrap
       # While the GC marks a collection, its stack has a word for each entry. This leaves room for error.
       MARKING_BYTES = 16
 
-      attr_reader :threads, :heaps
+      attr_reader :threads, :heaps, :rises
 
       def initialize(subjects, evidence)
         @evidence = evidence
@@ -25,6 +26,7 @@ module Mwrap
         rows = subjects.flat_map { |subject| suspects(subject) }
         @counts = subjects.filter_map(&:object_count)
         @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
+        @rises = excused? ? Rises.new([], [], []) : Rises.new(subjects, @unsteady, found_keys)
       end
 
       def findings
@@ -34,24 +36,14 @@ module Mwrap
 
       # Whether some rows grow, and are only a note.
       def excused? = @excuses.any?
-      def notes = [*@excuses, *@caveats, step_note, *(@counts.filter_map(&:note).first if findings.empty?)].compact
-
-      # Of the row that rose most in steps and is in no finding. A table shows only its doublings if its pages were
-      # resident before.
-      def step_note
-        rows = @unsteady - (@causes.select(&:notable?) + @of_threads).flat_map(&:rows)
-        row = rows.max_by(&:late_gain) or return
-        gain = row.late_gain
-        return if excused? || gain < [row.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
-
-        "In process #{row.subject.pid}, #{row.line} gained about #{Units.bytes(gain)}, but not steadily. That may be " \
-          "a cache that has filled, or a leak in bursts or in a table that doubles: watch for longer."
-      end
+      def notes = [*@excuses, *@caveats, rises.note, *(@counts.filter_map(&:note).first if findings.empty?)].compact
 
       # The bytes an hour of the rows that grow, but too little to be a finding.
       def minor_growth = @causes.reject(&:notable?).flat_map(&:rows).sum(&:bytes_per_hour)
 
       private
+
+      def found_keys = (@causes.select(&:notable?) + @of_threads).flat_map(&:rows).map(&:key)
 
       def suspects(subject)
         doubts = Doubts.new(subject)

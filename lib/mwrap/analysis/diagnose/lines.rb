@@ -42,13 +42,6 @@ module Mwrap
       # The application's line that led to a key, or else the key.
       def line(key) = app?(key) ? key : callers.fetch(key, key)
 
-      # With the other sites of the same blocks' lines. A block that is reallocated may change its tag, or gain a stack.
-      def ledger_numbers(sites)
-        places = sites.filter_map { @contents.place(_1) if !@has_stacks && @contents.kind_of(_1) == :malloc }.uniq
-        others = places.flat_map { by_place.fetch(_1) }.select { key(_1) == key(sites.fetch(0)) }
-        @snapshot.ledger_numbers(sites | others)
-      end
-
       # The application's line of the first of the ledger's sites that has blocks. A gem's line may have many callers,
       # so only the site's own stack counts.
       def of_first_block(ledger_numbers)
@@ -73,7 +66,6 @@ module Mwrap
 
       private
 
-      def by_place = @by_place ||= (1..@contents.block_sites).group_by { @contents.place(_1) }
       def sizes = @sizes ||= @contents.live(0).first
       def tally(empty) = empty.add(@contents) { large_key(_1) if yield(_1) }.sums.except(SMALL, Frames::RUBY_ITSELF)
 

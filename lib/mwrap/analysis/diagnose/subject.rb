@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
 require_relative "../growth/history"
-require_relative "../growth/reallocations"
 require_relative "../spikes/spikes"
 require_relative "lines"
 require_relative "object_count"
@@ -37,7 +36,7 @@ module Mwrap
           Lines.new(snapshot, symbolizer).reading(history.watched? ? 1 : 0)
         end
         collections = [last_two] if last_two.size > 1 && history.newest.facts.at_exit?
-        new(history.newest, Growth::Reallocations.counted(series), symbolizer, facts: facts, collections: collections)
+        new(history.newest, series, symbolizer, facts: facts, collections: collections)
       end
 
       # `facts` are those of each reading in a watch, and else of the first. The block gives each site's key in

@@ -33,11 +33,9 @@ module Mwrap
       def unexplained? = doubtful.any?
       def smallest_visible_bytes = [smallest_in_blocks, smallest_in_objects].max
 
-      # Without `steps`, the caller tells of a rise that is not steady.
-      def notes(steps: true)
-        return [] unless any?
-
-        [unexplained_note, spread_note || (step_note if steps), waiting_note, eviction_note, idle_note].compact
+      # `named` are the bytes of an unsteady rise that the caller tells of.
+      def notes(named: 0)
+        any? ? [unexplained_note, spread_note || step_note(named), waiting_note, eviction_note, idle_note].compact : []
       end
 
       def to_h
@@ -116,9 +114,9 @@ module Mwrap
           "A report by file or by gem may show where."
       end
 
-      def step_note
+      def step_note(named = 0)
         gains = @series.filter_map { |one| one.late_gain if one.late_gain >= notable(one) }
-        return if @growing || gains.empty?
+        return if @growing || gains.sum <= named * 2
 
         "The rows gained #{Units.bytes(gains.sum)}, but none steadily. That may be garbage, a cache that has filled, " \
           "or a leak in bursts: watch for longer."

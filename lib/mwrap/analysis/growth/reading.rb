@@ -41,11 +41,8 @@ module Mwrap
       end
       # The Size of all that a row holds, of what has survived a GC, and of what has survived a major one.
       Sizes = Struct.new(:all, :aged, :settled)
-      # The Size of a row's blocks of any age, and the number of those that are too young to count.
-      Blocks = Struct.new(:total, :young) do
-        # @implements Blocks
-        def bytes = total.bytes
-      end
+      # The bytes of a row's blocks of any age, and the number of those that are too young to count.
+      Blocks = Struct.new(:bytes, :young)
 
       # `facts` has an Integer for each of FACTS. `parts` is the breakdown of the RSS, if there is one.
       attr_reader :facts, :parts, :bytes
@@ -73,11 +70,6 @@ module Mwrap
       def sizes(key) = @sizes[key] || Size.of(self[key]).then { |size| Sizes.new(size, size, size) }
 
       def resident(key) = @sizes[key]&.then { |sizes| sizes.all.resident_bytes } || self[key]
-
-      def with_blocks_of_any_age(keys)
-        own = keys.to_h { |key| [key, Sizes.new(*sizes(key).map { blocks.fetch(key).total.with_objects_of(_1) })] }
-        Reading.new(facts, parts, bytes.merge(own.transform_values { _1.all.bytes }), @sizes.merge(own))
-      end
 
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.
       def work_since(earlier)
@@ -133,7 +125,7 @@ module Mwrap
         return {} if @min_age.zero?
 
         tally(0).select { |_, sum| sum.live_bytes >= Reading::LEAST_BYTES }.to_h do |key, sum|
-          [key, Reading::Blocks.new(size(sum).without_objects, sum.live_blocks - sums(0)[key]&.live_blocks.to_i)]
+          [key, Reading::Blocks.new(sum.live_bytes, sum.live_blocks - sums(0)[key]&.live_blocks.to_i)]
         end
       end
 

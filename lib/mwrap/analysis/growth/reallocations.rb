@@ -5,35 +5,32 @@ require_relative "series"
 module Mwrap
   module Growth
     # A block that is reallocated counts as new. So readings of a GC's survivors lack a buffer that was enlarged since
-    # that GC, and never have one that is enlarged for each entry.
+    # that GC, and never have one that is enlarged for each entry. Work under way can look the same, so it is no trend.
     module Reallocations
-      # With fewer, work that is under way would too often be larger at each.
+      # With fewer, garbage would too often be more at each.
       LEAST_READINGS = 6
       FEW_BLOCKS = 8
 
-      # The same Series with those buffers. Unless a full GC ran for each reading, they could be garbage.
-      def self.counted(series)
+      # By key, what such rows gained. A snapshot that is taken during a realloc lacks the block.
+      def self.gains(series)
         readings = series.readings
-        return series if readings.size < LEAST_READINGS || readings.uniq(&:last_major).size < readings.size
+        return {} if readings.uniq(&:last_major).size < readings.size
 
-        keys = (readings.fetch(-1).blocks.keys - [Reading::TOTAL]).select { missed?(readings, _1) }
-        keys.empty? ? series : Series.new(readings.map { _1.with_blocks_of_any_age(keys) })
-      end
-
-      def self.missed?(readings, key)
-        blocks = readings.filter_map { _1.blocks[key] }
-        blocks.size == readings.size && enlarged?(blocks) &&
-          readings.any? { _1.sizes(key).all.bytes_without_objects * 2 < _1.blocks.fetch(key).bytes }
+        (readings.fetch(-1).blocks.keys - [Reading::TOTAL]).filter_map do |key|
+          blocks = readings.filter_map { _1.blocks[key] }
+          [key, blocks.fetch(-1).bytes - blocks.fetch(0).bytes] if enlarged?(blocks) && missed?(readings, key)
+        end.to_h
       end
 
       # Garbage may be more at each reading too, but then its blocks are more in number.
       def self.enlarged?(blocks)
-        bytes = blocks.map(&:bytes)
         young = blocks.map(&:young)
-        bytes == bytes.sort && bytes.first != bytes.last &&
+        blocks.size >= LEAST_READINGS && blocks.map(&:bytes).then { _1 == _1.sort } &&
           young.last(3).min.to_i <= young.first(3).max.to_i + FEW_BLOCKS
       end
-      private_class_method :missed?, :enlarged?
+
+      def self.missed?(readings, key) = readings.any? { _1[key] * 2 < _1.blocks[key]&.bytes.to_i }
+      private_class_method :enlarged?, :missed?
     end
   end
 end

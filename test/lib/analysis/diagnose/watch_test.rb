@@ -103,10 +103,14 @@ class DiagnoseWatchTest < MwrapTest
     answer = diagnose_source(<<~RUBY)
       GC.disable
       TABLE = Array.new(5000) { "t" * 9000 }
-      steadily(200) { "g" * 9000 }
+      steadily(200) do
+        "g" * 9000
+        "h" * 8000
+      end
     RUBY
 
-    assert_equal([%w[uncollected app.rb:5]], answer["findings"].map { _1.values_at("kind", "location") })
+    assert_equal([%w[uncollected app.rb:6]], answer["findings"].map { _1.values_at("kind", "location") })
+    assert_includes 12_000_000..44_000_000, answer.dig("findings", 0, "bytes")
     refute_match(/none steadily/, answer["notes"].join)
   end
 
@@ -119,6 +123,15 @@ class DiagnoseWatchTest < MwrapTest
 
     assert_equal(["app.rb:5"], answer["findings"].map { _1["location"] })
     assert_match(/app.rb:4 gained about 9.0 MB, but not steadily/, answer["notes"].join)
+  end
+
+  def test_a_buffer_that_is_reallocated_for_each_entry_is_named_in_a_note
+    answer = diagnose_source(<<~RUBY)
+      block, size = 0, 1_000_000
+      steadily(1000) { block = Fiddle.realloc(block, size += 1000) }
+    RUBY
+
+    assert_match(/app.rb:4 gained about [\d.]+ MB, in blocks that were new/, answer["notes"].join, answer)
   end
 
   # A process ends a focus after 15 seconds.
