@@ -16,7 +16,7 @@ module Mwrap
         readings = series.readings
         return {} if readings.uniq(&:last_major).size < readings.size
 
-        (readings.fetch(-1).blocks.keys - [Reading::TOTAL]).filter_map do |key|
+        (readings.last(2).flat_map { _1.blocks.keys }.uniq - [Reading::TOTAL]).filter_map do |key|
           blocks = readings.filter_map { _1.blocks[key] }
           [key, blocks.fetch(-1).bytes - blocks.fetch(0).bytes] if enlarged?(blocks) && missed?(readings, key)
         end.to_h

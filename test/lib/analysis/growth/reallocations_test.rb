@@ -10,6 +10,7 @@ class ReallocationsTest < ReportTest
 
   def test_a_buffer_that_never_outlives_a_gc = assert_equal(6, gain(RISING))
   def test_a_snapshot_may_lack_it = assert_equal(6, gain([1, 2, nil, 4, 5, 6, 7]))
+  def test_the_last_snapshot_may_lack_it = assert_equal(5, gain([1, 2, 3, 4, 5, 6, nil]))
   def test_a_little_garbage_does_not_hide_it = assert_equal(6, gain(RISING, young: [1, 3, 2, 40, 9, 90, 60]))
   def test_a_buffer_enlarged_just_after_one_gc = assert_equal(6, gain(RISING, survivors: [1, 2, 3, 0, 5, 6, 7]))
   def test_what_the_survivors_show_is_left_out = assert_nil(gain(RISING, survivors: RISING))
