@@ -17,6 +17,7 @@ module Mwrap
       def initialize(subject)
         @subject = subject
         @garbage = Garbage.new(subject)
+        @while_disabled = @garbage.while_disabled
         @before, latest = subject.undisturbed
         @memory = Memory.find(@before)
         freed = [@before.memory_bytes - subject.snapshot.memory_bytes, 0].max
@@ -32,12 +33,14 @@ module Mwrap
         (causes + fragments + unshared).each { |one| one.pids = [@subject.pid] }
       end
 
+      def bytes_while_disabled = @while_disabled&.last || 0
+
       private
 
       def unused(memory) = memory ? memory.parts.values_at(:kept, :unknown, :heap_empty).compact.sum : 0
 
       def uncollected
-        [garbage(@garbage.while_disabled, DISABLED, Advice::DISABLED, estimated: true) ||
+        [garbage(@while_disabled, DISABLED, Advice::DISABLED, estimated: true) ||
           garbage(@garbage.unreported, UNCOLLECTED, Advice::UNCOLLECTED, estimated: @before.sampled?)].compact
       end
 

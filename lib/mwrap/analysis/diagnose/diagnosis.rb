@@ -60,7 +60,8 @@ module Mwrap
     private
 
     def lost = @lost ||= Finding.join(@losses.flat_map(&:findings))
-    def bloat = @bloat ||= Finding.join(subjects.flat_map { |subject| Bloat.new(subject).findings } + kills)
+    def bloats = @bloats ||= subjects.map { |subject| Bloat.new(subject) }
+    def bloat = @bloat ||= Finding.join(bloats.flat_map(&:findings) + kills)
 
     def coverage
       @coverage ||= Growth::Coverage.new(subjects.select(&:watched?).map(&:series),
@@ -102,7 +103,7 @@ module Mwrap
     end
 
     # With the GC disabled nothing survives one, so no row can be seen to rise steadily.
-    def named_rise = @growers.rises.gain + bloat.select { |finding| finding.summary == Bloat::DISABLED }.sum(&:bytes)
+    def named_rise = @growers.rises.gain + bloats.sum(&:bytes_while_disabled)
 
     def minor_note
       rate = @growers.minor_growth

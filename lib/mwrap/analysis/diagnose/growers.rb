@@ -47,11 +47,11 @@ module Mwrap
 
       def suspects(subject)
         doubts = Doubts.new(subject)
-        doubts.turnover&.then { |text| @excuses << text }
         reason = doubts.excuse
-        reason ? @excuses << reason : @caveats << doubts.caveat
+        @excuses += [doubts.turnover, reason].compact
         return [] if reason
 
+        @caveats << doubts.caveat
         rows = unexcused(subject).reject { side_effect?(_1) }
         @unsteady += rows.reject(&:steady?)
         rows.select { _1.steady? || @evidence.holder(_1) }
