@@ -88,7 +88,8 @@ module Mwrap
         gains = gains(unproven_by_key(first, first), after)
         return if gains.values.sum < [@subject.least_gain, LEAST_OLD_BYTES].max
 
-        found(@subject.snapshot, gains.keys.max_by { gains.fetch(_1) }.to_s, after.slice(*gains.keys).values.sum)
+        key = gains.keys.max_by { gains.fetch(_1) }.to_s
+        found(@subject.snapshot, key, after.fetch(key) + gains.except(key).values.sum)
       end
 
       def gains(before, after) = after.to_h { |key, bytes| [key, bytes - before.fetch(key, 0)] }.select { _2.positive? }

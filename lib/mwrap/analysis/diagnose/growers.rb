@@ -26,7 +26,7 @@ module Mwrap
         rows = subjects.flat_map { |subject| suspects(subject) }
         @counts = subjects.filter_map(&:object_count)
         @of_threads, @causes = join(rows).partition { |cause| threads.cover?(cause) }
-        @rises = excused? ? Rises.new([], [], []) : Rises.new(subjects, @unsteady, found_keys)
+        @rises = Rises.new(subjects, excused? ? [] : @unsteady, found_rows)
       end
 
       def findings
@@ -36,14 +36,14 @@ module Mwrap
 
       # Whether some rows grow, and are only a note.
       def excused? = @excuses.any?
-      def notes = [*@excuses, *@caveats, rises.note, *(@counts.filter_map(&:note).first if findings.empty?)].compact
+      def notes = [*@excuses, *@caveats, *rises.notes, *(@counts.filter_map(&:note).first if findings.empty?)].compact
 
       # The bytes an hour of the rows that grow, but too little to be a finding.
       def minor_growth = @causes.reject(&:notable?).flat_map(&:rows).sum(&:bytes_per_hour)
 
       private
 
-      def found_keys = (@causes.select(&:notable?) + @of_threads).flat_map(&:rows).map(&:key)
+      def found_rows = (@causes.select(&:notable?) + @of_threads).flat_map(&:rows)
 
       def suspects(subject)
         doubts = Doubts.new(subject)

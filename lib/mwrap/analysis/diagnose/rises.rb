@@ -6,38 +6,51 @@ require_relative "../growth/reallocations"
 
 module Mwrap
   class Diagnosis
-    # The line that rose most and is in no finding, since it did not rise steadily or nothing of it lasted.
+    # The lines that rose and that no finding explains, since they did not rise steadily or nothing of them lasted.
     class Rises
       # A table shows only its doublings if its pages were resident before.
       IN_STEPS = "but not steadily. That may be garbage, a cache that has filled, or a leak in bursts or in a table " \
                  "that doubles: watch for longer."
       REALLOCATED = "in blocks that were new at a reading. That may be work under way, or a buffer that is " \
                     "reallocated as it leaks: see whether `mwrap report` shows more there later."
-      Rise = Struct.new(:subject, :key, :gain, :meaning)
+      Rise = Struct.new(:pid, :line, :gain)
 
-      # `unsteady` are Rows, and `found` has the keys that are in a finding.
+      # `unsteady` are Rows, and `found` are the Rows that are in a finding.
       def initialize(subjects, unsteady, found)
-        all = unsteady.map { |row| Rise.new(row.subject, row.key, row.late_gain, IN_STEPS) } +
-              subjects.flat_map { |subject| reallocated(subject) }
-        @largest = all.select { |rise| !found.include?(rise.key) && notable?(rise) }.max_by(&:gain)
+        @found = found.group_by(&:key)
+        @in_steps = unsteady.filter_map { |row| in_steps(row) }
+        @reallocated = subjects.flat_map { |subject| reallocated(subject) }
       end
 
-      def gain = @largest&.gain || 0
-
-      def note
-        rise = @largest or return
-        "In process #{rise.subject.pid}, #{rise.subject.lines.line(rise.key)} gained about #{Units.bytes(gain)}, " \
-          "#{rise.meaning}"
-      end
+      def gain = (@in_steps + @reallocated).sum(&:gain)
+      def notes = [note(@in_steps, IN_STEPS), note(@reallocated, REALLOCATED)].compact
 
       private
 
-      def notable?(rise) = rise.gain >= [rise.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
-
-      def reallocated(subject)
-        gains = Growth::Reallocations.gains(subject.series).except(Lines::SMALL)
-        gains.map { |key, gain| Rise.new(subject, key, gain, REALLOCATED) }
+      def in_steps(row)
+        least = [row.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
+        Rise.new(row.subject.pid, row.line, row.late_gain) if !@found.key?(row.key) && row.late_gain >= least
       end
+
+      # The rate of a finding at the same line may be that of its other blocks alone.
+      def reallocated(subject)
+        Growth::Reallocations.gains(subject.series).except(Lines::SMALL).filter_map do |key, gain|
+          explained = @found[key].to_a.select { |row| row.subject == subject }.sum(&:gain)
+          Rise.new(subject.pid, subject.lines.line(key), gain) if gain >= subject.least_gain && gain > explained * 2
+        end
+      end
+
+      def note(rises, meaning)
+        most, *others = rises.group_by(&:line).values.sort_by { |own| -own.sum(&:gain) }
+        return unless most
+
+        pids = rises.map(&:pid).uniq
+        more = ", and #{Units.plural(others.size, "other line")} #{size(others.flatten)}" if others.any?
+        "In process#{"es" unless pids.one?} #{pids.join(", ")}, #{most.fetch(0).line} gained about #{size(most)}" \
+          "#{more}, #{meaning}"
+      end
+
+      def size(rises) = Units.bytes(rises.sum(&:gain))
     end
   end
 end

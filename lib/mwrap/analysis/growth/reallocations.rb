@@ -18,7 +18,9 @@ module Mwrap
 
         (readings.last(2).flat_map { _1.blocks.keys }.uniq - [Reading::TOTAL]).filter_map do |key|
           blocks = readings.filter_map { _1.blocks[key] }
-          [key, blocks.fetch(-1).bytes - blocks.fetch(0).bytes] if enlarged?(blocks) && missed?(readings, key)
+          next unless enlarged?(blocks) && missed?(readings, key) && !freed?(readings, key)
+
+          [key, blocks.fetch(-1).bytes - blocks.fetch(0).bytes]
         end.to_h
       end
 
@@ -30,7 +32,13 @@ module Mwrap
       end
 
       def self.missed?(readings, key) = readings.any? { _1[key] * 2 < _1.blocks[key]&.bytes.to_i }
-      private_class_method :enlarged?, :missed?
+
+      def self.freed?(readings, key)
+        before = readings.fetch(-2)
+        last = readings.fetch(-1)
+        !last.blocks.key?(key) && (before.rss - last.rss) * 2 > before.blocks.fetch(key).bytes
+      end
+      private_class_method :enlarged?, :missed?, :freed?
     end
   end
 end

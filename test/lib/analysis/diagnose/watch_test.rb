@@ -102,10 +102,11 @@ class DiagnoseWatchTest < MwrapTest
   def test_with_the_gc_disabled_the_line_that_gains_is_named_and_not_data_loaded_once
     answer = diagnose_source(<<~RUBY)
       GC.disable
-      TABLE = Array.new(5000) { "t" * 9000 }
+      TABLE = Array.new(5000) { "t" * 9000 }.tap { $text = -> { "t" * 700 } }
       steadily(200) do
         "g" * 9000
         "h" * 8000
+        $text.call
       end
     RUBY
 
@@ -114,24 +115,31 @@ class DiagnoseWatchTest < MwrapTest
     refute_match(/none steadily/, answer["notes"].join)
   end
 
-  def test_a_line_that_rose_in_one_step_is_named_in_a_note_beside_a_leak
+  def test_a_step_and_a_buffer_on_the_line_of_a_small_leak_each_get_a_note
     answer = diagnose_source(<<~RUBY)
-      KEPT, first = [], GC.stat(:major_gc_count)
+      KEPT, first, block, size = [], GC.stat(:major_gc_count), 0, 1_000_000
       Thread.new { (sleep 0.01 until GC.stat(:major_gc_count) > first + 2) || $table = "t" * 9_000_000 }
-      steadily(200) { KEPT << "n" * 9000 }
+      steadily(200) { (KEPT << "n" * 3000) && block = Fiddle.realloc(block, size += 30_000) }
     RUBY
 
     assert_equal(["app.rb:5"], answer["findings"].map { _1["location"] })
     assert_match(/app.rb:4 gained about 9.0 MB, but not steadily/, answer["notes"].join)
+    assert_match(/app.rb:5 gained about \d\d.\d MB, in blocks that were new/, answer["notes"].join)
   end
 
-  def test_a_buffer_that_is_reallocated_for_each_entry_is_named_in_a_note
-    answer = diagnose_source(<<~RUBY)
-      block, size = 0, 1_000_000
-      steadily(1000) { block = Fiddle.realloc(block, size += 1000) }
+  # The cache has an excuse of its own. The smaller buffer gains little more than the stated reach.
+  def test_all_buffers_that_are_reallocated_for_each_entry_are_in_a_note_beside_a_cache
+    notes = diagnose_source(<<~RUBY)["notes"].join
+      CACHE, large, small, count = Array.new(4000) { "o" * 5000 }, 0, 0, 0
+      steadily(400) do
+        large = Fiddle.realloc(large, 1_000_000 + (count += 1) * 5000)
+        small = Fiddle.realloc(small, 1_000_000 + count * 1000)
+        CACHE[count % CACHE.size] = "n" * 5000
+      end
     RUBY
 
-    assert_match(/app.rb:4 gained about [\d.]+ MB, in blocks that were new/, answer["notes"].join, answer)
+    assert_match(/most at app.rb:7, but/, notes)
+    assert_match(/app.rb:5 gained about [\d.]+ MB, and 1 other line [\d.]+ MB, in blocks that were new/, notes)
   end
 
   # A process ends a focus after 15 seconds.
