@@ -47,8 +47,9 @@ void mw_pc_caches_init(bool with_frames)
 {
     if (!mw_on_watched_free) {
         mw_on_watched_free = forget_code;
+        /* Samples are so rare that more sets would only take memory. */
         mw_line_cache.most_sets = mw_sample_interval ? FIRST_SETS : MW_PC_SETS;
-        mw_frame_cache.most_sets = MW_PC_SETS;
+        mw_frame_cache.most_sets = mw_sample_interval ? GROWTH * FIRST_SETS : MW_PC_SETS;
     }
     if (with_frames)
         caches_frames = true;
