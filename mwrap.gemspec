@@ -6,9 +6,9 @@ Gem::Specification.new do |spec|
   spec.version = File.read(File.join(__dir__, "lib/mwrap/version.rb"))[/VERSION = "(.+)"/, 1]
   spec.authors = ["The mwrap maintainers"]
   spec.license = "MIT"
-  spec.summary = "Finds the Ruby line behind each malloc'ed byte"
-  spec.description = "A memory profiler that hooks the malloc family through LD_PRELOAD and charges each " \
-                     "block to the Ruby file and line that caused it, exactly and cheaply enough to leave on."
+  spec.summary = "Finds the Ruby line behind a process's memory, and says why it grows"
+  spec.description = "A memory profiler that charges Ruby's objects, malloc's blocks and mappings to the lines that " \
+                     "caused them. It diagnoses leaks, spikes and fragmentation in a server, and guards tests."
   spec.metadata["rubygems_mfa_required"] = "true"
 
   spec.required_ruby_version = ">= 3.1"
