@@ -1,6 +1,7 @@
 #include "ledger/ledger.h"
 
 #include "base/memory.h"
+#include "ledger/huge.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
 #include "ledger/trim.h"
@@ -156,6 +157,7 @@ void mw_ledger_begin_realloc(struct mw_pending_realloc *pending, uintptr_t addre
     struct mw_shard *shard = lock_and_apply_queue(region, address, false);
     if (mw_take_record(shard, address, &pending->block)) {
         pending->state = MW_RECORD_TAKEN;
+        pending->move = mw_move_begin((struct mw_placed_block){address, pending->block});
         shard->pending_reallocs++;
     }
     unlock_and_trim(shard);
@@ -181,11 +183,13 @@ static MW_COLD void take_back_queued_free(uintptr_t address)
     mw_unlock(&shard->lock);
 }
 
-static void settle_taken_record(struct mw_block block, uintptr_t address, bool freed,
-                                uint32_t generation)
+static void settle_taken_record(const struct mw_pending_realloc *pending, uintptr_t address,
+                                bool freed, uint32_t generation)
 {
     struct mw_shard *shard = lock_and_apply_queue(mw_index_find(address), address, false);
+    struct mw_block block = pending->block;
 
+    mw_move_end(pending->move);
     shard->pending_reallocs--;
     if (freed) {
         mw_count_free(shard, block, generation);
@@ -203,5 +207,5 @@ void mw_ledger_end_realloc(const struct mw_pending_realloc *pending, uintptr_t a
     if (pending->state == MW_FREE_QUEUED && !freed)
         take_back_queued_free(address);
     else if (pending->state == MW_RECORD_TAKEN)
-        settle_taken_record(pending->block, address, freed, generation);
+        settle_taken_record(pending, address, freed, generation);
 }

@@ -1,8 +1,5 @@
 #include "ledger/tally.h"
 
-#include <string.h>
-
-#include "base/memory.h"
 #include "ledger/ledger.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
@@ -177,89 +174,4 @@ void mw_tally_reset(void)
     for (unsigned i = 0; i < shard_count; i++)
         mw_shards[i].bytes_allocated = mw_shards[i].bytes_freed = 0;
     mw_shards_unlock_all(shard_count);
-}
-
-struct visit {
-    mw_block_visitor *visit;
-    void *argument;
-    /*
-     * A generation ahead of now, since the GC may run during the walk and no record may be younger.
-     */
-    uint32_t later;
-};
-
-static void visit_records(const struct visit *visit, struct mw_table table, uintptr_t start,
-                          size_t big_size)
-{
-    for (const struct mw_bucket *bucket = table.buckets; table.size-- > 0; bucket++) {
-        for (unsigned slot = 0; slot < MW_BUCKET_SLOTS; slot++) {
-            mw_record record = bucket->records[slot];
-            struct mw_live_block block = {
-                .size = mw_record_size(record) == MW_SIZE_BIG ? big_size : mw_record_size(record),
-                .generation = visit->later - mw_record_age(record, visit->later),
-                .is_placeholder = mw_record_site(record) == MW_SITE_NONE &&
-                                  mw_record_generation(record) == MW_PLACEHOLDER_GENERATION,
-                .address = start + bucket->keys[slot] - 1,
-            };
-
-            if (bucket->keys[slot])
-                visit->visit(mw_record_site(record), block, visit->argument);
-        }
-    }
-}
-
-/*
- * Each table is copied under the lock and visited outside it, because copying is several times
- * quicker and the program waits for the lock.
- */
-void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visitor, void *argument)
-{
-    enum { COPY_SIZE = 256 * 1024 };
-    struct visit visit = {visitor, argument, generation_now + 65536};
-    struct mw_bucket *copy = mw_memory_map(COPY_SIZE);
-    struct mw_index_walk walk = {0};
-
-    for (struct mw_region *region; (region = mw_index_next(&walk));) {
-        struct mw_shard *shard = mw_shard_lock(region, false);
-        mw_apply_queue(shard);
-
-        struct mw_table table = mw_region_table(region);
-        size_t big_size = region->big_size;
-        bool is_copied = copy && table.size && table.size * sizeof(*copy) <= COPY_SIZE;
-
-        if (is_copied) {
-            table.buckets = memcpy(copy, table.buckets, table.size * sizeof(*copy));
-            mw_unlock(&shard->lock);
-        }
-        visit_records(&visit, table, mw_index_start_of(&walk, region), big_size);
-        if (!is_copied)
-            mw_unlock(&shard->lock);
-    }
-    if (copy)
-        mw_memory_unmap(copy, COPY_SIZE);
-}
-
-struct collection {
-    uint32_t place;
-    struct mw_live_block *blocks;
-    size_t room;
-    size_t count;
-};
-
-static void collect(uint32_t site, struct mw_live_block block, void *argument)
-{
-    struct collection *collection = argument;
-
-    if (site != MW_SITE_NONE && mw_place_of(site) == collection->place &&
-        collection->count++ < collection->room)
-        collection->blocks[collection->count - 1] = block;
-}
-
-size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_live_block *blocks,
-                            size_t room)
-{
-    struct collection collection = {site, blocks, room, 0};
-
-    mw_tally_walk(generation_now, collect, &collection);
-    return collection.count;
 }

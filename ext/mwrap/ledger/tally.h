@@ -53,11 +53,14 @@ void mw_tally_reset(void);
 uint64_t mw_tally_live_bytes(void);
 
 /*
- * mw_tally_walk calls the visitor for every live block. It may hold a shard's lock, so the visitor
- * may allocate only private memory. An untracked block has MW_SITE_NONE.
+ * mw_tally_walk calls the visitor for every live block, region by region. It may hold a shard's
+ * lock, so the visitor may allocate only private memory. An untracked block has MW_SITE_NONE.
  */
 typedef void mw_block_visitor(uint32_t site, struct mw_live_block block, void *argument);
 void mw_tally_walk(uint32_t generation_now, mw_block_visitor *visit, void *argument);
+
+/* The same, for sums that a realloc on another thread must not upset. See huge.h. */
+void mw_tally_walk_huge_first(uint32_t generation_now, mw_block_visitor *visit, void *argument);
 
 /* Copies out up to `room` of a place's live blocks, and returns how many it has. */
 size_t mw_tally_live_blocks(uint32_t site, uint32_t generation_now, struct mw_live_block *blocks,

@@ -125,7 +125,7 @@ void mw_sum_by_age(struct mw_ages *ages, struct mw_breakdown *breakdown)
     ages->settled_age = sums.settled_age = last_major ? sums.generation - last_major + 1 : 0;
     sums.first = (uint32_t *)mw_buffer_reserve(&first, MW_MAX_SITES * sizeof(uint32_t));
     if (sums.first)
-        mw_tally_walk(sums.generation, count_block, &sums);
+        mw_tally_walk_huge_first(sums.generation, count_block, &sums);
     if (sums.first && breakdown && mw_sampler_interval())
         mw_objects_walk(count_object, &sums);
     ages->groups.failed |= first.failed;

@@ -26,6 +26,7 @@ struct mw_ages {
 
 /*
  * Fills zeroed ages, and adds each block to `breakdown`. A scan's copy has none, and gets no
- * objects. Other threads are held up for one region at a time, and for all of the objects.
+ * objects. Other threads are held up for one region at a time, for all huge blocks, and for all of
+ * the objects.
  */
 void mw_sum_by_age(struct mw_ages *ages, struct mw_breakdown *breakdown);

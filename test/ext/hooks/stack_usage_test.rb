@@ -16,7 +16,7 @@ class StackUsageTest < MwrapTest
              mw_probe_stack mw_probe_stack_to].freeze
   # The calls through pointers that lead back into mwrap, by the file that makes them.
   INDIRECT = { "hooks/malloc.c" => %r{/(trace_hooks|zeroing)\.c:}, "ledger/apply.c" => /:forget_code\z/,
-               "ledger/lookup.c" => /(sites|stacks)\.c:hash_of/, "ledger/tally.c" => /:(collect|count_block)\z/ }.freeze
+               "ledger/lookup.c" => /(sites|stacks)\.c:hash_of/, "ledger/walk.c" => /:(collect|count_block)\z/ }.freeze
 
   def test_the_hooks_and_the_readers_of_the_ledger
     exported = succeed("nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY).out.split

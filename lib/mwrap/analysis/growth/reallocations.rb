@@ -11,16 +11,14 @@ module Mwrap
       LEAST_READINGS = 6
       FEW_BLOCKS = 8
 
-      # By key, what such rows gained. A snapshot that is taken during a realloc lacks the block.
+      # By key, what such rows gained. A snapshot that is taken during a realloc may lack a small block.
       def self.gains(series)
         readings = series.readings
         return {} if readings.uniq(&:last_major).size < readings.size
 
-        (readings.last(2).flat_map { _1.blocks.keys }.uniq - [Reading::TOTAL]).filter_map do |key|
+        (readings.fetch(-1).blocks.keys - [Reading::TOTAL]).filter_map do |key|
           blocks = readings.filter_map { _1.blocks[key] }
-          next unless enlarged?(blocks) && missed?(readings, key) && !freed?(readings, key)
-
-          [key, blocks.fetch(-1).bytes - blocks.fetch(0).bytes]
+          [key, blocks.fetch(-1).bytes - blocks.fetch(0).bytes] if enlarged?(blocks) && missed?(readings, key)
         end.to_h
       end
 
@@ -32,13 +30,7 @@ module Mwrap
       end
 
       def self.missed?(readings, key) = readings.any? { _1[key] * 2 < _1.blocks[key]&.bytes.to_i }
-
-      def self.freed?(readings, key)
-        before = readings.fetch(-2)
-        last = readings.fetch(-1)
-        !last.blocks.key?(key) && (before.rss - last.rss) * 2 > before.blocks.fetch(key).bytes
-      end
-      private_class_method :enlarged?, :missed?, :freed?
+      private_class_method :enlarged?, :missed?
     end
   end
 end
