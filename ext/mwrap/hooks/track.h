@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hooks/enter.h"
+#include "ledger/huge.h"
 #include "ledger/sampling.h"
 #include "locate/load_samples.h"
 #include "locate/locate.h"
@@ -107,6 +108,9 @@ MW_INLINE void *mw_track_realloc(void *(*real)(void *, size_t), void *block, siz
     mw_ledger_begin_realloc(&old, (uintptr_t)block, size, generation);
 
     void *moved = real(block, size);
+
+    if (MW_UNLIKELY(old.move))
+        mw_move_arrive(old.move, (uintptr_t)(moved ?: block));
     /*
      * NULL for a size of zero means that the block was freed. For any other size, the realloc
      * failed and the block is still live.
@@ -114,6 +118,8 @@ MW_INLINE void *mw_track_realloc(void *(*real)(void *, size_t), void *block, siz
     mw_ledger_end_realloc(&old, (uintptr_t)block, moved || size == 0, generation);
     if (moved)
         mw_record_block(moved, size, origin);
+    if (MW_UNLIKELY(old.move))
+        mw_move_end(old.move);
     if (moved && MW_UNLIKELY(sample.bytes))
         mw_run_sample_add(sample, moved, size);
     if (moved && MW_UNLIKELY(load.load))

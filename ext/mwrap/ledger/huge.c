@@ -9,6 +9,7 @@ static struct mw_move {
     _Atomic bool is_taken;
     uint32_t epoch; /* a fork lacks the thread that would end the move */
     struct mw_placed_block placed;
+    _Atomic uintptr_t destination;
 } moves[MOST_MOVES];
 
 struct mw_move *mw_move_begin(struct mw_placed_block placed)
@@ -19,16 +20,28 @@ struct mw_move *mw_move_begin(struct mw_placed_block placed)
         if (!atomic_exchange(&move->is_taken, true)) {
             move->epoch = MW_LOAD(mw_fork_epoch);
             move->placed = placed;
+            MW_STORE(move->destination, 0);
             return move;
         }
     }
     return NULL;
 }
 
+void mw_move_arrive(struct mw_move *move, uintptr_t destination)
+{
+    MW_STORE(move->destination, destination);
+}
+
 void mw_move_end(struct mw_move *move)
 {
-    if (move)
-        MW_PUBLISH(move->is_taken, false);
+    MW_PUBLISH(move->is_taken, false);
+}
+
+static bool is_recorded(uintptr_t address)
+{
+    const struct mw_region *region = address ? mw_index_find(address) : NULL;
+
+    return region && mw_region_find(region, mw_key(address)).bucket;
 }
 
 static void add_recorded(struct mw_buffer *list, struct mw_region *region, uintptr_t start)
@@ -56,7 +69,8 @@ void mw_list_huge_blocks(struct mw_buffer *list)
             add_recorded(list, region, mw_index_start_of(&walk, region));
     }
     for (const struct mw_move *move = moves; move < moves + MOST_MOVES; move++) {
-        if (MW_LOAD(move->is_taken) && move->epoch == epoch)
+        if (MW_LOAD(move->is_taken) && move->epoch == epoch &&
+            !is_recorded(MW_LOAD(move->destination)))
             mw_buffer_add(list, &move->placed, sizeof(move->placed));
     }
     mw_shards_unlock_all(shard_count);

@@ -146,6 +146,7 @@ void mw_ledger_begin_realloc(struct mw_pending_realloc *pending, uintptr_t addre
     struct mw_region *region = mw_index_find(address);
 
     pending->state = MW_UNKNOWN_BLOCK;
+    pending->move = NULL;
     if (!region || !address || mw_sample_rules_out(address))
         return;
     if (MW_LIKELY(new_size < MW_SIZE_BIG && !mw_sample_interval &&
@@ -183,13 +184,11 @@ static MW_COLD void take_back_queued_free(uintptr_t address)
     mw_unlock(&shard->lock);
 }
 
-static void settle_taken_record(const struct mw_pending_realloc *pending, uintptr_t address,
-                                bool freed, uint32_t generation)
+static void settle_taken_record(struct mw_block block, uintptr_t address, bool freed,
+                                uint32_t generation)
 {
     struct mw_shard *shard = lock_and_apply_queue(mw_index_find(address), address, false);
-    struct mw_block block = pending->block;
 
-    mw_move_end(pending->move);
     shard->pending_reallocs--;
     if (freed) {
         mw_count_free(shard, block, generation);
@@ -207,5 +206,5 @@ void mw_ledger_end_realloc(const struct mw_pending_realloc *pending, uintptr_t a
     if (pending->state == MW_FREE_QUEUED && !freed)
         take_back_queued_free(address);
     else if (pending->state == MW_RECORD_TAKEN)
-        settle_taken_record(pending, address, freed, generation);
+        settle_taken_record(pending->block, address, freed, generation);
 }

@@ -43,7 +43,7 @@ void mw_ledger_forget_blocks(void);
 struct mw_pending_realloc {
     enum { MW_UNKNOWN_BLOCK, MW_FREE_QUEUED, MW_RECORD_TAKEN } state;
     struct mw_block block;
-    struct mw_move *move; /* see huge.h */
+    struct mw_move *move; /* if there is one, the caller ends it: see huge.h */
 };
 
 /* Call the first before the real realloc, and the second after it. */

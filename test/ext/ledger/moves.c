@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "ledger/huge.h"
 
 enum { SIZE = 5000000, FAR = 1 << 28 };
 
@@ -14,22 +15,32 @@ struct seen {
     uintptr_t destination; /* of a move to make in the middle of the walk */
 };
 
-static void finish_move(const struct mw_pending_realloc *pending, uintptr_t destination)
+static uint64_t walk(uintptr_t destination);
+
+/* A move to the same address stands for a realloc that fails. */
+static void move_to(uintptr_t destination, bool walks_at_each_step)
 {
-    mw_ledger_end_realloc(pending, buffer, true, 0);
-    add(buffer = destination, SIZE, site);
+    struct mw_pending_realloc pending;
+    uintptr_t old = buffer;
+
+    mw_ledger_begin_realloc(&pending, old, SIZE, 0);
+    CHECK(pending.move && (!walks_at_each_step || walk(0) == SIZE));
+    mw_move_arrive(pending.move, buffer = destination);
+    mw_ledger_end_realloc(&pending, old, destination != old, 0);
+    CHECK(!walks_at_each_step || walk(0) == SIZE);
+    if (destination != old)
+        add(destination, SIZE, site);
+    CHECK(!walks_at_each_step || walk(0) == SIZE);
+    mw_move_end(pending.move);
 }
 
 static void visit(uint32_t own_site, struct mw_live_block block, void *argument)
 {
     struct seen *seen = argument;
-    struct mw_pending_realloc pending;
 
     seen->bytes += own_site == site ? block.size : 0;
-    if (block.address == HEAP + FAR && seen->destination) {
-        mw_ledger_begin_realloc(&pending, buffer, SIZE, 0);
-        finish_move(&pending, seen->destination);
-    }
+    if (block.address == HEAP + FAR && seen->destination)
+        move_to(seen->destination, false);
 }
 
 static uint64_t walk(uintptr_t destination)
@@ -53,12 +64,7 @@ int main(void)
     CHECK_EQUAL(SIZE, walk(HEAP));
 
     for (unsigned i = 0; i < 100; i++) {
-        mw_ledger_begin_realloc(&pending, buffer, SIZE, 0);
-        CHECK_EQUAL(SIZE, walk(0));
-        if (i % 2)
-            finish_move(&pending, buffer + 16);
-        else
-            mw_ledger_end_realloc(&pending, buffer, false, 0);
+        move_to(buffer + i % 2 * 16, true);
         CHECK_EQUAL(SIZE, walk(0));
     }
     check_ledger();
