@@ -17,9 +17,10 @@ module Mwrap
 
       # `unsteady` are Rows, and `found` are the Rows that are in a finding.
       def initialize(subjects, unsteady, found)
-        @found = found.group_by(&:key)
-        @in_steps = unsteady.filter_map { |row| in_steps(row) }
-        @reallocated = subjects.flat_map { |subject| reallocated(subject) }
+        keys = found.map(&:key)
+        in_steps = unsteady.select { |row| !keys.include?(row.key) && large_step?(row) }
+        @in_steps = in_steps.map { |row| Rise.new(row.subject.pid, row.line, row.late_gain) }
+        @reallocated = subjects.flat_map { |subject| reallocated(subject, found + in_steps) }
       end
 
       def gain = (@in_steps + @reallocated).sum(&:gain)
@@ -27,15 +28,12 @@ module Mwrap
 
       private
 
-      def in_steps(row)
-        least = [row.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
-        Rise.new(row.subject.pid, row.line, row.late_gain) if !@found.key?(row.key) && row.late_gain >= least
-      end
+      def large_step?(row) = row.late_gain >= [row.subject.least_gain, Growth::Coverage::LEAST_UNEXPLAINED].max
 
-      # The rate of a finding at the same line may be that of its other blocks alone.
-      def reallocated(subject)
+      # What is told of the same line may be the gain of its other blocks alone.
+      def reallocated(subject, told)
         Growth::Reallocations.gains(subject.series).except(Lines::SMALL).filter_map do |key, gain|
-          explained = @found[key].to_a.select { |row| row.subject == subject }.sum(&:gain)
+          explained = told.select { |row| row.subject == subject && row.key == key }.sum(&:gain)
           Rise.new(subject.pid, subject.lines.line(key), gain) if gain >= subject.least_gain && gain > explained * 2
         end
       end

@@ -22,10 +22,10 @@ module Mwrap
         end.to_h
       end
 
-      # Garbage may be more at each reading too, but then its blocks are more in number.
+      # Garbage may be more at each reading too, but then its blocks are more in number. One rise may be one large job.
       def self.enlarged?(blocks)
         young = blocks.map(&:young)
-        blocks.size >= LEAST_READINGS && blocks.map(&:bytes).then { _1 == _1.sort } &&
+        blocks.size >= LEAST_READINGS && blocks.map(&:bytes).then { _1 == _1.sort && _1.uniq.size > 2 } &&
           young.last(3).min.to_i <= young.first(3).max.to_i + FEW_BLOCKS
       end
 

@@ -19,6 +19,7 @@ class ReallocationsTest < ReportTest
     assert_nil gain(RISING, young: RISING.map { _1 * 10 })
     assert_nil gain(RISING, majors: [1, 2, 3, 3, 4, 5, 6])
     assert_nil gain([1, 2, 3, 5, 4, 6, 7])
+    assert_nil gain([1, 1, 1, 9, 9, 9, 9])
     assert_nil gain([nil, nil, 3, 4, 5, 6, 7])
   end
 
