@@ -42,12 +42,11 @@ module Mwrap
         most, *others = rises.group_by(&:line).values.sort_by { |own| -own.sum(&:gain) }
         return unless most
 
-        pids = rises.map(&:pid).uniq
         more = ", and #{Units.plural(others.size, "other line")} #{size(others.flatten)}" if others.any?
-        "In process#{"es" unless pids.one?} #{pids.join(", ")}, #{most.fetch(0).line} gained about #{size(most)}" \
-          "#{more}, #{meaning}"
+        "In #{processes(rises.map(&:pid).uniq)}, #{most.fetch(0).line} gained about #{size(most)}#{more}, #{meaning}"
       end
 
+      def processes(pids) = "process#{"es" unless pids.one?} #{pids.join(", ")}"
       def size(rises) = Units.bytes(rises.sum(&:gain))
     end
   end
