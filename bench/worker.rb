@@ -6,6 +6,7 @@
 #   ruby bench/worker.rb APPLICATION PATH
 require "net/http"
 require_relative "support"
+require_relative "../lib/mwrap/support/procfs"
 
 REQUESTS = 2000
 RUNS = 6
@@ -17,7 +18,7 @@ def worker_rss(log, path)
   worker = start[/Worker 0 \(PID: (\d+)/, 1] or abort "Puma did not start:\n#{start}"
   Thread.new { log.read }
   Net::HTTP.start("127.0.0.1", start[/127\.0\.0\.1:(\d+)/, 1], nil) { |http| REQUESTS.times { http.get(path).value } }
-  File.read("/proc/#{worker}/status")[/VmRSS:\s*(\d+)/, 1].to_i * 1024
+  Mwrap::Procfs.rss(worker)
 end
 
 def megabytes(application, path, setting)

@@ -11,6 +11,7 @@ module Mwrap
     end
 
     def self.plural(number, noun) = "#{count(number)} #{noun}#{"s" unless number == 1}"
+    def self.processes(pids) = "process#{"es" unless pids.one?} #{pids.join(", ")}"
 
     def self.bytes(number, signed: false)
       return "#{count(number, signed: signed)} B" if number.abs < 1000

@@ -43,10 +43,10 @@ module Mwrap
         return unless most
 
         more = ", and #{Units.plural(others.size, "other line")} #{size(others.flatten)}" if others.any?
-        "In #{processes(rises.map(&:pid).uniq)}, #{most.fetch(0).line} gained about #{size(most)}#{more}, #{meaning}"
+        where = Units.processes(rises.map(&:pid).uniq)
+        "In #{where}, #{most.fetch(0).line} gained about #{size(most)}#{more}, #{meaning}"
       end
 
-      def processes(pids) = "process#{"es" unless pids.one?} #{pids.join(", ")}"
       def size(rises) = Units.bytes(rises.sum(&:gain))
     end
   end

@@ -5,6 +5,7 @@ require_relative "../../processes/remote"
 require_relative "../../support/clock"
 require_relative "../../support/failure"
 require_relative "../../support/progress"
+require_relative "../../support/units"
 require_relative "cohort"
 require_relative "report"
 
@@ -225,7 +226,7 @@ module Mwrap
         pids = processes.map { |snapshots| snapshots.fetch(0).pid }
         return if pids.empty?
 
-        yield "process#{"es" unless pids.one?} #{pids.join(", ")} #{format(what, pids.one? ? "is" : "are")}."
+        yield "#{Units.processes(pids)} #{format(what, pids.one? ? "is" : "are")}."
       end
 
       def processes = @rounds.flatten.group_by { |snapshot| snapshot.facts.identity }.values
