@@ -127,6 +127,15 @@ class DiagnoseWatchTest < MwrapTest
     assert_match(/app.rb:5 gained about \d\d.\d MB, in blocks that were new/, answer["notes"].join)
   end
 
+  def test_a_buffer_that_is_reallocated_for_each_entry_is_named_in_a_note
+    answer = diagnose_source(<<~RUBY)
+      block, size = 0, 1_000_000
+      steadily(1000) { block = Fiddle.realloc(block, size += 1000) }
+    RUBY
+
+    assert_match(/app.rb:4 gained about [\d.]+ MB, in blocks that were new/, answer["notes"].join, answer)
+  end
+
   # The cache has an excuse of its own. The smaller buffer gains little more than the stated reach.
   def test_all_buffers_that_are_reallocated_for_each_entry_are_in_a_note_beside_a_cache
     notes = diagnose_source(<<~RUBY)["notes"].join
