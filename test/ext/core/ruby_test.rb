@@ -14,7 +14,7 @@ class RubyCoreTest < CoreTest
     (fiber = Fiber.new { local = Fiddle.malloc(504); Fiber.yield; local }).resume
     GC.start
   RUBY
-  BUSY = <<~RUBY.freeze
+  BUSY = <<~RUBY
     require "fiddle"
     require "json"
     Order = Struct.new(:id, :text)
@@ -22,14 +22,17 @@ class RubyCoreTest < CoreTest
     Mwrap.tag("GET /export") { Array.new(60) { "y" * 1_000_000 }.size }
     Array.new(3) { Thread.new { 20_000.times.map { "z" * 700 }.select { rand < 0.1 } } }.each { ($kept ||= []) << _1.value }
     3000.times { Fiddle.malloc(1000) }
-    Mwrap.snapshot.save("before.mwrap") # The first loads files, which frees a few blocks.
+    file, native = File.open("before.mwrap", "wb"), Mwrap.const_get(:Native)
     GC.start
     GC.disable
     map = Fiddle::Function.new(Fiddle.dlopen(nil)["mmap"], [Fiddle::TYPE_LONG] * 6, Fiddle::TYPE_VOIDP, need_gvl: true)
     Mwrap.tag("job") do
       $open = "w" * 9_000_000
       map.call(0, 1 << 22, 3, 0x22, -1, 0)[0, 1 << 20] = "m" * (1 << 20)
-      Mwrap.quiet { Mwrap.snapshot.save("before.mwrap"); #{DUMP_CORE} }
+      # Ruby frees blocks as its call caches fill. So a first turn fills them, and little follows the snapshot.
+      [0, Signal.list["XCPU"]].each do |signal|
+        Mwrap.quiet { file.truncate(file.pwrite(native.snapshot, 0)); Process.kill(signal, $$) }
+      end
     end
   RUBY
 
