@@ -4,7 +4,7 @@
 #include "ledger/apply.h"
 #include "ledger/state.h"
 
-enum { COLLISIONS_BEFORE_MOVING = 64 };
+enum { COLLISIONS_BEFORE_MOVING = 64, COUNTERS_IN_A_BATCH = 127 };
 
 struct mw_shard mw_shards[MW_SHARDS];
 
@@ -95,12 +95,38 @@ size_t mw_shards_record_count(void)
     return (size_t)MW_MAX(count, 0);
 }
 
+/* A batch keeps each site's counters on one cache line, and away from other shards'. */
+static struct mw_counters *new_counters(struct mw_shard *shard)
+{
+    size_t size = sizeof(struct mw_counters);
+
+    if (shard->spare_count == 0) {
+        void *batch = mw_memory_keep((COUNTERS_IN_A_BATCH + 1) * size);
+        if (!batch)
+            return NULL;
+
+        shard->spare = (void *)mw_round_up((uintptr_t)batch, size);
+        MW_IN_ORDER();
+        shard->spare_count = COUNTERS_IN_A_BATCH;
+    }
+    shard->spare_count--;
+    MW_IN_ORDER();
+    return &shard->spare[shard->spare_count];
+}
+
 struct mw_counters *mw_shard_open_counters(struct mw_shard *shard, uint32_t site)
 {
-    struct mw_counters **page = &shard->pages[site / MW_SITES_PER_PAGE];
+    struct mw_counters ***page = &shard->pages[site / MW_SITES_PER_PAGE];
 
     if (!*page)
         *page = site < MW_SITES_PER_PAGE ? shard->first_page
                                          : mw_memory_keep(sizeof(shard->first_page));
-    return mw_shard_counters(shard, site);
+    if (!*page)
+        return NULL;
+
+    struct mw_counters **counters = &(*page)[site % MW_SITES_PER_PAGE];
+
+    if (!*counters)
+        *counters = site == MW_SITE_DROPPED ? &shard->dropped : new_counters(shard);
+    return *counters;
 }

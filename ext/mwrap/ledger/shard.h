@@ -53,9 +53,13 @@ struct mw_shard {
     uint32_t frees_since_trim;
     uint32_t takeovers;       /* how often a fork has stopped a thread that held the lock */
     int32_t pending_reallocs; /* records that are out of their table, and still counted as live */
-    struct mw_counters *pages[(1 << MW_SITE_BITS) / MW_SITES_PER_PAGE];
+    uint32_t spare_count;
+    struct mw_counters *spare;
+    /* Pages of pointers, since many sites are only frames of stacks and never count. */
+    struct mw_counters **pages[(1 << MW_SITE_BITS) / MW_SITES_PER_PAGE];
     /* Static, so that dropped blocks can always be counted. */
-    struct mw_counters first_page[MW_SITES_PER_PAGE];
+    struct mw_counters *first_page[MW_SITES_PER_PAGE];
+    struct mw_counters dropped;
 };
 
 MW_SHARED struct mw_shard mw_shards[MW_SHARDS];
@@ -93,12 +97,12 @@ void mw_shards_unlock_all(unsigned count);
 /* An estimate, because it takes no lock. */
 size_t mw_shards_record_count(void);
 
-/* NULL while the shard has no page for this site. */
+/* NULL until the shard counts something for this site. */
 MW_INLINE struct mw_counters *mw_shard_counters(const struct mw_shard *shard, uint32_t site)
 {
-    struct mw_counters *page = shard->pages[site / MW_SITES_PER_PAGE];
-    return MW_LIKELY(page) ? &page[site % MW_SITES_PER_PAGE] : NULL;
+    struct mw_counters **page = shard->pages[site / MW_SITES_PER_PAGE];
+    return MW_LIKELY(page) ? page[site % MW_SITES_PER_PAGE] : NULL;
 }
 
-/* Makes the page if it is missing. NULL when there is no memory. */
+/* Makes them if they are missing. NULL when there is no memory. */
 struct mw_counters *mw_shard_open_counters(struct mw_shard *shard, uint32_t site);
