@@ -63,8 +63,8 @@ void mw_count_free(struct mw_shard *shard, struct mw_block block, uint32_t gener
         add_free(shard, counters, weight, mw_record_age(block.record, generation));
     } else {
         shard->bytes_freed += weight.bytes;
-        mw_site(site)->carried_bytes -= weight.bytes;
-        mw_site(site)->carried_blocks -= weight.blocks;
+        mw_carried(site)->bytes -= weight.bytes;
+        mw_carried(site)->blocks -= weight.blocks;
     }
 }
 

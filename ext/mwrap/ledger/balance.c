@@ -18,8 +18,7 @@ static struct mw_counters *lock_counters(uint32_t site)
 
 static int64_t balance_of(uint32_t site, const struct mw_counters *counters)
 {
-    return (int64_t)(mw_site(site)->carried_bytes + counters->bytes_allocated -
-                     counters->bytes_freed);
+    return (int64_t)(mw_carried(site)->bytes + counters->bytes_allocated - counters->bytes_freed);
 }
 
 static void change(struct mw_counters *counters, int64_t bytes)

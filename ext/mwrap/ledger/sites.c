@@ -17,15 +17,15 @@ static uint32_t detail_count;
 /* Each word has a key above its site, so that a hit follows no pointer. */
 static _Atomic uint64_t block_cache[BLOCK_CACHE_SIZE];
 static struct mw_lock sites_lock;
-struct mw_site *mw_site_pages[MW_MAX_SITES / MW_PAGE_SITES + 1];
+struct mw_site_page *mw_site_pages[MW_MAX_SITES / MW_PAGE_SITES + 1];
 _Atomic uint32_t mw_end_of_sites = MW_FIRST_SITE;
 
 static bool open_page(uint32_t number)
 {
-    struct mw_site **page = &mw_site_pages[number / MW_PAGE_SITES];
+    struct mw_site_page **page = &mw_site_pages[number / MW_PAGE_SITES];
 
     if (!*page)
-        *page = mw_memory_keep(MW_PAGE_SITES * sizeof(struct mw_site));
+        *page = mw_memory_map(sizeof(**page));
     return *page != NULL;
 }
 
@@ -37,7 +37,12 @@ bool mw_sites_init(void)
 struct mw_site *mw_site(uint32_t number)
 {
     MW_ASSERT(number <= mw_sites_end());
-    return &mw_site_pages[number / MW_PAGE_SITES][number % MW_PAGE_SITES];
+    return &mw_site_pages[number / MW_PAGE_SITES]->sites[number % MW_PAGE_SITES];
+}
+
+struct mw_carried *mw_carried(uint32_t site)
+{
+    return &mw_site_pages[site / MW_PAGE_SITES]->carried[site % MW_PAGE_SITES];
 }
 
 uint32_t mw_sites_end(void)
@@ -100,6 +105,7 @@ static uint32_t add(const struct mw_site *wanted)
     if (place && site->detail.kind == MW_BLOCKS)
         MW_PUBLISH(place->next_detail, number);
     detail_count += site->is_detail;
+    mw_memory_count(sizeof(*site));
     mw_lookup_add(&lookup, number, hash_of(site));
     return number;
 }

@@ -49,14 +49,17 @@ struct mw_site {
     bool is_detail;
     bool allocated_before_reset;
     _Atomic uint16_t stacks_wanted; /* for a place: how many more of its blocks get a whole one */
-    /*
-     * Live figures that a reset moved out of the shards' counters. Add them to the counters'
-     * difference; either part alone may have wrapped.
-     */
-    _Atomic uint64_t carried_bytes;
-    _Atomic uint64_t carried_blocks;
     /* The most bytes of its objects that a GC left to one run, and 0 until a GC has judged any. */
     uint64_t most_kept;
+};
+
+/*
+ * A site's live figures that a reset moved out of the shards' counters. Add them to the counters'
+ * difference; either part alone may have wrapped.
+ */
+struct mw_carried {
+    _Atomic uint64_t bytes;
+    _Atomic uint64_t blocks;
 };
 
 bool mw_sites_init(void);
@@ -80,3 +83,4 @@ uint32_t mw_site_find(struct mw_site_key key);
 /* One more than the highest number so far. */
 uint32_t mw_sites_end(void);
 struct mw_site *mw_site(uint32_t number);
+struct mw_carried *mw_carried(uint32_t site);

@@ -12,9 +12,15 @@
 #include "ledger/stacks.h"
 
 /* sites.c */
-enum { MW_PAGE_SITES = 256 };
+enum { MW_PAGE_SITES = 4096 };
 
-MW_SHARED struct mw_site *mw_site_pages[MW_MAX_SITES / MW_PAGE_SITES + 1];
+/* Until a reset, nothing writes to the second array, and so it takes no memory. */
+struct mw_site_page {
+    struct mw_site sites[MW_PAGE_SITES];
+    struct mw_carried carried[MW_PAGE_SITES];
+};
+
+MW_SHARED struct mw_site_page *mw_site_pages[MW_MAX_SITES / MW_PAGE_SITES + 1];
 MW_SHARED _Atomic uint32_t mw_end_of_sites;
 
 /* stacks.c */

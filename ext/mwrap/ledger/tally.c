@@ -1,5 +1,6 @@
 #include "ledger/tally.h"
 
+#include "base/memory.h"
 #include "ledger/ledger.h"
 #include "ledger/peak.h"
 #include "ledger/sampling.h"
@@ -19,12 +20,12 @@ static uint64_t at_least_zero(uint64_t difference)
  */
 static void add_site(struct mw_tally *sum, uint32_t number, unsigned shard_count)
 {
-    const struct mw_site *site = mw_site(number);
+    const struct mw_carried *carried = mw_carried(number);
 
-    sum->live_bytes += site->carried_bytes;
-    sum->peak_bytes += site->carried_bytes;
-    sum->live_blocks += site->carried_blocks;
-    sum->ever_allocated |= site->allocated_before_reset;
+    sum->live_bytes += carried->bytes;
+    sum->peak_bytes += carried->bytes;
+    sum->live_blocks += carried->blocks;
+    sum->ever_allocated |= mw_site(number)->allocated_before_reset;
     for (unsigned i = 0; i < shard_count; i++) {
         const struct mw_counters *part = mw_shard_counters(&mw_shards[i], number);
         if (!part)
@@ -148,13 +149,12 @@ uint64_t mw_tally_live_bytes(void)
 
 static void reset_site(uint32_t number, unsigned shard_count)
 {
-    struct mw_site *site = mw_site(number);
     struct mw_tally tally = {0};
 
     add_site(&tally, number, shard_count);
-    MW_STORE(site->carried_bytes, tally.live_bytes);
-    MW_STORE(site->carried_blocks, tally.live_blocks);
-    site->allocated_before_reset = tally.ever_allocated;
+    MW_STORE(mw_carried(number)->bytes, tally.live_bytes);
+    MW_STORE(mw_carried(number)->blocks, tally.live_blocks);
+    mw_site(number)->allocated_before_reset = tally.ever_allocated;
     for (unsigned i = 0; i < shard_count; i++) {
         struct mw_counters *part = mw_shard_counters(&mw_shards[i], number);
         if (part)
@@ -162,13 +162,24 @@ static void reset_site(uint32_t number, unsigned shard_count)
     }
 }
 
+/* Counts the carried figures that this reset is the first to write. */
+static void count_carried(uint32_t sites_end)
+{
+    static uint32_t counted;
+
+    mw_memory_count((ptrdiff_t)((sites_end - counted) * sizeof(struct mw_carried)));
+    counted = sites_end;
+}
+
 /* All sites are reset under one locking, so that they still add up to the totals. */
 void mw_tally_reset(void)
 {
     unsigned shard_count = mw_shards_lock_all();
+    uint32_t end = mw_sites_end();
 
-    for (uint32_t site = MW_SITE_DROPPED, end = mw_sites_end(); site < end; site++)
+    for (uint32_t site = MW_SITE_DROPPED; site < end; site++)
         reset_site(site, shard_count);
+    count_carried(end);
     carried_bytes = sum_live_bytes(shard_count);
     mw_peak_restart(shard_count);
     for (unsigned i = 0; i < shard_count; i++)

@@ -66,7 +66,7 @@ static const char *recount_region(struct recount *recount, const struct mw_regio
 
 static bool site_agrees(uint32_t site, struct mw_weight recorded, unsigned shard_count)
 {
-    struct mw_weight live = {mw_site(site)->carried_bytes, mw_site(site)->carried_blocks};
+    struct mw_weight live = {mw_carried(site)->bytes, mw_carried(site)->blocks};
 
     for (unsigned i = 0; i < shard_count; i++) {
         const struct mw_counters *part = mw_shard_counters(&mw_shards[i], site);

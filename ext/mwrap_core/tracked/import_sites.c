@@ -33,6 +33,7 @@ struct paged {
     const void *pages;
     size_t items_in_page;
     size_t item_size;
+    size_t offset; /* of the array in each page */
     char *page;
 };
 
@@ -44,7 +45,7 @@ static const void *item_of(struct paged *paged, uint32_t number)
         const void *slot = mc_offset(paged->pages, number / paged->items_in_page * sizeof(void *));
 
         paged->page = paged->page ?: mc_array(page_size, 1);
-        mc_copy(mc_pointer_at(slot), paged->page, page_size);
+        mc_copy(mc_offset(mc_pointer_at(slot), paged->offset), paged->page, page_size);
     }
     return paged->page + number % paged->items_in_page * paged->item_size;
 }
@@ -72,6 +73,8 @@ static uint32_t add_site(const struct mw_site *site)
 static void import_sites(void)
 {
     struct paged sites = {mc_anchor.mw_site_pages, MW_PAGE_SITES, sizeof(struct mw_site)};
+    struct paged carried = {mc_anchor.mw_site_pages, MW_PAGE_SITES, sizeof(struct mw_carried),
+                            offsetof(struct mw_site_page, carried)};
     uint32_t end = mc_number_at(mc_anchor.mw_end_of_sites);
 
     for (uint32_t number = MW_SITE_DROPPED; number < end; number++) {
@@ -82,9 +85,8 @@ static void import_sites(void)
         struct mw_site *copy = mw_site(number);
 
         copy->allocated_before_reset = *(const char *)&site->allocated_before_reset;
-        copy->carried_bytes = MW_LOAD(site->carried_bytes);
-        copy->carried_blocks = MW_LOAD(site->carried_blocks);
         copy->most_kept = site->most_kept;
+        *mw_carried(number) = *(const struct mw_carried *)item_of(&carried, number);
     }
 }
 

@@ -96,6 +96,18 @@ class RubyCoreTest < CoreTest
     assert_in_delta 500_000, part["memory_bytes"], 40_000
   end
 
+  def test_each_of_many_lines_keeps_what_was_live_at_a_reset
+    core = ruby_core(<<~RUBY, "--objects", "off")
+      $kept = Array.new(5000) { |line| eval('"x" * 3000', nil, "made.rb", line + 1) }
+      GC.start
+      Mwrap.reset
+    RUBY
+    rows = json("report", core)["rows"].select { _1["location"].start_with?("made.rb") }
+
+    assert_equal({ [0, 3, 3] => 5000 },
+                 rows.map { |row| row.values_at("total_bytes", "live_bytes", "peak_bytes").map { _1 / 1000 } }.tally)
+  end
+
   def test_memory_is_divided_as_the_process_would_have
     core = ruby_core(BUSY)
     before, after = ["before.mwrap", core].map { |source| heap_of(source) }

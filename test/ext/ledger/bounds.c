@@ -65,12 +65,30 @@ static void check_sites_of_blocks(void)
     }
 }
 
+/* Most lines of a stack allocate nothing themselves. */
+static void check_sites_that_never_count(void)
+{
+    enum { LINES = 20000, BYTES_PER_SITE = 72 };
+    size_t before = mw_memory_in_use();
+
+    for (int line = 1; line <= LINES; line++) {
+        uint32_t site = mw_site_for_line("frames.rb", 9, line);
+
+        if (line % 10 == 0)
+            add(HEAP, 100, site);
+        CHECK_EQUAL(line % 10 ? 0 : 100, mw_tally_site(site).live_bytes);
+    }
+    mw_ledger_remove(HEAP, 0);
+    CHECK(mw_memory_in_use() - before <= LINES * BYTES_PER_SITE);
+}
+
 int main(void)
 {
     start_ledger();
     check_spike(16);
     check_spike(48);
     check_spike(160);
+    check_sites_that_never_count();
     check_sites_of_blocks();
     check_limits();
     return puts("ok") < 0;
