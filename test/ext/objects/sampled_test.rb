@@ -23,7 +23,7 @@ class SampledObjectsTest < MwrapTest
   SMALL = <<~'RUBY'
     def keep(id) = $list = [$list, "user #{id}"]
     def churn(id) = Array.new(20) { |index| "#{id} #{index}" }
-    def leak = 250_000.times { |id| churn(id) && keep(id) }
+    def leak = 500_000.times { |id| churn(id) && keep(id) }
   RUBY
 
   def test_small_objects_among_garbage
