@@ -4,7 +4,7 @@
 #include "ledger/apply.h"
 #include "ledger/state.h"
 
-enum { COLLISIONS_BEFORE_MOVING = 64, COUNTERS_IN_A_BATCH = 127 };
+enum { COLLISIONS_BEFORE_MOVING = 64, COUNTERS_IN_A_BATCH = 127, LINE = 64 };
 
 struct mw_shard mw_shards[MW_SHARDS];
 
@@ -98,14 +98,14 @@ size_t mw_shards_record_count(void)
 /* A batch keeps each site's counters on one cache line, and away from other shards'. */
 static struct mw_counters *new_counters(struct mw_shard *shard)
 {
-    size_t size = sizeof(struct mw_counters);
+    _Static_assert(sizeof(struct mw_counters) == LINE, "counters fill a cache line");
 
     if (shard->spare_count == 0) {
-        void *batch = mw_memory_keep((COUNTERS_IN_A_BATCH + 1) * size);
+        void *batch = mw_memory_keep((COUNTERS_IN_A_BATCH + 1) * LINE);
         if (!batch)
             return NULL;
 
-        shard->spare = (void *)mw_round_up((uintptr_t)batch, size);
+        shard->spare = (void *)mw_round_up((uintptr_t)batch, LINE);
         MW_IN_ORDER();
         shard->spare_count = COUNTERS_IN_A_BATCH;
     }
@@ -116,17 +116,17 @@ static struct mw_counters *new_counters(struct mw_shard *shard)
 
 struct mw_counters *mw_shard_open_counters(struct mw_shard *shard, uint32_t site)
 {
-    struct mw_counters ***page = &shard->pages[site / MW_SITES_PER_PAGE];
+    struct mw_counters ***page = &shard->pages[site / MW_COUNTERS_PER_PAGE];
 
     if (!*page)
-        *page = site < MW_SITES_PER_PAGE ? shard->first_page
-                                         : mw_memory_keep(sizeof(shard->first_page));
+        *page = site < MW_COUNTERS_PER_PAGE ? shard->first_page
+                                            : mw_memory_keep(sizeof(shard->first_page));
     if (!*page)
         return NULL;
 
-    struct mw_counters **counters = &(*page)[site % MW_SITES_PER_PAGE];
+    struct mw_counters **counters = &(*page)[site % MW_COUNTERS_PER_PAGE];
 
     if (!*counters)
-        *counters = site == MW_SITE_DROPPED ? &shard->dropped : new_counters(shard);
+        *counters = site < MW_FIRST_SITE ? &shard->fixed[site] : new_counters(shard);
     return *counters;
 }

@@ -15,8 +15,9 @@
 #include "base/guard.h"
 #include "base/lock.h"
 #include "ledger/region.h"
+#include "ledger/sites.h"
 
-enum { MW_SHARDS = 16, MW_SITES_PER_PAGE = 256, MW_QUEUED_EVENTS = 64 };
+enum { MW_SHARDS = 16, MW_COUNTERS_PER_PAGE = 256, MW_QUEUED_EVENTS = 64 };
 
 /* One site's counters in one shard, since the last reset. */
 struct mw_counters {
@@ -56,10 +57,10 @@ struct mw_shard {
     uint32_t spare_count;
     struct mw_counters *spare;
     /* Pages of pointers, since many sites are only frames of stacks and never count. */
-    struct mw_counters **pages[(1 << MW_SITE_BITS) / MW_SITES_PER_PAGE];
-    /* Static, so that dropped blocks can always be counted. */
-    struct mw_counters *first_page[MW_SITES_PER_PAGE];
-    struct mw_counters dropped;
+    struct mw_counters **pages[(1 << MW_SITE_BITS) / MW_COUNTERS_PER_PAGE];
+    /* Static, so that the sites that stand for a lack of memory can always be counted. */
+    struct mw_counters *first_page[MW_COUNTERS_PER_PAGE];
+    struct mw_counters fixed[MW_FIRST_SITE];
 };
 
 MW_SHARED struct mw_shard mw_shards[MW_SHARDS];
@@ -100,8 +101,8 @@ size_t mw_shards_record_count(void);
 /* NULL until the shard counts something for this site. */
 MW_INLINE struct mw_counters *mw_shard_counters(const struct mw_shard *shard, uint32_t site)
 {
-    struct mw_counters **page = shard->pages[site / MW_SITES_PER_PAGE];
-    return MW_LIKELY(page) ? page[site % MW_SITES_PER_PAGE] : NULL;
+    struct mw_counters **page = shard->pages[site / MW_COUNTERS_PER_PAGE];
+    return MW_LIKELY(page) ? page[site % MW_COUNTERS_PER_PAGE] : NULL;
 }
 
 /* Makes them if they are missing. NULL when there is no memory. */

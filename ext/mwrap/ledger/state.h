@@ -14,7 +14,7 @@
 /* sites.c */
 enum { MW_PAGE_SITES = 4096 };
 
-/* Until a reset, nothing writes to the second array, and so it takes no memory. */
+/* The second array is seldom written before a reset, and so takes no memory. */
 struct mw_site_page {
     struct mw_site sites[MW_PAGE_SITES];
     struct mw_carried carried[MW_PAGE_SITES];

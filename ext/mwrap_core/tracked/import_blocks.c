@@ -85,13 +85,13 @@ static void import_counters(struct mw_shard *shard, const struct mw_shard *in_co
     shard->bytes_freed = in_core->bytes_freed;
     shard->bytes_shared = in_core->bytes_shared;
     shard->peak_number = mw_peak_number();
-    for (uint32_t site = 0; site < mw_sites_end(); site += MW_SITES_PER_PAGE) {
-        const struct mw_counters *page[MW_SITES_PER_PAGE];
+    for (uint32_t site = 0; site < mw_sites_end(); site += MW_COUNTERS_PER_PAGE) {
+        const struct mw_counters *page[MW_COUNTERS_PER_PAGE];
 
-        if (!in_core->pages[site / MW_SITES_PER_PAGE])
+        if (!in_core->pages[site / MW_COUNTERS_PER_PAGE])
             continue;
-        mc_copy(in_core->pages[site / MW_SITES_PER_PAGE], page, sizeof(page));
-        for (uint32_t i = 0; i < MW_SITES_PER_PAGE; i++) {
+        mc_copy(in_core->pages[site / MW_COUNTERS_PER_PAGE], page, sizeof(page));
+        for (uint32_t i = 0; i < MW_COUNTERS_PER_PAGE; i++) {
             if (page[i])
                 mc_copy(page[i], mw_shard_open_counters(shard, site + i), sizeof(*page[i]));
         }

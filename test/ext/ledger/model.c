@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "check.h"
+#include "ledger/huge.h"
 #include "ledger/loads.h"
 
 enum { SLOTS = 6000, SITES = 300, STEPS = 150000, STEPS_PER_CHECK = 15000, SEEDS = 4 };
@@ -94,6 +95,8 @@ static void reallocate(unsigned slot, uint64_t *random)
     succeeds |= slots[slot].load_bytes > 0;
     mw_ledger_begin_realloc(&pending, address_of(slot), size_for(0, random), generation);
     mw_ledger_end_realloc(&pending, address_of(slot), succeeds, generation);
+    if (pending.move)
+        mw_move_end(pending.move);
     slots[slot].watched = false;
     if (succeeds)
         model_free(&slots[slot]);
