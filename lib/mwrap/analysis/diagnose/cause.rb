@@ -95,10 +95,10 @@ module Mwrap
 
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"
 
-      # Rows that are too small to be judged alone count if they have the steady growth that no other row has.
+      # Rows that take turns, or are too small to be judged alone, count if they have steady growth that no other has.
       def spread?(subject, own)
         unclaimed = (subject.total_growth - subject.growth) * subject.hours
-        own.size > 2 && unclaimed >= subject.least_gain && own.sum(&:gain).between?(unclaimed / 2, unclaimed * 2)
+        own.size > 1 && unclaimed >= subject.least_gain && own.sum(&:gain).between?(unclaimed / 2, unclaimed * 2)
       end
 
       # The part of the gain for which the block, given each row, returns its share.

@@ -66,6 +66,23 @@ class DiagnoseWatchTest < MwrapTest
     assert_equal([["LOG (String)"], []], answers.map { |answer| answer["findings"].map { _1.dig("held_by", 0) } })
   end
 
+  # Each reading brings major GCs. Neither line grows steadily, but their holder does.
+  def test_two_lines_that_take_turns_to_feed_one_holder_are_one_finding
+    findings = findings_of(<<~RUBY)
+      KEPT, majors, read_at, readings = [], GC.stat(:major_gc_count), Time.at(0), 0
+      def one = KEPT << "a" * 5000
+      def other = KEPT << "b" * 5000
+      steadily(400) do
+        before, majors = majors, GC.stat(:major_gc_count)
+        read_at, readings = Time.now, readings + 1 if majors > before && Time.now - read_at > 0.3
+        readings.between?(4, 5) ? one : other
+      end
+    RUBY
+
+    assert_equal([["KEPT (Array)", %w[app.rb:4 app.rb:5]]],
+                 findings.map { |finding| [finding.dig("held_by", 0), finding["lines"].map { _1["location"] }.sort] })
+  end
+
   def test_a_cache_that_evicts_another_lines_entries_in_steps_is_only_a_note
     answer = diagnose_source(EVICTING.sub("FULL", "CACHE"))
 
