@@ -95,11 +95,15 @@ module Mwrap
 
       def percent(share) = share < 0.01 ? "under 1%" : "about #{(share * 100).round}%"
 
-      # Rows that take turns, or are too small to be judged alone, count if they have steady growth that no other has.
+      # Rows that are too small to be judged alone count if they have the steady growth that no other row has.
       def spread?(subject, own)
         unclaimed = (subject.total_growth - subject.growth) * subject.hours
-        own.size > 1 && unclaimed >= subject.least_gain && own.sum(&:gain).between?(unclaimed / 2, unclaimed * 2)
+        unclaimed >= subject.least_gain && own.sum(&:gain).between?(unclaimed / 2, unclaimed * 2) &&
+          (own.size > 2 || take_turns?(subject, own))
       end
+
+      # A single load often has two rows. After a late start, they may be replacing a cache's unseen entries.
+      def take_turns?(subject, own) = own.size == 2 && !subject.snapshot.late? && subject.joint_growth(own).positive?
 
       # The part of the gain for which the block, given each row, returns its share.
       def share = rows.sum { |row| row.gain * yield(row) }.fdiv([rows.sum(&:gain), 1].max)

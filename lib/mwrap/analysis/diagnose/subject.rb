@@ -120,6 +120,12 @@ module Mwrap
       # The steady growth of all rows together, in bytes an hour.
       def total_growth = watched? ? steady(trend(Growth::Reading::TOTAL)) : 0
 
+      # The same, of these rows alone.
+      def joint_growth(rows)
+        sizes = rows.map { |row| series.bytes(@key.call(row.sites.keys.fetch(0))) }.transpose.map(&:sum)
+        steady(Growth::Trend.new(series.times, sizes, least: least_gain))
+      end
+
       # The resident stacks of threads and fibers at each reading, and their steady growth.
       def stack_sizes = series.readings.map { |reading| reading.parts.fetch("stacks", 0) }
       def stack_growth = watched? ? steady(Growth::Trend.new(series.times, stack_sizes, least: least_gain)) : 0

@@ -7,6 +7,16 @@ require "support/diagnosing"
 class DiagnoseWatchTest < MwrapTest
   include Diagnosing
 
+  # Counts the readings so far, by the major GCs that each brings.
+  READINGS = <<~RUBY
+    $majors, $read_at, $readings = GC.stat(:major_gc_count), Time.at(0), 0
+    def readings
+      before, $majors = $majors, GC.stat(:major_gc_count)
+      $read_at, $readings = Time.now, $readings + 1 if $majors > before && Time.now - $read_at > 0.3
+      $readings
+    end
+  RUBY
+
   # After the second reading, CACHE evicts about as much as KEPT gains in the whole watch.
   EVICTING = <<~RUBY
     CACHE = Array.new(4000) { "b" * 9000 }
@@ -66,21 +76,30 @@ class DiagnoseWatchTest < MwrapTest
     assert_equal([["LOG (String)"], []], answers.map { |answer| answer["findings"].map { _1.dig("held_by", 0) } })
   end
 
-  # Each reading brings major GCs. Neither line grows steadily, but their holder does.
+  # Neither line grows steadily, but their holder does.
   def test_two_lines_that_take_turns_to_feed_one_holder_are_one_finding
-    findings = findings_of(<<~RUBY)
-      KEPT, majors, read_at, readings = [], GC.stat(:major_gc_count), Time.at(0), 0
+    findings = findings_of(READINGS + <<~RUBY)
+      KEPT = []
       def one = KEPT << "a" * 5000
       def other = KEPT << "b" * 5000
-      steadily(400) do
-        before, majors = majors, GC.stat(:major_gc_count)
-        read_at, readings = Time.now, readings + 1 if majors > before && Time.now - read_at > 0.3
-        readings.between?(4, 5) ? one : other
-      end
+      steadily(400) { readings.between?(4, 5) ? one : other }
     RUBY
 
-    assert_equal([["KEPT (Array)", %w[app.rb:4 app.rb:5]]],
+    assert_equal([["KEPT (Array)", %w[app.rb:10 app.rb:11]]],
                  findings.map { |finding| [finding.dig("held_by", 0), finding["lines"].map { _1["location"] }.sort] })
+  end
+
+  def test_a_load_by_two_lines_is_not_blamed_for_the_steps_of_later_ones
+    refute_includes findings_of(READINGS + <<~RUBY).map { _1.dig("held_by", 0) }, "TABLE (Array)"
+      TABLE, FIRST, SECOND = [], [], []
+      def one = TABLE << "a" * 5000
+      def other = TABLE << "b" * 5000
+      steadily(100) do
+        1000.times { one && other } if readings == 1 && TABLE.empty?
+        600.times { FIRST << "c" * 5000 } if readings == 3 && FIRST.empty?
+        600.times { SECOND << "d" * 5000 } if readings == 5 && SECOND.empty?
+      end
+    RUBY
   end
 
   def test_a_cache_that_evicts_another_lines_entries_in_steps_is_only_a_note
