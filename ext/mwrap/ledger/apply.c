@@ -65,7 +65,7 @@ void mw_count_free(struct mw_shard *shard, struct mw_block block, uint32_t gener
         shard->bytes_freed += weight.bytes;
         mw_carried(site)->bytes -= weight.bytes;
         mw_carried(site)->blocks -= weight.blocks;
-        mw_count_dropped(shard, 0); /* reports must say that the site's frees and peak are off */
+        mw_count_dropped(shard, 0); /* so that reports warn: the site's frees and peak are low */
     }
 }
 
