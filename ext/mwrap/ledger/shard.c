@@ -2,9 +2,10 @@
 
 #include "base/memory.h"
 #include "ledger/apply.h"
+#include "ledger/pool.h"
 #include "ledger/state.h"
 
-enum { COLLISIONS_BEFORE_MOVING = 64, COUNTERS_IN_A_BATCH = 127, LINE = 64 };
+enum { COLLISIONS_BEFORE_MOVING = 64, COUNTERS_IN_A_BATCH = 127 };
 
 struct mw_shard mw_shards[MW_SHARDS];
 
@@ -98,14 +99,14 @@ size_t mw_shards_record_count(void)
 /* A batch keeps each site's counters on one cache line, and away from other shards'. */
 static struct mw_counters *new_counters(struct mw_shard *shard)
 {
-    _Static_assert(sizeof(struct mw_counters) == LINE, "counters fill a cache line");
+    _Static_assert(sizeof(struct mw_counters) == MW_LINE_SIZE, "counters fill a cache line");
 
     if (shard->spare_count == 0) {
-        void *batch = mw_memory_keep((COUNTERS_IN_A_BATCH + 1) * LINE);
+        void *batch = mw_memory_keep((COUNTERS_IN_A_BATCH + 1) * MW_LINE_SIZE);
         if (!batch)
             return NULL;
 
-        shard->spare = (void *)mw_round_up((uintptr_t)batch, LINE);
+        shard->spare = (void *)mw_round_up((uintptr_t)batch, MW_LINE_SIZE);
         MW_IN_ORDER();
         shard->spare_count = COUNTERS_IN_A_BATCH;
     }
