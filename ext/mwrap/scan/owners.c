@@ -6,6 +6,7 @@
 #include "base/guard.h"
 #include "ledger/sampling.h"
 #include "ledger/sites.h"
+#include "scan/st_tables.h"
 #include "scan/static_data.h"
 #include "space/page_map.h"
 #include "vm/ruby_api.h"
@@ -39,6 +40,7 @@ struct claim {
     struct mw_range range;
     size_t owner;
     bool is_spent; /* following it again, with the insides, would find nothing */
+    bool has_entries; /* of one of Ruby's hash tables */
 };
 
 struct search {
@@ -68,11 +70,15 @@ static size_t claim_count(const struct search *search)
     return search->claims.length / sizeof(struct claim);
 }
 
-static void add_claim(struct search *search, uintptr_t start, size_t size, size_t owner)
+static struct mw_range range_of(struct mw_extent extent)
 {
-    mw_buffer_add(&search->claims, &(struct claim){{start, start + size}, owner},
-                  sizeof(struct claim));
-    if (owner)
+    return (struct mw_range){extent.start, extent.start + extent.size};
+}
+
+static void add_claim(struct search *search, struct claim claim)
+{
+    mw_buffer_add(&search->claims, &claim, sizeof(claim));
+    if (claim.owner)
         search->owned_claims_end = claim_count(search);
 }
 
@@ -126,6 +132,18 @@ static bool is_in_reach(enum reach reach, size_t offset, size_t size)
     return reach == ANYWHERE || offset <= LONGEST_HEADER;
 }
 
+/*
+ * A table's spare and deleted entries have stale words. One could give a class the record of an
+ * extension's object, and so hide all that lies behind it.
+ */
+static void claim_block(struct search *search, struct mw_extent extent)
+{
+    struct claim claim = {range_of(extent), search->current.owner};
+
+    claim.has_entries = mw_st_filled_entries(search->current.range, &claim.range);
+    add_claim(search, claim);
+}
+
 static void follow_words(struct mw_range range, void *argument)
 {
     struct search *search = argument;
@@ -140,6 +158,8 @@ static void follow_words(struct mw_range range, void *argument)
         /* Most words are small numbers or text. */
         if (word < MW_SPAN_SIZE || word >> MW_ADDRESS_BITS)
             continue;
+        if (search->current.has_entries && !mw_st_word_is_live(search->current.range.start, at))
+            continue;
 
         struct mw_extent extent = mw_extent_at(&search->extents, word);
 
@@ -148,7 +168,7 @@ static void follow_words(struct mw_range range, void *argument)
         if (!is_in_reach(search->reach, word - extent.start, extent.size))
             search->current.is_spent &= extent.block && extent.block->mark != MW_UNMARKED;
         else if (take(search, extent))
-            add_claim(search, extent.start, extent.size, search->current.owner);
+            claim_block(search, extent);
     }
 }
 
@@ -181,7 +201,7 @@ static void take_contents(struct search *search)
 
 static void claim_slot(struct search *search, VALUE object, size_t slot_size, size_t owner)
 {
-    add_claim(search, object + sizeof(struct RBasic), slot_size - sizeof(struct RBasic), owner);
+    add_claim(search, (struct claim){{object + sizeof(struct RBasic), object + slot_size}, owner});
 }
 
 /*
@@ -251,7 +271,7 @@ static int add_page(void *start, void *end, size_t slot_size, void *search)
 
 static void claim_static_data(struct mw_range range, void *search)
 {
-    add_claim(search, range.start, range.end - range.start, 0);
+    add_claim(search, (struct claim){range});
 }
 
 /* After a late start the ledger lacks the VM's blocks, so they are taken to be those near Ruby. */
@@ -264,12 +284,9 @@ static bool note_rubys_unknown(struct mw_extent extent, void *argument)
     return !extent.block;
 }
 
-/* The allocator may round up the size of a block that the ledger does not have. */
 static bool is_rubys_st_table(const struct search *search, struct mw_extent extent)
 {
-    return (!extent.block || is_rubys_own(search, extent)) &&
-           extent.size - sizeof(st_table) < 2 * sizeof(uintptr_t) &&
-           mw_vm_owns_code(((const st_table *)extent.start)->type);
+    return (!extent.block || is_rubys_own(search, extent)) && mw_as_st_table(range_of(extent));
 }
 
 /* Such as those of frozen Strings and object ids. A Hash has taken its own by now. */

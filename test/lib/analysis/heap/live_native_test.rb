@@ -77,6 +77,23 @@ class HeapLiveNativeTest < MwrapTest
     assert_operator far, :<, MB
   end
 
+  def test_a_hash_table_of_rubys_keeps_only_the_blocks_of_its_live_entries
+    edits = ["", "(1..100).step(2) { call(:rb_st_delete, table, Fiddle::Pointer[[_1].pack('J')], 0) }", "call(:rb_st_clear, table)"]
+    kept = edits.map do |edit|
+      observe(<<~RUBY)
+        def call(name, *args) = Fiddle::Function.new(Fiddle::Handle::DEFAULT[name.name], args.map { :voidp }, :long, need_gvl: true).call(*args)
+        table = call(:rb_st_init_numtable)
+        (1..100).each { call(:rb_st_insert, table, _1, Fiddle.malloc(100_000)) }
+        #{edit}
+        $table = Fiddle::Pointer.new(table)
+        report Mwrap::Heap.dump("heap.json")
+      RUBY
+      heap("why", "heap.json", "Fiddle::Pointer")["rows"].sum { _1["native_bytes"] }
+    end
+
+    assert_equal([10, 5, 0], kept.map { _1.fdiv(MB).round })
+  end
+
   def test_an_io_keeps_its_read_buffer
     observe(<<~RUBY)
       PIPES = Array.new(100) { IO.pipe.tap { |reader, writer| writer.puts || reader.gets } }
