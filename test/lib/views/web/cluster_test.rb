@@ -12,11 +12,12 @@ class WebClusterTest < MwrapTest
   FASTER = { "30m" => "4s", "1h" => "8s", "2h" => "1s", "5e6" => "1e5" }.freeze
   # One sampled object in the cache can stand for 1 MiB, which is over that lowered limit.
   EXACT = %w[--objects all].freeze
+  COLLECT = 'map("/collect") { run ->(_) { [200, {}, [GC.start.to_s]] } }'
 
   def test_puma
-    with_puma(rackup: MOUNT, flags: EXACT, gems: [with_gem("rack", "3.1.16")]) do |puma|
+    with_puma(rackup: "#{MOUNT}\n#{COLLECT}", flags: EXACT, gems: [with_gem("rack", "3.1.16")]) do |puma|
       leak = ["#{folder}/#{LEAK_LINE}", LEAK_ENDPOINT, puma.leaky.to_s]
-      2.times { fetch("#{puma.address}/ops/mwrap/growth") && drive(puma) }
+      2.times { take_baseline(puma) && drive(puma) }
       with_connections(puma) do |connections|
         connections.each { |pid, http| assert_answers_for_all(puma, pid, http, leak) }
       end
@@ -37,6 +38,12 @@ class WebClusterTest < MwrapTest
   end
 
   private
+
+  # A stale word may keep what the page made. Up to Ruby 3.2, that is charged to the line where the next GC runs.
+  def take_baseline(puma)
+    fetch("#{puma.address}/ops/mwrap/growth")
+    with_connections(puma) { |connections| connections.each_value { |http| http.get("/collect").value } }
+  end
 
   def assert_answers_for_all(puma, pid, http, leak)
     page = http.get("/ops/mwrap/growth").body
