@@ -39,7 +39,7 @@ struct owner {
 struct claim {
     struct mw_range range;
     size_t owner;
-    bool is_spent; /* following it again, with the insides, would find nothing */
+    bool is_spent;    /* following it again, with the insides, would find nothing */
     bool has_entries; /* of one of Ruby's hash tables */
 };
 

@@ -78,7 +78,8 @@ class HeapLiveNativeTest < MwrapTest
   end
 
   def test_a_hash_table_of_rubys_keeps_only_the_blocks_of_its_live_entries
-    edits = ["", "(1..100).step(2) { call(:rb_st_delete, table, Fiddle::Pointer[[_1].pack('J')], 0) }", "call(:rb_st_clear, table)"]
+    edits = ["", "(1..100).step(2) { call(:rb_st_delete, table, Fiddle::Pointer[[_1].pack('J')], 0) }",
+             "call(:rb_st_clear, table)"]
     kept = edits.map do |edit|
       observe(<<~RUBY)
         def call(name, *args) = Fiddle::Function.new(Fiddle::Handle::DEFAULT[name.name], args.map { :voidp }, :long, need_gvl: true).call(*args)
