@@ -19,13 +19,21 @@ const st_table *mw_as_st_table(struct mw_range block)
     return fits && mw_vm_owns_code(table->type) ? table : NULL;
 }
 
+/* Another record may have a pointer into Ruby at the same place, so its sizes must agree too. */
+static bool is_sized_for(const st_table *table, size_t room)
+{
+    enum { LEAST_POWER = 2, MOST_POWER = 62 };
+
+    return table->entry_power >= LEAST_POWER && table->entry_power <= MOST_POWER &&
+           room >> table->entry_power == 1 && table->entries_bound <= room;
+}
+
 bool mw_st_filled_entries(struct mw_range parent, struct mw_range *block)
 {
     const st_table *table = mw_as_st_table(parent);
 
     if (!table || (uintptr_t)table->entries != block->start ||
-        table->num_entries > table->entries_bound ||
-        table->entries_bound > (block->end - block->start) / sizeof(struct entry))
+        !is_sized_for(table, (block->end - block->start) / sizeof(struct entry)))
         return false;
     block->end = block->start + table->entries_bound * sizeof(struct entry);
     return true;

@@ -95,6 +95,16 @@ class HeapLiveNativeTest < MwrapTest
     assert_equal([10, 5, 0], kept.map { _1.fdiv(MB).round })
   end
 
+  def test_a_record_that_only_resembles_such_a_table_keeps_its_blocks
+    observe(<<~RUBY)
+      def record(*words) = Fiddle::Pointer.new(Fiddle.malloc(words.size * 8)).tap { _1[0, words.size * 8] = words.pack("J*") }
+      $record = record(0, Fiddle::Handle::DEFAULT["ruby_xfree"], 0, 0, 0, 0, record(*Array.new(100) { Fiddle.malloc(100_000) }).to_i)
+      report Mwrap::Heap.dump("heap.json")
+    RUBY
+
+    assert_in_epsilon 10 * MB, heap("why", "heap.json", "Fiddle::Pointer")["rows"].sum { _1["native_bytes"] }, 0.1
+  end
+
   def test_an_io_keeps_its_read_buffer
     observe(<<~RUBY)
       PIPES = Array.new(100) { IO.pipe.tap { |reader, writer| writer.puts || reader.gets } }
