@@ -71,6 +71,9 @@ module Mwrap
 
       def resident(key) = @sizes[key]&.then { |sizes| sizes.all.resident_bytes } || self[key]
 
+      # The bytes of a row's blocks that were too young to count.
+      def young_bytes(key) = [blocks[key]&.bytes.to_i - sizes(key).all.bytes_without_objects, 0].max
+
       # `allocated` can fall, because Mwrap.reset sets the totals back to zero.
       def work_since(earlier)
         allocated = facts.fetch("allocated") - earlier.facts.fetch("allocated")

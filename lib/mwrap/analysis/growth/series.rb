@@ -57,10 +57,12 @@ module Mwrap
       def idle_seconds = (@judged.fetch(-1).time - @judged.fetch(-1 - idle_readings).time) / 1000.0
       def idle_readings = Trend.busy(@work).last&.then { |at, _| @work.size - at } || 0
 
-      # How far a row, or all together, have risen above all that they held in the first third.
+      # How far a row, or all together, have risen above all that they held in the first third. What an idle
+      # process made after its last GC is young until it next collects, and is no rise then.
       def late_gain(key = nil)
-        totals = @judged.map { |reading| key ? reading.resident(key) : reading.facts.fetch("rows") }
-        totals.last(totals.size > 4 ? 2 : 1).min.to_i - totals.first([totals.size / 3, 1].max).max.to_i
+        late = @judged.last(@judged.size > 4 ? 2 : 1).map { key ? _1.resident(key) : _1.facts.fetch("rows") }
+        early = @judged.first([@judged.size / 3, 1].max)
+        late.min.to_i - early.map { key ? _1.resident(key) + _1.young_bytes(key) : _1.facts.fetch("rows") }.max.to_i
       end
 
       # Nil if there is too little to go by.

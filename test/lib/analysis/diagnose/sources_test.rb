@@ -202,6 +202,19 @@ class DiagnoseSourcesTest < MwrapTest
     refute_match(/No major GC/, answer["notes"].join)
   end
 
+  def test_what_an_idle_master_made_since_its_last_gc_is_no_rise_when_it_wakes
+    answer = listening(<<~RUBY) { |pid| diagnose(pid, "--watch", "3s") }
+      KEPT = Array.new(900_000) { +"k" }
+      GC.start
+      LOADED = Array.new(600) { "l" * 9000 }
+      fork { sleep }
+      sleep 0.3; puts "ready"; sleep 2
+      loop { Array.new(3000) { +"g" } && sleep(0.1) }
+    RUBY
+
+    refute_match(/not steadily/, answer["notes"].join)
+  end
+
   def test_the_verdict_names_the_workers_that_did_not_stay_for_the_watch
     answer = listening("puts 'ready'; loop { Process.wait(fork { sleep 0.5 }) }") do |pid|
       JSON.parse(mwrap("diagnose", pid.to_s, "--watch", "2s", "--format=json").out)
