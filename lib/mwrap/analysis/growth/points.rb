@@ -4,6 +4,10 @@ module Mwrap
   module Growth
     # Bytes against hours, and the statistics that a trend needs of them.
     class Points
+      # A jump is this many times any other step, and takes at most this share of the time.
+      DWARFS = 5
+      LONGEST_JUMP = 0.45
+
       attr_reader :hours, :bytes
 
       def initialize(hours, bytes)
@@ -23,10 +27,19 @@ module Mwrap
       # the rise since `start` stays, as it is a sawtooth's.
       def without_jump(start)
         jump, size = largest_step
-        usual = usual_step(jump)
-        return self if usual > size.abs / 5 || (size.negative? && @bytes[jump] - start > -size / 2)
+        usual = usual_step(jump, jump + 1)
+        return self if usual > size.abs / DWARFS || (size.negative? && @bytes[jump] - start > -size / 2)
 
         lowered_after(jump, size.positive? ? size - usual : size + usual)
+      end
+
+      # Whether two adjacent steps dwarf the others, and have all but `least` bytes of the change. That is how one load
+      # looks if a reading falls in the middle of it.
+      def split_jump?(least)
+        from = (0...(size - 2)).max_by { |index| @bytes[index + 2] - @bytes[index] } or return false
+        rise = @bytes[from + 2] - @bytes[from]
+        @hours[from + 2] - @hours[from] < span * LONGEST_JUMP && change - rise <= least &&
+          rise > usual_step(from, from + 2) * DWARFS
       end
 
       # The share of the points that are within `tolerance` of one line with this slope.
@@ -70,10 +83,10 @@ module Mwrap
 
       private
 
-      # The largest of the other steps. A longer interval is allowed a larger one.
-      def usual_step(jump)
-        length = @hours[jump + 1] - @hours[jump]
-        others = steps.each_with_index.reject { |_, index| index == jump }
+      # The largest step outside these two points. A longer interval is allowed a larger one.
+      def usual_step(from, to)
+        length = @hours[to] - @hours[from]
+        others = steps.each_with_index.reject { |_, index| (from...to).cover?(index) }
         others.map { |step, index| [step.abs, between(index, index + 1).abs * length].max }.max.to_f
       end
 

@@ -32,8 +32,11 @@ module Mwrap
         return if bytes.max.to_i - bytes.min.to_i < [least, 1].max
 
         hours = times.map { |time| (time - times[0]) / HOUR }
+        points = Points.new(hours, bytes.map(&:to_f))
+        return if points.split_jump?(least)
+
         variances ||= Array.new(bytes.size, 0)
-        rate = Shape.new(Points.new(hours, bytes.map(&:to_f)), least, variances).rate
+        rate = Shape.new(points, least, variances).rate
         @bytes_per_hour = (rate.zero? ? rate_while_busy(hours, bytes, least, variances, work) : rate).round
       end
 

@@ -42,6 +42,22 @@ class TrendTest < ReportTest
     assert_operator rate(EVEN) { |hour| 2**((hour + 0.5) * MB).to_i.bit_length }, :>, MB / 2, "an Array that doubles"
   end
 
+  def test_one_load_is_no_growth_though_a_reading_falls_in_the_middle_of_it
+    (1..5).to_a.product([0.1, 0.3, 0.5, 0.7, 0.9]) do |reading, done|
+      assert_equal 0, rate(0..6) { |hour| [0, done, 1].fetch((hour <=> reading) + 1) * 50 * MB }, [reading, done]
+    end
+  end
+
+  def test_two_large_steps_do_not_hide_a_leak_that_is_in_the_others_or_takes_most_of_the_time
+    assert_equal 20 * MB, rate(0..6) { |hour| [0, 1, 2, 3, 4, 24, 44].fetch(hour) * MB }.round(-7)
+    assert_equal MB, rate([0, 1, 2, 3, 4, 16, 28]) { |hour| [hour - 4, 0].max * MB }
+    assert_operator rate(0..200) { |hour| (hour * MB / 10) + (hour % 4 * 10 * MB) }, :>, 0
+  end
+
+  def test_a_leak_that_began_late_shows_in_its_third_interval
+    assert_equal([0, 0, MB], [5, 4, 3].map { |start| rate(0..6) { |hour| [hour - start, 0].max * MB } })
+  end
+
   def test_the_full_gc_at_exit_does_not_hide_a_leak
     (0..5).each do |hour|
       save("out/#{hour}.mwrap", time: hour * HOUR, occasion: hour == 5 ? "exit" : "periodic") do |builder|
