@@ -2,6 +2,7 @@
 
 require_relative "../../support/clock"
 require_relative "../../support/units"
+require_relative "curve"
 require_relative "limits"
 
 module Mwrap
@@ -10,8 +11,11 @@ module Mwrap
     class Rounds
       FILE = __FILE__
       LARGEST_BATCH = 1024
-      # A run that takes its whole time, or all its iterations, has at least this many GCs.
+      # A run that takes its whole time has at least this many GCs.
       FEWEST_GCS = 16
+      # So has one that makes all its iterations. It cannot wait for a table to settle, so its warm-up must have as
+      # much garbage between two GCs as any later round.
+      FEWEST_GCS_IN_ITERATIONS = 2 * Curve::SPAN
 
       attr_reader :count, :seconds, :first_call_seconds
 
@@ -31,7 +35,7 @@ module Mwrap
         started = Clock.now - seconds
         while count < target
           Mwrap.quiet { collect_if_due }
-          repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count].min))
+          repeat((count / 64).clamp(1, [LARGEST_BATCH, target - count, [calls_until_gc, 1].max].min))
           @seconds = Clock.now - started
           @first_call_seconds = seconds if count == 1
           Mwrap.quiet { @progress.show { status } }
@@ -46,7 +50,7 @@ module Mwrap
       # Ruby's tables, such as that of object ids, grow with the garbage between two GCs. If ever longer rounds brought
       # ever more of it, they would look like a leak.
       def collect_if_due
-        Rounds.collect(full_mark: false) if GC.count == @gcs && share_since_gc * FEWEST_GCS >= 1
+        Rounds.collect(full_mark: false) if GC.count == @gcs && gc_due?
         return if GC.count == @gcs
 
         @gcs = GC.count
@@ -54,9 +58,10 @@ module Mwrap
         @seconds_at_gc = seconds
       end
 
-      def share_since_gc
-        calls = (count - @count_at_gc).fdiv(@limits.iterations || Limits::ENOUGH_FOR_CLEAN)
-        [calls, (seconds - @seconds_at_gc) / @limits.time].max
+      def gc_due? = calls_until_gc <= 0 || (seconds - @seconds_at_gc) * FEWEST_GCS >= @limits.time
+
+      def calls_until_gc
+        (@limits.iterations || Limits::ENOUGH_FOR_CLEAN).fdiv(FEWEST_GCS_IN_ITERATIONS).ceil - (count - @count_at_gc)
       end
 
       def repeat(calls)

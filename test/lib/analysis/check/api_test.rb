@@ -79,10 +79,12 @@ class CheckApiTest < MwrapTest
   end
 
   def test_a_table_of_rubys_that_follows_the_garbage_is_no_leak
-    assert_empty observe(<<~RUBY)
-      ROOM = Array.new(600_000) { Object.new }.select.with_index { |_, index| index % 300 == 0 }
-      report Mwrap.check(iterations: 4000) { Object.new.tap(&:object_id) }.leaks.map(&:to_h)
-    RUBY
+    [980, 2600, 4000, 7900].product(["object_id", "then { ObjectSpace.define_finalizer(_1, NOTHING) }"]) do |calls, use|
+      assert_empty observe(<<~RUBY), [calls, use].inspect
+        ROOM, NOTHING = Array.new(600_000) { Object.new }.select.with_index { |_, index| index % 300 == 0 }, proc {}
+        report Mwrap.check(iterations: #{calls}) { Object.new.#{use} }.leaks.map(&:to_h)
+      RUBY
+    end
   end
 
   def test_what_another_thread_frees_later_is_no_leak
