@@ -11,11 +11,11 @@ module Mwrap
     class Rounds
       FILE = __FILE__
       LARGEST_BATCH = 1024
-      # A run that takes its whole time has at least this many GCs.
+      # A run that takes its whole time, or all its iterations, has at least this many GCs.
       FEWEST_GCS = 16
-      # So has one that makes all its iterations. It cannot wait for a table to settle, so its warm-up must have as
-      # much garbage between two GCs as any later round.
-      FEWEST_GCS_IN_ITERATIONS = 2 * Curve::SPAN
+      # A run of fixed length cannot wait for a table to settle. So its warm-up must have as much garbage between two
+      # GCs as any later round.
+      FEWEST_GCS_IF_FIXED = 2 * Curve::SPAN
 
       attr_reader :count, :seconds, :first_call_seconds
 
@@ -61,7 +61,8 @@ module Mwrap
       def gc_due? = calls_until_gc <= 0 || (seconds - @seconds_at_gc) * FEWEST_GCS >= @limits.time
 
       def calls_until_gc
-        (@limits.iterations || Limits::ENOUGH_FOR_CLEAN).fdiv(FEWEST_GCS_IN_ITERATIONS).ceil - (count - @count_at_gc)
+        between = @limits.iterations&.fdiv(FEWEST_GCS_IF_FIXED)&.ceil || (Limits::ENOUGH_FOR_CLEAN / FEWEST_GCS)
+        @count_at_gc + between - count
       end
 
       def repeat(calls)
