@@ -27,19 +27,19 @@ module Mwrap
       # the rise since `start` stays, as it is a sawtooth's.
       def without_jump(start)
         jump, size = largest_step
-        usual = usual_step(jump, jump + 1)
+        usual = usual_step(jump)
         return self if usual > size.abs / DWARFS || (size.negative? && @bytes[jump] - start > -size / 2)
 
         lowered_after(jump, size.positive? ? size - usual : size + usual)
       end
 
-      # Whether two adjacent steps dwarf the others, and have all but `least` bytes of the change. That is how one load
-      # looks if a reading falls in the middle of it.
+      # Whether two adjacent steps dwarf the others, which come to at most `least` bytes. That is how one load looks
+      # if a reading falls in the middle of it.
       def split_jump?(least)
         from = (0...(size - 2)).max_by { |index| @bytes[index + 2] - @bytes[index] } or return false
-        rise = @bytes[from + 2] - @bytes[from]
-        @hours[from + 2] - @hours[from] < span * LONGEST_JUMP && change - rise <= least &&
-          rise > usual_step(from, from + 2) * DWARFS
+        others = steps
+        jump = others.slice!(from, 2).to_a.sum
+        others.sum(&:abs) <= [least, jump / DWARFS].min && @hours[from + 2] - @hours[from] < span * LONGEST_JUMP
       end
 
       # The share of the points that are within `tolerance` of one line with this slope.
@@ -83,10 +83,10 @@ module Mwrap
 
       private
 
-      # The largest step outside these two points. A longer interval is allowed a larger one.
-      def usual_step(from, to)
-        length = @hours[to] - @hours[from]
-        others = steps.each_with_index.reject { |_, index| (from...to).cover?(index) }
+      # The largest of the other steps. A longer interval is allowed a larger one.
+      def usual_step(jump)
+        length = @hours[jump + 1] - @hours[jump]
+        others = steps.each_with_index.reject { |_, index| index == jump }
         others.map { |step, index| [step.abs, between(index, index + 1).abs * length].max }.max.to_f
       end
 

@@ -54,6 +54,18 @@ class TrendTest < ReportTest
     assert_operator rate(0..200) { |hour| (hour * MB / 10) + (hour % 4 * 10 * MB) }, :>, 0
   end
 
+  def test_a_split_load_does_not_hide_a_leak_after_a_fall_or_a_steady_fall
+    rows = [[0, 50, 100, *94..99], [8, 0, 50, *100..105], [0, 50, 100, 95, 90, 85, 80]]
+
+    assert_equal([MB, MB, -5 * MB], rows.map { |row| rate(row.each_index) { |hour| row[hour] * MB } })
+  end
+
+  def test_a_leak_of_just_the_least_size_is_not_taken_for_a_split_load
+    trend = Mwrap::Growth::Trend.new((0..6).map { _1 * HOUR }, (0..6).map { _1 * MB }, least: 5 * MB)
+
+    assert_equal MB, trend.bytes_per_hour
+  end
+
   def test_a_leak_that_began_late_shows_in_its_third_interval
     assert_equal([0, 0, MB], [5, 4, 3].map { |start| rate(0..6) { |hour| [hour - start, 0].max * MB } })
   end
