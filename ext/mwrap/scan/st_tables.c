@@ -3,7 +3,7 @@
 #include "vm/ruby_api.h"
 #include "vm/vm.h"
 
-/* Ruby's headers leave this out. It is the same from 2.4 to 4.0. */
+/* Ruby's headers leave this out. It is the same from 3.1 to 4.0. */
 struct entry {
     st_index_t hash; /* all ones once it is deleted */
     st_data_t key;
