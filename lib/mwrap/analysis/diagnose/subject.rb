@@ -122,18 +122,18 @@ module Mwrap
 
       # The same, of these rows alone.
       def joint_growth(rows)
-        sizes = rows.map { |row| series.bytes(@key.call(row.sites.keys.fetch(0))) }.transpose.map(&:sum)
-        steady(Growth::Trend.new(series.times, sizes, least: least_gain))
+        growth_of(rows.map { |row| series.bytes(@key.call(row.sites.keys.fetch(0))) }.transpose.map(&:sum))
       end
 
       # The resident stacks of threads and fibers at each reading, and their steady growth.
       def stack_sizes = series.readings.map { |reading| reading.parts.fetch("stacks", 0) }
-      def stack_growth = watched? ? steady(Growth::Trend.new(series.times, stack_sizes, least: least_gain)) : 0
+      def stack_growth = watched? ? growth_of(stack_sizes) : 0
 
       private
 
       def trend(key) = (object_count || series).trend(key)
       def steady(trend) = trend&.judged? ? [trend.bytes_per_hour, 0].max : 0
+      def growth_of(sizes) = steady(Growth::Trend.new(series.times, sizes, least: least_gain))
       def sums = @sums ||= Tally.new.add(snapshot.contents) { |site| site }.sums
       def sites_by_key = @sites_by_key ||= sums.keys.group_by(&@key).except(Lines::SMALL)
 
