@@ -98,14 +98,21 @@ class RubyCoreTest < CoreTest
 
   def test_each_of_many_lines_keeps_what_was_live_at_a_reset
     core = ruby_core(<<~RUBY, "--objects", "off")
-      $kept = Array.new(5000) { |line| eval('"x" * 3000', nil, "made.rb", line + 1) }
+      part = "x" * 3000
+      # The lines make no object and start no GC, either of which could grow a table of Ruby's there.
+      GC.disable
+      $kept = Array.new(5000) { +"" }.each_with_index { |text, line| eval("text << part", nil, "made.rb", line + 1) }
+      GC.enable
+      require "objspace"
+      File.write("size", ObjectSpace.memsize_of($kept[0]) - ObjectSpace.memsize_of(+""))
       GC.start
       Mwrap.reset
     RUBY
     rows = json("report", core)["rows"].select { _1["location"].start_with?("made.rb") }
+    size = Integer(File.read("#{folder}/size"))
 
-    assert_equal({ [0, 3, 3] => 5000 },
-                 rows.map { |row| row.values_at("total_bytes", "live_bytes", "peak_bytes").map { _1 / 1000 } }.tally)
+    assert_equal({ [0, size, size] => 5000 },
+                 rows.map { |row| row.values_at("total_bytes", "live_bytes", "peak_bytes") }.tally)
   end
 
   def test_memory_is_divided_as_the_process_would_have
