@@ -71,7 +71,7 @@ end
 # The other tests run on one Ruby: they are of C alone, or of views and servers that read what these write.
 INTERPRETER_TESTS = [
   "test/ext/{binding,control,copy,locate,objects,runs,snapshot}/*_test.rb", "test/ext/ledger/sampling_test.rb",
-  "test/ext/lifecycle/{start,threads}_test.rb", "test/ext/scan/api_test.rb",
+  "test/ext/lifecycle/{exit,start,threads}_test.rb", "test/ext/scan/api_test.rb",
   "test/safety/{bounds,children,contexts,object_hook,profilers,ruby_stress}_test.rb",
   "test/lib/cli/doctor_test.rb", "test/lib/processes/{attach,auto_start,launcher}_test.rb",
   "test/lib/analysis/check/{api,holders,lineless,real_leaks}_test.rb",

@@ -12,7 +12,7 @@ uint64_t mw_unix_milliseconds(void);
 #else
 static inline uint64_t mw_clock_microseconds(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0};
 
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;

@@ -22,6 +22,7 @@
 #include "snapshot/archive.h"
 #include "trace/recorder.h"
 #include "trace/trace_hooks.h"
+#include "vm/ending_threads.h"
 #include "vm/features.h"
 #include "vm/frames.h"
 #include "vm/gc.h"
@@ -51,6 +52,7 @@ static void after_exit_handlers(VALUE unused)
 static void on_teardown(void *unused)
 {
     (void)unused;
+    mw_ending_threads_await();
     mw_vm_end();
 }
 
@@ -76,6 +78,7 @@ static void follow_exit(void)
         .function = {.dfree = on_teardown},
     };
 
+    mw_ending_threads_init();
     mw_vm_keep_object(rb_data_typed_object_wrap(0, &mw_vm, &teardown_type));
     rb_set_end_proc(after_exit_handlers, Qnil);
     ruby_vm_at_exit(after_teardown);
