@@ -11,11 +11,17 @@
 
 /* To end takes microseconds of CPU, so a thread that uses more is at other work. */
 enum { CPU_MICROSECONDS = 2000 };
-enum { POLL_MICROSECONDS = 100, LIMIT_MICROSECONDS = 1000000, ROUNDS = 3 };
+enum { POLL_MICROSECONDS = 1000, LIMIT_MICROSECONDS = 1000000 };
+
+struct reading {
+    pid_t id;
+    uint64_t cpu;
+};
 
 struct wait {
     int tasks;
-    uint64_t deadline;
+    struct mw_buffer seen; /* the first reading of each active thread */
+    unsigned quiet_looks;  /* in a row */
 };
 
 static bool has_shared_threads;
@@ -40,36 +46,59 @@ static bool is_active(int tasks, pid_t id)
     return name_end && (strncmp(name_end, ") R", 3) == 0 || strncmp(name_end, ") D", 3) == 0);
 }
 
-/* Returns 0 if the thread is gone. The clock's number is the kernel's, for any thread by its id. */
+/*
+ * Returns 0 if the thread is gone, or if /proc has the ids of another namespace. The clock's number
+ * is the kernel's, for any thread by its id.
+ */
 static uint64_t cpu_microseconds(pid_t id)
 {
     return mw_clock_microseconds((clockid_t)(~(unsigned)id << 3 | 6));
 }
 
-static void await_thread(const char *name, void *argument)
+/* Since the wait first found the thread active. */
+static uint64_t cpu_used(struct mw_buffer *seen, struct reading now)
 {
-    const struct wait *wait = argument;
-    pid_t id = (pid_t)strtol(name, NULL, 10);
+    const struct reading *first = (const struct reading *)seen->bytes;
 
-    if (!id || id == mw_thread_id())
-        return;
-
-    uint64_t enough = cpu_microseconds(id) + CPU_MICROSECONDS;
-
-    while (is_active(wait->tasks, id) && cpu_microseconds(id) < enough &&
-           mw_microseconds() < wait->deadline)
-        mw_sleep_microseconds(POLL_MICROSECONDS);
+    for (size_t i = 0; i < seen->length / sizeof(*first); i++) {
+        if (first[i].id == now.id)
+            return now.cpu - first[i].cpu;
+    }
+    mw_buffer_add(seen, &now, sizeof(now));
+    return 0;
 }
 
+static void look_at_thread(const char *name, void *argument)
+{
+    struct wait *wait = argument;
+    pid_t id = (pid_t)strtol(name, NULL, 10);
+
+    if (!id || id == mw_thread_id() || !is_active(wait->tasks, id))
+        return;
+
+    struct reading now = {id, cpu_microseconds(id)};
+
+    if (now.cpu && cpu_used(&wait->seen, now) < CPU_MICROSECONDS)
+        wait->quiet_looks = 0;
+}
+
+/*
+ * One quiet look is not enough, as a thread may be asleep for a lock that another is giving up.
+ * The sleeps are also all that can be done without /proc.
+ */
 void mw_ending_threads_await(void)
 {
     if (!has_shared_threads)
         return;
 
-    struct wait wait = {mw_proc_open("/proc/self/task"), mw_microseconds() + LIMIT_MICROSECONDS};
+    struct wait wait = {mw_proc_open("/proc/self/task")};
+    uint64_t deadline = mw_microseconds() + LIMIT_MICROSECONDS;
 
-    /* A thread may have been asleep only for a lock that a later one in the list held. */
-    for (unsigned round = 0; round < ROUNDS; round++)
-        mw_each_name_in(wait.tasks, await_thread, &wait);
+    while (wait.quiet_looks < 2 && mw_microseconds() < deadline) {
+        mw_sleep_microseconds(POLL_MICROSECONDS);
+        wait.quiet_looks++;
+        mw_each_name_in(wait.tasks, look_at_thread, &wait);
+    }
+    mw_buffer_release(&wait.seen);
     mw_proc_close(wait.tasks);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-/* At boot, before the program can change its environment. */
+/* At boot, since the program may change its environment later. */
 void mw_ending_threads_init(void);
 
 /* After Ruby has ended its threads, and before it frees the VM. It takes a second at most. */
