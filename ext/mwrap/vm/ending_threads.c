@@ -30,7 +30,7 @@ void mw_ending_threads_init(void)
 {
     const char *setting = getenv("RUBY_MN_THREADS");
 
-    has_shared_threads = MW_RUBY_VERSION >= 303 && setting && strtol(setting, NULL, 10) > 0;
+    has_shared_threads = setting && strtol(setting, NULL, 10) > 0;
 }
 
 /* It runs, could run, or is held up in the kernel, as by a page fault. */
