@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -103,6 +104,14 @@ size_t mw_proc_read_start(int folder, const char *path, char *text, size_t room)
     length = MW_MAX(length, 0);
     text[length] = '\0';
     return (size_t)length;
+}
+
+void mw_proc_read_thread(int tasks, pid_t id, const char *name, char *text, size_t room)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "%d/%s", id, name);
+    mw_proc_read_start(tasks, path, text, room);
 }
 
 uint64_t mw_proc_rss(void)

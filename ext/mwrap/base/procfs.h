@@ -1,6 +1,8 @@
 /* Reads /proc with raw system calls, to avoid malloc and thread cancellation points. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/buffer.h"
 
 /* Opens read-only. Returns -1 and sets errno on failure. */
@@ -10,6 +12,9 @@ bool mw_proc_read_at(int fd, void *bytes, size_t size, uint64_t offset);
 
 /* Reads what fits, with a NUL after it, and returns its length: 0 if the file cannot be read. */
 size_t mw_proc_read_start(int folder, const char *path, char *text, size_t room);
+
+/* The same for a file of one thread. `tasks` is the process's /proc/self/task. */
+void mw_proc_read_thread(int tasks, pid_t id, const char *name, char *text, size_t room);
 
 /*
  * Fills an empty buffer with the lines that `keep` wants, and a NUL. `end` is at the line's

@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -12,21 +11,13 @@
 
 #include "base/procfs.h"
 
-static void read_thread_file(int tasks, pid_t id, const char *name, char *text, size_t room)
-{
-    char path[32];
-
-    snprintf(path, sizeof(path), "%d/%s", id, name);
-    mw_proc_read_start(tasks, path, text, room);
-}
-
 struct mw_call mw_blocked_call(int tasks, pid_t id)
 {
     struct mw_call call = {-1};
     char line[192]; /* "NUMBER 0xARGUMENT... 0xSP 0xPC", "-1 0xSP 0xPC" or "running" */
     char *rest;
 
-    read_thread_file(tasks, id, "syscall", line, sizeof(line));
+    mw_proc_read_thread(tasks, id, "syscall", line, sizeof(line));
     if (*line < '0' || *line > '9')
         return call;
     call.number = strtol(line, &rest, 10);
@@ -49,7 +40,7 @@ static uint64_t count_sleeps(int tasks, pid_t id)
     static const char label[] = "\nvoluntary_ctxt_switches:";
     char status[4096];
 
-    read_thread_file(tasks, id, "status", status, sizeof(status));
+    mw_proc_read_thread(tasks, id, "status", status, sizeof(status));
 
     const char *found = strstr(status, label);
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;

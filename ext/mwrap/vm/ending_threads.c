@@ -1,6 +1,5 @@
 #include "vm/ending_threads.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,11 +35,9 @@ void mw_ending_threads_init(void)
 /* It runs, could run, or is held up in the kernel, as by a page fault. */
 static bool is_active(int tasks, pid_t id)
 {
-    char path[32];
     char stat[128]; /* "ID (NAME) STATE ..." */
 
-    snprintf(path, sizeof(path), "%d/stat", id);
-    mw_proc_read_start(tasks, path, stat, sizeof(stat));
+    mw_proc_read_thread(tasks, id, "stat", stat, sizeof(stat));
 
     const char *name_end = strrchr(stat, ')');
     return name_end && (strncmp(name_end, ") R", 3) == 0 || strncmp(name_end, ") D", 3) == 0);
